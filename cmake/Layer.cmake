@@ -1,0 +1,15 @@
+# neurun_layer(<name> <folder> [RECURSE] [USES <targets>...])
+# A static library, neurun_<name>, of the sources in a folder under src/.
+function(neurun_layer name folder)
+  cmake_parse_arguments(PARSE_ARGV 2 arg RECURSE "" USES)
+  set(pattern ${PROJECT_SOURCE_DIR}/src/${folder}/*.cc)
+  if(arg_RECURSE)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${pattern})
+  else()
+    file(GLOB sources CONFIGURE_DEPENDS ${pattern})
+  endif()
+  add_library(neurun_${name} STATIC ${sources})
+  target_include_directories(neurun_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src
+                                                   ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(neurun_${name} PUBLIC ${arg_USES})
+endfunction()

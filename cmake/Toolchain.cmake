@@ -1,0 +1,38 @@
+# Compiler and linker settings that every target shares.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(NEURUN_CCACHE ccache)
+if(NEURUN_CCACHE)
+  set(CMAKE_C_COMPILER_LAUNCHER ${NEURUN_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${NEURUN_CCACHE})
+endif()
+
+# A fused multiply-add that nobody wrote would change 8-bit results between machines.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow
+                    -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+
+if(NEURUN_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(NEURUN_SANITIZE)
+  add_compile_options(-fsanitize=${NEURUN_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${NEURUN_SANITIZE})
+endif()

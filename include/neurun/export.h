@@ -1,0 +1,3 @@
+#pragma once
+
+#define NEURUN_API __attribute__((visibility("default")))

@@ -1,0 +1,8 @@
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+neurun_layer(base base USES fmt::fmt Threads::Threads)
+neurun_layer(tensor tensor USES neurun_base)
+neurun_layer(ops ops RECURSE USES neurun_tensor)
+neurun_layer(graph graph USES neurun_ops)
+neurun_layer(backend backend USES neurun_graph)

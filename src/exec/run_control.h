@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <optional>
+
+namespace neurun::core {
+
+struct StepReport;
+
+/// Is told of each step of a run, for profiles.
+class StepObserver {
+ public:
+  StepObserver() = default;
+  StepObserver(const StepObserver&) = delete;
+  StepObserver& operator=(const StepObserver&) = delete;
+  virtual ~StepObserver() = default;
+  virtual void step_ran(const StepReport& step, std::chrono::nanoseconds took) = 0;
+};
+
+/// What can end or watch a run. Limits are looked at between steps and between loop iterations.
+struct RunControl {
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<Clock::time_point> deadline{};
+  /// For each While, from its start.
+  std::optional<std::chrono::nanoseconds> loop_timeout{};
+  /// Another thread may set it.
+  const std::atomic<bool>* cancelled = nullptr;
+  StepObserver* observer = nullptr;
+
+  /// Throws kCancelled or kDeadlineExceeded.
+  void check() const;
+};
+
+}  // namespace neurun::core

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "ops/context.h"
+#include "tensor/requantize.h"
+
+namespace neurun::core::ops {
+
+enum class BinaryKind : std::uint8_t {
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,             ///< Integers truncate, and dividing them by zero is an error.
+  kFloorDiv,        ///< Dividing integers by zero is an error.
+  kFloorDivOrZero,  ///< As kFloorDiv, but an integer divided by zero is zero.
+  kFloorMod,
+  kPow,
+  kMaximum,
+  kMinimum,
+  kSquaredDifference,
+  kPrelu,  ///< a, or a * b below zero.
+  kAtan2,
+  kLogicalAnd,
+  kLogicalOr,
+  kBitwiseXor,
+  kRightShift,
+};
+std::string_view to_string(BinaryKind kind);
+
+/// (a, b), broadcast against each other. With a' = stored - zero point, and r(s) =
+/// rescale_factor(s, output scale), quantized outputs are the Requantizer of
+///   kAdd, kSub   float(a') * r(a's scale) +- float(b') * r(b's scale), each step in float32;
+///   kMul         float(a' * b') * r(double(a's scale) * b's scale).
+/// The other kinds go by real value.
+struct Binary {
+  static constexpr std::string_view kName = "Binary";
+  BinaryKind kind = BinaryKind::kAdd;
+  Clamp clamp{};
+
+  void fields(auto&& f) const {
+    f("kind", kind);
+    f("clamp", clamp);
+  }
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
+}  // namespace neurun::core::ops

@@ -1,0 +1,101 @@
+// What an operation's infer() and eval() get to see.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <vector>
+
+#include "tensor/view.h"
+
+namespace neurun::core {
+
+class Resources;
+
+/// Thrown by InferContext when a shape depends on something that only a run can tell. The planner
+/// then ends the plan before this node, and asks again once the values exist.
+struct NeedsData {};
+
+/// One input of a node, as far as it is known.
+struct KnownInput {
+  const TensorType* type = nullptr;  ///< Null if the input is omitted.
+  const std::byte* data = nullptr;
+  bool has_data = false;
+};
+
+/// The inputs' shapes are always concrete. The outputs arrive with the element type and
+/// quantization that the front end declared: infer() checks those, and sets every shape.
+class InferContext {
+ public:
+  static constexpr std::size_t kAny = SIZE_MAX;
+
+  InferContext(std::span<const KnownInput> inputs, std::span<TensorType> outputs,
+               const Resources* resources)
+      : inputs_(inputs), outputs_(outputs), resources_(resources) {}
+
+  [[nodiscard]] std::size_t input_count() const { return inputs_.size(); }
+  /// False for an omitted input, and past the last one.
+  [[nodiscard]] bool has(std::size_t input) const {
+    return input < inputs_.size() && inputs_[input].type != nullptr;
+  }
+  /// Throws if the input is omitted.
+  [[nodiscard]] const TensorType& type(std::size_t input) const;
+  [[nodiscard]] const Shape& shape(std::size_t input) const { return type(input).shape; }
+  [[nodiscard]] DType dtype(std::size_t input) const { return type(input).dtype; }
+
+  /// These three throw NeedsData until the values exist. Use them only for what a shape needs.
+  [[nodiscard]] TensorView data(std::size_t input) const;
+  [[nodiscard]] std::vector<std::int64_t> integers(std::size_t input) const;
+  [[nodiscard]] const Resources& resources() const;
+
+  [[nodiscard]] std::size_t output_count() const { return outputs_.size(); }
+  [[nodiscard]] const TensorType& output_type(std::size_t output = 0) const;
+  /// Throws for a negative extent and past the limits of Shape.
+  void set_shape(std::size_t output, const Shape& shape);
+
+  /// The first `required` inputs must be present; up to `most` may be listed.
+  void expect_inputs(std::size_t required, std::size_t most) const;
+  void expect_inputs(std::size_t count) const { expect_inputs(count, count); }
+  void expect_outputs(std::size_t count) const;
+  void expect_rank(std::size_t input, int rank) const;
+  void expect_shape(std::size_t input, const Shape& shape) const;
+  void expect_dtype(std::size_t input, std::initializer_list<DType> allowed) const;
+  void expect_output_dtype(std::size_t output, std::initializer_list<DType> allowed) const;
+
+ private:
+  std::span<const KnownInput> inputs_;
+  std::span<TensorType> outputs_;
+  const Resources* resources_;
+};
+
+/// Dense tensors that have passed infer(). Outputs overlap no input.
+class EvalContext {
+ public:
+  /// Types and addresses list the inputs, then the outputs. An omitted input has a null type.
+  EvalContext(std::span<const TensorType* const> types, std::span<std::byte* const> addresses,
+              std::size_t input_count, Resources* resources)
+      : types_(types), addresses_(addresses), input_count_(input_count), resources_(resources) {}
+
+  [[nodiscard]] std::size_t input_count() const { return input_count_; }
+  [[nodiscard]] std::size_t output_count() const { return types_.size() - input_count_; }
+  [[nodiscard]] bool has(std::size_t input) const {
+    return input < input_count_ && types_[input] != nullptr;
+  }
+  [[nodiscard]] TensorView input(std::size_t index) const {
+    return {*types_[index], addresses_[index]};
+  }
+  [[nodiscard]] MutableView output(std::size_t index = 0) const {
+    return {*types_[input_count_ + index], addresses_[input_count_ + index]};
+  }
+  /// Only for operations that declare kStateful.
+  [[nodiscard]] Resources& resources() const { return *resources_; }
+
+ private:
+  std::span<const TensorType* const> types_;
+  std::span<std::byte* const> addresses_;
+  std::size_t input_count_;
+  Resources* resources_;
+};
+
+}  // namespace neurun::core

@@ -1,0 +1,33 @@
+// Operations that change the element type. The declared output says to what.
+#pragma once
+
+#include <string_view>
+
+#include "ops/context.h"
+
+namespace neurun::core::ops {
+
+/// (input). A float becomes round(x / scale) + zero point, with the division in float32, halves
+/// away from zero and NaN as zero. A quantized input becomes Requantizer(float(stored - zero point)
+/// * rescale_factor(input scale, output scale)).
+struct Quantize {
+  static constexpr std::string_view kName = "Quantize";
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
+/// (input): quantized or 16-bit float, to float. float(stored - zero point) * scale.
+struct Dequantize {
+  static constexpr std::string_view kName = "Dequantize";
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
+/// (input). Converts the stored numbers and ignores quantization. Floats truncate and saturate.
+struct Cast {
+  static constexpr std::string_view kName = "Cast";
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
+}  // namespace neurun::core::ops

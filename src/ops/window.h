@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace neurun::core::ops {
+
+enum class Padding : std::uint8_t {
+  kExplicit,  ///< `before` and `after` as given. VALID is this with zeros.
+  kSame,      ///< Enough for ceil(input / stride) outputs, never below 0; the odd one goes after.
+};
+std::string_view to_string(Padding padding);
+
+/// A window's positions along one axis, once the sizes are known. Output o reads the inputs
+/// o * stride - before + tap * dilation, for each tap below `taps`.
+struct Sweep {
+  std::int64_t input;
+  std::int64_t output;
+  std::int64_t taps;
+  std::int64_t stride;
+  std::int64_t dilation;
+  std::int64_t before;
+  std::int64_t after;
+};
+
+/// How a window moves along one axis.
+struct WindowAxis {
+  std::int32_t stride = 1;
+  std::int32_t dilation = 1;
+  Padding padding = Padding::kExplicit;
+  std::int32_t before = 0;
+  std::int32_t after = 0;
+
+  /// Throws for a stride, dilation or tap count below 1, for negative padding, and if the window
+  /// does not fit the padded input by more than a stride.
+  [[nodiscard]] Sweep sweep(std::int64_t input, std::int64_t taps) const;
+
+  void fields(auto&& f) const {
+    f("stride", stride);
+    f("dilation", dilation);
+    f("padding", padding);
+    f("before", before);
+    f("after", after);
+  }
+};
+
+struct Window2D {
+  WindowAxis y{};
+  WindowAxis x{};
+
+  void fields(auto&& f) const {
+    f("y", y);
+    f("x", x);
+  }
+};
+
+}  // namespace neurun::core::ops
