@@ -47,4 +47,11 @@ struct Binary {
   void eval(const EvalContext& context) const;
 };
 
+/// (inputs...), all of one shape and type: their sum.
+struct AddN {
+  static constexpr std::string_view kName = "AddN";
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
 }  // namespace neurun::core::ops

@@ -1,6 +1,7 @@
 // Operations that change the element type. The declared output says to what.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "ops/context.h"
@@ -26,6 +27,33 @@ struct Dequantize {
 /// (input). Converts the stored numbers and ignores quantization. Floats truncate and saturate.
 struct Cast {
   static constexpr std::string_view kName = "Cast";
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
+/// (input): the same bytes as another type. A narrower type adds a last axis; a wider one consumes
+/// it.
+struct Bitcast {
+  static constexpr std::string_view kName = "Bitcast";
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
+/// (float input): rounds to the nearest of the 2^bits levels from `min` to `max`, which are moved
+/// so that zero is a level. `narrow_range` drops the lowest level.
+struct FakeQuant {
+  static constexpr std::string_view kName = "FakeQuant";
+  float min = 0;
+  float max = 0;
+  std::int32_t bits = 8;
+  bool narrow_range = false;
+
+  void fields(auto&& f) const {
+    f("min", min);
+    f("max", max);
+    f("bits", bits);
+    f("narrow_range", narrow_range);
+  }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

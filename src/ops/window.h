@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace neurun::core::ops {
@@ -35,6 +36,12 @@ struct WindowAxis {
   /// does not fit the padded input by more than a stride.
   [[nodiscard]] Sweep sweep(std::int64_t input, std::int64_t taps) const;
 
+  /// The sweep that a transposed operation undoes, so its `output` is `positions`, that
+  /// operation's input extent, and its `input` is `wanted`, that operation's output extent. If none
+  /// is wanted, it is positions * stride for kSame, else all that the taps reach less the padding.
+  [[nodiscard]] Sweep transposed_sweep(std::int64_t positions, std::int64_t taps,
+                                       std::optional<std::int64_t> wanted) const;
+
   void fields(auto&& f) const {
     f("stride", stride);
     f("dilation", dilation);
@@ -49,6 +56,18 @@ struct Window2D {
   WindowAxis x{};
 
   void fields(auto&& f) const {
+    f("y", y);
+    f("x", x);
+  }
+};
+
+struct Window3D {
+  WindowAxis z{};
+  WindowAxis y{};
+  WindowAxis x{};
+
+  void fields(auto&& f) const {
+    f("z", z);
     f("y", y);
     f("x", x);
   }
