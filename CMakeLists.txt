@@ -2,11 +2,15 @@ cmake_minimum_required(VERSION 3.25)
 project(neurun VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NEURUN_TESTS "Build the tests" OFF)
+option(NEURUN_UNITY_TESTS "Compile each test suite as a few large units" ON)
 option(NEURUN_WERROR "Treat warnings as errors" OFF)
 set(NEURUN_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Layer.cmake)
+
+# Whatever generates a header is a dependency of this, so that linters need no full build.
+add_custom_target(generated)
 
 add_subdirectory(src)
 

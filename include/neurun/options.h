@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "neurun/export.h"
+
+namespace neurun {
+
+/// How to compile a model. A member that is left unset comes from its variable (NEURUN_THREADS for
+/// `threads`, and so on), then from the model's package, then from the default given here.
+struct NEURUN_API Options {
+  /// In order of preference; "reference" takes what is left. Default: {"cpu"}.
+  std::optional<std::vector<std::string>> backends{};
+  /// Counts the caller. Default: the cores that this process may use.
+  std::optional<int> threads{};
+  /// The fastest instruction set to use, such as "avx2". Default: the CPU's best.
+  std::optional<std::string> isa{};
+  /// Default: "linear".
+  std::optional<std::string> executor{};
+  /// The backend to try first for a kind of operation ("Conv2D") or an operation's index ("7").
+  std::optional<std::map<std::string, std::string>> op_backends{};
+  /// Bytes, for a compiled model and its executions together. Default: the physical memory.
+  std::optional<std::size_t> memory_limit{};
+  /// Whether to simplify the graph. Default: true.
+  std::optional<bool> optimize{};
+  /// A file to write the compiled graph to, for Graphviz. Default: none.
+  std::optional<std::string> dot_file{};
+  /// Whether that drawing shows constants. Default: false.
+  std::optional<bool> dot_constants{};
+
+  /// Sets a member from the text that its variable takes. An unknown name or value throws
+  /// kInvalidArgument, with a list of the valid ones.
+  void set(std::string_view name, std::string_view value);
+};
+
+struct OptionInfo {
+  std::string_view name;
+  std::string_view syntax;  ///< Of the value, such as "NAME[,NAME...]".
+  std::string_view help;
+};
+
+/// Every option, for programs that offer them to their own users.
+NEURUN_API std::vector<OptionInfo> list_options();
+
+}  // namespace neurun

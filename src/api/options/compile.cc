@@ -1,0 +1,76 @@
+#include "api/options/compile.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "api/options/backends.h"
+#include "api/options/parse.h"
+#include "api/options/table.h"
+#include "base/error.h"
+#include "base/thread_pool.h"
+#include "graph/print.h"
+
+namespace neurun::core {
+namespace {
+
+PlacementRules placement_of(const Options& options) {
+  const Isa isa = options.isa ? best_isa(isa_named(*options.isa)) : best_isa();
+  // One object for each name, because only nodes on the same object are fused.
+  std::map<std::string_view, PlacementRules::BackendPtr> made;
+  const auto backend = [&](std::string_view name) {
+    PlacementRules::BackendPtr& slot = made[name];
+    if (!slot) slot = make_backend(name, isa);
+    return slot;
+  };
+
+  PlacementRules rules;
+  const auto append = [&](std::string_view name) {
+    if (!made.contains(name)) rules.order.push_back(backend(name));
+  };
+  if (options.backends) {
+    std::ranges::for_each(*options.backends, append);
+  } else {
+    append(kDefaultBackend);
+  }
+  append(kFallbackBackend);
+
+  if (!options.op_backends) return rules;
+  for (const auto& [operation, name] : *options.op_backends) {
+    if (is_decimal(operation)) {
+      rules.by_index[static_cast<std::uint32_t>(parse_count(operation))] = backend(name);
+    } else {
+      rules.by_kind[operation] = backend(name);
+    }
+  }
+  return rules;
+}
+
+}  // namespace
+
+CompileSettings to_settings(const Options& options) {
+  return {.placement = placement_of(options),
+          .threads = options.threads ? *options.threads
+                                     : std::min(usable_cores(), ThreadPool::kMaxThreads),
+          .memory_limit = options.memory_limit.value_or(0),
+          .optimize = options.optimize.value_or(true)};
+}
+
+void write_dot_file(const Model& model, const Options& options) {
+  if (!options.dot_file) return;
+  std::ofstream file(*options.dot_file);
+  if (!(file << to_dot(model, options.dot_constants.value_or(false)) << std::flush)) {
+    fail(ErrorCode::kIo, "cannot write {}: {}", quote(*options.dot_file),
+         std::generic_category().message(errno));
+  }
+}
+
+std::shared_ptr<const CompiledModel> compile(Model model, const Options& options) {
+  const Options complete = with_model_defaults(with_environment(options), model.default_options);
+  auto compiled = std::make_shared<const CompiledModel>(std::move(model), to_settings(complete));
+  write_dot_file(compiled->model(), complete);
+  return compiled;
+}
+
+}  // namespace neurun::core

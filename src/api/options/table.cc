@@ -1,0 +1,192 @@
+#include "api/options/table.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstdlib>
+
+#include "api/options/backends.h"
+#include "api/options/parse.h"
+#include "base/error.h"
+#include "base/thread_pool.h"
+
+namespace neurun::core {
+namespace {
+
+constexpr std::array<std::string_view, 1> kExecutors{"linear"};
+
+std::string parse_text(std::string_view text) { return std::string(text); }
+
+void check_backends(const std::vector<std::string>& names) {
+  for (const std::string& name : names) choose("backend", name, backend_names());
+}
+
+void check_threads(int threads) {
+  if (threads < 1 || threads > ThreadPool::kMaxThreads) {
+    fail(ErrorCode::kInvalidArgument, "{} is not between 1 and {}", threads,
+         ThreadPool::kMaxThreads);
+  }
+}
+
+void check_executor(const std::string& name) { choose("executor", name, kExecutors); }
+
+void check_op_backends(const std::map<std::string, std::string>& backends) {
+  for (const auto& [operation, backend] : backends) {
+    if (operation.empty() || std::isalpha(static_cast<unsigned char>(operation[0])) == 0) {
+      parse_count(operation);
+    }
+    choose("backend", backend, backend_names());
+  }
+}
+
+void check_memory_limit(std::size_t bytes) {
+  if (bytes == 0) fail(ErrorCode::kInvalidArgument, "nothing can run in 0 bytes");
+}
+
+constexpr auto kAnyValue = [](const auto& /*value*/) {};
+
+/// What the table can do with one member of Options.
+struct Member {
+  bool (*is_set)(const Options& options);
+  void (*parse)(Options& options, std::string_view text);
+  void (*check)(const Options& options);
+  void (*copy)(Options& to, const Options& from);
+};
+
+template <auto kField, auto kParse, auto kCheck = kAnyValue>
+constexpr Member kMember{
+    .is_set = [](const Options& options) { return (options.*kField).has_value(); },
+    .parse =
+        [](Options& options, std::string_view text) {
+          auto value = kParse(text);
+          kCheck(value);
+          options.*kField = std::move(value);
+        },
+    .check =
+        [](const Options& options) {
+          if (const auto& value = options.*kField) kCheck(*value);
+        },
+    .copy = [](Options& to, const Options& from) { to.*kField = from.*kField; },
+};
+
+struct OptionRow {
+  std::string_view name;
+  std::string_view syntax;
+  std::string_view help;
+  Member member;
+  bool model_may_set = false;
+};
+
+constexpr std::array kOptions{
+    OptionRow{.name = "backends",
+              .syntax = "NAME,...",
+              .help = "Backends in order of preference; reference takes what is left",
+              .member = kMember<&Options::backends, parse_list, check_backends>,
+              .model_may_set = true},
+    OptionRow{.name = "threads",
+              .syntax = "COUNT",
+              .help = "Threads for one run, the caller included",
+              .member = kMember<&Options::threads, parse_count, check_threads>,
+              .model_may_set = true},
+    OptionRow{.name = "isa",
+              .syntax = "NAME",
+              .help = "The fastest instruction set to use, such as baseline or avx2",
+              .member = kMember<&Options::isa, parse_text, isa_named>},
+    OptionRow{.name = "executor",
+              .syntax = "NAME",
+              .help = "How steps are scheduled",
+              .member = kMember<&Options::executor, parse_text, check_executor>,
+              .model_may_set = true},
+    OptionRow{.name = "op_backends",
+              .syntax = "OP=NAME,...",
+              .help = "The backend to try first for a kind of operation or an operation's index",
+              .member = kMember<&Options::op_backends, parse_map, check_op_backends>,
+              .model_may_set = true},
+    OptionRow{.name = "memory_limit",
+              .syntax = "SIZE",
+              .help = "The most memory that a model may take, such as 512M",
+              .member = kMember<&Options::memory_limit, parse_bytes, check_memory_limit>},
+    OptionRow{.name = "optimize",
+              .syntax = "on|off",
+              .help = "Whether to simplify the graph",
+              .member = kMember<&Options::optimize, parse_switch>,
+              .model_may_set = true},
+    OptionRow{.name = "dot_file",
+              .syntax = "FILE",
+              .help = "Write the compiled graph to this file, for Graphviz",
+              .member = kMember<&Options::dot_file, parse_text>},
+    OptionRow{.name = "dot_constants",
+              .syntax = "on|off",
+              .help = "Whether that drawing shows constants",
+              .member = kMember<&Options::dot_constants, parse_switch>},
+};
+
+const OptionRow& option_named(std::string_view name) {
+  std::array<std::string_view, kOptions.size()> names;
+  std::ranges::transform(kOptions, names.begin(), &OptionRow::name);
+  return kOptions[choose("option", name, names)];
+}
+
+std::string variable_of(const OptionRow& row) {
+  std::string variable = "NEURUN_";
+  for (const char letter : row.name) variable += static_cast<char>(std::toupper(letter));
+  return variable;
+}
+
+}  // namespace
+
+Isa isa_named(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Isa isa : known_isas()) names.push_back(to_string(isa));
+  return known_isas()[choose("instruction set", name, names)];
+}
+
+Options with_environment(Options options) {
+  for (const OptionRow& row : kOptions) {
+    with_context([&] { return row.name; }, [&] { row.member.check(options); });
+    const std::string variable = variable_of(row);
+    const char* text = secure_getenv(variable.c_str());
+    if (row.member.is_set(options) || text == nullptr || *text == '\0') continue;
+    with_context([&] { return variable.c_str(); }, [&] { row.member.parse(options, text); });
+  }
+  return options;
+}
+
+Options with_fallback(Options options, const Options& fallback) {
+  for (const OptionRow& row : kOptions) {
+    if (!row.member.is_set(options)) row.member.copy(options, fallback);
+  }
+  return options;
+}
+
+Options with_model_defaults(Options options,
+                            std::span<const std::pair<std::string, std::string>> defaults) {
+  for (const auto& setting : defaults) {
+    const auto* row = std::ranges::find(kOptions, setting.first, &OptionRow::name);
+    if (row == kOptions.end() || !row->model_may_set || row->member.is_set(options)) continue;
+    with_context(
+        [&] { return fmt::format("the package's setting, which {} overrides", variable_of(*row)); },
+        [&] { row->member.parse(options, setting.second); });
+  }
+  return options;
+}
+
+}  // namespace neurun::core
+
+namespace neurun {
+
+void Options::set(std::string_view name, std::string_view value) {
+  const core::OptionRow& row = core::option_named(name);
+  core::with_context([&] { return name; }, [&] { row.member.parse(*this, value); });
+}
+
+std::vector<OptionInfo> list_options() {
+  std::vector<OptionInfo> options;
+  options.reserve(core::kOptions.size());
+  for (const core::OptionRow& row : core::kOptions) {
+    options.push_back({.name = row.name, .syntax = row.syntax, .help = row.help});
+  }
+  return options;
+}
+
+}  // namespace neurun
