@@ -5,7 +5,11 @@ neurun_layer(base base USES fmt::fmt Threads::Threads)
 neurun_layer(tensor tensor USES neurun_base)
 neurun_layer(ops ops RECURSE USES neurun_tensor)
 neurun_layer(graph graph USES neurun_ops)
+neurun_layer(passes passes USES neurun_graph)
 neurun_layer(backend backend USES neurun_graph)
+neurun_layer(reference backends/reference USES neurun_backend)
+add_subdirectory(backends/cpu)
+neurun_layer(plan plan USES neurun_backend neurun_passes)
+neurun_layer(exec exec USES neurun_plan)
 
-neurun_layer(options api/options USES neurun_backend $<TARGET_NAME_IF_EXISTS:neurun_exec>
-             $<TARGET_NAME_IF_EXISTS:neurun_reference> $<TARGET_NAME_IF_EXISTS:neurun_cpu>)
+neurun_layer(options api/options USES neurun_exec neurun_reference neurun_cpu)

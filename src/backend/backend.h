@@ -38,6 +38,7 @@ struct Port {
 };
 
 struct LowerRequest {
+  /// It outlives the kernel.
   const Graph& graph;
   const Group& group;
   /// In the order of RunContext::addresses: what the nodes read from outside the group, node by

@@ -14,6 +14,7 @@
 namespace neurun::core {
 
 class Resources;
+class Runner;
 
 /// A graph input for one run: dense elements of the declared type, aligned for that type.
 struct Argument {
@@ -56,7 +57,6 @@ class Execution {
   [[nodiscard]] Resources& resources();
 
  private:
-  class Runner;
   std::unique_ptr<Runner> runner_;
 };
 

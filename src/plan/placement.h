@@ -31,7 +31,8 @@ struct PlacedGroup {
 };
 
 /// Gives each node a backend and lets the backends fuse theirs. The groups are in running order.
-/// Throws kUnsupported, naming every node that all backends refuse.
+/// A node with nothing to write is in none. Throws kUnsupported, naming every node that all
+/// backends refuse.
 std::vector<PlacedGroup> place_and_group(const Graph& graph, const PlacementRules& rules,
                                          bool is_main_graph);
 

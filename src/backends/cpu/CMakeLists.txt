@@ -1,0 +1,1 @@
+neurun_layer(cpu backends/cpu USES neurun_backend)

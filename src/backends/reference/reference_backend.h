@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/backend.h"
+
+namespace neurun::core {
+
+/// The plain interpreter and the oracle: it runs any node through its operation's eval().
+std::shared_ptr<const Backend> make_reference_backend();
+
+}  // namespace neurun::core

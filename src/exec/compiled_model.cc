@@ -1,0 +1,26 @@
+#include "exec/compiled_model.h"
+
+#include "base/buffer.h"
+#include "base/thread_pool.h"
+#include "exec/plan_cache.h"
+#include "graph/verify.h"
+#include "passes/passes.h"
+
+namespace neurun::core {
+
+CompiledModel::CompiledModel(Model model, CompileSettings settings)
+    : model_(std::move(model)),
+      budget_(std::make_shared<MemoryBudget>(settings.memory_limit)),
+      pool_(std::make_unique<ThreadPool>(settings.threads)) {
+  verify_structure(model_);
+  if (settings.optimize) {
+    for (Graph& graph : model_.graphs) simplify(graph, budget_);
+  }
+  plans_ = std::make_unique<PlanCache>(
+      model_, PlanSettings{std::move(settings.placement), settings.threads, settings.optimize},
+      budget_);
+}
+
+CompiledModel::~CompiledModel() = default;
+
+}  // namespace neurun::core

@@ -1,0 +1,72 @@
+#include "exec/execution.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/thread_pool.h"
+#include "exec/runner.h"
+
+namespace neurun::core {
+
+Execution::Execution(std::shared_ptr<const CompiledModel> model)
+    : runner_(std::make_unique<Runner>(std::move(model))) {}
+
+Execution::~Execution() = default;
+
+Preparation Execution::prepare(std::uint32_t graph, std::span<const Shape> input_shapes) {
+  Frame& frame = runner_->frame(graph);
+  const Graph& source = frame.graph();
+  std::vector<Argument> inputs;
+  for (const Shape& shape : input_shapes) inputs.push_back({.shape = shape});
+  frame.bind_inputs(inputs);
+  for (const ValueId id : source.outputs()) {
+    if (source.producer(id) != kNoNode) frame.slot(id).refer_to({.shape = source.type(id).shape});
+  }
+
+  Preparation preparation;
+  if (const Plan* plan = runner_->prepare(graph)) {
+    const Segment& segment = plan->segment();
+    for (std::size_t i = 0; i < segment.source_outputs.size(); ++i) {
+      frame.slot(segment.source_outputs[i])
+          .refer_to({.shape = segment.graph.type(segment.graph.outputs()[i]).shape});
+    }
+    preparation.report = plan->report();
+  }
+  for (const ValueId id : source.outputs()) {
+    preparation.output_shapes.push_back(frame.slot(id).type.shape);
+  }
+  return preparation;
+}
+
+void Execution::run(std::uint32_t graph, std::span<const Argument> inputs,
+                    std::span<const std::span<std::byte>> destinations, const RunControl& control) {
+  const Graph& source = runner_->frame(graph).graph();
+  if (!destinations.empty() && destinations.size() != source.outputs().size()) {
+    fail(ErrorCode::kInvalidArgument, "{} outputs are given, but the model has {}",
+         destinations.size(), source.outputs().size());
+  }
+  const ThreadPool::Run under_way(runner_->model().pool());
+  Frame& frame = runner_->run(graph, inputs, destinations, control);
+
+  // A result that is just an input must outlast the caller's buffer.
+  for (const ValueId id : source.outputs()) {
+    Slot& result = frame.slot(id);
+    const std::byte* data = result.data;
+    if (std::any_of(inputs.begin(), inputs.end(),
+                    [&](const Argument& in) { return in.data == data; }) &&
+        data != result.own.data()) {
+      std::copy_n(data, result.type.bytes(), result.make_room(runner_->model().budget()));
+    }
+  }
+}
+
+TensorView Execution::output(std::uint32_t graph, std::size_t index) const {
+  const Slot& result = runner_->frame(graph).output(index);
+  return {result.type, result.data};
+}
+
+void Execution::reset_state() { runner_->reset_state(); }
+
+Resources& Execution::resources() { return runner_->resources(); }
+
+}  // namespace neurun::core

@@ -1,0 +1,48 @@
+#include "exec/frame.h"
+
+#include "base/error.h"
+
+namespace neurun::core {
+
+std::byte* Slot::make_room(const std::shared_ptr<MemoryBudget>& budget) {
+  std::byte* room = destination.data();
+  if (room == nullptr || destination.size() < type.bytes()) {
+    data = nullptr;
+    own.reserve(type.bytes(), budget);
+    room = own.data();
+  }
+  data = room;
+  return room;
+}
+
+Slot& Frame::slot(ValueId id) {
+  if (const auto found = slots_.find(id); found != slots_.end()) return found->second;
+  const Value& value = graph_.value(id);
+  return slots_[id] = {.type = value.type, .data = value.view().data()};
+}
+
+const Slot& Frame::output(std::size_t index) const { return slots_.at(graph_.outputs().at(index)); }
+
+void Frame::bind_inputs(std::span<const Argument> inputs) {
+  if (inputs.size() != graph_.inputs().size()) {
+    fail(ErrorCode::kInvalidArgument, "{} inputs are given, but the model takes {}", inputs.size(),
+         graph_.inputs().size());
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& shape = inputs[i].shape;
+    Slot& input = slot(graph_.inputs()[i]);
+    if (!shape.is_concrete())
+      fail(ErrorCode::kInvalidArgument, "input {} has the shape {}", i, shape);
+    if (shape != input.type.shape) input.type.with_shape(shape).check();
+    input.refer_to(inputs[i]);
+  }
+}
+
+void Frame::set_destinations(std::span<const std::span<std::byte>> destinations) {
+  for (std::size_t i = 0; i < graph_.outputs().size(); ++i) {
+    slot(graph_.outputs()[i]).destination =
+        i < destinations.size() ? destinations[i] : std::span<std::byte>();
+  }
+}
+
+}  // namespace neurun::core

@@ -1,0 +1,169 @@
+#include "exec/runner.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "exec/plan_cache.h"
+#include "ops/control_flow.h"
+
+namespace neurun::core {
+namespace {
+
+bool is_true(const Slot& condition) {
+  require(condition.type.shape.elements() == 1, "the condition has the shape {}, not one element",
+          condition.type.shape);
+  return *condition.data != std::byte{0};
+}
+
+bool passes_through(const Graph& body, std::size_t index) {
+  return body.outputs()[index] == body.inputs()[index];
+}
+
+}  // namespace
+
+Runner::Runner(std::shared_ptr<const CompiledModel> model)
+    : model_(std::move(model)), frames_(model_->model().graphs.size()) {}
+
+void Runner::reset_state() {
+  resources_.clear();
+  initialisers_run_.clear();
+}
+
+Frame& Runner::frame(std::uint32_t graph) {
+  if (graph >= frames_.size()) fail(ErrorCode::kInvalidArgument, "graph {} does not exist", graph);
+  if (!frames_[graph]) frames_[graph] = std::make_unique<Frame>(model_->model().graphs[graph]);
+  return *frames_[graph];
+}
+
+const Plan& Runner::plan_from(std::uint32_t graph, NodeId start, bool has_data) {
+  Frame& values = frame(graph);
+  const auto value = [&](ValueId id) {
+    const Slot& slot = values.slot(id);
+    return KnownInput{&slot.type, slot.data, has_data};
+  };
+  std::shared_ptr<const Plan>& plan = values.plan_at(start);
+  model_->plans().update(plan, graph, start, {value, has_data ? &resources_ : nullptr});
+  arena_.reserve(plan->arena_bytes(), model_->budget());
+  return *plan;
+}
+
+const Plan* Runner::prepare(std::uint32_t graph) {
+  const Graph& source = frame(graph).graph();
+  NodeId start = 0;
+  while (start < source.node_limit() && source.node(start).op.is<ops::Call>() &&
+         source.node(start).outputs.empty()) {
+    ++start;
+  }
+  try {
+    return start < source.node_limit() ? &plan_from(graph, start, false) : nullptr;
+  } catch (const NeedsData&) {
+    return nullptr;
+  }
+}
+
+Frame& Runner::run(std::uint32_t graph, std::span<const Argument> inputs,
+                   std::span<const std::span<std::byte>> destinations, const RunControl& control) {
+  Frame& values = frame(graph);
+  const Graph& source = values.graph();
+  control.check();
+  values.bind_inputs(inputs);
+  values.set_destinations(destinations);
+  for (NodeId id = 0; id < source.node_limit();) {
+    if (ops::is_control_flow(source.node(id).op)) {
+      with_context([&] { return describe(source, source.node(id)); },
+                   [&] { run_control_flow(values, id, control); });
+      ++id;
+    } else {
+      const Plan& plan = plan_from(graph, id, true);
+      run_plan(values, plan, control);
+      id = plan.segment().end;
+    }
+  }
+  for (std::size_t i = 0; i < destinations.size(); ++i) {
+    const Slot& result = values.output(i);
+    if (result.data != destinations[i].data() && result.type.bytes() <= destinations[i].size()) {
+      std::copy_n(result.data, result.type.bytes(), destinations[i].data());
+    }
+  }
+  return values;
+}
+
+void Runner::run_plan(Frame& frame, const Plan& plan, const RunControl& control) {
+  const Segment& segment = plan.segment();
+  bases_.assign(1, arena_.data());
+  for (const ValueId id : segment.source_inputs) {
+    bases_.push_back(const_cast<std::byte*>(frame.slot(id).data));  // No kernel writes to an input.
+  }
+  for (std::size_t i = 0; i < segment.source_outputs.size(); ++i) {
+    const Value& planned = segment.graph.value(segment.graph.outputs()[i]);
+    Slot& slot = frame.slot(segment.source_outputs[i]);
+    slot.refer_to({planned.type.shape, planned.view().data()});
+    bases_.push_back(planned.constant ? nullptr : slot.make_room(model_->budget()));
+  }
+  executor_.run(plan, bases_, model_->pool(), resources_, control);
+}
+
+void Runner::run_control_flow(Frame& frame, NodeId id, const RunControl& control) {
+  const Node& node = frame.graph().node(id);
+  const auto* branch = node.op.as<ops::If>();
+  CallState& state = frame.call_at(id);
+  state.arguments.clear();
+  for (const ValueId input : std::span(node.inputs).subspan(branch != nullptr ? 1 : 0)) {
+    state.arguments.push_back(frame.slot(input).argument());
+  }
+  if (branch != nullptr) {
+    const bool taken = is_true(frame.slot(node.inputs[0]));
+    call(taken ? branch->then_graph : branch->else_graph, state, state.results[0], control);
+  } else if (const auto* loop = node.op.as<ops::While>()) {
+    run_loop(*loop, state, control);
+  } else if (const auto& callee = *node.op.as<ops::Call>();
+             !callee.once || !initialisers_run_.contains(callee.graph)) {
+    call(callee.graph, state, state.results[0], control);
+    if (callee.once) initialisers_run_.insert(callee.graph);
+  }
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+    Slot& result = frame.slot(node.outputs[i]);
+    result.refer_to(state.arguments[i]);
+    result.type.check();
+  }
+}
+
+void Runner::run_loop(const ops::While& loop, CallState& state, const RunControl& control) {
+  RunControl limited = control;
+  if (control.loop_timeout) {
+    const auto end = RunControl::Clock::now() + *control.loop_timeout;
+    limited.deadline = std::min(end, control.deadline.value_or(end));
+  }
+  for (std::size_t turn = 0;
+       is_true(run(loop.condition_graph, state.arguments, {}, limited).output(0)); ++turn) {
+    call(loop.body_graph, state, state.results[turn % 2], limited);
+  }
+}
+
+/// Runs a graph on state.arguments, and makes its results the first of them.
+void Runner::call(std::uint32_t graph, CallState& state, std::vector<Buffer>& results,
+                  const RunControl& control) {
+  const Graph& callee = frame(graph).graph();
+  const std::size_t count = callee.outputs().size();
+  const auto stays = [&](std::size_t i) {
+    return i < callee.inputs().size() && passes_through(callee, i);
+  };
+  results.resize(count);
+  state.destinations.assign(count, {});
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!stays(i)) state.destinations[i] = {results[i].data(), results[i].size()};
+  }
+  const Frame& values = run(graph, state.arguments, state.destinations, control);
+  state.arguments.resize(std::max(state.arguments.size(), count));
+  for (std::size_t i = 0; i < count; ++i) {
+    if (stays(i)) continue;
+    const Slot& result = values.output(i);
+    if (result.type.bytes() > results[i].size()) {
+      results[i].reserve(result.type.bytes(), model_->budget());
+      std::copy_n(result.data, result.type.bytes(), results[i].data());
+    }
+    state.arguments[i] = {result.type.shape, results[i].data()};
+  }
+}
+
+}  // namespace neurun::core

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "exec/execution.h"
+#include "exec/frame.h"
+#include "exec/linear_executor.h"
+#include "ops/resources.h"
+
+namespace neurun::core {
+
+namespace ops {
+struct While;
+}
+
+/// Takes a graph from node to node: a plan for each segment, and control flow in between.
+class Runner {
+ public:
+  explicit Runner(std::shared_ptr<const CompiledModel> model);
+
+  [[nodiscard]] const CompiledModel& model() const { return *model_; }
+  [[nodiscard]] Resources& resources() { return resources_; }
+  void reset_state();
+
+  /// Throws kInvalidArgument if there is no such graph.
+  Frame& frame(std::uint32_t graph);
+
+  /// The first plan for the frame's inputs, with its arena; null if that takes a run to tell.
+  const Plan* prepare(std::uint32_t graph);
+
+  /// Afterwards the frame's outputs are valid, and those that fit are in their destinations too.
+  Frame& run(std::uint32_t graph, std::span<const Argument> inputs,
+             std::span<const std::span<std::byte>> destinations, const RunControl& control);
+
+ private:
+  const Plan& plan_from(std::uint32_t graph, NodeId start, bool has_data);
+  void run_plan(Frame& frame, const Plan& plan, const RunControl& control);
+  void run_control_flow(Frame& frame, NodeId id, const RunControl& control);
+  void run_loop(const ops::While& loop, CallState& state, const RunControl& control);
+  void call(std::uint32_t graph, CallState& state, std::vector<Buffer>& results,
+            const RunControl& control);
+
+  std::shared_ptr<const CompiledModel> model_;
+  std::vector<std::unique_ptr<Frame>> frames_;
+  Resources resources_;
+  std::set<std::uint32_t> initialisers_run_;
+  /// Plans run one at a time, so they all share it.
+  Buffer arena_;
+  std::vector<std::byte*> bases_;
+  LinearExecutor executor_;
+};
+
+}  // namespace neurun::core

@@ -1,0 +1,18 @@
+#include "passes/passes.h"
+
+namespace neurun::core {
+
+void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget) {
+  remove_dead_code(graph);
+  fold_constants(graph, budget);
+  remove_dead_code(graph);
+}
+
+void simplify_concrete(Graph& graph) {
+  remove_dead_code(graph);
+  fuse_activations(graph);
+  fold_padding(graph);
+  remove_dead_code(graph);
+}
+
+}  // namespace neurun::core

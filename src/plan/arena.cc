@@ -1,0 +1,135 @@
+#include "plan/arena.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <utility>
+
+#include "base/buffer.h"
+#include "base/checked.h"
+#include "base/rounding.h"
+
+namespace neurun::core {
+namespace {
+
+using Indexes = std::vector<std::uint32_t>;
+constexpr std::size_t kUnplaced = SIZE_MAX;
+
+/// A block that meets more than this many others gets memory of its own, which keeps planning
+/// linear in the number of blocks.
+constexpr std::ptrdiff_t kMostNeighbours = 768;
+
+std::size_t padded_size(const Block& block) { return round_up(block.size, Buffer::kAlignment); }
+
+/// Splits the blocks into those that share memory and those that are too crowded to.
+std::pair<Indexes, Indexes> split_by_crowding(std::span<const Block> blocks) {
+  std::vector<std::size_t> firsts;
+  std::vector<std::size_t> lasts;
+  for (const Block& block : blocks) {
+    firsts.push_back(block.first_step);
+    lasts.push_back(block.last_step);
+  }
+  std::sort(firsts.begin(), firsts.end());
+  std::sort(lasts.begin(), lasts.end());
+  std::pair<Indexes, Indexes> split;
+  for (std::uint32_t i = 0; i < blocks.size(); ++i) {
+    const auto begun = std::upper_bound(firsts.begin(), firsts.end(), blocks[i].last_step);
+    const auto ended = std::lower_bound(lasts.begin(), lasts.end(), blocks[i].first_step);
+    const std::ptrdiff_t met = (begun - firsts.begin()) - (ended - lasts.begin());
+    (met <= kMostNeighbours ? split.first : split.second).push_back(i);
+  }
+  return split;
+}
+
+/// For each block, those of `members` that are live together with it.
+std::vector<Indexes> find_neighbours(std::span<const Block> blocks, Indexes members) {
+  std::stable_sort(members.begin(), members.end(), [&](std::uint32_t a, std::uint32_t b) {
+    return blocks[a].first_step < blocks[b].first_step;
+  });
+  std::vector<Indexes> neighbours(blocks.size());
+  for (auto block = members.begin(); block != members.end(); ++block) {
+    for (auto later = block + 1;
+         later != members.end() && blocks[*later].first_step <= blocks[*block].last_step; ++later) {
+      neighbours[*block].push_back(*later);
+      neighbours[*later].push_back(*block);
+    }
+  }
+  return neighbours;
+}
+
+/// The start of the smallest gap between the ranges that holds `size`, or else their end.
+std::size_t best_gap(std::vector<std::pair<std::size_t, std::size_t>>& taken, std::size_t size) {
+  std::sort(taken.begin(), taken.end());
+  std::size_t best = kUnplaced;
+  std::size_t best_size = SIZE_MAX;
+  std::size_t free_from = 0;
+  for (const auto& [begin, end] : taken) {
+    if (begin >= free_from + size && begin - free_from < best_size) {
+      best = free_from;
+      best_size = begin - free_from;
+    }
+    free_from = std::max(free_from, end);
+  }
+  return best != kUnplaced ? best : free_from;
+}
+
+ArenaLayout place_in_order(std::span<const Block> blocks, const Indexes& order,
+                           const std::vector<Indexes>& neighbours) {
+  ArenaLayout layout{.offsets = std::vector(blocks.size(), kUnplaced)};
+  std::vector<std::pair<std::size_t, std::size_t>> taken;
+  for (const std::uint32_t index : order) {
+    taken.clear();
+    for (const std::uint32_t other : neighbours[index]) {
+      const std::size_t offset = layout.offsets[other];
+      if (offset != kUnplaced) taken.emplace_back(offset, offset + padded_size(blocks[other]));
+    }
+    const std::size_t size = padded_size(blocks[index]);
+    layout.offsets[index] = best_gap(taken, size);
+    layout.size = std::max(layout.size, checked_add(layout.offsets[index], size));
+  }
+  return layout;
+}
+
+}  // namespace
+
+ArenaLayout plan_arena(std::span<const Block> blocks) {
+  auto [order, crowded] = split_by_crowding(blocks);
+  const std::vector<Indexes> neighbours = find_neighbours(blocks, order);
+  std::stable_sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
+    return blocks[a].size > blocks[b].size;
+  });
+  ArenaLayout best = place_in_order(blocks, order, neighbours);
+
+  // Where that wastes room, the block that ended up on top is given an earlier turn.
+  constexpr int kMostRetries = 8;
+  const std::size_t good_enough = peak_live_bytes(blocks) / 32 * 33 + 4096;
+  ArenaLayout last = best;
+  for (int retry = 0; retry < kMostRetries && best.size > good_enough; ++retry) {
+    const auto top = std::find_if(order.begin(), order.end(), [&](std::uint32_t index) {
+      return last.offsets[index] + padded_size(blocks[index]) == last.size;
+    });
+    std::rotate(order.begin(), top, top + 1);
+    last = place_in_order(blocks, order, neighbours);
+    if (last.size < best.size) best = last;
+  }
+
+  for (const std::uint32_t index : crowded) {
+    best.offsets[index] = best.size;
+    best.size = checked_add(best.size, padded_size(blocks[index]));
+  }
+  return best;
+}
+
+std::size_t peak_live_bytes(std::span<const Block> blocks) {
+  std::size_t steps = 0;
+  for (const Block& block : blocks) steps = std::max(steps, block.last_step + 1);
+  std::vector<std::size_t> change(steps + 1);  // Wraps below zero, and back in the running sum.
+  for (const Block& block : blocks) {
+    change[block.first_step] += block.size;
+    change[block.last_step + 1] -= block.size;
+  }
+  std::partial_sum(change.begin(), change.end(), change.begin());
+  return *std::max_element(change.begin(), change.end());
+}
+
+}  // namespace neurun::core

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace neurun::core {
+
+/// Memory that is needed from one step to another, both included.
+struct Block {
+  std::size_t size;
+  std::size_t first_step;
+  std::size_t last_step;
+};
+
+struct ArenaLayout {
+  /// One for each block, on a cache line.
+  std::vector<std::size_t> offsets;
+  std::size_t size = 0;
+};
+
+/// Gives blocks that are live together disjoint ranges: largest first, each in the best gap.
+ArenaLayout plan_arena(std::span<const Block> blocks);
+
+/// The largest sum of sizes that are live at one step.
+std::size_t peak_live_bytes(std::span<const Block> blocks);
+
+}  // namespace neurun::core

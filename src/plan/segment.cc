@@ -1,0 +1,134 @@
+#include "plan/segment.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "graph/inference.h"
+
+namespace neurun::core {
+namespace {
+
+class SegmentCutter {
+ public:
+  SegmentCutter(const Graph& source, const RunState& state,
+                const std::shared_ptr<MemoryBudget>& folding_budget)
+      : source_(source), state_(state), folding_budget_(folding_budget) {}
+
+  Segment cut(NodeId start) && {
+    NodeId id = start;
+    while (id < source_.node_limit() && try_append(id, id == start)) ++id;
+    segment_.end = id;
+    segment_.graph.set_inputs(std::move(inputs_));
+    name_outputs(start);
+    return std::move(segment_);
+  }
+
+ private:
+  /// What planning may rely on. The data of a value from outside can change from run to run.
+  [[nodiscard]] std::vector<KnownInput> inputs_of(const Node& node) const {
+    std::vector<KnownInput> inputs = known_inputs(source_, node);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i].type == nullptr || inputs[i].has_data) continue;
+      if (const auto copy = copies_.find(node.inputs[i]); copy != copies_.end()) {
+        const Value& value = segment_.graph.value(copy->second);
+        inputs[i] = {&value.type, value.view().data(), value.constant.has_value()};
+      } else {
+        inputs[i].type = state_.value(node.inputs[i]).type;
+      }
+    }
+    return inputs;
+  }
+
+  bool try_append(NodeId id, bool is_first) {
+    const Node& node = source_.node(id);
+    const std::vector<KnownInput> inputs = inputs_of(node);
+    std::vector<TensorType> outputs;
+    try {
+      outputs = infer_outputs(source_, node, inputs);
+    } catch (const NeedsData&) {
+      if (!is_first) return false;
+      outputs = infer_with_data(source_, id, state_);
+      segment_.first_outputs = outputs;
+    }
+    append(node, outputs, fold(node, inputs, outputs));
+    return true;
+  }
+
+  /// The outputs of shape arithmetic and the like; nothing for a node that has to run.
+  [[nodiscard]] std::vector<SharedBytes> fold(const Node& node, std::span<const KnownInput> inputs,
+                                              std::span<const TensorType> outputs) const {
+    constexpr std::size_t kLargestFolded = std::size_t{64} << 10U;
+    const auto is_small = [](const TensorType& type) { return type.bytes() <= kLargestFolded; };
+    if (!folding_budget_ || !can_evaluate(node, inputs) ||
+        !std::all_of(outputs.begin(), outputs.end(), is_small)) {
+      return {};
+    }
+    return with_context([&] { return describe(source_, node); },
+                        [&] { return evaluate(node, inputs, outputs, folding_budget_); });
+  }
+
+  void append(Node node, std::span<const TensorType> outputs, std::vector<SharedBytes> folded) {
+    for (ValueId& input : node.inputs) {
+      if (input != kOmitted) input = copy_of_input(input);
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      Value value{.type = outputs[i], .name = source_.value(node.outputs[i]).name};
+      if (!folded.empty()) value.constant = std::move(folded[i]);
+      node.outputs[i] = copies_[node.outputs[i]] = segment_.graph.add_value(std::move(value));
+    }
+    if (folded.empty()) segment_.graph.add_node(std::move(node));
+  }
+
+  ValueId copy_of_input(ValueId id) {
+    const auto [copy, is_new] = copies_.try_emplace(id, segment_.graph.value_count());
+    if (!is_new) return copy->second;
+    Value value = source_.value(id);
+    if (!value.constant) {
+      value.type = *state_.value(id).type;
+      inputs_.push_back(copy->second);
+      segment_.source_inputs.push_back(id);
+    }
+    return segment_.graph.add_value(std::move(value));
+  }
+
+  void name_outputs(NodeId start) {
+    std::vector<ValueId> outputs;
+    const auto is_later = [&](NodeId user) { return user >= segment_.end; };
+    for (NodeId id = start; id < segment_.end; ++id) {
+      for (const ValueId value : source_.node(id).outputs) {
+        const std::vector<NodeId>& users = source_.users(value);
+        if (!source_.is_output(value) && std::none_of(users.begin(), users.end(), is_later))
+          continue;
+        segment_.source_outputs.push_back(value);
+        outputs.push_back(copies_.at(value));
+      }
+    }
+    segment_.graph.set_outputs(std::move(outputs));
+  }
+
+  const Graph& source_;
+  const RunState& state_;
+  const std::shared_ptr<MemoryBudget>& folding_budget_;
+  Segment segment_;
+  std::unordered_map<ValueId, ValueId> copies_;
+  std::vector<ValueId> inputs_;
+};
+
+}  // namespace
+
+Segment cut_segment(const Graph& source, NodeId start, const RunState& state,
+                    const std::shared_ptr<MemoryBudget>& folding_budget) {
+  return SegmentCutter(source, state, folding_budget).cut(start);
+}
+
+std::vector<TensorType> infer_with_data(const Graph& source, NodeId id, const RunState& state) {
+  const Node& node = source.node(id);
+  std::vector<KnownInput> inputs = known_inputs(source, node);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].type != nullptr && !inputs[i].has_data) inputs[i] = state.value(node.inputs[i]);
+  }
+  return infer_outputs(source, node, inputs, state.resources);
+}
+
+}  // namespace neurun::core
