@@ -1,0 +1,185 @@
+// What a row sees of one operator of a .tflite or .circle file, and how it adds nodes for it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+#include "import/tflite/table.h"
+#include "tensor/requantize.h"
+
+namespace neurun::core::tflite {
+
+class SubgraphImport;
+
+/// The schema's numbers for its tables of options. A second union continues the first.
+enum class Options : std::uint16_t {
+  kConv2D = 1,
+  kDepthwiseConv2D = 2,
+  kLshProjection = 4,
+  kPool2D = 5,
+  kSvdf = 6,
+  kRnn = 7,
+  kFullyConnected = 8,
+  kSoftmax = 9,
+  kConcatenation = 10,
+  kAdd = 11,
+  kL2Norm = 12,
+  kLocalResponseNormalization = 13,
+  kLstm = 14,
+  kResizeBilinear = 15,
+  kCall = 16,
+  kReshape = 17,
+  kSkipGram = 18,
+  kSpaceToDepth = 19,
+  kEmbeddingLookupSparse = 20,
+  kMul = 21,
+  kGather = 23,
+  kReducer = 27,
+  kSub = 28,
+  kDiv = 29,
+  kSqueeze = 30,
+  kSequenceRnn = 31,
+  kStridedSlice = 32,
+  kTransposeConv = 49,
+  kFakeQuant = 58,
+  kPack = 59,
+  kOneHot = 61,
+  kUnpack = 64,
+  kBidirectionalSequenceLstm = 69,
+  kBidirectionalSequenceRnn = 70,
+  kUnidirectionalSequenceLstm = 71,
+  kResizeNearestNeighbor = 74,
+  kLeakyRelu = 75,
+  kMirrorPad = 77,
+  kReverseSequence = 87,
+  kIf = 92,
+  kWhile = 93,
+  kDepthToSpace = 94,
+  kBatchMatMul = 101,
+  kCumsum = 102,
+  kCallOnce = 103,
+  kConv3D = 106,
+  kHashtable = 107,
+  kVarHandle = 111,
+  kRandom = 114,
+  kBucketize = 115,
+  kGelu = 116,
+  kRope = 249,
+  kRmsNorm = 250,
+  kGru = 251,
+  kInstanceNorm = 254,
+  kSecondUnion = 256,
+  kReduceWindow = kSecondUnion + 20,
+  kComposite = kSecondUnion + 21,
+};
+
+/// The schema's ActivationFunctionType.
+enum class FusedActivation : std::uint8_t { kNone, kRelu, kReluN1To1, kRelu6, kTanh, kSignBit };
+
+/// Throws for a number that the schema does not have.
+FusedActivation to_activation(std::int32_t number);
+inline FusedActivation read_activation(const Table& options, int slot) {
+  return to_activation(options.choice(slot));
+}
+
+/// Throws for the activations that are no clamp.
+Clamp to_clamp(FusedActivation activation);
+inline Clamp read_clamp(const Table& options, int slot) {
+  return to_clamp(read_activation(options, slot));
+}
+
+/// Resources of different kinds never share a key.
+enum class ResourceKind : std::uint8_t { kVariable, kHashtable };
+
+class OperatorImport {
+ public:
+  OperatorImport(SubgraphImport& subgraph, const Table& table);
+
+  [[nodiscard]] std::size_t input_count() const { return inputs_.size(); }
+  [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<ValueId>& outputs() const { return outputs_; }
+  /// Both throw if there is no such tensor.
+  [[nodiscard]] ValueId input(std::size_t index) const;
+  [[nodiscard]] ValueId output(std::size_t index = 0) const;
+  /// kOmitted if the input is left out, and past the last one.
+  [[nodiscard]] ValueId optional_input(std::size_t index) const;
+  /// As declared: only a constant's shape can be trusted. Adding a value ends the reference.
+  [[nodiscard]] const TensorType& input_type(std::size_t index) const;
+  [[nodiscard]] const TensorType& output_type(std::size_t index = 0) const;
+  /// Tensors that only carry the quantization of the operator's inner steps.
+  [[nodiscard]] std::vector<TensorType> intermediates() const;
+
+  /// Absent if the operator has no options of this kind.
+  [[nodiscard]] Table options(Options kind) const;
+  [[nodiscard]] SharedBytes custom_options() const;
+  [[nodiscard]] bool is_circle() const;
+  /// The index in the model of the subgraph that an option names.
+  [[nodiscard]] std::uint32_t subgraph(const Table& options, int slot) const;
+
+  [[nodiscard]] Graph& graph() const;
+
+  /// Adds a node. What is not given is the operator's own inputs or outputs.
+  void emit(Op op);
+  void emit(Op op, std::vector<ValueId> inputs);
+  void emit(Op op, std::vector<ValueId> inputs, std::vector<ValueId> outputs);
+  /// Adds a node with one new output, of the element type and quantization of `like`.
+  ValueId compute(Op op, std::vector<ValueId> inputs, const TensorType& like);
+  /// As emit(), for an operation that has no clamp of its own.
+  void emit_clamped(Op op, Clamp clamp);
+  /// Makes the output a copy of the input.
+  void emit_copy();
+  /// A new value of the element type and quantization of `like`.
+  ValueId temporary(const TensorType& like);
+  /// A constant of rank 1.
+  ValueId integers(std::span<const std::int64_t> values);
+  ValueId integers(std::initializer_list<std::int64_t> values);
+
+  /// The weights of a layer with a float input. Early converters stored int8 ones as uint8.
+  ValueId hybrid_weights(std::size_t input);
+
+  /// An operator that changes a variable tensor in place reads the state as an ordinary input, and
+  /// has one of its nodes write the next state to the value that this returns. The importer keeps
+  /// that for later operators and for the next run.
+  ValueId next_state(std::size_t input);
+  /// The key of the model's resource of this kind and name.
+  std::int32_t resource_key(ResourceKind kind, std::string_view name);
+  /// A key that nothing else has, such as for the state of this operator.
+  std::int32_t private_resource_key();
+  /// Makes `value` a handle: an int32 constant that holds `key`.
+  void define_handle(ValueId value, std::int32_t key);
+
+  struct StateChange {
+    ValueId tensor;
+    ValueId next;
+  };
+  [[nodiscard]] const std::vector<StateChange>& state_changes() const { return state_changes_; }
+
+ private:
+  SubgraphImport* subgraph_;
+  Table table_;
+  std::vector<ValueId> tensors_;  ///< The inputs as the file names them.
+  std::vector<ValueId> inputs_;
+  std::vector<ValueId> outputs_;
+  std::vector<StateChange> state_changes_;
+};
+
+/// How one operator becomes nodes.
+struct Row {
+  /// The schema's name of a builtin operator, such as "CONV_2D", or a custom operator's name.
+  std::string_view name;
+  void (*import)(OperatorImport&);
+  bool custom = false;
+};
+
+/// The row of an operator that has no options, and whose tensors are those of the operation.
+template <class T>
+void as_is(OperatorImport& op) {
+  op.emit(T{});
+}
+
+}  // namespace neurun::core::tflite

@@ -1,0 +1,143 @@
+#include "import/tflite/subgraph.h"
+
+#include <array>
+#include <utility>
+
+#include "base/error.h"
+#include "import/tflite/schema.h"
+#include "ops/generate.h"
+#include "ops/reshape.h"
+#include "ops/state.h"
+
+namespace neurun::core::tflite {
+
+SubgraphImport::SubgraphImport(FileImport& file, const Table& table)
+    : file_(&file), table_(table), tensors_(table.tables(slot::subgraph::kTensors)) {}
+
+Graph SubgraphImport::run(const OperatorCodes& codes) && {
+  if (file_->is_circle() && table_.choice(slot::subgraph::kCircleDataFormat) != 0) {
+    fail(ErrorCode::kUnsupported, "circle's retired CHANNELS_FIRST format is not supported");
+  }
+  graph_.name = table_.string(slot::subgraph::kName);
+  const std::vector<Table> operators = table_.tables(slot::subgraph::kOperators);
+  import_tensors(operators);
+  for (std::uint32_t index = 0; index < operators.size(); ++index) {
+    origin_ = index;
+    const OperatorCodes::Code& code = codes.of(operators[index]);
+    with_context([&] { return fmt::format("operation {} ({})", index, code); },
+                 [&] { import_operator(code, operators[index]); });
+  }
+  graph_.set_outputs(tensor_list(table_, slot::subgraph::kOutputs));
+  for (const ValueId output : graph_.outputs()) {
+    const ValueId last = contents(output);
+    const bool undefined = graph_.producer(output) == kNoNode && !graph_.is_input(output);
+    if (last != output && undefined) add_copy(last, output);
+  }
+  return std::move(graph_);
+}
+
+std::vector<ValueId> SubgraphImport::tensor_list(const Table& table, int slot,
+                                                 bool optional) const {
+  std::vector<ValueId> list = table.vector<ValueId>(slot);
+  for (const ValueId id : list) {
+    require(id < tensors_.size() || (optional && id == kOmitted),
+            "tensor {} does not exist; there are {}", static_cast<std::int32_t>(id),
+            tensors_.size());
+  }
+  return list;
+}
+
+void SubgraphImport::import_tensors(const std::vector<Table>& operators) {
+  std::vector<ValueId> inputs = tensor_list(table_, slot::subgraph::kInputs);
+  std::vector<bool> computed(tensors_.size());
+  for (const ValueId id : inputs) computed[id] = true;
+  for (const Table& op : operators) {
+    for (const ValueId id : tensor_list(op, slot::op::kOutputs)) computed[id] = true;
+  }
+  for (ValueId id = 0; id < tensors_.size(); ++id) {
+    const Table& table = tensors_[id];
+    const std::string_view name = table.string(slot::tensor::kName);
+    auto [value, decoding] =
+        with_context([&] { return fmt::format("tensor {} ({})", id, quote(name)); },
+                     [&] { return import_tensor(*file_, table, computed[id]); });
+    if (!decoding.steps.empty()) {
+      undecoded_.emplace(id, std::move(decoding));
+    } else if (table.flag(slot::tensor::kIsVariable) && !computed[id] && !value.constant) {
+      variables_.emplace(id, Variable{});
+    }
+    value.name = name;
+    graph_.add_value(std::move(value));
+  }
+  graph_.set_inputs(std::move(inputs));
+}
+
+void SubgraphImport::import_operator(const OperatorCodes::Code& code, const Table& table) {
+  OperatorImport op(*this, table);
+  code.import(op);
+  for (const auto& [tensor, next] : op.state_changes()) write_variable(tensor, next);
+}
+
+ValueId SubgraphImport::contents(ValueId tensor) {
+  if (auto pending = undecoded_.extract(tensor)) decode(tensor, std::move(pending.mapped()));
+  const auto variable = variables_.find(tensor);
+  return variable == variables_.end() ? tensor : read_variable(tensor, variable->second);
+}
+
+void SubgraphImport::decode(ValueId tensor, Decoding decoding) {
+  ValueId input = graph_.add_value(std::move(decoding.stored));
+  for (Decoding::Step& step : decoding.steps) {
+    for (const ValueId id : step.more_inputs) {
+      require(id == kOmitted || (id < tensors_.size() && graph_.value(id).constant),
+              "the scales and zero points of tensor {} are no plain constants", tensor);
+    }
+    const ValueId output = &step == &decoding.steps.back() ? tensor : add_temporary({step.result});
+    step.more_inputs.insert(step.more_inputs.begin(), input);
+    add_node(std::move(step.op), std::move(step.more_inputs), {output});
+    input = output;
+  }
+}
+
+ValueId SubgraphImport::read_variable(ValueId tensor, Variable& variable) {
+  if (variable.current != kOmitted) return variable.current;
+  const Value& declared = graph_.value(tensor);
+  const TensorType type =
+      declared.type.with_shape(declared.default_shape.value_or(declared.type.shape));
+  variable = {.handle = add_temporary({DType::kInt32}), .current = add_temporary(type)};
+  define_handle(variable.handle, file_->private_resource_key());
+  add_node(ops::ReadVariable{.shape = type.shape, .starts_at_zero = true}, {variable.handle},
+           {variable.current});
+  return variable.current;
+}
+
+// State that the caller feeds as an input is the caller's to keep.
+void SubgraphImport::write_variable(ValueId tensor, ValueId next) {
+  const auto variable = variables_.find(tensor);
+  if (variable == variables_.end()) return;
+  variable->second.current = next;
+  add_node(ops::AssignVariable{}, {variable->second.handle, next}, {});
+}
+
+void SubgraphImport::add_node(Op op, std::vector<ValueId> inputs, std::vector<ValueId> outputs) {
+  graph_.add_node({std::move(op), std::move(inputs), std::move(outputs), origin_});
+}
+
+void SubgraphImport::add_copy(ValueId from, ValueId to) {
+  const ValueId shape = add_temporary({DType::kInt64});
+  add_node(ops::ShapeOf{}, {from}, {shape});
+  add_node(ops::Reshape{}, {from, shape}, {to});
+}
+
+ValueId SubgraphImport::add_temporary(const TensorType& like) {
+  return graph_.add_value({.type = like.with_shape(Shape::unranked())});
+}
+
+void SubgraphImport::define_handle(ValueId value, std::int32_t key) {
+  Value& handle = graph_.value(value);
+  require(!handle.constant && graph_.producer(value) == kNoNode && !graph_.is_input(value),
+          "tensor {} is defined twice", value);
+  handle.type = {DType::kInt32, {1}};
+  handle.default_shape.reset();
+  handle.constant = SharedBytes::copy_of<std::int32_t>(std::array{key});
+}
+
+}  // namespace neurun::core::tflite

@@ -1,0 +1,109 @@
+#include "import/tflite/table.h"
+
+#include <flatbuffers/table.h>
+#include <flatbuffers/verifier.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "import/limits.h"
+
+namespace neurun::core::tflite {
+namespace {
+
+constexpr std::size_t kOffsetSize = sizeof(flatbuffers::uoffset_t);
+
+const std::uint8_t* as_flat(const std::byte* bytes) {
+  return reinterpret_cast<const std::uint8_t*>(bytes);
+}
+
+// In a file of more than 2 GB the FlatBuffer comes first, and the weights follow it.
+flatbuffers::Verifier verifier_of(const FlatFile& file) {
+  const std::size_t size = std::min<std::size_t>(file.bytes().size(), INT32_MAX - 1);
+  return flatbuffers::Verifier(as_flat(file.bytes().data()), size, {.check_alignment = false});
+}
+
+void require_inside(bool verified, const FlatFile& file) {
+  require(verified, "the file is truncated or damaged: it refers to data outside its {} bytes",
+          file.bytes().size());
+}
+
+const std::byte* follow(const FlatFile& file, const std::byte* offset) {
+  const auto position = static_cast<std::size_t>(offset - file.bytes().data());
+  const flatbuffers::uoffset_t distance = verifier_of(file).VerifyOffset(position);
+  require_inside(distance != 0, file);
+  return offset + distance;
+}
+
+}  // namespace
+
+FlatFile::FlatFile(SharedBytes bytes)
+    : bytes_(std::move(bytes)), allowance_(limits::copied_bytes(bytes_.size())) {}
+
+Table FlatFile::root() const { return {*this, bytes_.data()}; }
+
+void FlatFile::charge(std::size_t size) const {
+  require(size <= allowance_, "the file repeats its own contents past the limit of {} bytes",
+          limits::copied_bytes(bytes_.size()));
+  allowance_ -= size;
+}
+
+Table::Table(const FlatFile& file, const std::byte* offset)
+    : file_(&file), start_(follow(file, offset)) {
+  require_inside(verifier_of(file).VerifyTableStart(as_flat(start_)), file);
+}
+
+const std::byte* Table::field(int slot, std::size_t size) const {
+  if (!is_present()) return nullptr;
+  const auto entry = static_cast<flatbuffers::voffset_t>(4 + (2 * slot));
+  const flatbuffers::voffset_t offset =
+      reinterpret_cast<const flatbuffers::Table*>(start_)->GetOptionalFieldOffset(entry);
+  if (offset == 0) return nullptr;
+  require_inside(verifier_of(*file_).VerifyFieldStruct(as_flat(start_), offset, size, 1), *file_);
+  return start_ + offset;
+}
+
+std::span<const std::byte> Table::elements(int slot, std::size_t size) const {
+  const std::byte* offset = field(slot, kOffsetSize);
+  if (offset == nullptr) return {};
+  const std::byte* vector = follow(*file_, offset);
+  std::size_t end = 0;
+  require_inside(verifier_of(*file_).VerifyVectorOrString(as_flat(vector), size, &end), *file_);
+  return {vector + kOffsetSize, file_->bytes().data() + end};
+}
+
+std::span<const std::byte> Table::charged_elements(int slot, std::size_t size) const {
+  const std::span<const std::byte> stored = elements(slot, size);
+  if (!stored.empty()) file_->charge(stored.size());
+  return stored;
+}
+
+std::string_view Table::string(int slot) const {
+  const std::span<const std::byte> stored = charged_elements(slot, 1);
+  return {reinterpret_cast<const char*>(stored.data()), stored.size()};
+}
+
+SharedBytes Table::blob(int slot) const {
+  const std::span<const std::byte> stored = elements(slot, 1);
+  if (stored.empty()) return {};
+  const SharedBytes& whole = file_->bytes();
+  return whole.slice(static_cast<std::size_t>(stored.data() - whole.data()), stored.size());
+}
+
+Table Table::table(int slot) const {
+  const std::byte* offset = field(slot, kOffsetSize);
+  return offset == nullptr ? Table() : Table(*file_, offset);
+}
+
+std::vector<Table> Table::tables(int slot) const {
+  const std::span<const std::byte> offsets = charged_elements(slot, kOffsetSize);
+  std::vector<Table> found;
+  found.reserve(offsets.size() / kOffsetSize);
+  for (std::size_t at = 0; at < offsets.size(); at += kOffsetSize) {
+    found.push_back({*file_, &offsets[at]});
+  }
+  return found;
+}
+
+}  // namespace neurun::core::tflite
