@@ -1,0 +1,13 @@
+# Objects, so that the fuzzer links the same code as the library.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_library(neurun_nnapi OBJECT ${sources})
+target_link_libraries(neurun_nnapi PUBLIC neurun_options)
+target_compile_definitions(neurun_nnapi PRIVATE NEURUN_VERSION="${PROJECT_VERSION}")
+set_target_properties(neurun_nnapi PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+add_library(neuralnetworks SHARED)
+target_link_libraries(neuralnetworks PRIVATE neurun_nnapi)
+target_include_directories(neuralnetworks PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_options(neuralnetworks PRIVATE LINKER:--version-script=${exports})
+set_target_properties(neuralnetworks PROPERTIES LINK_DEPENDS ${exports})

@@ -1,0 +1,135 @@
+#include "api/nnapi/compilation.h"
+
+#include <algorithm>
+
+#include "api/nnapi/model_translator.h"
+#include "api/nnapi/result.h"
+#include "api/nnapi/samsung_options.h"
+#include "api/nnapi/variant.h"
+#include "api/options/compile.h"
+#include "api/options/table.h"
+
+namespace neurun::nnapi {
+namespace {
+
+void throw_refusals(const std::map<std::uint32_t, Error>& refusals) {
+  if (refusals.empty()) return;
+  std::string all;
+  for (const auto& [index, error] : refusals) all.append(all.empty() ? "" : "; ") += error.what();
+  throw Error(refusals.begin()->second.code(), all);
+}
+
+void log_steps(const core::PlanReport& report) {
+  if (!is_logging()) return;
+  for (const core::StepReport& step : report.steps) {
+    const std::uint32_t origin = step.origins.empty() ? 0 : step.origins.front();
+    log(fmt::format("operation {}", origin), fmt::format("{} on {}", step.kernel, step.backend));
+  }
+}
+
+}  // namespace
+
+void Compilation::require_open() const {
+  require_state(state_ == State::kOpen, "the compilation has been finished");
+}
+
+void Compilation::require_ready() const {
+  require_state(is_ready(), "the compilation has not been finished successfully");
+}
+
+void Compilation::require_one_device() const {
+  require(backends_.size() == 1, "the compilation was not made for exactly one device");
+}
+
+const OperandType& Compilation::type_of(Direction direction, std::uint32_t index) const {
+  const bool is_input = direction == Direction::kInput;
+  const std::vector<std::uint32_t>& list = is_input ? model_->inputs : model_->outputs;
+  require(index < list.size(), "the model has no {} {}", is_input ? "input" : "output",
+          static_cast<std::int32_t>(index));
+  return model_->operands[list[index]].type;
+}
+
+void Compilation::finish() {
+  require_open();
+  state_ = State::kFailed;
+  if (!backends_.empty()) {
+    options_.backends = backends_;
+    options_.op_backends.emplace();
+  }
+  options_ = core::with_fallback(core::with_environment(options_), samsung_options(*model_));
+  compile_in_advance();
+  state_ = State::kReady;
+}
+
+/// Does what it can of the first computation's work, and finds the errors that need no inputs.
+void Compilation::compile_in_advance() {
+  ModelTranslator translator;
+  try {
+    const std::shared_ptr<Variant> variant = compile(translator, std::nullopt);
+    if (!variant) return;
+    std::vector<core::Shape> shapes;
+    for (const std::uint32_t input : variant->inputs()) {
+      shapes.push_back(model_->input_type(input).shape());
+      if (!shapes.back().is_concrete()) return;
+    }
+    log_steps(Variant::Loan(*variant)->prepare(0, shapes).report);
+  } catch (const Error& error) {
+    // The model may yet be valid without one of its inputs.
+    if (error.code() != ErrorCode::kInvalidModel || !translator.has_optional_input()) throw;
+  }
+}
+
+std::string Compilation::key_of(std::optional<Inputs> inputs) const {
+  std::string key(model_->inputs.size(), '+');
+  if (!inputs) return key;
+  for (std::size_t i = 0; i < inputs->size(); ++i) {
+    if ((*inputs)[i].data() == nullptr) key[i] = '-';
+  }
+  for (const std::uint32_t parameter : parameters_) {
+    for (const std::byte byte : (*inputs)[parameter]) key += static_cast<char>(byte);
+  }
+  return key;
+}
+
+std::shared_ptr<Variant> Compilation::compile(ModelTranslator& translator,
+                                              std::optional<Inputs> inputs) const {
+  std::vector<Fact> facts(model_->inputs.size());
+  std::vector<std::uint32_t> passed;
+  for (std::uint32_t i = 0; i < facts.size(); ++i) {
+    if (inputs && (*inputs)[i].data() == nullptr) {
+      facts[i].omitted = true;
+    } else if (inputs && parameters_.contains(i)) {
+      facts[i].value = core::SharedBytes::copy_of((*inputs)[i]);
+    } else {
+      passed.push_back(i);
+    }
+  }
+  core::Model graphs = translator.translate(*model_, std::move(facts));
+  throw_refusals(translator.refusals());
+  if (!translator.needed_inputs().empty()) {
+    parameters_.insert(translator.needed_inputs().begin(), translator.needed_inputs().end());
+    variants_.clear();
+    return nullptr;
+  }
+  auto variant = std::make_shared<Variant>(core::compile(std::move(graphs), options_), passed);
+  variants_.emplace_front(key_of(inputs), variant);
+  if (variants_.size() > kMaxVariants) variants_.pop_back();
+  return variant;
+}
+
+std::shared_ptr<Variant> Compilation::variant_for(Inputs inputs) const {
+  const std::scoped_lock lock(mutex_);
+  const std::string key = key_of(inputs);
+  const auto found =
+      std::ranges::find_if(variants_, [&](auto& entry) { return entry.first == key; });
+  if (found != variants_.end()) {
+    variants_.splice(variants_.begin(), variants_, found);
+    return found->second;
+  }
+  while (true) {
+    ModelTranslator translator;
+    if (auto variant = compile(translator, inputs)) return variant;
+  }
+}
+
+}  // namespace neurun::nnapi

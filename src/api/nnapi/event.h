@@ -1,0 +1,60 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+namespace neurun::nnapi {
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  /// Throws unless `number` is open.
+  static Descriptor duplicate(int number);
+
+  [[nodiscard]] int get() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+
+ private:
+  int number_;
+};
+
+/// The end of a computation, or a fence from outside. Any number of threads may use it.
+class Event {
+ public:
+  /// For a computation. Only one with dependencies offers a fence.
+  explicit Event(bool offers_fence) : offers_fence_(offers_fence) {}
+  explicit Event(Descriptor fence) : fence_(std::move(fence)), is_external_(true) {}
+
+  void signal(int result);
+  /// Both give a result code.
+  [[nodiscard]] int wait();
+  [[nodiscard]] std::optional<int> result_if_signalled();
+
+  /// It becomes readable on success, and hangs up without data on failure.
+  [[nodiscard]] Descriptor fence();
+
+ private:
+  void signal_fence();
+
+  std::mutex mutex_;
+  std::condition_variable signalled_;
+  std::optional<int> result_;
+  /// A computation's is the reading end of a pipe, which is made when it is first asked for.
+  Descriptor fence_;
+  Descriptor writing_end_;
+  bool offers_fence_ = true;
+  bool is_external_ = false;
+};
+
+}  // namespace neurun::nnapi
