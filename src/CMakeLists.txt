@@ -1,9 +1,10 @@
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
+find_library(NEURUN_FARMHASH farmhash REQUIRED)
 
 neurun_layer(base base USES fmt::fmt Threads::Threads)
 neurun_layer(tensor tensor USES neurun_base)
-neurun_layer(ops ops RECURSE USES neurun_tensor)
+neurun_layer(ops ops RECURSE USES neurun_tensor ${NEURUN_FARMHASH})
 neurun_layer(graph graph USES neurun_ops)
 add_subdirectory(import)
 neurun_layer(passes passes USES neurun_graph)

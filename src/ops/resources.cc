@@ -21,7 +21,7 @@ void OwnedTensor::assign(TensorView tensor) {
   type_ = tensor.type();
   if (type_.dtype != DType::kString) return;
   for (std::string_view& text : MutableView(type_, bytes_.data()).as<std::string_view>()) {
-    text = *texts_.emplace(text).first;
+    text = texts_.keep(text);
   }
 }
 

@@ -6,11 +6,21 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tensor/view.h"
 
 namespace neurun::core {
+
+/// Owns the text of string elements. It forgets none, since any tensor may still point at it.
+class TextPool {
+ public:
+  [[nodiscard]] std::string_view keep(std::string_view text) { return *texts_.emplace(text).first; }
+
+ private:
+  std::set<std::string> texts_;
+};
 
 /// A copy of a tensor that owns everything it refers to, the text of its strings included.
 class OwnedTensor {
@@ -26,8 +36,7 @@ class OwnedTensor {
  private:
   TensorType type_{.shape = {0}};
   std::vector<std::byte> bytes_;
-  /// Every distinct string ever assigned: tensors read earlier may still point at any of them.
-  std::set<std::string, std::less<>> texts_;
+  TextPool texts_;
 };
 
 /// A map that is filled once. Keys are integers or strings.
@@ -57,6 +66,7 @@ class Resources {
 
   std::map<std::int32_t, OwnedTensor> variables;
   std::map<std::int32_t, HashTable> tables;
+  TextPool texts;  ///< For operations that make new strings.
 };
 
 }  // namespace neurun::core

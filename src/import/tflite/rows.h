@@ -11,6 +11,9 @@ namespace neurun::core::tflite {
 std::span<const Row> control_rows();
 std::span<const Row> elementwise_rows();
 std::span<const Row> layer_rows();
+std::span<const Row> recurrent_rows();
+std::span<const Row> state_rows();
+std::span<const Row> task_rows();
 std::span<const Row> tensor_rows();
 
 /// Null if no family has the operator.

@@ -1,0 +1,155 @@
+#include "ops/detection/suppression.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/error.h"
+#include "ops/detection/boxes.h"
+
+namespace neurun::core::ops {
+namespace {
+
+float decay_factor(const SuppressPerClass& op, float overlap) {
+  if (op.decay == ScoreDecay::kGaussian) return std::exp(-overlap * overlap / op.sigma);
+  if (overlap < op.overlap_threshold) return 1;
+  return op.decay == ScoreDecay::kLinear ? 1 - overlap : 0;
+}
+
+/// The survivors among rows [first, last). An index is row * classes + class.
+std::vector<Candidate> suppress_in_image(const SuppressPerClass& op, const Floats& scores,
+                                         const Floats& boxes, std::size_t classes,
+                                         std::size_t first, std::size_t last) {
+  const auto box_of = [&](std::size_t index) { return Box::at(boxes, index); };
+  const auto penalty = [&](float score, float overlap) {
+    const float decayed = score * decay_factor(op, overlap);
+    return decayed < op.decayed_threshold ? std::nullopt : std::optional(decayed);
+  };
+  std::vector<Candidate> survivors;
+  for (std::size_t label = 1; label < classes; ++label) {
+    std::vector<Candidate> pool;
+    for (std::size_t index = first * classes + label; index < last * classes; index += classes) {
+      if (scores[index] <= op.score_threshold || std::isnan(scores[index])) continue;
+      Box::ordered_at(boxes, index);
+      pool.push_back({scores[index], index});
+    }
+    const auto chosen = suppress(std::move(pool), limit_of(op.limit), box_of, penalty);
+    survivors.insert(survivors.end(), chosen.begin(), chosen.end());
+  }
+  keep_best(survivors, limit_of(op.limit));
+  std::stable_sort(survivors.begin(), survivors.end(),
+                   [&](Candidate a, Candidate b) { return a.index % classes < b.index % classes; });
+  return survivors;
+}
+
+std::vector<Candidate> suppress_in_images(const SuppressPerClass& op, TensorView scores,
+                                          TensorView boxes, TensorView images) {
+  const Floats real_scores(scores);
+  const Floats real_boxes(boxes);
+  const std::span<const std::int32_t> image_of = images.as<std::int32_t>();
+  std::vector<Candidate> survivors;
+  std::size_t first = 0;
+  for (std::size_t last = 1; last <= image_of.size(); ++last) {
+    if (last < image_of.size() && image_of[last] == image_of[first]) continue;
+    const auto found =
+        suppress_in_image(op, real_scores, real_boxes, scores.shape()[1], first, last);
+    survivors.insert(survivors.end(), found.begin(), found.end());
+    first = last;
+  }
+  return survivors;
+}
+
+}  // namespace
+
+void NonMaxSuppression::infer(InferContext& context) {
+  context.expect_inputs(5, 6);
+  context.expect_outputs(3);
+  context.expect_rank(1, 1);
+  context.expect_shape(0, {context.shape(1)[0], Box::kCoordinates});
+  for (std::size_t input = 0; input < 6 && context.has(input); ++input) {
+    context.expect_dtype(input, {input == 2 ? DType::kInt32 : DType::kFloat32});
+    require(input < 2 || context.shape(input).elements() == 1, "input {} must be one number",
+            input);
+  }
+  context.expect_output_dtype(0, {DType::kInt32});
+  context.expect_output_dtype(1, {DType::kFloat32});
+  context.expect_output_dtype(2, {DType::kInt32});
+  const std::int64_t limit = context.integers(2)[0];
+  require(limit >= 0, "it cannot choose {} boxes", limit);
+  context.set_shape(0, {limit});
+  context.set_shape(1, {limit});
+  context.set_shape(2, {});
+}
+
+void NonMaxSuppression::eval(const EvalContext& context) {
+  const Floats boxes(context.input(0));
+  const std::span<const float> scores = context.input(1).as<float>();
+  const float overlap_threshold = context.input(3).as<float>()[0];
+  const float score_threshold = context.input(4).as<float>()[0];
+  const float sigma = context.has(5) ? context.input(5).as<float>()[0] : 0;
+  require(sigma >= 0, "sigma is {}, but must not be negative", sigma);
+  std::vector<Candidate> pool;
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    if (scores[i] > score_threshold) pool.push_back({scores[i], i});
+  }
+  const auto box_of = [&](std::size_t index) {
+    const auto [x1, y1, x2, y2] = Box::at(boxes, index);
+    return Box{std::min(x1, x2), std::min(y1, y2), std::max(x1, x2), std::max(y1, y2)};
+  };
+  const auto penalty = [&](float score, float overlap) {
+    if (sigma > 0) score *= std::exp(-0.5F / sigma * overlap * overlap);
+    return overlap < overlap_threshold && score > score_threshold ? std::optional(score)
+                                                                  : std::nullopt;
+  };
+  const auto chosen = suppress(std::move(pool), context.output().size(), box_of, penalty);
+  for (std::size_t i = 0; i < context.output().size(); ++i) {
+    const Candidate found = i < chosen.size() ? chosen[i] : Candidate{0, 0};
+    context.output(0).as<std::int32_t>()[i] = static_cast<std::int32_t>(found.index);
+    context.output(1).as<float>()[i] = found.score;
+  }
+  context.output(2).as<std::int32_t>()[0] = static_cast<std::int32_t>(chosen.size());
+}
+
+std::string_view to_string(ScoreDecay decay) {
+  static constexpr std::array<std::string_view, 3> kNames = {"hard", "linear", "gaussian"};
+  return kNames.at(static_cast<std::size_t>(decay));
+}
+
+void SuppressPerClass::infer(InferContext& context) const {
+  context.expect_inputs(3);
+  context.expect_outputs(4);
+  expect_reals(context, {0, 1}, 2);
+  context.expect_output_dtype(2, {DType::kInt32});
+  context.expect_output_dtype(3, {DType::kInt32});
+  context.expect_rank(0, 2);
+  const std::int64_t rows = context.shape(0)[0];
+  const std::int64_t classes = context.shape(0)[1];
+  require(classes > 1, "the scores {} have no class but the background", context.shape(0));
+  context.expect_shape(1, {rows, classes * Box::kCoordinates});
+  expect_batch_of_each(context, 2, rows);
+  const std::int64_t count =
+      std::ssize(suppress_in_images(*this, context.data(0), context.data(1), context.data(2)));
+  for (const std::size_t output : {0, 2, 3}) context.set_shape(output, {count});
+  context.set_shape(1, {count, Box::kCoordinates});
+}
+
+void SuppressPerClass::eval(const EvalContext& context) const {
+  const std::size_t classes = context.input(0).shape()[1];
+  const Floats boxes(context.input(1));
+  const auto found =
+      suppress_in_images(*this, context.input(0), context.input(1), context.input(2));
+  expect_planned_count(found.size(), context);
+  std::vector<float> scores;
+  std::vector<float> corners;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const auto [score, index] = found[i];
+    scores.push_back(score);
+    Box::at(boxes, index).append_to(corners);
+    context.output(2).as<std::int32_t>()[i] = static_cast<std::int32_t>(index % classes);
+    context.output(3).as<std::int32_t>()[i] = context.input(2).as<std::int32_t>()[index / classes];
+  }
+  write_floats(context.output(0), scores);
+  write_floats(context.output(1), corners);
+}
+
+}  // namespace neurun::core::ops

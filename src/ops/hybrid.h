@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "ops/convolution.h"
+
+namespace neurun::core::ops {
+
+/// The int8 form of one batch of a hybrid layer's input. Writes each element less the zero point to
+/// `steps`, and returns the scale. A batch with an element that is not finite has the scale NaN.
+float quantize_steps(std::span<const float> batch, InputQuantization quantization,
+                     std::span<std::int16_t> steps);
+
+}  // namespace neurun::core::ops
