@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(neurun VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NEURUN_TESTS "Build the tests" OFF)
-option(NEURUN_UNITY_TESTS "Compile each test suite as a few large units" ON)
+option(NEURUN_PYTHON "Build the Python package" OFF)
+option(NEURUN_UNITY "Compile tests and bindings as a few large units" ON)
 option(NEURUN_WERROR "Treat warnings as errors" OFF)
 set(NEURUN_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 
@@ -13,6 +14,10 @@ include(cmake/Layer.cmake)
 add_custom_target(generated)
 
 add_subdirectory(src)
+
+if(NEURUN_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(NEURUN_TESTS)
   enable_testing()

@@ -15,4 +15,8 @@ neurun_layer(plan plan USES neurun_backend neurun_passes)
 neurun_layer(exec exec USES neurun_plan)
 
 neurun_layer(options api/options USES neurun_exec neurun_reference neurun_cpu)
+add_subdirectory(api)
+if(NOT SKBUILD)
+  add_subdirectory(cli)
+endif()
 add_subdirectory(api/nnapi)

@@ -17,7 +17,7 @@ function(neurun_test folder)
   add_executable(${folder}_test EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(${folder}_test PRIVATE neurun_test_support ${ARGN} GTest::gtest_main)
   target_compile_options(${folder}_test PRIVATE -O0)
-  set_target_properties(${folder}_test PROPERTIES UNITY_BUILD ${NEURUN_UNITY_TESTS} UNITY_BUILD_BATCH_SIZE 8
+  set_target_properties(${folder}_test PROPERTIES UNITY_BUILD ${NEURUN_UNITY} UNITY_BUILD_BATCH_SIZE 8
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_dependencies(tests ${folder}_test)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)

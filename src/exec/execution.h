@@ -9,7 +9,7 @@
 
 #include "exec/compiled_model.h"
 #include "exec/run_control.h"
-#include "plan/report.h"
+#include "neurun/report.h"
 
 namespace neurun::core {
 

@@ -5,19 +5,9 @@
 #include <cstddef>
 #include <optional>
 
+#include "neurun/report.h"
+
 namespace neurun::core {
-
-struct StepReport;
-
-/// Is told of each step of a run, for profiles.
-class StepObserver {
- public:
-  StepObserver() = default;
-  StepObserver(const StepObserver&) = delete;
-  StepObserver& operator=(const StepObserver&) = delete;
-  virtual ~StepObserver() = default;
-  virtual void step_ran(const StepReport& step, std::chrono::nanoseconds took) = 0;
-};
 
 /// What can end or watch a run. Limits are looked at between steps and between loop iterations.
 struct RunControl {

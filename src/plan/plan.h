@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "neurun/report.h"
 #include "plan/placement.h"
-#include "plan/report.h"
 #include "plan/segment.h"
 
 namespace neurun::core {

@@ -3,18 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#if __has_include("backends/cpu/cpu_backend.h")
 #include "backends/cpu/cpu_backend.h"
-#else
-#define make_cpu_backend(isa) ((void)isa, make_reference_backend())
-#endif
-#if __has_include("backends/reference/reference_backend.h")
 #include "backends/reference/reference_backend.h"
-#else
-namespace neurun::core {
-std::shared_ptr<const Backend> make_reference_backend();
-}
-#endif
 
 namespace neurun::core {
 namespace {

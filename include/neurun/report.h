@@ -1,16 +1,20 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
 
-namespace neurun::core {
+#include "neurun/export.h"
 
+namespace neurun {
+
+/// One kernel's part of a run.
 struct StepReport {
   std::string backend;
   std::string kernel;
-  /// Node::origin and Op::name() of each node that the step runs.
+  /// The index in the model, and the kind, of each operation that the step runs.
   std::vector<std::uint32_t> origins;
   std::vector<std::string> operations;
   /// The type of the first output, if there is one.
@@ -29,4 +33,14 @@ struct PlanReport {
   std::size_t concat_copy_bytes = 0;
 };
 
-}  // namespace neurun::core
+/// Is told of each step of a run, for profiles.
+class NEURUN_API StepObserver {
+ public:
+  StepObserver() = default;
+  StepObserver(const StepObserver&) = delete;
+  StepObserver& operator=(const StepObserver&) = delete;
+  virtual ~StepObserver() = default;
+  virtual void step_ran(const StepReport& step, std::chrono::nanoseconds took) = 0;
+};
+
+}  // namespace neurun

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "neurun/model.h"
+#include "neurun/report.h"
+#include "neurun/tensor.h"
+
+namespace neurun {
+
+/// What can end or watch a run. Limits are looked at between steps and between loop iterations.
+struct RunOptions {
+  std::optional<std::chrono::steady_clock::time_point> deadline{};
+  /// Another thread may set it.
+  const std::atomic<bool>* cancelled = nullptr;
+  StepObserver* observer = nullptr;
+};
+
+/// The memory and state for running one signature of a compiled model. One caller at a time. After
+/// an error it can run again. Inputs and outputs are numbered as in signature().
+class NEURUN_API Execution {
+ public:
+  explicit Execution(const CompiledModel& model, std::string_view signature = {});
+  Execution(Execution&& other) noexcept;
+  Execution& operator=(Execution&& other) noexcept;
+  ~Execution();
+
+  /// Another signature, on the same variables and tensors. The two still take one caller at a time.
+  [[nodiscard]] Execution with_signature(std::string_view name);
+  [[nodiscard]] const Signature& signature() const;
+
+  /// Gives an input any shape; prepare() or run() tells whether the model can take it. A change of
+  /// shape makes the input zeros and ends its binding.
+  void resize_input(std::size_t index, std::span<const std::int64_t> shape);
+  [[nodiscard]] std::span<const std::int64_t> input_shape(std::size_t index) const;
+
+  /// The execution's own buffer for an input, to be written in place. Ends any binding. It keeps
+  /// its contents from run to run, and its address until the input is resized.
+  [[nodiscard]] MutableTensorRef input(std::size_t index);
+  /// Copies `tensor`, the text of strings included. Its shape is the input's present one, or one
+  /// that the model's shape_signature allows.
+  void set_input(std::size_t index, const TensorRef& tensor);
+  /// As set_input(), but every run reads the caller's bytes, which are aligned for their type.
+  void bind_input(std::size_t index, const TensorRef& tensor);
+  /// Makes every run write an output to `buffer`, which is aligned for the type and overlaps no
+  /// other buffer. A run whose result does not fit throws. An empty buffer ends the binding.
+  void bind_output(std::size_t index, std::span<std::byte> buffer);
+
+  /// Plans for the present shapes and packs the weights, which the first run would otherwise do.
+  void prepare();
+  /// Prepares, and describes the plan up to any control flow or shape that depends on data.
+  [[nodiscard]] const PlanReport& report();
+  /// The last run's, or else prepares. Before a run, a shape that depends on data is as declared.
+  [[nodiscard]] std::span<const std::int64_t> output_shape(std::size_t index);
+
+  /// On shapes seen before, this allocates nothing but what reference kernels do.
+  void run(const RunOptions& options = {});
+  /// Whether there has been a successful run since the last change of shapes or output bindings.
+  [[nodiscard]] bool has_outputs() const;
+  /// Valid until the next run, such a change, or a call that prepares. Throws unless has_outputs().
+  [[nodiscard]] TensorRef output(std::size_t index) const;
+
+  /// Puts variables and tables back as they were before the first run.
+  void reset_state();
+
+ private:
+  struct Impl;
+  explicit Execution(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace neurun

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "neurun/custom_op.h"
+#include "neurun/options.h"
+#include "neurun/tensor.h"
+
+namespace neurun {
+
+/// An input or output, as the model declares it.
+struct TensorInfo {
+  std::string name;
+  /// What its signature calls it. In the main signature, the same as `name`.
+  std::string alias;
+  /// In the file's list of tensors.
+  std::uint32_t index = 0;
+  DType dtype = DType::kFloat32;
+  /// An input's shape until it is resized. For an output's, ask an Execution.
+  Dims shape;
+  /// `shape`, with -1 for the extents that are meant to vary.
+  Dims shape_signature;
+  Quantization quantization;
+};
+
+/// A way into a model.
+struct Signature {
+  /// Empty for the main signature, which has all the inputs and outputs of the main graph.
+  std::string name;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
+/// A verified model. Immutable; copies share it.
+class NEURUN_API Model {
+ public:
+  /// Opens a .tflite or .circle file, or an nnpackage folder or archive. A file is mapped, so it
+  /// must not change while the model is in use.
+  static Model load(const std::string& path, const CustomOpRegistry& custom_ops = {});
+  /// Copies `bytes`.
+  static Model load(std::span<const std::byte> bytes, const CustomOpRegistry& custom_ops = {});
+
+  /// Throws for an unknown name, with a list of the model's.
+  [[nodiscard]] const Signature& signature(std::string_view name = {}) const;
+  /// The named ones.
+  [[nodiscard]] std::span<const Signature> signatures() const;
+
+  /// For people to read: a line for each operation, and a drawing for Graphviz.
+  [[nodiscard]] std::string to_text() const;
+  [[nodiscard]] std::string to_dot(bool with_constants = false) const;
+
+ private:
+  friend class CompiledModel;
+  friend class Execution;
+  friend class GraphBuilder;
+  struct Impl;
+  explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+/// A model that is simplified and ready to run. Copies share its weights and threads, and any
+/// number of threads may use it, each through an Execution of its own.
+class NEURUN_API CompiledModel {
+ public:
+  explicit CompiledModel(const Model& model, const Options& options = {});
+
+  [[nodiscard]] const Model& model() const;
+  [[nodiscard]] int threads() const;
+
+  /// As Model's, after simplification.
+  [[nodiscard]] std::string to_text() const;
+  [[nodiscard]] std::string to_dot(bool with_constants = false) const;
+
+ private:
+  friend class Execution;
+  struct Impl;
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace neurun

@@ -1,0 +1,28 @@
+# The package goes into a wheel, or else into <build>/python for the tests' interpreter.
+if(NOT SKBUILD)
+  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  if(NOT EXISTS ${Python_EXECUTABLE})
+    message(STATUS "No Python package: `make .venv` sets up what it needs")
+    return()
+  endif()
+endif()
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/neurun)
+nanobind_add_module(neurun_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN neurun
+                    src/arrays.cc src/module.cc src/runner.cc)
+target_compile_options(nanobind-static PRIVATE -w)
+target_link_libraries(neurun_python PRIVATE neurun_api)
+target_link_options(neurun_python PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(neurun_python PROPERTIES OUTPUT_NAME _native
+                      LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD ${NEURUN_UNITY})
+install(TARGETS neurun_python LIBRARY DESTINATION neurun COMPONENT python EXCLUDE_FROM_ALL)
+
+file(GLOB modules CONFIGURE_DEPENDS neurun/*.py)
+foreach(module IN LISTS modules)
+  configure_file(${module} ${package}/ COPYONLY)
+endforeach()

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/buffer.h"
+#include "exec/execution.h"
+#include "neurun/tensor.h"
+
+namespace neurun {
+
+/// The shapes, buffers and bindings of one graph's inputs and outputs, between runs.
+class GraphSession {
+ public:
+  /// `graph` is the model's as it was loaded. It and `engine` outlive the session.
+  GraphSession(const core::Graph& graph, std::uint32_t graph_index, core::Execution& engine,
+               std::shared_ptr<core::MemoryBudget> budget);
+
+  void resize_input(std::size_t index, const core::Shape& shape);
+  [[nodiscard]] const core::Shape& input_shape(std::size_t index) const {
+    return inputs_[index].type.shape;
+  }
+  core::MutableView own_input(std::size_t index);
+  void set_input(std::size_t index, const TensorRef& tensor);
+  void bind_input(std::size_t index, const TensorRef& tensor);
+  void bind_output(std::size_t index, std::span<std::byte> buffer);
+
+  const core::Preparation& prepare();
+  void run(const core::RunControl& control);
+  [[nodiscard]] bool has_outputs() const { return has_outputs_; }
+  [[nodiscard]] core::TensorView output(std::size_t index) const;
+  const core::Shape& output_shape(std::size_t index);
+  /// For when the engine's state is reset, which may own their text.
+  void forget_string_outputs();
+
+ private:
+  struct Input {
+    core::TensorType type;
+    core::Buffer own{};
+    /// Whether `own` has room for the present shape, and defined contents.
+    bool own_is_ready = false;
+    std::optional<std::span<const std::byte>> bound{};
+    /// What the elements of a string input point at: now, and in the last run, whose outputs may
+    /// still point there.
+    std::shared_ptr<const std::vector<std::string>> texts{};
+    std::shared_ptr<const std::vector<std::string>> texts_of_run{};
+  };
+
+  /// Checks `tensor` against the input, and takes its shape.
+  void accept(std::size_t index, const TensorRef& tensor);
+  void check_bindings_apart() const;
+  void check_results_fit() const;
+
+  const core::Graph& graph_;
+  std::uint32_t graph_index_;
+  core::Execution& engine_;
+  std::shared_ptr<core::MemoryBudget> budget_;
+  std::vector<Input> inputs_;
+  std::vector<core::Argument> arguments_;
+  std::vector<std::span<std::byte>> destinations_;
+  std::optional<core::Preparation> preparation_;
+  bool has_outputs_ = false;
+};
+
+}  // namespace neurun
