@@ -2,7 +2,7 @@
 if(NOT SKBUILD)
   set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
   if(NOT EXISTS ${Python_EXECUTABLE})
-    message(STATUS "No Python package: `make .venv` sets up what it needs")
+    message(STATUS "No Python package: `make venv` sets up what it needs")
     return()
   endif()
 endif()

@@ -1,0 +1,37 @@
+# A thin front for the CMake presets. Each target first installs the system packages that it lacks.
+
+BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfarmhash-dev libflatbuffers-dev libfmt-dev \
+                  libgemmlowp-dev libhwy-dev libstb-dev libzip-dev nlohmann-json3-dev
+TEST_PACKAGES := libgmock-dev libgtest-dev python3-dev python3-venv qemu-user
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+.NOTPARALLEL:
+.PHONY: all demo test packages venv clean
+
+# The libraries in build/lib and the program in build/bin.
+all: packages
+	cmake --preset release -DNEURUN_TESTS=OFF -DNEURUN_PYTHON=OFF $(CMAKE_ARGS)
+	cmake --build build --parallel $(JOBS)
+
+demo: all
+	build/bin/neurun run examples/digits/model.tflite --input examples/digits/seven.png \
+	    --labels examples/digits/labels.txt
+
+test: packages venv
+	cmake --preset release $(CMAKE_ARGS)
+	cmake --build build --parallel $(JOBS) --target all tests
+	.venv/bin/python tests/run.py build --parallel $(JOBS)
+
+packages:
+	@cmake/install-packages $(BUILD_PACKAGES)
+
+# What the tests need besides, and their Python in .venv.
+venv:
+	@cmake/install-packages $(TEST_PACKAGES)
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --disable-pip-version-check --requirement tests/requirements.txt
+
+clean:
+	rm -rf build build-*/

@@ -1,0 +1,19 @@
+"""Classify a picture with a model that takes bytes: classify.py MODEL PICTURE. Needs Pillow."""
+
+import sys
+
+import numpy as np
+from PIL import Image
+
+import neurun
+
+interpreter = neurun.Interpreter(sys.argv[1])
+interpreter.allocate_tensors()
+(pixels,) = interpreter.get_input_details()
+(scores,) = interpreter.get_output_details()
+
+_, height, width, channels = pixels["shape"]
+picture = Image.open(sys.argv[2]).convert("L" if channels == 1 else "RGB").resize((width, height))
+interpreter.set_tensor(pixels["index"], np.asarray(picture).reshape(pixels["shape"]))
+interpreter.invoke()
+print("class", interpreter.get_tensor(scores["index"]).argmax())
