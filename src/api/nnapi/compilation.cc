@@ -19,9 +19,9 @@ void throw_refusals(const std::map<std::uint32_t, Error>& refusals) {
   throw Error(refusals.begin()->second.code(), all);
 }
 
-void log_steps(const core::PlanReport& report) {
+void log_steps(const PlanReport& report) {
   if (!is_logging()) return;
-  for (const core::StepReport& step : report.steps) {
+  for (const StepReport& step : report.steps) {
     const std::uint32_t origin = step.origins.empty() ? 0 : step.origins.front();
     log(fmt::format("operation {}", origin), fmt::format("{} on {}", step.kernel, step.backend));
   }

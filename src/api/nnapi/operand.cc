@@ -95,7 +95,8 @@ Dimensions dimensions_of(const core::Shape& shape) {
 OperandType::OperandType(const ANeuralNetworksOperandType& type)
     : code(type.type), scale(type.scale), zero_point(type.zeroPoint) {
   check_quantization(*this);
-  require(type.dimensions != nullptr || type.dimensionCount == 0, "the dimensions are null");
+  require((type.dimensions == nullptr) == (type.dimensionCount == 0),
+          "the dimensions must be null exactly if their count is 0");
   require(is_tensor() || type.dimensionCount == 0, "a scalar has no dimensions");
   require(type.dimensionCount <= core::Shape::kMaxRank, "the rank {} is above the limit of {}",
           type.dimensionCount, core::Shape::kMaxRank);
