@@ -1,0 +1,194 @@
+#include "ops/products.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "ops/checks.h"
+#include "ops/numbers.h"
+#include "tensor/values.h"
+
+namespace neurun::core::ops {
+namespace {
+
+double dot_product(const double* a, const double* b, std::int64_t count) {
+  // Four sums, so that each addition need not wait for the last.
+  double s0 = 0;
+  double s1 = 0;
+  double s2 = 0;
+  double s3 = 0;
+  std::int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    s0 += a[i] * b[i];
+    s1 += a[i + 1] * b[i + 1];
+    s2 += a[i + 2] * b[i + 2];
+    s3 += a[i + 3] * b[i + 3];
+  }
+  for (; i < count; ++i) s0 += a[i] * b[i];
+  return (s0 + s1) + (s2 + s3);
+}
+
+void expect_quantized_weights(const TensorType& weights, int channel_axis) {
+  require(is_8_bit(weights.dtype) && weights.is_quantized(),
+          "the weights are {}, but must be quantized in 8 bits", weights);
+  require(!weights.quant.per_axis || weights.quant.per_axis->axis == channel_axis,
+          "the weights are {}, but only axis {} may have a scale for each index", weights,
+          channel_axis);
+}
+
+/// q = round(zero_point + x * inverse) within [lowest, 127], which means (q - zero_point) * scale.
+struct BatchEncoding {
+  float scale;
+  float inverse;
+  float zero_point;
+  float lowest;
+};
+
+BatchEncoding batch_encoding(double low, double high, InputQuantization quantization) {
+  if (quantization == InputQuantization::kSymmetric) {
+    const auto range = static_cast<float>(std::max(-low, high));
+    return {range / 127, 127 / range, 0, -127};
+  }
+  const double scale = (high - low) / 255;
+  // Both ends give the same zero point but for rounding, which is less at the nearer one.
+  const bool from_low = 128 - low / scale < 127 + high / scale;
+  const double zero_point = std::round(from_low ? -128 - low / scale : 127 - high / scale);
+  const auto narrow_scale = static_cast<float>(scale);
+  return {narrow_scale, 1 / narrow_scale, static_cast<float>(zero_point), -128};
+}
+
+}  // namespace
+
+void expect_layer_types(const InferContext& context, int channel_axis, std::size_t bias_input) {
+  const TensorType& input = context.type(0);
+  const TensorType& weights = context.type(1);
+  context.expect_dtype(0, {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt8,
+                           DType::kUInt8, DType::kInt16});
+  expect_real(input, "input");
+  expect_output_like(context, 0);
+  expect_real(context.output_type(), "output");
+
+  const bool is_hybrid = input.dtype == DType::kFloat32 && is_8_bit(weights.dtype);
+  if (input.is_quantized() || is_hybrid) {
+    expect_quantized_weights(weights, channel_axis);
+  } else {
+    expect_like_first(context, 1);
+  }
+  if (input.dtype == DType::kInt16) context.expect_dtype(1, {DType::kInt8});
+
+  if (!context.has(bias_input)) return;
+  expect_elements(context, bias_input, weights.shape[channel_axis]);
+  if (input.dtype == DType::kInt16) {
+    context.expect_dtype(bias_input, {DType::kInt32, DType::kInt64});
+  } else {
+    context.expect_dtype(bias_input, {input.is_quantized() ? DType::kInt32 : input.dtype});
+  }
+}
+
+void quantize_batch(std::span<double> batch, InputQuantization quantization) {
+  double low = 0;
+  double high = 0;
+  for (const double value : batch) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  if (quantization == InputQuantization::kNone || low == high) return;
+  const auto [scale, inverse, zero_point, lowest] = batch_encoding(low, high, quantization);
+  // Subnormal values have no usable scale, and are as good as zero.
+  if (!std::isfinite(inverse)) return;
+  for (double& value : batch) {
+    const float stored = std::round(zero_point + static_cast<float>(value) * inverse);
+    value = double{std::clamp(stored, lowest, 127.0F) - zero_point} * scale;
+  }
+}
+
+Products::Products(const EvalContext& context)
+    : sums(context.output().size()),
+      context_(&context),
+      channels_(context.output().shape().last()) {
+  const auto read = is_float(context.input(0).dtype()) ? read_reals : read_centered;
+  input = read(context.input(0));
+  weights = read(context.input(1));
+}
+
+void Products::quantize_input(InputQuantization hybrid, std::int64_t batches) {
+  const bool is_hybrid = is_float(context_->input(0).dtype()) && is_8_bit(context_->input(1).dtype());
+  if (!is_hybrid || empty()) return;
+  const std::size_t length = input.size() / static_cast<std::size_t>(batches);
+  for (std::size_t start = 0; start < input.size(); start += length) {
+    quantize_batch(std::span(input).subspan(start, length), hybrid);
+  }
+}
+
+void Products::sweep(const Sweeps& sweeps, bool transposed) {
+  if (empty()) return;
+  const std::int64_t input_channels = context_->input(0).shape().last();
+  const std::int64_t filter = std::ssize(weights) / channels_;
+  const std::int64_t depth = filter / sweeps.taps();
+  const std::int64_t groups = input_channels / depth;
+  const std::int64_t per_group = channels_ / groups;
+  sweeps.for_each_tap([&](std::int64_t position, std::int64_t pixel, std::int64_t tap) {
+    const double* from = input.data() + (transposed ? position : pixel) * input_channels;
+    double* to = sums.data() + (transposed ? pixel : position) * channels_;
+    const double* tap_weights = weights.data() + tap * depth;
+    for (std::int64_t group = 0; group < groups; ++group) {
+      for (std::int64_t o = group * per_group; o < (group + 1) * per_group; ++o) {
+        to[o] += dot_product(from + group * depth, tap_weights + o * filter, depth);
+      }
+    }
+  });
+}
+
+void Products::multiply(std::int64_t rows, std::int64_t depth, std::size_t input_start,
+                        std::size_t weight_start, std::size_t sum_start) {
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const double* from = input.data() + input_start + row * depth;
+    double* to = sums.data() + sum_start + row * channels_;
+    for (std::int64_t o = 0; o < channels_; ++o) {
+      to[o] += dot_product(from, weights.data() + weight_start + o * depth, depth);
+    }
+  }
+}
+
+void Products::finish(std::size_t bias_input, Clamp clamp) {
+  if (is_float(context_->output().dtype())) {
+    finish_real(bias_input, clamp);
+  } else {
+    finish_quantized(bias_input, clamp);
+  }
+}
+
+void Products::finish_real(std::size_t bias_input, Clamp clamp) {
+  if (context_->has(bias_input)) {
+    const std::vector<double> bias = read_reals(context_->input(bias_input));
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += bias[i % bias.size()];
+  }
+  write_clamped(context_->output(), std::move(sums), clamp);
+}
+
+void Products::finish_quantized(std::size_t bias_input, Clamp clamp) const {
+  const MutableView output = context_->output();
+  const auto channels = static_cast<std::size_t>(channels_);
+  const std::vector<std::int64_t> bias = context_->has(bias_input)
+                                             ? read_integers(context_->input(bias_input))
+                                             : std::vector<std::int64_t>(channels);
+  const double input_scale = context_->input(0).quant().scale;
+  std::vector<float> factors;
+  factors.reserve(channels);
+  for (std::int64_t o = 0; o < channels_; ++o) {
+    factors.push_back(
+        rescale_factor(input_scale * context_->input(1).quant().scale_at(o), output.quant().scale));
+  }
+  const bool wraps_in_int32 = is_8_bit(context_->input(0).dtype());
+  write_requantized(output, clamp, [&](std::size_t i) {
+    const std::size_t channel = i % channels;
+    const std::int64_t sum = plus(to_integer(sums[i]), bias[channel]);
+    return static_cast<float>(wraps_in_int32 ? static_cast<std::int32_t>(sum) : sum) *
+           factors[channel];
+  });
+}
+
+}  // namespace neurun::core::ops
