@@ -1,6 +1,6 @@
 # The package goes into a wheel, or else into <build>/python for the tests' interpreter.
 if(NOT SKBUILD)
-  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  set(Python_EXECUTABLE ${NEURUN_VENV_PYTHON})
   if(NOT EXISTS ${Python_EXECUTABLE})
     message(STATUS "No Python package: `make venv` sets up what it needs")
     return()

@@ -30,3 +30,13 @@ foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+
+# An x86 CPU without AVX. Sanitizers reserve more address space than the emulator can give.
+if(TARGET cpu_test AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT NEURUN_SANITIZE)
+  add_test(NAME cpu_without_avx COMMAND qemu-x86_64 -cpu Nehalem $<TARGET_FILE:cpu_test>
+                                        --gtest_brief=1)
+endif()
+
+if(TARGET neurun_python)
+  include(PythonSuites.cmake)
+endif()

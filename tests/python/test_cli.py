@@ -1,0 +1,258 @@
+import io
+import re
+import subprocess
+
+import numpy as np
+import pytest
+import small_models
+from builder import Type
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+FAILURE, BAD_USAGE, BAD_MODEL = 1, 2, 3
+PIXELS = np.random.default_rng(0).integers(0, 256, (5, 6, 3), "uint8")
+
+
+def picture(pixels=PIXELS, kind="PNG", mode=None):
+    content = io.BytesIO()
+    Image.fromarray(pixels).convert(mode).save(content, kind)
+    return content.getvalue()
+
+
+def npy(array):
+    content = io.BytesIO()
+    np.save(content, array)
+    return content.getvalue()
+
+
+@pytest.fixture
+def run_identity(cli, write):
+    """Runs an input file through a model that changes nothing."""
+
+    def run(type_, shape, content, *flags, status=0):
+        model = write("model.tflite", small_models.identity(type_, shape))
+        return cli("run", model, "--input", write("input", content), *flags, status=status)
+
+    return run
+
+
+@pytest.fixture
+def fed(run_identity, tmp_path):
+    """What a model gets for an input file."""
+
+    def feed(*arguments):
+        run_identity(*arguments, "--output", "out.npy")
+        return np.load(tmp_path / "out.npy")
+
+    return feed
+
+
+def test_the_demo(cli, digits):
+    files = "--input", digits / "seven.png", "--labels", digits / "labels.txt"
+    lines = cli("run", digits / "model.tflite", *files).splitlines()
+    assert len(lines) == 6
+    assert re.fullmatch(r" +0\.9\d+  seven \(class 7\)", lines[0])
+    assert re.match(r"Ran in [\d.]+ ms", lines[5])
+
+
+@pytest.mark.parametrize("name", ["mobilenet_v2_1.0_224_quant", "mobilenet_v1_0.25_224_float"])
+def test_a_photo_of_a_cat(cli, shared_models, name):
+    files = "-i", shared_models / "photos/cat.jpg", "-l", shared_models / "imagenet_labels.txt"
+    assert (
+        "Egyptian cat" in cli("run", shared_models / name / "model.tflite", *files).splitlines()[0]
+    )
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("PNG", "RGB"), ("PNG", "RGBA"), ("BMP", "RGB")])
+def test_pixels_arrive_as_they_are(fed, kind, mode):
+    assert_array_equal(fed("uint8", [1, 5, 6, 3], picture(PIXELS, kind, mode))[0], PIXELS)
+
+
+@pytest.mark.parametrize(
+    ("type_", "flags", "expected"),
+    [
+        (Type("int8", 0.1, 5), [], PIXELS.astype(int) - 128),
+        ("float32", [], PIXELS / 127.5 - 1),
+        ("float32", ["--std", 255], PIXELS / 255),
+        ("float32", ["--mean", "1,2,3", "--std", 2], (PIXELS - [1, 2, 3]) / 2),
+        (Type("uint8", 0.5, 10), ["--mean", 10, "--std", 2], PIXELS),
+    ],
+)
+def test_normalization(fed, type_, flags, expected):
+    assert_allclose(fed(type_, [1, 5, 6, 3], picture(), *flags)[0], expected, rtol=1e-6)
+
+
+def test_other_layouts(fed):
+    assert_array_equal(fed("uint8", [1, 3, 5, 6], picture())[0], PIXELS.transpose(2, 0, 1))
+    grey = PIXELS[..., 0]
+    assert_array_equal(fed("uint8", [1, 5, 6], picture(grey))[0], grey)
+    assert_array_equal(fed("uint8", [1, 5, 6, 3], picture(grey))[0], np.dstack([grey] * 3))
+
+
+def test_a_photo_is_resized_as_pillow_does(fed):
+    photo = picture(np.asarray(Image.fromarray(PIXELS).resize((200, 120))), "JPEG")
+    expected = Image.open(io.BytesIO(photo)).resize((32, 24), Image.Resampling.BILINEAR)
+    inside = np.s_[1:-1, 1:-1]
+    assert_allclose(
+        fed("uint8", [1, 24, 32, 3], photo)[0][inside].astype(int),
+        np.asarray(expected)[inside],
+        atol=3,
+    )
+
+
+@pytest.mark.parametrize("code", ["<f4", ">f4", "<f2", "i1", ">i2", "<i8", "?", ">c8"])
+@pytest.mark.parametrize("order", "CF")
+def test_arrays_in_and_out(fed, code, order):
+    array = np.arange(24).reshape(2, 3, 4).astype(code, order)
+    assert_array_equal(fed(array.dtype.name, array.shape, npy(array)), array)
+
+
+def test_several_inputs_and_a_summary(cli, write):
+    rows = np.arange(10, dtype="float32").reshape(5, 2)
+    model, a, b = write("m", small_models.adder()), write("a", npy(rows)), write("b", npy(rows[:1]))
+    assert cli("run", "-i", a, "-i", b, model).splitlines()[:3] == [
+        "t2: float32[5,2]",
+        "  0 2 2 4 4 6 6 8 ...",
+        "  min 0, mean 5, max 10 at 9",
+    ]
+    assert "needs 2 --input, not 1\n  t0: float32[-1,2]" in cli(
+        "run", model, "-i", a, status=BAD_USAGE
+    )
+
+
+def test_a_signature(cli, write):
+    model, b, a = (
+        write("m", small_models.memory()),
+        write("b", npy(np.float32([1]))),
+        write("a", npy(np.float32([5]))),
+    )
+    assert "product: float32[1]\n  4\n" in cli(
+        "run", model, "--signature", "apply", "-i", b, "-i", a
+    )
+    assert '"store", "apply"' in cli("run", model, "--signature", "other", status=BAD_USAGE)
+
+
+@pytest.mark.parametrize(
+    ("labels", "best"),
+    [
+        (b"cat\ndog\nfox", "cat"),
+        (b"\xef\xbb\xbfcat \r\ndog\r\nfox\r\n\r\n", "cat"),
+        (b"cat\rdog\rfox\r", "cat"),
+        (b"0 cat\n1 dog\n2 fox\n", "cat"),
+        (b"2: fox\n\n0: cat\n", "cat"),
+        (b"20 km/h\n30 km/h\n50 km/h\n", "20 km/h"),
+        (b"0\n1\n2\n", "0"),
+        (b"\x1b[2Jcaf\xe9\ndog\nfox\n", r"\x1b[2Jcaf\xe9"),
+    ],
+)
+def test_label_files(run_identity, write, labels, best):
+    scores = npy(np.float32([[3, np.nan, 2]]))
+    lines = run_identity(
+        "float32", [1, 3], scores, "-l", write("labels", labels), "--top", 2
+    ).splitlines()
+    assert lines[0] == f"   3.0000  {best} (class 0)"
+    assert lines[1].endswith("(class 2)")
+    assert len(lines) == 3
+
+
+@pytest.mark.parametrize(
+    ("labels", "complaint"),
+    [
+        (b"cat\ndog\n", "names 2 classes, but the model gives float32[1,3]"),
+        (b"1 cat\n2 dog\n3 fox\n", "names 4 classes"),
+        ("cat\ndog\nfox\n".encode("utf-16"), "not UTF-8"),
+        (b"\n\n", "no labels"),
+    ],
+)
+def test_bad_label_files(run_identity, write, labels, complaint):
+    arguments = "float32", [1, 3], npy(np.float32([[1, 2, 3]])), "-l", write("labels", labels)
+    assert complaint in run_identity(*arguments, status=BAD_USAGE)
+
+
+BAD_INPUTS = {
+    "the file is empty": b"",
+    "not JPEG, PNG, BMP or .npy": b"GIF89a",
+    "takes uint8[1,5,6,3], not uint8[5,6,3]": npy(PIXELS),
+    "takes uint8[1,5,6,3], not float64[1,5,6,3]": npy(PIXELS[None] / 1),
+    "holds '<U1', not plain numbers": npy(np.array(["a"])),
+    "the .npy file is cut short": npy(PIXELS[None])[:-1],
+    "1 bytes after": npy(PIXELS[None]) + b"x",
+    "has no shape": npy(PIXELS[None]).replace(b"shape", b"shope"),
+    "malformed shape": npy(PIXELS[None]).replace(b"(1,", b"(x,"),
+    "cannot decode": picture().replace(b"IDAT", b"XXXX"),
+}
+
+
+@pytest.mark.parametrize("complaint", BAD_INPUTS)
+def test_bad_input_files(run_identity, complaint):
+    message = run_identity("uint8", [1, 5, 6, 3], BAD_INPUTS[complaint], status=BAD_USAGE)
+    assert "/input: " in message
+    assert complaint in message
+
+
+@pytest.mark.parametrize("kind", ["PNG", "BMP", "JPEG"])
+def test_a_truncated_picture(run_identity, kind):
+    content = picture(PIXELS, kind)[:-25]
+    assert re.search(
+        "cut short|cannot decode", run_identity("uint8", [1, 5, 6, 3], content, status=BAD_USAGE)
+    )
+
+
+def test_a_picture_for_another_kind_of_model(run_identity):
+    assert "not one picture" in run_identity("float32", [1, 640], picture(), status=BAD_USAGE)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "complaint"),
+    [
+        (["--colour"], BAD_USAGE, "--colour"),
+        (["--backends", "gpu"], BAD_USAGE, "cpu, reference"),
+        (["--mean", "1,2"], BAD_USAGE, "2 numbers, but the input has 3 channels"),
+        (["--std", "0"], BAD_USAGE, "cannot be 0"),
+        (["--mean", "nan"], BAD_USAGE, "finite"),
+        (["--timeout", "nan"], BAD_USAGE, "--timeout"),
+        (["--top", "3"], BAD_USAGE, "a row of scores"),
+        (["--labels", "."], BAD_USAGE, "Is a directory"),
+        (["--labels", "missing"], BAD_USAGE, "No such file"),
+        (["-o", "a", "-o", "b"], BAD_USAGE, "2 times"),
+        (["-o", "missing/out.npy"], FAILURE, "cannot write"),
+        (["--dot-file", "missing/graph.dot"], FAILURE, "cannot write"),
+        (["--memory-limit", "16"], FAILURE, "memory"),
+    ],
+)
+def test_bad_flags(run_identity, flags, status, complaint):
+    assert complaint in run_identity("float32", [1, 5, 6, 3], picture(), *flags, status=status)
+
+
+@pytest.mark.parametrize("command", ["run", "bench"])
+def test_bad_models(cli, write, command):
+    assert "No such file" in cli(command, "missing.tflite", status=BAD_MODEL)
+    for content, complaint in small_models.BAD_FILES.values():
+        assert re.search(complaint, cli(command, write("m", content), status=BAD_MODEL))
+
+
+def test_a_timeout(cli, write):
+    files = write("m", small_models.loop_while_input()), "-i", write("x", npy([True]))
+    assert "deadline" in cli("run", *files, "--timeout", 0.01, status=FAILURE)
+
+
+def test_help(cli):
+    assert "--memory-limit SIZE" in cli("run", "--help")
+    assert "bench" in cli(status=BAD_USAGE)
+
+
+def test_bench_profiles_each_step(cli, digits):
+    words = "bench", digits / "model.tflite", "--runs", 3, "--profile", "--threads", 1
+    text = cli(*words, NEURUN_THREADS="2", NEURUN_BACKENDS="reference")
+    assert "of 3 runs on 1 thread." in text
+    assert len(re.findall(r"reference .*:Conv2D", text)) == 2
+    assert int(re.search(r"arena: (\d+)", text)[1]) >= 8 * 8 * (16 + 32)
+
+
+def test_the_library_exports_only_its_api(build):
+    command = ["nm", "--dynamic", "--defined-only", "--demangle", build / "lib/libneurun.so"]
+    symbols = subprocess.run(
+        command, capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+    assert any("neurun::Execution::run" in symbol for symbol in symbols)
+    assert [s for s in symbols if "core::" in s or "neurun::" not in s] == []

@@ -1,0 +1,139 @@
+"""What neurun.Interpreter does beyond LiteRT's, its messages included."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+import numpy as np
+import pytest
+import small_models
+
+import neurun
+
+
+def ready(content, **options):
+    interpreter = neurun.Interpreter(model_content=content, **options)
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+@pytest.mark.parametrize("name", small_models.BAD_FILES)
+def test_a_bad_file_is_named_with_its_fault(write, name):
+    content, complaint = small_models.BAD_FILES[name]
+    with pytest.raises(ValueError, match=complaint) as raised:
+        neurun.Interpreter(write("bad.tflite", content))
+    assert "bad.tflite" in str(raised.value)
+    with pytest.raises(ValueError, match=complaint):
+        neurun.Interpreter(model_content=content)
+
+
+def test_a_path_need_not_be_utf8(write):
+    interpreter = neurun.Interpreter(write("caf\udce9.tflite", small_models.adder()))
+    assert len(interpreter.get_input_details()) == 2
+    with pytest.raises(ValueError, match="No such file"):
+        neurun.Interpreter(Path("caf\udce9.tflite"))
+
+
+@pytest.mark.parametrize(
+    ("index", "value", "complaint"),
+    [
+        (0, np.zeros((1, 2)), "expected float32 elements, not float64"),
+        (0, [[1, 2]], "not int64"),
+        (0, "text", "expected float32"),
+        (0, np.zeros(2, "float32"), r"expected the shape \[1,2\], not \[2\]"),
+        (0, np.zeros((3, 2), "float32"), r"not \[3,2\]"),
+        (2, np.zeros((1, 2), "float32"), "it is an output"),
+        (-1, np.zeros((1, 2), "float32"), "tensor -1 is not an input"),
+    ],
+)
+def test_a_wrong_input_is_refused(index, value, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        ready(small_models.adder()).set_tensor(index, value)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("float32", np.float32(2)),
+        ("float32", np.array([1, 2], ">f4")),
+        ("float32", np.frombuffer(b"\0\0\0\x80\x3f", "float32", offset=1)),
+        ("float32", np.zeros((2, 0), "float32")),
+        ("float16", np.float16([1, 2])),
+        ("complex64", np.complex64([1 + 2j])),
+        ("string", b"ends in zero\0"),
+    ],
+)
+def test_odd_values_go_through(name, value):
+    interpreter = ready(small_models.identity(name, np.shape(value)))
+    interpreter.set_tensor(np.int64(0), value)
+    interpreter.invoke()
+    result = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+    assert result.tolist() == np.asarray(value, object).tolist()
+
+
+def test_resetting_variables():
+    interpreter = ready(small_models.memory())
+    store, apply = map(interpreter.get_signature_runner, ("store", "apply"))
+    store(value=np.float32([3]))
+    interpreter.reset_all_variables()
+    del interpreter
+    assert apply(a=np.float32([5]), b=np.float32([1]))["product"].tolist() == [4]
+
+
+def test_options_are_keywords_and_variables(tmp_path, monkeypatch):
+    drawing = tmp_path / "graph.dot"
+    ready(
+        small_models.adder(),
+        backends=["cpu"],
+        op_backends={0: "reference"},
+        optimize=False,
+        dot_file=drawing,
+    )
+    assert drawing.read_text().startswith("digraph")
+    with pytest.raises(ValueError, match=r'unknown option "backend".*backends, threads'):
+        ready(small_models.adder(), backend="cpu")
+    monkeypatch.setenv("NEURUN_THREADS", "many")
+    with pytest.raises(ValueError, match="NEURUN_THREADS"):
+        ready(small_models.adder())
+    ready(small_models.adder(), num_threads=2)
+
+
+def test_works_after_running_out_of_memory():
+    interpreter = ready(small_models.adder(), memory_limit="1M")
+    interpreter.resize_tensor_input(0, [1 << 20, 2])
+    with pytest.raises(RuntimeError, match="memory"):
+        interpreter.allocate_tensors()
+        interpreter.invoke()
+    interpreter.resize_tensor_input(0, [1, 2])
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(0, np.float32([[1, 2]]))
+    interpreter.invoke()
+    assert interpreter.get_tensor(2).tolist() == [[1, 2]]
+
+
+@pytest.fixture
+def endless():
+    """An interpreter whose run does not end, and which must work after the test has ended one."""
+    interpreter = ready(small_models.loop_while_input())
+    interpreter.set_tensor(0, [True])
+    yield interpreter
+    interpreter.set_tensor(0, [False])
+    interpreter.invoke()
+    assert interpreter.get_tensor(1).tolist() == [False]
+
+
+def test_a_timeout_ends_a_loop(endless):
+    with pytest.raises(TimeoutError):
+        endless.invoke(timeout=0.01)
+    with pytest.raises(ValueError, match="positive"):
+        endless.invoke(timeout=float("nan"))
+
+
+def test_another_thread_can_only_cancel(endless):
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(endless.invoke)
+        with pytest.raises(RuntimeError, match="another thread"):
+            while not wait([running], 0.001).done:
+                endless.set_tensor(0, [True])
+        endless.cancel()
+        with pytest.raises(RuntimeError, match="cancelled"):
+            running.result()

@@ -1,0 +1,138 @@
+"""Each test here runs on LiteRT too, which shows that it asks for LiteRT's behaviour."""
+
+import ai_edge_litert.interpreter as litert
+import numpy as np
+import pytest
+import small_models
+from numpy.testing import assert_array_equal, assert_equal
+
+import neurun
+
+
+@pytest.fixture(params=[neurun, litert], ids=["neurun", "litert"])
+def runtime(request):
+    return request.param
+
+
+def ready(runtime, content):
+    interpreter = runtime.Interpreter(model_content=content)
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+def infer(interpreter, *arrays):
+    for detail, array in zip(interpreter.get_input_details(), arrays, strict=True):
+        interpreter.set_tensor(detail["index"], array)
+    interpreter.invoke()
+    return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+
+
+def details(runtime, path):
+    interpreter = runtime.Interpreter(str(path))
+    interpreter.allocate_tensors()
+    tensors = interpreter.get_input_details() + interpreter.get_output_details()
+    return tensors, interpreter.get_signature_list()
+
+
+def test_details_are_the_same(digits):
+    assert repr(details(neurun, digits / "model.tflite")) == repr(
+        details(litert, digits / "model.tflite")
+    )
+
+
+def test_details_of_real_models_are_the_same(shared_models):
+    paths = sorted(shared_models.glob("*/model.tflite"))
+    assert paths
+    for path in paths:
+        assert_equal(details(neurun, path), details(litert, path), err_msg=str(path))
+
+
+@pytest.mark.parametrize("name", ["float32", "int8", "uint8", "int16", "int32", "int64", "bool"])
+def test_arrays_go_through_in_any_layout(runtime, name):
+    interpreter = ready(runtime, small_models.identity(name, [2, 3]))
+    wide = np.arange(12).reshape(2, 6).astype(name)
+    for array in (wide[:, :3].copy(), wide[:, ::2], np.asfortranarray(wide[:, 3:])):
+        assert_array_equal(infer(interpreter, array), array, strict=True)
+
+
+def test_a_result_is_a_writable_copy(runtime):
+    interpreter = ready(runtime, small_models.adder())
+    ones = np.ones((1, 2), "float32")
+    first = infer(interpreter, ones, ones)
+    first += 1
+    assert infer(interpreter, ones * 5, ones).tolist() == [[6, 6]]
+    assert first.tolist() == [[3, 3]]
+    assert interpreter.get_tensor(0).tolist() == [[5, 5]]
+
+
+@pytest.mark.parametrize(
+    "texts", [np.array([b"a", b"bcd"]), np.array(["a", "bcd"]), np.array([b"a", "bcd"], object)]
+)
+def test_strings(runtime, texts):
+    interpreter = ready(runtime, small_models.identity("string", [2]))
+    assert interpreter.get_input_details()[0]["dtype"] is np.bytes_
+    assert infer(interpreter, texts).tolist() == [b"a", b"bcd"]
+
+
+def test_resizing(runtime):
+    interpreter = ready(runtime, small_models.adder())
+    interpreter.resize_tensor_input(0, [3, 2], strict=True)
+    with pytest.raises(RuntimeError):
+        interpreter.invoke()
+    interpreter.allocate_tensors()
+    (output,) = interpreter.get_output_details()
+    assert (output["shape"].tolist(), output["shape_signature"].tolist()) == ([3, 2], [-1, 2])
+    rows = np.arange(6, dtype="float32").reshape(3, 2)
+    assert_array_equal(infer(interpreter, rows, rows[:1]), rows + rows[:1])
+
+    with pytest.raises(RuntimeError):
+        interpreter.resize_tensor_input(0, [1, 3], strict=True)
+    interpreter.resize_tensor_input(0, np.array([1, 3]))
+    with pytest.raises(RuntimeError):
+        interpreter.allocate_tensors()
+
+
+def test_signatures_share_variables(runtime):
+    interpreter = runtime.Interpreter(model_content=small_models.memory())
+    assert interpreter.get_signature_list() == {
+        "apply": {"inputs": ["a", "b"], "outputs": ["product"]},
+        "store": {"inputs": ["value"], "outputs": ["negative"]},
+    }
+    store, apply = map(interpreter.get_signature_runner, ("store", "apply"))
+    assert store(value=np.float32([3]))["negative"].tolist() == [-3]
+    assert apply(a=np.float32([5, 7]), b=np.float32([1]))["product"].tolist() == [12, 18]
+    assert apply.get_input_details()["a"]["shape"].tolist() == [2]
+    for mistake in (
+        interpreter.get_signature_runner,
+        lambda: interpreter.get_signature_runner("other"),
+        store,
+        lambda: store(other=np.float32([3])),
+    ):
+        with pytest.raises(ValueError):
+            mistake()
+
+
+def test_nothing_works_before_allocation(runtime):
+    interpreter = runtime.Interpreter(model_content=small_models.adder())
+    with pytest.raises(ValueError, match="allocate_tensors"):
+        interpreter.set_tensor(0, np.zeros((1, 2), "float32"))
+    with pytest.raises(ValueError, match="allocate_tensors"):
+        interpreter.get_tensor(2)
+    with pytest.raises(RuntimeError, match="not ready"):
+        interpreter.invoke()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"model_path": "missing.tflite"},
+        {"model_content": b"not a model at all"},
+        {"model_path": "model.tflite", "model_content": small_models.adder()},
+        {"model_content": small_models.adder(), "num_threads": 0},
+        {"model_content": small_models.adder(), "num_threads": 1.5},
+    ],
+)
+def test_bad_construction(runtime, arguments):
+    with pytest.raises(ValueError):
+        runtime.Interpreter(**arguments)
