@@ -11,6 +11,9 @@ OperationTable::OperationTable() {
   add_movement_rows(*this);
   add_reduction_rows(*this);
   add_control_flow_rows(*this);
+  add_detection_rows(*this);
+  add_lookup_rows(*this);
+  add_recurrent_rows(*this);
 }
 
 void OperationTable::add(std::int32_t code, Types main_types, std::initializer_list<Slot> inputs,

@@ -12,5 +12,8 @@ void add_layer_rows(OperationTable& table);
 void add_movement_rows(OperationTable& table);
 void add_reduction_rows(OperationTable& table);
 void add_control_flow_rows(OperationTable& table);
+void add_detection_rows(OperationTable& table);
+void add_lookup_rows(OperationTable& table);
+void add_recurrent_rows(OperationTable& table);
 
 }  // namespace neurun::nnapi
