@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "ops/checks.h"
+#include "ops/hybrid.h"
 #include "ops/numbers.h"
 #include "tensor/values.h"
 
@@ -39,27 +40,6 @@ void expect_quantized_weights(const TensorType& weights, int channel_axis) {
           channel_axis);
 }
 
-/// q = round(zero_point + x * inverse) within [lowest, 127], which means (q - zero_point) * scale.
-struct BatchEncoding {
-  float scale;
-  float inverse;
-  float zero_point;
-  float lowest;
-};
-
-BatchEncoding batch_encoding(double low, double high, InputQuantization quantization) {
-  if (quantization == InputQuantization::kSymmetric) {
-    const auto range = static_cast<float>(std::max(-low, high));
-    return {range / 127, 127 / range, 0, -127};
-  }
-  const double scale = (high - low) / 255;
-  // Both ends give the same zero point but for rounding, which is less at the nearer one.
-  const bool from_low = 128 - low / scale < 127 + high / scale;
-  const double zero_point = std::round(from_low ? -128 - low / scale : 127 - high / scale);
-  const auto narrow_scale = static_cast<float>(scale);
-  return {narrow_scale, 1 / narrow_scale, static_cast<float>(zero_point), -128};
-}
-
 }  // namespace
 
 void expect_layer_types(const InferContext& context, int channel_axis, std::size_t bias_input) {
@@ -89,20 +69,11 @@ void expect_layer_types(const InferContext& context, int channel_axis, std::size
 }
 
 void quantize_batch(std::span<double> batch, InputQuantization quantization) {
-  double low = 0;
-  double high = 0;
-  for (const double value : batch) {
-    low = std::min(low, value);
-    high = std::max(high, value);
-  }
-  if (quantization == InputQuantization::kNone || low == high) return;
-  const auto [scale, inverse, zero_point, lowest] = batch_encoding(low, high, quantization);
-  // Subnormal values have no usable scale, and are as good as zero.
-  if (!std::isfinite(inverse)) return;
-  for (double& value : batch) {
-    const float stored = std::round(zero_point + static_cast<float>(value) * inverse);
-    value = double{std::clamp(stored, lowest, 127.0F) - zero_point} * scale;
-  }
+  if (quantization == InputQuantization::kNone) return;
+  const std::vector<float> reals(batch.begin(), batch.end());
+  std::vector<std::int16_t> steps(batch.size());
+  const double scale = quantize_steps(reals, quantization, steps);
+  for (std::size_t i = 0; i < batch.size(); ++i) batch[i] = steps[i] * scale;
 }
 
 Products::Products(const EvalContext& context)
@@ -115,7 +86,8 @@ Products::Products(const EvalContext& context)
 }
 
 void Products::quantize_input(InputQuantization hybrid, std::int64_t batches) {
-  const bool is_hybrid = is_float(context_->input(0).dtype()) && is_8_bit(context_->input(1).dtype());
+  const bool is_hybrid =
+      is_float(context_->input(0).dtype()) && is_8_bit(context_->input(1).dtype());
   if (!is_hybrid || empty()) return;
   const std::size_t length = input.size() / static_cast<std::size_t>(batches);
   for (std::size_t start = 0; start < input.size(); start += length) {
