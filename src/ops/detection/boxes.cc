@@ -59,7 +59,7 @@ void expect_planned_count(std::size_t count, const EvalContext& context) {
 }
 
 void keep_best(std::vector<Candidate>& candidates, std::size_t limit) {
-  std::sort(candidates.begin(), candidates.end(), ranks_before);
+  std::ranges::sort(candidates, ranks_before);
   candidates.resize(std::min(limit, candidates.size()));
 }
 

@@ -67,11 +67,11 @@ class LazyReals {
 class BestFirst {
  public:
   explicit BestFirst(std::vector<Candidate> candidates) : heap_(std::move(candidates)) {
-    std::make_heap(heap_.begin(), heap_.end(), kRanksAfter);
+    std::ranges::make_heap(heap_, kRanksAfter);
   }
   [[nodiscard]] bool empty() const { return heap_.empty(); }
   Candidate take() {
-    std::pop_heap(heap_.begin(), heap_.end(), kRanksAfter);
+    std::ranges::pop_heap(heap_, kRanksAfter);
     const Candidate best = heap_.back();
     heap_.pop_back();
     return best;

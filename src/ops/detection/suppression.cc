@@ -37,8 +37,7 @@ std::vector<Candidate> suppress_in_image(const SuppressPerClass& op, const Float
     survivors.insert(survivors.end(), chosen.begin(), chosen.end());
   }
   keep_best(survivors, limit_of(op.limit));
-  std::stable_sort(survivors.begin(), survivors.end(),
-                   [&](Candidate a, Candidate b) { return a.index % classes < b.index % classes; });
+  std::ranges::stable_sort(survivors, {}, [&](Candidate each) { return each.index % classes; });
   return survivors;
 }
 

@@ -1,0 +1,1 @@
+neurun_test(special_ops)
