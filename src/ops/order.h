@@ -9,9 +9,12 @@
 namespace neurun::core::ops {
 
 /// (input [...,N], k) -> (values, integer indexes), both [...,k], largest first. Of equal elements
-/// the earlier comes first. NaN is below every number.
+/// the earlier comes first, or with `later_first` the later. NaN is below every number.
 struct TopK {
   static constexpr std::string_view kName = "TopK";
+  bool later_first = false;
+
+  void fields(auto&& f) const { f("later_first", later_first); }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

@@ -1,7 +1,5 @@
 #include "ops/products.h"
 
-#include <algorithm>
-#include <cmath>
 #include <span>
 #include <utility>
 #include <vector>
@@ -68,14 +66,6 @@ void expect_layer_types(const InferContext& context, int channel_axis, std::size
   }
 }
 
-void quantize_batch(std::span<double> batch, InputQuantization quantization) {
-  if (quantization == InputQuantization::kNone) return;
-  const std::vector<float> reals(batch.begin(), batch.end());
-  std::vector<std::int16_t> steps(batch.size());
-  const double scale = quantize_steps(reals, quantization, steps);
-  for (std::size_t i = 0; i < batch.size(); ++i) batch[i] = steps[i] * scale;
-}
-
 Products::Products(const EvalContext& context)
     : sums(context.output().size()),
       context_(&context),
@@ -88,10 +78,13 @@ Products::Products(const EvalContext& context)
 void Products::quantize_input(InputQuantization hybrid, std::int64_t batches) {
   const bool is_hybrid =
       is_float(context_->input(0).dtype()) && is_8_bit(context_->input(1).dtype());
-  if (!is_hybrid || empty()) return;
-  const std::size_t length = input.size() / static_cast<std::size_t>(batches);
-  for (std::size_t start = 0; start < input.size(); start += length) {
-    quantize_batch(std::span(input).subspan(start, length), hybrid);
+  if (!is_hybrid || hybrid == InputQuantization::kNone || empty()) return;
+  const std::vector<float> floats(input.begin(), input.end());
+  std::vector<std::int16_t> steps(input.size() / static_cast<std::size_t>(batches));
+  for (std::size_t start = 0; start < input.size(); start += steps.size()) {
+    const double scale =
+        quantize_steps(std::span(floats).subspan(start, steps.size()), hybrid, steps);
+    for (std::size_t i = 0; i < steps.size(); ++i) input[start + i] = steps[i] * scale;
   }
 }
 

@@ -15,9 +15,6 @@ namespace neurun::core::ops {
 /// their output channels along `channel_axis`.
 void expect_layer_types(const InferContext& context, int channel_axis, std::size_t bias_input);
 
-/// Replaces one batch of a hybrid layer's input by the real values of its int8 form.
-void quantize_batch(std::span<double> batch, InputQuantization quantization);
-
 /// A layer's operands and sums as doubles, which hold every sum of 8-bit products exactly.
 class Products {
  public:

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "ops/context.h"
 
@@ -10,21 +11,36 @@ namespace neurun::core::ops {
 enum class ResizeKind : std::uint8_t { kBilinear, kNearest };
 std::string_view to_string(ResizeKind kind);
 
+/// The two inputs that an output lies between, along one axis. For kNearest both are the nearest.
+struct Sample {
+  std::int64_t low;
+  std::int64_t high;
+  float weight;  ///< Of `high`.
+};
+
 /// (input [N,H,W,C], size [2]), height first. A float `size` holds factors instead, and each extent
-/// is floor(float32(extent * factor)). Output o reads the input at o * ratio, or with `half_pixel`
-/// at (o + 0.5) * ratio - 0.5, where the ratio is input / output, or with `align_corners` (input -
-/// 1) / (output - 1). Nearest takes that position without the - 0.5 and rounds it down, or with
-/// `align_corners` to the nearest. Nearest copies stored elements; bilinear goes by real value.
+/// is floor(float32(extent * factor)). Nearest copies stored elements. Quantized bilinear blends
+/// float(stored - zero point) as a + (b - a) * weight in float32, first along x and then along y,
+/// and gives Requantizer(that * rescale_factor(input scale, output scale)).
 struct Resize {
   static constexpr std::string_view kName = "Resize";
   ResizeKind kind = ResizeKind::kBilinear;
+  /// The ratio is (input - 1) / (output - 1) instead of input / output. Nearest rounds instead of
+  /// rounding down.
   bool align_corners = false;
+  /// Output o lies at (o + 0.5) * ratio, less 0.5 for bilinear, instead of at o * ratio.
   bool half_pixel = false;
+  /// Bilinear rounds the ratio to 1024ths, as fixed-point implementations do.
+  bool coarse_ratio = false;
+
+  /// One for each output along an axis. Neither extent may be zero.
+  [[nodiscard]] std::vector<Sample> samples(std::int64_t input, std::int64_t output) const;
 
   void fields(auto&& f) const {
     f("kind", kind);
     f("align_corners", align_corners);
     f("half_pixel", half_pixel);
+    f("coarse_ratio", coarse_ratio);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;

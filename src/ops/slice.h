@@ -3,14 +3,28 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "ops/context.h"
 
 namespace neurun::core::ops {
 
+/// The indexes that a slice takes along one axis of its input.
+struct AxisRun {
+  std::int64_t start;
+  std::int64_t step;
+  std::int64_t count;
+};
+
 /// (input, begin [rank], size [rank]). A size of -1 means up to the end.
 struct Slice {
   static constexpr std::string_view kName = "Slice";
+
+  /// One for each axis of the input, from operands that have passed infer().
+  [[nodiscard]] static std::vector<AxisRun> runs(const Shape& input,
+                                                 const std::vector<std::int64_t>& begin,
+                                                 const std::vector<std::int64_t>& size);
+
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };
@@ -26,6 +40,12 @@ struct StridedSlice {
   std::uint32_t new_axis_mask = 0;
   std::uint32_t shrink_mask = 0;
   bool end_is_offset = false;
+
+  /// As Slice::runs().
+  [[nodiscard]] std::vector<AxisRun> runs(const Shape& input,
+                                          const std::vector<std::int64_t>& begin,
+                                          const std::vector<std::int64_t>& end,
+                                          const std::vector<std::int64_t>& strides) const;
 
   void fields(auto&& f) const {
     f("begin_mask", begin_mask);
