@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdlib>
 
 namespace neurun::cli {
 namespace {
@@ -10,7 +11,15 @@ constexpr const char* kFooter =
     "Exit status: 0 success; 1 out of time or memory, or a file cannot be written;\n"
     "2 bad flags, options or input files; 3 the model cannot be loaded or run.";
 
-CLI::Range seconds_range() { return {1e-6, 1e9}; }
+/// CLI::Range would let NaN pass.
+CLI::Validator seconds_range() {
+  return {[](const std::string& text) -> std::string {
+            const double seconds = std::strtod(text.c_str(), nullptr);
+            return seconds > 0 && seconds <= 1e9 ? "" : text + " is not a number of seconds";
+          },
+          ""};
+}
+
 CLI::Range count_range() { return {1, 100'000'000}; }
 
 void add_runtime_options(CLI::App& command, Options& options) {

@@ -74,7 +74,7 @@ std::vector<bool> find_classes(Session& session, const RunArguments& arguments,
   const std::size_t outputs = session.execution().signature().outputs.size();
   const bool are_asked_for = labels || arguments.top;
   std::vector<bool> are_classes(outputs);
-  if (!are_asked_for && !(session.has_picture() && outputs == 1)) return are_classes;
+  if (!are_asked_for && (!session.has_picture() || outputs != 1)) return are_classes;
 
   std::string types;
   for (std::size_t i = 0; i < outputs; ++i) {
