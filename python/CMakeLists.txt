@@ -22,7 +22,7 @@ set_target_properties(neurun_python PROPERTIES OUTPUT_NAME _native
                       LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD ${NEURUN_UNITY})
 install(TARGETS neurun_python LIBRARY DESTINATION neurun COMPONENT python EXCLUDE_FROM_ALL)
 
-file(GLOB modules CONFIGURE_DEPENDS neurun/*.py)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} neurun/*.py)
 foreach(module IN LISTS modules)
-  configure_file(${module} ${package}/ COPYONLY)
+  configure_file(${module} ${module} COPYONLY)
 endforeach()

@@ -1,7 +1,6 @@
 #include "picture.h"
 
 #include <stb/stb_image.h>
-#include <stb/stb_image_resize.h>
 
 #include <algorithm>
 #include <cmath>
@@ -57,6 +56,34 @@ struct PictureSource {
   static int at_end(void* user) { return static_cast<int>(of(user).rest.empty()); }
 };
 
+/// Stretches the middle axis of [any, from, inner] to `to`, bilinearly, with a filter that widens
+/// when it shrinks. stb's resizer aborts on ordinary sizes.
+std::vector<stbi_uc> resample(std::span<const stbi_uc> pixels, int from, int to,
+                              std::size_t inner) {
+  const double step = static_cast<double>(from) / to;
+  const double radius = std::max(step, 1.0);
+  std::vector<stbi_uc> result;
+  std::vector<double> sums;
+  for (; !pixels.empty(); pixels = pixels.subspan(static_cast<std::size_t>(from) * inner)) {
+    for (int i = 0; i < to; ++i) {
+      const double centre = (i + 0.5) * step - 0.5;
+      const int last = std::min(static_cast<int>(std::floor(centre + radius)), from - 1);
+      double total = 0;
+      sums.assign(inner, 0);
+      for (int tap = std::max(static_cast<int>(std::ceil(centre - radius)), 0); tap <= last;
+           ++tap) {
+        const double weight = radius - std::abs(tap - centre);
+        const auto line = pixels.subspan(static_cast<std::size_t>(tap) * inner, inner);
+        for (std::size_t k = 0; k < inner; ++k) sums[k] += weight * line[k];
+        total += weight;
+      }
+      for (const double sum : sums)
+        result.push_back(static_cast<stbi_uc>(std::lround(sum / total)));
+    }
+  }
+  return result;
+}
+
 /// Row by row, with the channels of a pixel together.
 std::vector<stbi_uc> decode(std::string_view contents, const PictureLayout& layout) {
   constexpr stbi_io_callbacks kCallbacks{PictureSource::read, PictureSource::skip,
@@ -76,16 +103,15 @@ std::vector<stbi_uc> decode(std::string_view contents, const PictureLayout& layo
   if (!pixels) refuse("cannot decode the picture: {}", printable(stbi_failure_reason()));
   if (width < 1 || height < 1) refuse("the picture has no pixels");
 
-  std::vector<stbi_uc> resized(static_cast<std::size_t>(layout.height) * layout.width *
-                               layout.channels);
-  // A triangle filter leaves a picture of the right size as it is.
-  if (stbir_resize_uint8_generic(pixels.get(), width, height, 0, resized.data(), layout.width,
-                                 layout.height, 0, layout.channels, STBIR_ALPHA_CHANNEL_NONE, 0,
-                                 STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR,
-                                 nullptr) == 0) {
-    throw std::bad_alloc();
+  const auto channels = static_cast<std::size_t>(layout.channels);
+  const std::size_t row = static_cast<std::size_t>(width) * channels;
+  const std::span<const stbi_uc> all(pixels.get(), row * static_cast<std::size_t>(height));
+  // The axis that shrinks more goes first, so the step between is never the largest.
+  if (std::int64_t{layout.height} * width <= std::int64_t{layout.width} * height) {
+    return resample(resample(all, height, layout.height, row), width, layout.width, channels);
   }
-  return resized;
+  return resample(resample(all, width, layout.width, channels), height, layout.height,
+                  static_cast<std::size_t>(layout.width) * channels);
 }
 
 std::vector<double> per_channel(std::vector<double> numbers, double otherwise, int channels,

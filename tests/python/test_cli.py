@@ -89,15 +89,17 @@ def test_other_layouts(fed):
     assert_array_equal(fed("uint8", [1, 5, 6, 3], picture(grey))[0], np.dstack([grey] * 3))
 
 
-def test_a_photo_is_resized_as_pillow_does(fed):
-    photo = picture(np.asarray(Image.fromarray(PIXELS).resize((200, 120))), "JPEG")
-    expected = Image.open(io.BytesIO(photo)).resize((32, 24), Image.Resampling.BILINEAR)
-    inside = np.s_[1:-1, 1:-1]
-    assert_allclose(
-        fed("uint8", [1, 24, 32, 3], photo)[0][inside].astype(int),
-        np.asarray(expected)[inside],
-        atol=3,
-    )
+@pytest.mark.parametrize("size", [(200, 120), (35, 331), (640, 7), (1, 1)])
+def test_a_picture_is_resized_as_pillow_does(fed, size):
+    original = Image.fromarray(PIXELS).resize(size)
+    expected = np.asarray(original.resize((32, 24), Image.Resampling.BILINEAR), int)
+    assert_allclose(fed("uint8", [1, 24, 32, 3], picture(np.asarray(original)))[0], expected, atol=1)
+
+
+def test_jpeg(fed):
+    photo = picture(PIXELS[..., 0], "JPEG")
+    expected = np.asarray(Image.open(io.BytesIO(photo)), int)
+    assert_allclose(fed("uint8", [1, 5, 6], photo)[0], expected, atol=1)
 
 
 @pytest.mark.parametrize("code", ["<f4", ">f4", "<f2", "i1", ">i2", "<i8", "?", ">c8"])
