@@ -17,7 +17,7 @@ struct Route {
   std::vector<std::size_t> outputs{};
 };
 
-struct Model::Impl {
+struct [[gnu::visibility("hidden")]] Model::Impl {
   explicit Impl(core::Model verified);
 
   /// The position of a signature in both lists. Throws for an unknown name.
