@@ -74,7 +74,7 @@ class NEURUN_API CompiledModel {
   [[nodiscard]] const Model& model() const;
   [[nodiscard]] int threads() const;
 
-  /// As Model's, after simplification.
+  /// As Model's, without dead code and with constants folded. PlanReport shows what is fused.
   [[nodiscard]] std::string to_text() const;
   [[nodiscard]] std::string to_dot(bool with_constants = false) const;
 

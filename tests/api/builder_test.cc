@@ -126,7 +126,7 @@ TEST(Model, HasTextAndDotForms) {
 TEST(Model, CompilationLeavesItAsItWas) {
   GraphBuilder graph;
   const Value x = graph.input("x", DType::kFloat32, {2});
-  graph.output("y", graph.activation(graph.add(x, x), Activation::kRelu));
+  graph.output("y", graph.add(x, graph.activation(numbers(graph, {-1}, {1}), Activation::kRelu)));
   const Model model = graph.build();
   EXPECT_EQ(CompiledModel(model, {.optimize = true}).to_text().find("Unary"), std::string::npos);
   EXPECT_NE(CompiledModel(model, {.optimize = false}).to_text().find("Unary"), std::string::npos);
