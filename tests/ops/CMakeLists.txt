@@ -1,0 +1,1 @@
+neurun_test(ops neurun_ops)

@@ -1,0 +1,56 @@
+#include "ops/cases.h"
+#include "ops/diagonal.h"
+#include "ops/gather.h"
+#include "ops/generate.h"
+
+namespace neurun::core::ops {
+
+std::vector<Case> indexing_cases() {
+  // clang-format off
+  return {
+      {"columns", Gather{-1}, {"i32[2,3]", "i64[2] 2 0"}, {"i32[2,2] 2 0 5 3"}},
+      {"a scalar index", Gather{}, {"str[2,2] a b c d", "i16[] 1"}, {"str[2] c d"}},
+      {"batches", Gather{2, 1}, {"i32[2,2,2]", "i32[2,1] 1 0"}, {"i32[2,2,1] 1 3 4 6"}},
+      {"negative batch_dims", Gather{1, -1}, {"i32[2,2]", "i32[2,1] 1 0"}, {"i32[2,1] 1 2"}},
+      {"past the end", Gather{}, {"i32[2]", "i32[] 2"}, {"i32[]"}, "index 2 is out of range"},
+      {"negative", Gather{}, {"i32[2]", "i32[] -1"}, {"i32[]"}, "index -1 is out of range"},
+      {"batches", Gather{1, 1}, {"i32[2,2]", "i32[3,1] 0"}, {"i32[]"}, "do not share"},
+      {"rows", GatherNd{}, {"i32[2,2,2]", "i32[2,2] 1 0 0 1"}, {"i32[2,2] 4 5 2 3"}},
+      {"no indexes in a row", GatherNd{}, {"i32[2]", "i32[2,0]"}, {"i32[2,2] 0 1 0 1"}},
+      {"each axis is checked", GatherNd{}, {"i32[2,2]", "i32[2] 0 2"}, {"i32[]"}, "out of range"},
+      {"repeats add up", ScatterNd{}, {"i32[3,1] 2 0 2", "f32[3,2]", "i32[2] 3 2"},
+       {"f32[3,2] 2 3 0 0 4 6"}},
+      {"index", ScatterNd{}, {"i32[1,1] 3", "f32[1]", "i32[1] 3"}, {"f32[]"}, "out of range"},
+      {"updates", ScatterNd{}, {"i32[1,1] 0", "f32[2]", "i32[1] 3"}, {"f32[]"}, "must have [1]"},
+      {"a matrix", SparseToDense{}, {"i32[2,2] 0 1 1 0", "i32[2] 2 2", "f32[2] 5 6", "f32[] -1"},
+       {"f32[2,2] -1 5 6 -1"}},
+      {"one value", SparseToDense{}, {"i64[2] 0 2", "i32[1] 3", "i8[] 5", "i8[] 0"},
+       {"i8[3] 5 0 5"}},
+      {"index", SparseToDense{}, {"i32[] 3", "i32[1] 3", "i8[]", "i8[]"}, {"i8[]"}, "out of range"},
+      {"batches", MatrixDiag{}, {"i32[2,2] 1 2 3 4"}, {"i32[2,2,2] 1 0 0 2 3 0 0 4"}},
+      {"wide", MatrixSetDiag{}, {"i32[2,3]", "i32[2] 8 9"}, {"i32[2,3] 8 1 2 3 9 5"}},
+      {"tall", MatrixSetDiag{}, {"i32[3,2]", "i32[2] 8 9"}, {"i32[3,2] 8 1 2 9 4 5"}},
+
+      {"empty", ShapeOf{}, {"f32[2,0]"}, {"i64[2] 2 0"}},
+      {"too large", ShapeOf{}, {"f32[4294967296,0]"}, {"i32[]"}, "cannot hold"},
+      {"matrix", Rank{}, {"f32[2,3]"}, {"i32[] 2"}},
+      {"quantized", ZerosLike{}, {"u8[2]{1,7}"}, {"u8[2]{1,7} 7 7"}},
+      {"ranks differ", BroadcastArgs{}, {"i32[3] 2 1 3", "i32[2] 4 1"}, {"i32[3] 2 4 3"}},
+      {"strings", Fill{}, {"i32[1] 2", "str[] a"}, {"str[2] a a"}},
+      {"negative", Fill{}, {"i32[1] -1", "f32[]"}, {"f32[]"}, "negative extent"},
+      {"downwards", Range{}, {"i32[] 5", "i32[] 0", "i32[] -2"}, {"i32[3] 5 3 1"}},
+      {"floats", Range{}, {"f32[] 0", "f32[] 0.3", "f32[] 0.1"}, {"f32[3] 0 0.1 0.2"}},
+      {"the widest", Range{},
+       {"i64[] -9223372036854775808", "i64[] 9223372036854775807", "i64[] 9223372036854775807"},
+       {"i64[3] -9223372036854775808 -1 9223372036854775806"}},
+      {"no step", Range{}, {"i32[] 0", "i32[] 1", "i32[] 0"}, {"i32[]"}, "do not lead"},
+      {"no end", Range{}, {"f32[] 0", "f32[] inf", "f32[] 1"}, {"f32[]"}, "no end"},
+      {"last axis", OneHot{}, {"i32[3] 1 -1 2", "i32[] 2", "f32[] 5", "f32[] 0"},
+       {"f32[3,2] 0 5 0 0 0 0"}},
+      {"first axis", OneHot{0}, {"i64[3] 1 0 1", "i32[] 2", "bool[] 1", "bool[] 0"},
+       {"bool[2,3] 0 1 0 1 0 1"}},
+  };
+  // clang-format on
+}
+
+}  // namespace neurun::core::ops
