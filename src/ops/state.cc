@@ -1,11 +1,9 @@
 #include "ops/state.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "base/error.h"
 #include "ops/resources.h"
-#include "tensor/values.h"
 
 namespace neurun::core::ops {
 namespace {
@@ -26,28 +24,21 @@ TensorView assigned_variable(const Resources& resources, std::int32_t key) {
   return found->second.view();
 }
 
-void fill_with_real_zeros(MutableView tensor) {
-  if (tensor.type().is_quantized()) {
-    write_reals(tensor, std::vector<double>(tensor.size()));
-  } else {
-    std::fill(tensor.bytes().begin(), tensor.bytes().end(), std::byte{0});
-  }
-}
-
 }  // namespace
 
 void ReadVariable::infer(InferContext& context) const {
   expect_handle(context, 1, 1);
   context.set_shape(
-      0, shape ? *shape
-               : assigned_variable(context.resources(), handle_key(context.data(0))).shape());
+      0,
+      shape ? *shape : assigned_variable(context.resources(), handle_key(context.data(0))).shape());
 }
 
 void ReadVariable::eval(const EvalContext& context) const {
   const std::int32_t key = handle_key(context.input(0));
   const MutableView output = context.output();
   if (starts_at_zero && !context.resources().variables.contains(key)) {
-    fill_with_real_zeros(output);
+    const std::int32_t zero = output.dtype() == DType::kInt8 ? output.quant().zero_point : 0;
+    std::ranges::fill(output.bytes(), static_cast<std::byte>(zero));
     return;
   }
   const TensorView value = assigned_variable(context.resources(), key);

@@ -14,8 +14,8 @@ struct ReadVariable {
   static constexpr std::string_view kName = "ReadVariable";
   static constexpr bool kStateful = true;
   std::optional<Shape> shape{};
-  /// Before its first assignment the variable holds zeros (its zero point), which needs `shape`.
-  /// Otherwise reading it then is an error.
+  /// Before its first assignment the variable holds zero bytes, or if it is int8 its zero point.
+  /// This needs `shape`. Otherwise reading it then is an error.
   bool starts_at_zero = false;
 
   void fields(auto&& f) const {

@@ -42,7 +42,9 @@ class Lstm:
     def __init__(self, g, kind):
         self.g, self.kind, self.is_integer = g, kind, kind == "int8"
         self.coupled, self.peeks, self.projects = g.flip(), g.flip(), g.flip()
-        self.units = g.pick(3, 8, 37)
+        # A hybrid cell rounds its own state to 8 bits, where a float's last bit can tip a value by
+        # a whole step. With few units that happens to about one model in 300.
+        self.units = g.pick(3, 5) if kind.startswith("hybrid") else g.pick(3, 8, 37)
         # LiteRT's integer peepholes take the number of outputs for that of units.
         same = not self.projects or (self.is_integer and self.peeks)
         self.outputs = self.units if same else g.integer(2, self.units)
@@ -156,7 +158,10 @@ def fused_lstm(g, op, t):
     output, state = g.variable(narrow, [batches, units]), g.variable(cell, [batches, units])
     inputs = [g.input(narrow, [batches, width]), output, weights, bias, state]
     settings = options("LSTM", fusedActivationFunction=TANH, kernelType=1)
-    g.op(op, inputs, [narrow, cell, narrow, sums], settings)
+    results = g.op(op, inputs, [narrow, cell, narrow, sums], settings)
+    if t == "uint8":
+        # One step of the output, fed back, is many of the 16-bit tensors.
+        g.outputs = [results[0], results[2]]
     run_again(g)
 
 
@@ -188,7 +193,8 @@ def rnn(g, op, t):
 
 @case("BIDIRECTIONAL_SEQUENCE_RNN", "float32 hybrid", rounds=8)
 def bidirectional_rnn(g, op, t):
-    # LiteRT runs a hybrid, time-major sequence once over for each of its steps.
+    # LiteRT runs a hybrid, time-major sequence once over for each of its steps. In a batch-major
+    # one, it ignores a second input that has no weights.
     time_major, merge = t == "float32" and g.flip(), g.flip()
     batches, width = g.integer(1, 3), g.integer(1, 5)
     shape = [*sequence_shape(g, time_major, batches), width]
@@ -196,7 +202,7 @@ def bidirectional_rnn(g, op, t):
     x, aux = g.input("float32", shape), [None] * 3
     if g.flip():
         aux[0] = g.input("float32", shape)
-        if g.flip():
+        if not time_major or g.flip():
             aux[1:] = [matrix(g, t, side[0].shape) for side in sides]
     fields = rnn_fields(g) | {"timeMajor": time_major, "mergeOutputs": merge}
     settings = options("BidirectionalSequenceRNN", **fields)

@@ -173,14 +173,14 @@ def delay_line(g, _, t):
 def growing_variable(g, op, t):
     """Each run gives the inputs of all runs so far."""
     handle = variable_holding(g, t, [1])
-    inputs = [g.op(op, [handle], g.tensor(t, [1], shapeSignature=[-1])), g.input(t, [2])]
+    inputs = [g.op(op, [handle], t), g.input(t, [2])]
     g.outputs = [g.op("CONCATENATION", inputs, t, options("Concatenation"))]
     g.op("ASSIGN_VARIABLE", [handle, *g.outputs], [])
     g.later_runs = [[g.random(t, [2])] for _ in range(3)]
 
 
 def seeds(g):
-    return options("Random", seed=g.integer(-(2**62), 2**62), seed2=g.pick(0, 7, -(2**40)))
+    return options("Random", seed=g.integer(-(2**62), 2**62), seed2=g.pick(0, 7, 5 - 2**40))
 
 
 @case("RANDOM_UNIFORM RANDOM_STANDARD_NORMAL", "float32", oracle=BUILTIN)

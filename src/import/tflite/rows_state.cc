@@ -23,12 +23,12 @@ void import_hashtable(OperatorImport& op) {
   op.define_handle(op.output(), op.resource_key(ResourceKind::kHashtable, name));
 }
 
-/// Two zeros ask for seeds that differ with each load.
+/// Only the low 32 bits of a seed count. Two zeros ask for seeds that differ with each load.
 ValueId read_seeds(OperatorImport& op) {
   enum Slot : std::uint8_t { kFirst, kSecond };
   const Table options = op.options(Options::kRandom);
-  const auto first = options.scalar<std::int64_t>(kFirst);
-  const auto second = options.scalar<std::int64_t>(kSecond);
+  const auto first = static_cast<std::int32_t>(options.scalar<std::int64_t>(kFirst));
+  const auto second = static_cast<std::int32_t>(options.scalar<std::int64_t>(kSecond));
   if (first != 0 || second != 0) return op.integers({first, second});
   std::random_device device;
   return op.integers({device(), device()});
