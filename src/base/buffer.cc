@@ -23,8 +23,8 @@ std::size_t physical_memory() {
 }
 
 struct BufferStorage final : Storage {
-  explicit BufferStorage(Buffer owned) : buffer(std::move(owned)) {}
-  Buffer buffer;
+  explicit BufferStorage(std::shared_ptr<const Buffer> shared) : buffer(std::move(shared)) {}
+ std::shared_ptr<const Buffer> buffer;
 };
 
 }  // namespace
@@ -64,9 +64,9 @@ void Buffer::reserve(std::size_t size, const std::shared_ptr<MemoryBudget>& budg
   *this = Buffer(size, budget);
 }
 
-SharedBytes Buffer::share() && {
-  const std::span<const std::byte> bytes(data(), size());
-  return {bytes, std::make_shared<const BufferStorage>(std::move(*this))};
+SharedBytes share(std::shared_ptr<const Buffer> buffer) {
+ const std::span<const std::byte> bytes(buffer->data(), buffer->size());
+  return {bytes, std::make_shared<const BufferStorage>(std::move(buffer))};
 }
 
 }  // namespace neurun::core

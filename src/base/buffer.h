@@ -43,8 +43,7 @@ class Buffer {
   /// Makes room for `size` bytes. The contents are lost if it has to grow.
   void reserve(std::size_t size, const std::shared_ptr<MemoryBudget>& budget);
 
-  /// Turns the buffer into a constant.
-  [[nodiscard]] SharedBytes share() &&;
+  
 
  private:
   struct Release {
@@ -54,5 +53,8 @@ class Buffer {
   };
   std::unique_ptr<std::byte, Release> memory_;
 };
+
+/// A buffer as a constant.
+SharedBytes share(std::shared_ptr<const Buffer> buffer);
 
 }  // namespace neurun::core

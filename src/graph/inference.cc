@@ -72,11 +72,11 @@ std::vector<SharedBytes> evaluate(const Node& node, std::span<const KnownInput> 
   std::vector<SharedBytes> results;
   bool writes = false;
   for (const TensorType& output : outputs) {
-    Buffer buffer(output.bytes(), budget);
+    const auto buffer = std::make_shared<const Buffer>(output.bytes(), budget);
     writes = writes || output.bytes() != 0;
     types.push_back(&output);
-    addresses.push_back(buffer.data());
-    results.push_back(std::move(buffer).share());
+    addresses.push_back(buffer->data());
+    results.push_back(share(buffer));
   }
   if (writes) node.op.eval(EvalContext(types, addresses, inputs.size(), nullptr));
   return results;

@@ -5,14 +5,6 @@
 #include <limits>
 
 namespace neurun::core::ops {
-namespace {
-
-struct StepEncoding {
-  float scale;
-  float inverse;
-  float zero_point;
-  float lowest;
-};
 
 StepEncoding step_encoding(double low, double high, InputQuantization quantization) {
   if (quantization == InputQuantization::kSymmetric) {
@@ -26,8 +18,6 @@ StepEncoding step_encoding(double low, double high, InputQuantization quantizati
   const auto narrow_scale = static_cast<float>(scale);
   return {narrow_scale, 1 / narrow_scale, static_cast<float>(zero_point), -128};
 }
-
-}  // namespace
 
 float quantize_steps(std::span<const float> batch, InputQuantization quantization,
                      std::span<std::int16_t> steps) {

@@ -8,8 +8,10 @@ void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget) {
   remove_dead_code(graph);
 }
 
-void simplify_concrete(Graph& graph) {
+void simplify_concrete(Graph& graph, DeriveConstant derive) {
   remove_dead_code(graph);
+  decompose(graph, derive);
+  cancel_transposes(graph);
   fuse_activations(graph);
   fold_padding(graph);
   remove_dead_code(graph);

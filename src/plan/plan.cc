@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include "backend/weight_store.h"
 #include "base/error.h"
 #include "ops/join.h"
 #include "passes/passes.h"
@@ -100,7 +101,9 @@ class MemoryMap {
 Plan::Plan(Segment segment, const PlanSettings& settings, bool is_main_graph, WeightStore& weights)
     : segment_(std::move(segment)) {
   Graph& graph = segment_.graph;
-  if (settings.optimize) simplify_concrete(graph);
+  if (settings.optimize) {
+    simplify_concrete(graph, [&](auto&&... request) { return share(weights.get(request...)); });
+  }
   const std::vector<PlacedGroup> groups = place_and_group(graph, settings.placement, is_main_graph);
   const Aliases aliases = find_aliases(graph, groups, settings.optimize);
 

@@ -1,0 +1,187 @@
+#include "backends/cpu/copies/copies.h"
+
+#include <algorithm>
+
+#include "backends/cpu/copies/boxes.h"
+#include "ops/join.h"
+#include "ops/margins.h"
+#include "ops/pad.h"
+#include "ops/rearrange.h"
+#include "ops/slice.h"
+#include "tensor/values.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+bool joins_parts(const Op& op) { return op.is<ops::Concat>() || op.is<ops::Pack>(); }
+
+/// Lists the boxes that one node copies.
+class BoxList {
+ public:
+  BoxList(const Lowering& lowering, const Node& node)
+      : lowering_(lowering),
+        node_(node),
+        input_(lowering.type(node.inputs[0]).shape),
+        output_(lowering.type(node.outputs[0]).shape),
+        from_(place_of(lowering, 0)),
+        to_(place_of(lowering, node.inputs.size())) {}
+
+  std::vector<Box> list() && {
+    const Op& op = node_.op;
+    if (op.keeps_bytes()) {
+      const Index size = element_size(lowering_.type(node_.outputs[0]));
+      boxes_.push_back({{0, 0, {size}}, {to_.port, 0, {size}}, {output_.elements()}});
+    } else if (const auto* concat = op.as<ops::Concat>()) {
+      add_parts(concat->axis);
+    } else if (const auto* pack = op.as<ops::Pack>()) {
+      add_parts(pack->axis);
+    } else if (const auto* unpack = op.as<ops::Unpack>()) {
+      add_parts(unpack->axis);
+    } else if (op.is<ops::Split>()) {
+      add_parts(integers(1)[0]);
+    } else if (const auto* pad = op.as<ops::Pad>()) {
+      add_padded(pad->mode);
+    } else if (op.is<ops::Transpose>()) {
+      add_transposed();
+    } else {
+      add_sliced();
+    }
+    return std::move(boxes_);
+  }
+
+ private:
+  [[nodiscard]] std::vector<Index> integers(std::size_t input) const {
+    const Value* constant = constant_input(lowering_.graph(), node_, input);
+    return constant != nullptr ? read_integers(constant->view()) : std::vector<Index>();
+  }
+
+  /// Between a whole and its parts along an axis, which the parts may lack.
+  void add_parts(Index given_axis) {
+    const bool joins = joins_parts(node_.op);
+    const int rank = (joins ? output_ : input_).rank();
+    const int axis = resolve_axis(given_axis, rank);
+    const std::span<const Port> ports = lowering_.request.ports;
+    const std::size_t inputs = node_.inputs.size();
+    Index start = 0;
+    for (std::size_t port = joins ? 0 : inputs; port < (joins ? inputs : ports.size()); ++port) {
+      Shape extents = lowering_.type(ports[port].value).shape;
+      Place part = place_of(lowering_, port);
+      if (extents.rank() < rank) {
+        extents.insert(axis, 1);
+        part.strides.insert(part.strides.begin() + axis, 0);
+      }
+      const Place whole = (joins ? to_ : from_).from(axis, start);
+      if (!ports[port].in_place)
+        boxes_.push_back({joins ? part : whole, joins ? whole : part, extents});
+      start += extents[axis];
+    }
+  }
+
+  /// The margins of each axis span the axes after it whole, so those are done first.
+  void add_padded(ops::PadMode mode) {
+    const ops::Margins margins(integers(1), 0);
+    const int rank = input_.rank();
+    Place inside = to_;
+    for (int axis = 0; axis < rank; ++axis) inside = inside.from(axis, margins[axis].before);
+    boxes_.push_back({from_, inside, input_});
+    Shape done = input_;
+    const Index skipped = mode == ops::PadMode::kReflect ? 1 : 0;
+    for (int axis = rank - 1; axis >= 0; --axis) {
+      const auto [before, after] = margins[axis];
+      const auto add_margin = [&](Index start, Index count, Index mirrored) {
+        Shape extents = done;
+        extents[axis] = count;
+        boxes_.push_back(
+            {mode == ops::PadMode::kConstant ? Place{} : inside.from(axis, mirrored, -1),
+             inside.from(axis, start), extents});
+      };
+      add_margin(-before, before, before - 1 + skipped);
+      add_margin(input_[axis], after, input_[axis] - 1 - skipped);
+      inside = inside.from(axis, -before);
+      done[axis] = output_[axis];
+    }
+  }
+
+  void add_transposed() {
+    const std::vector<Index> order = integers(1);
+    const int rank = input_.rank();
+    Place from = from_;
+    for (int axis = 0; axis < rank; ++axis) {
+      from.strides[axis] =
+          from_.strides[order.empty() ? rank - 1 - axis : resolve_axis(order[axis], rank)];
+    }
+    boxes_.push_back({from, to_, output_});
+  }
+
+  void add_sliced() {
+    const auto* strided = node_.op.as<ops::StridedSlice>();
+    const std::vector<ops::AxisRun> runs =
+        strided != nullptr ? strided->runs(input_, integers(1), integers(2), integers(3))
+                           : ops::Slice::runs(input_, integers(1), integers(2));
+    // The two sides differ in rank, but not in their axes of more than one element.
+    Box box{.from = from_, .to = {.port = to_.port}, .extents = {}};
+    int output_axis = 0;
+    for (int axis = 0; axis < input_.rank(); ++axis) {
+      const auto [start, step, count] = runs[axis];
+      box.from = box.from.from(axis, start, count > 1 ? step : 0);
+      box.extents.push_back(count);
+      while (count > 1 && output_[output_axis] == 1) ++output_axis;
+      box.to.strides.push_back(count > 1 ? to_.strides[output_axis++] : 0);
+    }
+    boxes_.push_back(box);
+  }
+
+  const Lowering& lowering_;
+  const Node& node_;
+  const Shape& input_;
+  const Shape& output_;
+  Place from_;
+  Place to_;
+  std::vector<Box> boxes_;
+};
+
+std::vector<std::byte> fill_of(const Graph& graph, const Node& node) {
+  if (!node.op.is<ops::Pad>()) return {};
+  const TensorType element = graph.type(node.outputs[0]).with_shape({});
+  std::vector<std::byte> fill(element.bytes());
+  if (const Value* given = constant_input(graph, node, 2)) {
+    std::copy_n(given->constant->data(), fill.size(), fill.begin());
+  } else if (element.is_quantized()) {
+    const Index zero_point = element.quant.zero_point;
+    write_integers(MutableView(element, fill.data()), {&zero_point, 1});
+  }
+  return fill;
+}
+
+}  // namespace
+
+bool is_copy(const Op& op) {
+  return op.keeps_bytes() || joins_parts(op) || op.is<ops::Split>() || op.is<ops::Unpack>() ||
+         op.is<ops::Pad>() || op.is<ops::Transpose>() || op.is<ops::Slice>() ||
+         op.is<ops::StridedSlice>();
+}
+
+Refusal copy_refusal(const Graph& graph, const Node& node) {
+  if (node.op.keeps_bytes()) return std::nullopt;
+  const TensorType& output = graph.type(node.outputs[0]);
+  if (output.quant.per_axis) return "it is quantized per axis";
+  const bool joins = joins_parts(node.op);
+  for (std::size_t i = 1; i < node.inputs.size() && !joins; ++i) {
+    if (node.inputs[i] != kOmitted && constant_input(graph, node, i) == nullptr) {
+      return "its parameters are not constant";
+    }
+  }
+  const TensorType& whole = joins ? output : graph.type(node.inputs[0]);
+  const std::vector<ValueId>& parts = joins ? node.inputs : node.outputs;
+  const bool keeps_encoding = std::all_of(
+      parts.begin(), parts.end(), [&](ValueId id) { return graph.type(id).same_encoding(whole); });
+  return keeps_encoding ? Refusal() : "its tensors are quantized differently";
+}
+
+std::unique_ptr<const Kernel> make_copy(const Lowering& lowering) {
+  const Node& node = lowering.graph().node(lowering.request.group.nodes.front());
+  return make_copy_kernel(lowering, "copy", BoxList(lowering, node).list(),
+                          fill_of(lowering.graph(), node));
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,55 @@
+#include "backends/cpu/copy_runs.h"
+
+#include <cstring>
+
+namespace neurun::core::cpu {
+namespace {
+
+/// For runs of at least kPiece bytes. The last piece may overlap the one before.
+template <std::ptrdiff_t kPiece>
+void copy_in_pieces(Strided<const std::byte> from, Strided<std::byte> to, std::ptrdiff_t count,
+                    std::ptrdiff_t size) {
+  const std::ptrdiff_t last = size - kPiece;
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    const std::byte* source = from.data + i * from.stride;
+    std::byte* target = to.data + i * to.stride;
+    if constexpr (kPiece == 32) {
+      for (std::ptrdiff_t at = 0; at < last; at += kPiece) {
+        std::memcpy(target + at, source + at, kPiece);
+        asm("");  // Keeps the compiler from making a call of the loop.
+      }
+    } else if (last != 0) {
+      std::memcpy(target, source, kPiece);
+    }
+    std::memcpy(target + last, source + last, kPiece);
+  }
+}
+
+}  // namespace
+
+void copy_runs(Strided<const std::byte> from, Strided<std::byte> to, std::ptrdiff_t count,
+               std::ptrdiff_t size) {
+  if (from.stride == size && to.stride == size) {
+    size *= count;
+    count = 1;
+  }
+  if (size > 256) {
+    for (std::ptrdiff_t i = 0; i < count; ++i) {
+      std::memcpy(to.data + i * to.stride, from.data + i * from.stride, size);
+    }
+  } else if (size >= 32) {
+    copy_in_pieces<32>(from, to, count, size);
+  } else if (size >= 16) {
+    copy_in_pieces<16>(from, to, count, size);
+  } else if (size >= 8) {
+    copy_in_pieces<8>(from, to, count, size);
+  } else if (size >= 4) {
+    copy_in_pieces<4>(from, to, count, size);
+  } else if (size >= 2) {
+    copy_in_pieces<2>(from, to, count, size);
+  } else if (size == 1) {
+    copy_in_pieces<1>(from, to, count, size);
+  }
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,130 @@
+#include "backends/cpu/elementwise/chain.h"
+
+#include <algorithm>
+
+#include "backends/cpu/elementwise/short_rows.h"
+#include "base/error.h"
+#include "ops/binary.h"
+#include "ops/unary.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+std::string short_name(const Op& op) {
+  if (const auto* unary = op.as<ops::Unary>()) return std::string(to_string(unary->kind));
+  if (const auto* binary = op.as<ops::Binary>()) return std::string(to_string(binary->kind));
+  return std::string(op.name());
+}
+
+}  // namespace
+
+ElementwiseChain::ElementwiseChain(const Lowering& lowering, std::span<const NodeId> nodes,
+                                   int column_axis, ValueId held)
+    : lanes_(lowering.kernels.widest().lanes) {
+  if (nodes.empty()) return;
+  const Graph& graph = lowering.graph();
+  const TensorType& output = graph.type(graph.node(nodes.back()).outputs[0]);
+  element_size_ = element_size(output);
+  for (const NodeId id : nodes) name_ += "+" + short_name(graph.node(id).op);
+  const auto source = [&](ValueId id) -> Source {
+    if (id == kOmitted) return {};
+    if (id == held) return {.kind = Source::Kind::kOutput, .element_size = element_size_};
+    return source_for(lowering, id, output.shape, column_axis);
+  };
+  while (!nodes.empty()) {
+    const std::size_t length = step_from(graph, nodes.front(), [&](NodeId id) {
+                                 return std::binary_search(nodes.begin(), nodes.end(), id);
+                               }).size();
+    ElementwiseStep loop = make_step(graph, nodes.first(length), lowering.kernels.widest());
+    Step step{.loop = {}, .a = source(loop.a), .b = source(loop.b)};
+    if (step.a.repeats) {
+      std::swap(step.a, step.b);
+      std::swap(loop.params.a, loop.params.b);
+      loop.loop = loop.reversed_loop;
+    }
+    step.loop = std::move(loop);
+    step.loop.params.table = step.loop.table.data();
+    steps_.push_back(std::move(step));
+    held = graph.node(nodes[length - 1]).outputs[0];
+    nodes = nodes.subspan(length);
+  }
+}
+
+ElementwiseChain::Source ElementwiseChain::source_for(const Lowering& lowering, ValueId id,
+                                                      const Shape& output, int column_axis) {
+  Shape shape = lowering.type(id).shape;
+  while (shape.rank() < output.rank()) shape.insert(0, 1);
+  const int rank = output.rank();
+  Source source{.kind = Source::Kind::kPort,
+                .port = lowering.request.port_of(id),
+                .element_size = element_size(lowering.type(id)),
+                .repeats = shape.product(column_axis, rank) < output.product(column_axis, rank)};
+  Index stride = lowering.pitch(id) * shape.product(column_axis, rank - 1);
+  for (int axis = column_axis - 1; axis >= 0; --axis) {
+    const Axis next{output[axis], shape[axis] == 1 ? 0 : stride};
+    stride *= shape[axis];
+    if (next.extent == 1) continue;
+    if (!source.axes.empty() && next.stride == source.axes.back().stride * source.axes.back().extent) {
+      source.axes.back().extent *= next.extent;
+    } else {
+      source.axes.push_back(next);
+    }
+  }
+  return source;
+}
+
+/// The operand from `row` on. Shortens `run` to the rows that follow at one stride.
+simd::Operand ElementwiseChain::locate(const Source& source, std::span<std::byte* const> addresses,
+                                       const Block& block, Index row, Index& run) const {
+  if (source.kind == Source::Kind::kNone) return {};
+  const Index column = source.repeats ? 0 : block.columns.begin * source.element_size;
+  if (source.kind == Source::Kind::kOutput) {
+    return {block.data + (row - block.rows.begin) * block.stride + column, block.stride};
+  }
+  simd::Operand operand{addresses[source.port] + column, 0, source.repeats};
+  if (source.axes.empty()) return operand;
+  operand.stride = source.axes[0].stride;
+  for (const Axis& axis : source.axes) {
+    const Index at = row < axis.extent ? row : row % axis.extent;
+    if (&axis == source.axes.data()) run = std::min(run, axis.extent - at);
+    operand.data += at * axis.stride;
+    row = row < axis.extent ? 0 : row / axis.extent;
+  }
+  return operand;
+}
+
+void ElementwiseChain::run_step(const Step& step, std::span<std::byte* const> addresses,
+                                const Block& block) const {
+  for (Index row = block.rows.begin; row < block.rows.end;) {
+    Index run = block.rows.end - row;
+    const simd::Operand a = locate(step.a, addresses, block, row, run);
+    const simd::Operand b = locate(step.b, addresses, block, row, run);
+    std::byte* out =
+        block.data + (row - block.rows.begin) * block.stride + block.columns.begin * element_size_;
+    run_on_any_rows({step.loop.loop, step.loop.params, step.a.element_size, element_size_, lanes_},
+                    {a, b, out, block.stride, run, block.columns.size()});
+    row += run;
+  }
+}
+
+void ElementwiseChain::run(std::span<std::byte* const> addresses, const Block& block) const {
+  if (steps_.size() <= 1) {
+    if (!steps_.empty()) run_step(steps_[0], addresses, block);
+    return;
+  }
+  // In pieces that stay in the first-level cache from step to step.
+  constexpr Index kPieceBytes = 12 << 10;
+  const Index columns = std::min(block.columns.size(), kPieceBytes / element_size_);
+  const Index rows = kPieceBytes / element_size_ / columns;
+  for (Index row = block.rows.begin; row < block.rows.end; row += rows) {
+    for (Index column = block.columns.begin; column < block.columns.end; column += columns) {
+      const Block piece{block.data + (row - block.rows.begin) * block.stride,
+                        block.stride,
+                        {row, std::min(row + rows, block.rows.end)},
+                        {column, std::min(column + columns, block.columns.end)}};
+      for (const Step& step : steps_) run_step(step, addresses, piece);
+    }
+  }
+}
+
+}  // namespace neurun::core::cpu

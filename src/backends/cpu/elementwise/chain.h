@@ -1,0 +1,69 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/cpu/elementwise/steps.h"
+
+namespace neurun::core::cpu {
+
+/// Elementwise steps, each on the result of the one before, over a tensor seen as rows and columns.
+/// The result so far lives in the output, so all results have one element size.
+class ElementwiseChain {
+ public:
+  /// Part of the output. `data` is the address of column 0 in row rows.begin.
+  struct Block {
+    std::byte* data;
+    Index stride;
+    Range rows;
+    Range columns;
+  };
+
+  ElementwiseChain() = default;
+  /// The axes from `column_axis` on are the columns: along them each operand is whole or repeats.
+  /// `held` is a value that the output holds at the start, or kOmitted.
+  ElementwiseChain(const Lowering& lowering, std::span<const NodeId> nodes, int column_axis,
+                   ValueId held);
+
+  [[nodiscard]] Index steps() const { return std::ssize(steps_); }
+  /// Such as "+Add+Tanh".
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+  void run(std::span<std::byte* const> addresses, const Block& block) const;
+
+ private:
+  struct Axis {
+    Index extent;
+    Index stride;
+  };
+
+  /// Where an operand's rows lie.
+  struct Source {
+    enum class Kind : std::uint8_t { kNone, kOutput, kPort };
+    Kind kind = Kind::kNone;
+    std::size_t port = 0;
+    Index element_size = 0;
+    bool repeats = false;
+    /// Of the output's rows, innermost first.
+    std::vector<Axis> axes{};
+  };
+
+  struct Step {
+    ElementwiseStep loop;
+    Source a;
+    Source b;
+  };
+
+  static Source source_for(const Lowering& lowering, ValueId id, const Shape& output,
+                           int column_axis);
+  simd::Operand locate(const Source& source, std::span<std::byte* const> addresses,
+                       const Block& block, Index row, Index& run) const;
+  void run_step(const Step& step, std::span<std::byte* const> addresses, const Block& block) const;
+
+  std::vector<Step> steps_;
+  std::string name_;
+  Index element_size_ = 0;
+  Index lanes_ = 0;
+};
+
+}  // namespace neurun::core::cpu

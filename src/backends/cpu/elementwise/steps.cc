@@ -1,0 +1,269 @@
+#include "backends/cpu/elementwise/steps.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.h"
+#include "ops/binary.h"
+#include "ops/convert.h"
+#include "ops/unary.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+using ops::BinaryKind;
+using ops::UnaryKind;
+using UnaryLoop = simd::ElementwiseLoop simd::FloatUnaryLoops::*;
+using BinaryLoop = simd::ElementwiseLoop simd::FloatBinaryLoops::*;
+
+UnaryLoop float_loop(UnaryKind kind) {
+  using Loops = simd::FloatUnaryLoops;
+  constexpr std::array<std::pair<UnaryKind, UnaryLoop>, 18> kLoops{{
+      {UnaryKind::kAbs, &Loops::abs},
+      {UnaryKind::kCeil, &Loops::ceil},
+      {UnaryKind::kClamp, &Loops::clamp},
+      {UnaryKind::kElu, &Loops::elu},
+      {UnaryKind::kExp, &Loops::exp},
+      {UnaryKind::kFloor, &Loops::floor},
+      {UnaryKind::kGelu, &Loops::gelu},
+      {UnaryKind::kGeluTanh, &Loops::gelu_tanh},
+      {UnaryKind::kHardSwish, &Loops::hard_swish},
+      {UnaryKind::kLeakyRelu, &Loops::leaky_relu},
+      {UnaryKind::kLog, &Loops::log},
+      {UnaryKind::kLogistic, &Loops::logistic},
+      {UnaryKind::kNeg, &Loops::neg},
+      {UnaryKind::kRound, &Loops::round},
+      {UnaryKind::kRsqrt, &Loops::rsqrt},
+      {UnaryKind::kSqrt, &Loops::sqrt},
+      {UnaryKind::kSquare, &Loops::square},
+      {UnaryKind::kTanh, &Loops::tanh},
+  }};
+  for (const auto& [each, loop] : kLoops) {
+    if (each == kind) return loop;
+  }
+  return nullptr;
+}
+
+/// The loop, and the one for swapped operands.
+std::pair<BinaryLoop, BinaryLoop> float_loops(BinaryKind kind) {
+  using Loops = simd::FloatBinaryLoops;
+  switch (kind) {
+    case BinaryKind::kAdd:
+      return {&Loops::add, &Loops::add};
+    case BinaryKind::kSub:
+      return {&Loops::sub, &Loops::reversed_sub};
+    case BinaryKind::kMul:
+      return {&Loops::mul, &Loops::mul};
+    case BinaryKind::kDiv:
+      return {&Loops::div, &Loops::reversed_div};
+    case BinaryKind::kMaximum:
+      return {&Loops::maximum, &Loops::maximum};
+    case BinaryKind::kMinimum:
+      return {&Loops::minimum, &Loops::minimum};
+    case BinaryKind::kSquaredDifference:
+      return {&Loops::squared_difference, &Loops::squared_difference};
+    case BinaryKind::kPrelu:
+      return {&Loops::prelu, nullptr};
+    default:
+      return {nullptr, nullptr};
+  }
+}
+
+bool is_plain_8_bit(const TensorType& type) { return is_8_bit(type.dtype) && !type.quant.per_axis; }
+
+/// The one input that varies, if any other is a single constant number. Else kOmitted.
+ValueId varying_input(const Graph& graph, const Node& node) {
+  if (!is_elementwise(node.op)) return kOmitted;
+  if (node.inputs.size() == 1) return node.inputs[0];
+  for (std::size_t fixed = 0; fixed < 2; ++fixed) {
+    const Value* constant = constant_input(graph, node, fixed);
+    const ValueId other = node.inputs[1 - fixed];
+    if (constant != nullptr && constant->type.shape.elements() == 1 &&
+        !constant->type.quant.per_axis) {
+      return other;
+    }
+  }
+  return kOmitted;
+}
+
+/// Whether the node can be computed on every possible input in advance: it must fail on none.
+bool is_total_function(const Graph& graph, const Node& node) {
+  const ValueId input = varying_input(graph, node);
+  if (input == kOmitted) return false;
+  const TensorType& in = graph.type(input);
+  const TensorType& out = graph.type(node.outputs[0]);
+  const bool is_integer_arithmetic =
+      node.op.is<ops::Binary>() && !in.is_quantized() && !is_float(in.dtype);
+  return !in.quant.per_axis && !out.quant.per_axis && !is_integer_arithmetic;
+}
+
+bool is_table(const Graph& graph, const Node& first, const Node& last) {
+  return is_total_function(graph, first) && is_plain_8_bit(graph.type(varying_input(graph, first))) &&
+         is_plain_8_bit(graph.type(last.outputs[0]));
+}
+
+/// What the nodes make of each byte, by their operations' own eval().
+std::vector<std::uint8_t> tabulate(const Graph& graph, std::span<const NodeId> nodes) {
+  constexpr Index kEntries = 256;
+  using Column = std::vector<std::uint8_t>;
+  Column values(kEntries);
+  std::iota(values.begin(), values.end(), 0);
+  for (const NodeId id : nodes) {
+    const Node& node = graph.node(id);
+    const ValueId varying = varying_input(graph, node);
+    std::array<TensorType, 3> types;
+    std::vector<const TensorType*> listed;
+    std::vector<std::byte*> addresses;
+    const auto list = [&](ValueId value, const Shape& shape, const std::byte* data) {
+      listed.push_back(&(types.at(listed.size()) = graph.type(value).with_shape(shape)));
+      addresses.push_back(const_cast<std::byte*>(data));  // EvalContext keeps inputs const.
+    };
+    for (const ValueId input : node.inputs) {
+      if (input == varying) {
+        list(input, {kEntries}, reinterpret_cast<std::byte*>(values.data()));
+      } else {
+        list(input, {}, graph.value(input).view().data());
+      }
+    }
+    Column results(kEntries * size_of(graph.type(node.outputs[0]).dtype));
+    list(node.outputs[0], {kEntries}, reinterpret_cast<std::byte*>(results.data()));
+    node.op.eval(EvalContext(listed, addresses, node.inputs.size(), nullptr));
+    values = std::move(results);
+  }
+  return values;
+}
+
+/// The Mul of x * logistic(x), given the logistic. Else kNoNode.
+NodeId swish_product(const Graph& graph, const Node& node) {
+  const auto* unary = node.op.as<ops::Unary>();
+  const NodeId user = graph.sole_user(node.outputs[0]);
+  if (unary == nullptr || unary->kind != UnaryKind::kLogistic || user == kNoNode) return kNoNode;
+  const Node& product = graph.node(user);
+  const auto* binary = product.op.as<ops::Binary>();
+  const bool matches = binary != nullptr && binary->kind == BinaryKind::kMul &&
+                       binary->clamp.is_none() && graph.type(node.inputs[0]).dtype == DType::kFloat32 &&
+                       (product.inputs[0] == node.inputs[0] || product.inputs[1] == node.inputs[0]);
+  return matches ? user : kNoNode;
+}
+
+simd::ElementwiseParams quantized_params(const Graph& graph, const Node& node) {
+  const auto& [kind, clamp] = *node.op.as<ops::Binary>();
+  const TensorType& a = graph.type(node.inputs[0]);
+  const TensorType& b = graph.type(node.inputs[1]);
+  const TensorType& out = graph.type(node.outputs[0]);
+  const auto factor = [&](double scale) { return rescale_factor(scale, out.quant.scale); };
+  const float product = factor(double{a.quant.scale} * b.quant.scale);
+  const bool multiplies = kind == BinaryKind::kMul;
+  const float sign = kind == BinaryKind::kSub ? -1 : 1;
+  return {.a = side_for(a, multiplies ? product : factor(a.quant.scale)),
+          .b = side_for(b, multiplies ? product : sign * factor(b.quant.scale)),
+          .finish = finish_for(out, clamp)};
+}
+
+Refusal binary_refusal(const Graph& graph, const Node& node, BinaryKind kind) {
+  if (Refusal refusal = unless_same_element(graph, node)) return refusal;
+  const TensorType& out = graph.type(node.outputs[0]);
+  if (element_of(graph.type(node.inputs[1])) != element_of(out)) return "its operands' types differ";
+  if (out.dtype == DType::kFloat32) {
+    const auto [loop, reversed] = float_loops(kind);
+    if (loop != nullptr && (reversed != nullptr || graph.type(node.inputs[0]).shape == out.shape)) {
+      return std::nullopt;
+    }
+  } else if (kind == BinaryKind::kAdd || kind == BinaryKind::kSub || kind == BinaryKind::kMul) {
+    const simd::ElementwiseParams params = quantized_params(graph, node);
+    return unless_roundable(255.0 * 255 * std::max(params.a.scale, std::abs(params.b.scale)));
+  }
+  return fmt::format("it has no {} {}", out.dtype, kind);
+}
+
+ElementwiseStep binary_step(const Graph& graph, const Node& node, const simd::Kernels& kernels) {
+  const auto& [kind, clamp] = *node.op.as<ops::Binary>();
+  ElementwiseStep step{.a = node.inputs[0], .b = node.inputs[1]};
+  const TensorType& out = graph.type(node.outputs[0]);
+  if (out.dtype == DType::kFloat32) {
+    const auto [loop, reversed] = float_loops(kind);
+    step.loop = kernels.binary.*loop;
+    step.reversed_loop = reversed != nullptr ? kernels.binary.*reversed : nullptr;
+    step.params.finish = finish_for(out, clamp);
+  } else {
+    step.loop = kind == BinaryKind::kMul ? kernels.quantized.mul : kernels.quantized.add;
+    step.reversed_loop = step.loop;
+    step.params = quantized_params(graph, node);
+  }
+  return step;
+}
+
+}  // namespace
+
+bool is_elementwise(const Op& op) {
+  return op.is<ops::Unary>() || op.is<ops::Binary>() || op.is<ops::Quantize>() ||
+         op.is<ops::Dequantize>() || op.is<ops::Cast>();
+}
+
+Refusal elementwise_refusal(const Graph& graph, const Node& node) {
+  if (is_table(graph, node, node)) return std::nullopt;
+  if (const auto* binary = node.op.as<ops::Binary>()) return binary_refusal(graph, node, binary->kind);
+  const TensorType& in = graph.type(node.inputs[0]);
+  const TensorType& out = graph.type(node.outputs[0]);
+  const bool from_float = in.dtype == DType::kFloat32;
+  const bool to_float = out.dtype == DType::kFloat32;
+  if (const auto* unary = node.op.as<ops::Unary>()) {
+    if (from_float && to_float && float_loop(unary->kind) != nullptr) return std::nullopt;
+    return fmt::format("it has no {} {}", in.dtype, unary->kind);
+  }
+  if (node.op.is<ops::Quantize>() ? from_float && !to_float && element_of(out)
+                                  : is_plain_8_bit(in) && to_float) {
+    return std::nullopt;
+  }
+  return fmt::format("it has no kernel from {} to {}", in.dtype, out.dtype);
+}
+
+std::vector<NodeId> step_from(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free) {
+  const Node& start = graph.node(first);
+  if (const NodeId product = swish_product(graph, start); product != kNoNode && is_free(product)) {
+    return {first, product};
+  }
+  constexpr std::size_t kLongestTable = 16;
+  std::vector<NodeId> nodes{first};
+  std::size_t length = 1;
+  while (nodes.size() < kLongestTable) {
+    const NodeId next = graph.sole_user(graph.node(nodes.back()).outputs[0]);
+    if (next == kNoNode || !is_free(next) || !is_total_function(graph, graph.node(next))) break;
+    nodes.push_back(next);
+    if (is_table(graph, start, graph.node(next))) length = nodes.size();
+  }
+  nodes.resize(length);
+  return nodes;
+}
+
+ElementwiseStep make_step(const Graph& graph, std::span<const NodeId> nodes,
+                          const simd::Kernels& kernels) {
+  const Node& node = graph.node(nodes.front());
+  if (is_table(graph, node, graph.node(nodes.back()))) {
+    ElementwiseStep step{.loop = kernels.quantized.look_up,
+                         .a = varying_input(graph, node),
+                         .table = tabulate(graph, nodes)};
+    step.table.resize(2 * step.table.size());
+    kernels.prepare_table(step.table.data());
+    return step;
+  }
+  if (node.op.is<ops::Binary>()) return binary_step(graph, node, kernels);
+
+  ElementwiseStep step{.a = node.inputs[0]};
+  const TensorType& in = graph.type(node.inputs[0]);
+  const TensorType& out = graph.type(node.outputs[0]);
+  if (const auto* unary = node.op.as<ops::Unary>()) {
+    step.loop = nodes.size() == 2 ? kernels.unary.swish : kernels.unary.*float_loop(unary->kind);
+    step.params = {.a = {}, .b = {}, .alpha = unary->alpha, .finish = finish_for(out, unary->clamp)};
+  } else if (node.op.is<ops::Quantize>()) {
+    step.loop = kernels.quantized.quantize;
+    step.params.a.scale = out.quant.scale;
+    step.params.finish = finish_for(out);
+  } else {
+    step.loop = kernels.quantized.dequantize;
+    step.params.a = node.op.is<ops::Cast>() ? side_for({in.dtype}, 1) : side_for(in, in.quant.scale);
+  }
+  return step;
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,145 @@
+#include "backends/cpu/grouping.h"
+
+#include <algorithm>
+
+#include "backends/cpu/elementwise/steps.h"
+#include "backends/cpu/layers/layers.h"
+#include "backends/cpu/layers/pipeline.h"
+#include "backends/cpu/layers/weighted.h"
+#include "ops/convolution.h"
+#include "ops/reduce.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+/// A layer may take up to three links, and the elementwise nodes before the first take one.
+constexpr std::size_t kMostLayers = (kMostLinks - 1) / 3;
+constexpr std::size_t kMostNodes = 64;
+
+class Chain {
+ public:
+  Chain(const Graph& graph, FunctionRef<bool(NodeId)> is_free, const KernelSets& kernels)
+      : graph_(graph), is_free_(is_free), kernels_(kernels) {}
+
+  Group grow_from(NodeId first) && {
+    if (is_layer(graph_.node(first).op)) {
+      add_layer(first);
+    } else {
+      nodes_ = step_from(graph_, first, is_free_);
+    }
+    while (nodes_.size() < kMostNodes && (try_elementwise() || try_layer())) {
+    }
+    const bool takes_pitch = std::all_of(layers_.begin(), layers_.end(),
+                                         [&](NodeId id) { return rows_are_pixels(graph_.node(id)); });
+    std::vector<ValueId> overwritable = overwritable_inputs();
+    return {std::move(nodes_), takes_pitch, std::move(overwritable)};
+  }
+
+ private:
+  [[nodiscard]] ValueId result() const { return graph_.node(nodes_.back()).outputs[0]; }
+
+  [[nodiscard]] bool rows_are_pixels(const Node& node) const {
+    const Layer layer = layer_of(graph_, node);
+    return !node.op.is<ops::ArgReduce>() &&
+           graph_.type(node.inputs[0]).shape.last() == layer.in.channels &&
+           graph_.type(node.outputs[0]).shape.last() == layer.out.channels;
+  }
+
+  /// The one step that reads the result, if it is free.
+  [[nodiscard]] std::vector<NodeId> next_step() const {
+    const std::vector<NodeId>& users = graph_.users(result());
+    if (users.empty() || users.size() > 2 || graph_.is_output(result())) return {};
+    const NodeId first = *std::min_element(users.begin(), users.end());
+    if (!is_free_(first) || !is_elementwise(graph_.node(first).op)) return {};
+    std::vector<NodeId> step = step_from(graph_, first, is_free_);
+    const bool holds_all = users.size() == 1 || (step.size() == 2 && std::max(users[0], users[1]) == step[1]);
+    return holds_all ? step : std::vector<NodeId>();
+  }
+
+  bool try_elementwise() {
+    const std::vector<NodeId> step = next_step();
+    if (step.empty()) return false;
+    if (!layers_.empty() && !rows_are_pixels(graph_.node(layers_.back()))) return false;
+    const TensorType& before = graph_.type(result());
+    const TensorType& after = graph_.type(graph_.node(step.back()).outputs[0]);
+    if (before.shape.elements() != after.shape.elements() || before.shape.last() != after.shape.last() ||
+        element_size(before) != element_size(after) || before.shape.rank() > after.shape.rank()) {
+      return false;
+    }
+    nodes_.insert(nodes_.end(), step.begin(), step.end());
+    return true;
+  }
+
+  [[nodiscard]] std::size_t weight_bytes(const Node& node) const {
+    return is_weighted(node.op) ? graph_.type(node.inputs[1]).bytes() : 0;
+  }
+
+  /// Whether the layer reads the tensor before it as the image that it is, a few rows at a time.
+  [[nodiscard]] bool streams(const Node& node) const {
+    if (node.op.is<ops::FullyConnected>() || node.op.is<ops::Reduce>() || scales_by_image(graph_, node) || graph_.type(node.inputs[0]).shape.rank() != 4) {
+      return false;
+    }
+    const Layer layer = layer_of(graph_, node);
+    return layer.is_pointwise() || 4 * reach_of(layer.y, {0, 1}).size() <= layer.in.height;
+  }
+
+  bool try_layer() {
+    const NodeId next = graph_.sole_user(result());
+    if (next == kNoNode || !is_free_(next) || layers_.size() == kMostLayers) return false;
+    const Node& node = graph_.node(next);
+    if (!is_layer(node.op) || node.inputs[0] != result() || !streams(node) ||
+        choose_winograd(graph_, node, kernels_) != nullptr) {
+      return false;
+    }
+    if (!layers_.empty()) {
+      const Node& before = graph_.node(layers_.back());
+      if (before.op.is<ops::FullyConnected>() || before.op.is<ops::Reduce>() ||
+          before.op.is<ops::ArgReduce>() || choose_winograd(graph_, before, kernels_) != nullptr ||
+          weights_ + weight_bytes(node) > l2_cache_bytes() / 2) {
+        return false;
+      }
+    }
+    // A tensor that stays in the cache anyway is not worth the smaller tiles.
+    if (graph_.type(result()).bytes() < l2_cache_bytes() / 4) return false;
+    add_layer(next);
+    return true;
+  }
+
+  void add_layer(NodeId id) {
+    nodes_.push_back(id);
+    layers_.push_back(id);
+    weights_ += weight_bytes(graph_.node(id));
+  }
+
+  /// Those that are read element by element, just as the output is first written.
+  [[nodiscard]] std::vector<ValueId> overwritable_inputs() const {
+    std::vector<ValueId> candidates;
+    if (layers_.empty()) {
+      candidates = graph_.node(nodes_.front()).inputs;
+    } else if (layers_.back() != nodes_.back()) {
+      const NodeId add = *(std::find(nodes_.begin(), nodes_.end(), layers_.back()) + 1);
+      candidates = {fusable_addend(graph_, graph_.node(layers_.back()), graph_.node(add), kernels_)};
+    }
+    const Index elements = graph_.type(result()).shape.elements();
+    std::erase_if(candidates, [&](ValueId id) {
+      return id == kOmitted || graph_.type(id).shape.elements() != elements;
+    });
+    return candidates;
+  }
+
+  const Graph& graph_;
+  FunctionRef<bool(NodeId)> is_free_;
+  const KernelSets& kernels_;
+  std::vector<NodeId> nodes_;
+  std::vector<NodeId> layers_;
+  std::size_t weights_ = 0;
+};
+
+}  // namespace
+
+Group group_chain(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free,
+                  const KernelSets& kernels) {
+  return Chain(graph, is_free, kernels).grow_from(first);
+}
+
+}  // namespace neurun::core::cpu

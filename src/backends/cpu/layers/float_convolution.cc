@@ -1,0 +1,128 @@
+#include <algorithm>
+
+#include "backend/weight_store.h"
+#include "backends/cpu/layers/panels.h"
+#include "backends/cpu/layers/patches.h"
+#include "backends/cpu/layers/weighted.h"
+#include "base/error.h"
+#include "base/rounding.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+constexpr Index kFloatSize = sizeof(float);
+
+class FloatConvolution final : public Stage {
+ public:
+  FloatConvolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given,
+                   std::optional<Addend> addend)
+      : Stage(layer),
+        groups_(given.groups),
+        columns_(given.channels / groups_),
+        depth_(given.depth),
+        patches_(layer, groups_, {}),
+        kernels_(lowering.kernels.for_products(columns_)),
+        // Across so few columns most lanes would idle, so the vectors run along the window instead.
+        is_narrow_(2 * columns_ < kernels_.lanes && patches_.run() >= kernels_.lanes &&
+                   given.depth >= 3 * kernels_.lanes),
+        panels_(cut_into_panels(kernels_, columns_, groups_)),
+        vector_size_(is_narrow_ ? columns_ * patches_.segments() *
+                                      round_up(patches_.run(), kernels_.lanes) * kFloatSize
+                                : depth_ * kernels_.lanes * kFloatSize),
+        biases_(given.float_biases(given.channels + kernels_.lanes)),
+        addend_(addend),
+        finish_(finish_for(given.out, addend ? addend->clamp : given.clamp)) {
+    const std::byte* source = given.weights.constant->data();
+    weights_ = lowering.request.weights.get(
+        *given.weights.constant,
+        fmt::format("float {} {} {} {} {}", kernels_.isa, groups_, columns_, depth_,
+                    is_narrow_ ? patches_.run() : 0),
+        total_vectors(panels_) * vector_size_, [&](std::byte* packed) {
+          is_narrow_ ? pack_narrow(source, packed) : pack_panels(source, packed);
+        });
+    const auto weight_bytes = static_cast<Index>(weights_->size());
+    edit_traits() = {
+        .name = fmt::format("{}conv {}x{}{}", is_narrow_ ? "narrow " : "", layer.y.taps,
+                            layer.x.taps, addend ? "+add" : ""),
+        .cycles_per_row = static_cast<double>(std::max<Index>(layer.out.width, layer.out.pixels() < 4 ? 4 : 1) * weight_bytes) /
+                          static_cast<double>(8 * kernels_.lanes),
+        .weight_bytes = weight_bytes,
+        .least_pixels = 48,
+        .units = first_columns(panels_)};
+  }
+
+  [[nodiscard]] Index scratch_bytes(Index rows) const override { return patches_.scratch_bytes(rows); }
+  void prepare(Index rows) override { patches_.prepare(rows); }
+
+  void run(const StageWork& work) const override {
+    simd::FloatGemm gemm{.rows = patches_.read(work),
+                         .panel = {},
+                         .bias = nullptr,
+                         .out = nullptr,
+                         .out_stride = layer().out.pitch,
+                         .finish = finish_};
+    const std::byte* input = gemm.rows.data;
+    for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
+      const Panel& panel = panels_[unit];
+      const Panel& upcoming = panels_[unit + 1 < work.units.end ? unit + 1 : work.units.begin];
+      if (groups_ > 1) gemm.rows.data = input + panel.first / columns_ * patches_.group_stride();
+      gemm.panel = {weights_of(panel), panel.width, weights_of(upcoming)};
+      gemm.bias = &biases_[panel.first];
+      gemm.out = work.out + panel.first * kFloatSize;
+      if (addend_) {
+        gemm.addend = work.addresses[addend_->port] + work.first_pixel * addend_->pitch +
+                      panel.first * kFloatSize;
+        gemm.addend_stride = addend_->pitch;
+      }
+      (is_narrow_ ? kernels_.narrow_gemm : kernels_.gemm)(gemm);
+    }
+  }
+
+ private:
+  [[nodiscard]] const std::byte* weights_of(const Panel& panel) const {
+    return weights_->data() + panel.vectors_before * vector_size_;
+  }
+
+  void pack_panels(const std::byte* source, std::byte* packed) const {
+    for (const Panel& panel : panels_) {
+      pack_float_columns(kernels_, panel, source, depth_ * kFloatSize, depth_,
+                         packed + panel.vectors_before * vector_size_);
+    }
+  }
+
+  void pack_narrow(const std::byte* source, std::byte* packed) const {
+    const Index run = patches_.run();
+    const Index whole = (run - 1) / kernels_.lanes * kernels_.lanes;
+    const auto* from = reinterpret_cast<const float*>(source);
+    auto* to = reinterpret_cast<float*>(packed);
+    for (Index i = 0; i < groups_ * columns_ * patches_.segments(); ++i, from += run) {
+      to = std::copy_n(from, whole, to);
+      to = std::fill_n(to, whole + kernels_.lanes - run, 0.0F);
+      to = std::copy(from + whole, from + run, to);
+    }
+  }
+
+  Index groups_;
+  Index columns_;  ///< Of one group.
+  Index depth_;
+  Patches patches_;
+  const simd::Kernels& kernels_;
+  bool is_narrow_;
+  std::vector<Panel> panels_;
+  /// The bytes of weights for each of a panel's vectors.
+  Index vector_size_;
+  std::vector<float> biases_;
+  std::optional<Addend> addend_;
+  simd::Finish finish_;
+  std::shared_ptr<const Buffer> weights_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> make_float_convolution(const Lowering& lowering, const Layer& layer,
+                                              std::optional<Addend> addend) {
+  return std::make_unique<FloatConvolution>(lowering, layer,
+                                            WeightedLayer(lowering.graph(), *layer.node), addend);
+}
+
+}  // namespace neurun::core::cpu

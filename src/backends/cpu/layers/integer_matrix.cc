@@ -1,0 +1,85 @@
+#include "backends/cpu/layers/integer_matrix.h"
+
+#include <cstring>
+
+#include "backend/weight_store.h"
+#include "base/error.h"
+#include "base/rounding.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+/// Makes int8 of a run, and returns its sum, which wraps.
+std::uint32_t copy_as_signed(const std::byte* from, Index count, std::uint8_t flip, std::byte* to) {
+  std::uint32_t sum = 0;
+  for (Index i = 0; i < count; ++i) {
+    const std::byte weight = from[i] ^ std::byte{flip};
+    to[i] = weight;
+    sum += static_cast<std::uint32_t>(static_cast<std::int8_t>(weight));
+  }
+  return sum;
+}
+
+/// Makes lanes of columns whose groups are 2 bytes, from 4-byte lanes that hold two groups each.
+void separate_pairs(const std::uint16_t* from, Index steps, Index lanes, std::uint16_t* to) {
+  for (Index step = 0; step < steps; ++step) {
+    const std::uint16_t* pairs = from + step / 2 * 2 * lanes + step % 2;
+    for (Index lane = 0; lane < lanes; ++lane) to[step * lanes + lane] = pairs[2 * lane];
+  }
+}
+
+}  // namespace
+
+IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kernels,
+                             const simd::IntegerGemmKernels& loops, const Value& weights, Index groups, Index segments, Index run)
+    : panels_(cut_into_panels(kernels, weights.type.shape[0] / groups, groups)),
+      groups_per_run_(ceil_div(run, loops.group)),
+      vector_size_(segments * groups_per_run_ * loops.group * kernels.lanes),
+      sums_offset_(total_vectors(panels_) * vector_size_) {
+  const std::uint8_t flip = flip_to_unsigned(weights.type.dtype) ^ 0x80U;
+  zero_point_ = weights.type.quant.zero_point_at(0) - flip;
+  const Index columns = weights.type.shape[0];
+  const Index padded_run = groups_per_run_ * loops.group;
+  const Index words = ceil_div(segments * padded_run, 4);
+
+  // Each panel's columns are padded, and then transposed as 4-byte words.
+  const auto pack = [&](std::byte* packed) {
+    const Index most_lanes = kernels.most_panel_vectors * kernels.lanes;
+    const Buffer padded = lowering.request.weights.allocate(most_lanes * words * 4);
+    const Buffer transposed = lowering.request.weights.allocate(padded.size());
+    std::memset(padded.data(), 0, padded.size());
+    for (const Panel& panel : panels_) {
+      for (Index column = 0; column < panel.width; ++column) {
+        const std::byte* from = weights.constant->data() + (panel.first + column) * segments * run;
+        std::uint32_t sum = 0;
+        for (Index segment = 0; segment < segments; ++segment) {
+          sum += copy_as_signed(from + segment * run, run, flip,
+                                padded.data() + column * words * 4 + segment * padded_run);
+        }
+        std::memcpy(packed + sums_offset_ + (panel.first + column) * 4, &sum, 4);
+      }
+      std::byte* target = packed + panel.vectors_before * vector_size_;
+      const bool has_pairs = loops.group == 2;
+      pack_float_columns(kernels, {0, panel.width, panel.vectors, 0}, padded.data(), words * 4, words,
+                         has_pairs ? transposed.data() : target);
+      if (has_pairs) {
+        separate_pairs(transposed.as<std::uint16_t>(), segments * groups_per_run_,
+                       panel.vectors * kernels.lanes, reinterpret_cast<std::uint16_t*>(target));
+      }
+    }
+  };
+  packed_ = lowering.request.weights.get(
+      *weights.constant,
+      fmt::format("integer {} {} {} {} {} {} {}", kernels.isa, loops.group, flip, groups, columns, segments, run),
+      sums_offset_ + columns * 4, pack);
+}
+
+simd::GemmPanel IntegerMatrix::panel(Index index, Range working_on) const {
+  const auto weights_of = [&](Index i) {
+    return packed_->data() + panels_[i].vectors_before * vector_size_;
+  };
+  return {weights_of(index), panels_[index].width,
+          weights_of(index + 1 < working_on.end ? index + 1 : working_on.begin)};
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backends/cpu/layers/panels.h"
+#include "base/buffer.h"
+
+namespace neurun::core::cpu {
+
+/// 8-bit weights, stored column by column, as the panels of the integer matrix product. They are
+/// int8 there, so uint8 ones are 128 lower than stored.
+class IntegerMatrix {
+ public:
+  /// A column is `segments` runs of `run` weights.
+  IntegerMatrix(const Lowering& lowering, const simd::Kernels& kernels, const simd::IntegerGemmKernels& loops, const Value& weights,
+                Index groups, Index segments, Index run);
+
+  [[nodiscard]] const std::vector<Panel>& panels() const { return panels_; }
+  /// For work on a range of the panels, over and over.
+  [[nodiscard]] simd::GemmPanel panel(Index index, Range working_on) const;
+  /// As GemmRows::run.
+  [[nodiscard]] Index groups_per_run() const { return groups_per_run_; }
+  [[nodiscard]] std::int32_t zero_point() const { return zero_point_; }
+  [[nodiscard]] std::int32_t column_sum(Index column) const {
+    return reinterpret_cast<const std::int32_t*>(packed_->data() + sums_offset_)[column];
+  }
+  [[nodiscard]] Index bytes() const { return sums_offset_; }
+
+ private:
+  std::vector<Panel> panels_;
+  Index groups_per_run_;
+  Index vector_size_;
+  Index sums_offset_;
+  std::int32_t zero_point_;
+  std::shared_ptr<const Buffer> packed_;
+};
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,46 @@
+#include "backends/cpu/layers/panels.h"
+
+#include "base/rounding.h"
+
+namespace neurun::core::cpu {
+
+std::vector<Panel> cut_into_panels(const simd::Kernels& kernels, Index columns, Index groups) {
+  std::vector<Panel> panels;
+  Index vectors_before = 0;
+  for (Index group = 0; group < groups; ++group) {
+    for (Index done = 0; done < columns;) {
+      const Index left = ceil_div(columns - done, kernels.lanes);
+      Index vectors = left <= kernels.most_panel_vectors ? left : kernels.panel_vectors;
+      // A last panel of one vector would be slow, and could not overlap within itself.
+      if (left - vectors == 1) --vectors;
+      const Index width = std::min(vectors * kernels.lanes, columns - done);
+      panels.push_back({group * columns + done, width, vectors, vectors_before});
+      vectors_before += vectors;
+      done += width;
+    }
+  }
+  return panels;
+}
+
+std::vector<Index> first_columns(std::span<const Panel> panels) {
+  std::vector<Index> columns;
+  for (const Panel& panel : panels) columns.push_back(panel.first);
+  return columns;
+}
+
+void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,
+                        Index stride, Index depth, std::byte* packed) {
+  const Index vector_size = kernels.lanes * Index{sizeof(float)};
+  const Index step_size = panel.vectors * vector_size;
+  if (panel.width < kernels.lanes) std::fill_n(packed, depth * step_size, std::byte{0});
+  constexpr Index kPiece = 128;  // Steps that stay in the cache until all their vectors are in.
+  for (Index k = 0; k < depth; k += kPiece) {
+    for (Index vector = 0; vector < panel.vectors; ++vector) {
+      kernels.transpose(columns + panel.column_of(vector, kernels.lanes) * stride + k * Index{sizeof(float)},
+                        stride, std::min(panel.width, kernels.lanes), std::min(kPiece, depth - k),
+                        packed + k * step_size + vector * vector_size, step_size);
+    }
+  }
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,39 @@
+// The right side of a matrix product, cut into the panels that the loops take.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "backends/cpu/lowering.h"
+
+namespace neurun::core::cpu {
+
+struct Panel {
+  Index first;  ///< Its first column.
+  Index width;
+  Index vectors;
+  /// How many vectors the panels before it have.
+  Index vectors_before;
+
+  /// The first column that a vector holds.
+  [[nodiscard]] Index column_of(Index vector, Index lanes) const {
+    return first + (width < lanes ? 0 : std::min(vector * lanes, width - lanes));
+  }
+};
+
+/// For `groups` matrices side by side, each with so many columns.
+std::vector<Panel> cut_into_panels(const simd::Kernels& kernels, Index columns, Index groups = 1);
+
+/// The first column of each.
+std::vector<Index> first_columns(std::span<const Panel> panels);
+
+inline Index total_vectors(std::span<const Panel> panels) {
+  return panels.back().vectors_before + panels.back().vectors;
+}
+
+/// Packs one panel from floats that lie column by column, `depth` of them `stride` bytes apart.
+void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,
+                        Index stride, Index depth, std::byte* packed);
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,121 @@
+#include "backends/cpu/layers/patches.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/cpu/copy_runs.h"
+#include "base/checked.h"
+#include "base/rounding.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+/// The integer loops may read this far past the last window.
+constexpr Index kBandSlack = 64;
+
+bool leaves_image(const ops::Sweep& sweep) {
+  const Range reach = reach_of(sweep, {0, sweep.output});
+  return reach.begin < 0 || reach.end > sweep.input;
+}
+
+}  // namespace
+
+Patches::Patches(const Layer& layer, Index groups, Conversion conversion)
+    : in_(layer.in),
+      conversion_(conversion),
+      copies_(conversion.reads_past_runs || leaves_image(layer.y) || leaves_image(layer.x)),
+      y_{layer.y, copies_ && layer.y.taps == 1 ? layer.y.stride : 1},
+      x_{layer.x, copies_ && layer.x.taps == 1 ? layer.x.stride : 1},
+      element_size_(conversion.kernels != nullptr ? conversion.kernels->element_size : in_.element_size),
+      pixel_stride_(copies_ ? in_.channels * element_size_ : in_.pitch),
+      row_stride_(checked_mul(copies_ ? x_.extent(layer.x.output) : in_.width, pixel_stride_)),
+      group_stride_(in_.channels / groups * element_size_) {
+  const Index columns = x_.extent(layer.x.output);
+  inside_ = {std::min(ceil_div(layer.x.before, x_.pick), columns),
+             std::min(ceil_div(layer.x.before + in_.width, x_.pick), columns)};
+  find_segments(in_.channels / groups);
+}
+
+void Patches::find_segments(Index channels) {
+  run_ = channels;
+  Index columns = x_.sweep.taps;
+  Index rows = y_.sweep.taps;
+  const Index column_step = x_.sweep.dilation * pixel_stride_;
+  const Index row_step = y_.sweep.dilation * row_stride_;
+  if (column_step == run_ * element_size_) run_ *= std::exchange(columns, 1);
+  if (columns == 1 && row_step == run_ * element_size_) run_ *= std::exchange(rows, 1);
+  for (Index y = 0; y < rows; ++y) {
+    for (Index x = 0; x < columns; ++x) segments_.push_back(y * row_step + x * column_step);
+  }
+}
+
+Index Patches::scratch_bytes(Index rows) const {
+  return copies_ ? round_up(checked_mul(y_.extent(rows), row_stride_) + kBandSlack, kBandSlack) : 0;
+}
+
+void Patches::prepare(Index rows) {
+  const Index width = x_.sweep.output;
+  if (width == 1 || rows == 1 || y_.step() * row_stride_ == width * x_.step() * pixel_stride_) return;
+  offsets_.reserve(rows * width);
+  for (Index y = 0; y < rows; ++y) {
+    for (Index x = 0; x < width; ++x) {
+      offsets_.push_back(y * y_.step() * row_stride_ + x * x_.step() * pixel_stride_);
+    }
+  }
+}
+
+void Patches::pad(std::byte* to, Index pixels) const {
+  if (element_size_ == 2) {
+    std::fill_n(reinterpret_cast<std::uint16_t*>(to), pixels * in_.channels, conversion_.padding);
+  } else {
+    std::fill_n(to, pixels * pixel_stride_, std::byte{conversion_.padding});
+  }
+}
+
+void Patches::copy_row(const std::byte* from, std::byte* to) const {
+  pad(to, inside_.begin);
+  pad(to + inside_.end * pixel_stride_, x_.extent(x_.sweep.output) - inside_.end);
+  if (inside_.size() == 0) return;
+  from += (inside_.begin * x_.pick - x_.sweep.before) * in_.pitch;
+  to += inside_.begin * pixel_stride_;
+  const Index stride = x_.pick * in_.pitch;
+  if (conversion_.kernels == nullptr) {
+    copy_runs({from, stride}, {to, pixel_stride_}, inside_.size(), pixel_stride_);
+    return;
+  }
+  const Index together = stride == in_.channels ? inside_.size() : 1;
+  for (Index x = 0; x < inside_.size(); x += together) {
+    conversion_.kernels->convert(from + x * stride, together * in_.channels, conversion_.flip,
+                                 to + x * pixel_stride_);
+  }
+}
+
+simd::GemmRows Patches::read(const StageWork& work) const {
+  const Index top = reach_of(y_.sweep, work.rows).begin;
+  const Index rows = y_.extent(work.rows.size());
+  const bool is_one_piece = conversion_.kernels != nullptr && y_.pick == 1 && x_.pick == 1 &&
+                            top >= 0 && top + rows <= in_.height && in_.pitch == in_.channels &&
+                            x_.sweep.before == 0 && row_stride_ == in_.width * pixel_stride_;
+  if (is_one_piece) {
+    conversion_.kernels->convert(work.in, rows * in_.row_stride(), conversion_.flip, work.scratch);
+  } else if (copies_) {
+    for (Index row = 0; row < rows; ++row) {
+      const Index y = top + row * y_.pick;
+      std::byte* to = work.scratch + row * row_stride_;
+      if (y >= 0 && y < in_.height) {
+        copy_row(work.in + (y - std::max<Index>(top, 0)) * in_.row_stride(), to);
+      } else {
+        pad(to, row_stride_ / pixel_stride_);
+      }
+    }
+  }
+  return {.data = copies_ ? work.scratch : work.in,
+          .count = work.rows.size() * x_.sweep.output,
+          .row_stride = x_.sweep.output == 1 ? y_.step() * row_stride_ : x_.step() * pixel_stride_,
+          .row_offsets = offsets_.empty() ? nullptr : offsets_.data(),
+          .segments = segments_.data(),
+          .segment_count = segments(),
+          .run = run_};
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/layers/stage.h"
+
+namespace neurun::core::cpu {
+
+/// A convolution's input as the rows of a matrix, one for each output pixel, without unfolding it.
+/// The windows are read in place: from the image itself, or where it needs padding or converting,
+/// from a copy of the band of rows at hand.
+class Patches {
+ public:
+  /// How 8-bit elements become what the integer loops read.
+  struct Conversion {
+    const simd::IntegerGemmKernels* kernels = nullptr;
+    std::uint8_t flip = 0;
+    /// The zero point, converted.
+    std::uint8_t padding = 0;
+    /// The integer loops do, so they always get a copy.
+    bool reads_past_runs = false;
+  };
+
+  Patches(const Layer& layer, Index groups, Conversion conversion);
+
+  /// A window is this many runs of this many elements, in the order of the weights.
+  [[nodiscard]] Index segments() const { return std::ssize(segments_); }
+  [[nodiscard]] Index run() const { return run_; }
+  /// What moves the rows from one group of channels to the next.
+  [[nodiscard]] Index group_stride() const { return group_stride_; }
+
+  [[nodiscard]] Index scratch_bytes(Index rows) const;
+  void prepare(Index rows);
+  [[nodiscard]] simd::GemmRows read(const StageWork& work) const;
+
+ private:
+  /// One axis of the band. Under a window of one tap it holds only the positions that are read.
+  struct Axis {
+    ops::Sweep sweep;
+    Index pick;  ///< Image positions from one of the band's to the next.
+    [[nodiscard]] Index step() const { return sweep.stride / pick; }
+    [[nodiscard]] Index extent(Index outputs) const {
+      return (reach_of(sweep, {0, outputs}).size() - 1) / pick + 1;
+    }
+  };
+
+  void find_segments(Index channels);
+  void pad(std::byte* to, Index pixels) const;
+  void copy_row(const std::byte* from, std::byte* to) const;
+
+  Image in_;
+  Conversion conversion_;
+  bool copies_;
+  Axis y_;
+  Axis x_;
+  Index element_size_;
+  Index pixel_stride_;
+  Index row_stride_;
+  Index group_stride_;
+  /// The band's columns that lie inside the image.
+  Range inside_;
+  std::vector<Index> segments_;
+  Index run_ = 0;
+  /// Empty if the windows lie at one stride.
+  std::vector<Index> offsets_;
+};
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,212 @@
+#include "backends/cpu/layers/pipeline.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "base/buffer.h"
+#include "base/checked.h"
+#include "base/rounding.h"
+#include "base/thread_pool.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+constexpr Index kCacheLine = Buffer::kAlignment;
+
+class Pipeline final : public Kernel {
+ public:
+  Pipeline(const Lowering& lowering, std::vector<Link> links)
+      : links_(std::move(links)) {
+    granules_ = ceil_div(last().layer().out.height, last().traits().row_granule);
+    divide_among_threads(lowering.threads_for(cycles()));
+    lay_out_scratch();
+    scratch_threads_ = tasks() > 1 ? lowering.request.threads : 1;
+  }
+
+  [[nodiscard]] std::string name() const override {
+    std::string text;
+    for (const Link& link : links_) {
+      const std::string name = link.stage->traits().name + link.epilogue.name();
+      text += (text.empty() ? "" : " > ") + name.substr(name.starts_with('+') ? 1 : 0);
+    }
+    return text;
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    return checked_mul(thread_scratch_, scratch_threads_);
+  }
+
+  void run(const RunContext& context) const override {
+    const auto task = [&](std::size_t index, int thread) {
+      run_task(context, static_cast<Index>(index), context.scratch + thread * thread_scratch_);
+    };
+    if (scratch_threads_ > 1) return context.pool.for_each(tasks(), task);
+    task(0, 0);
+  }
+
+ private:
+  /// One task's progress through one image.
+  struct Pass {
+    const RunContext& context;
+    std::byte* scratch;
+    Index image;
+    Range units;
+    /// The rows that each link's window holds.
+    std::array<Range, kMostLinks> held{};
+  };
+
+  [[nodiscard]] const Stage& last() const { return *links_.back().stage; }
+  [[nodiscard]] Index batches() const { return last().layer().batches; }
+  [[nodiscard]] Index tasks() const { return batch_parts_ * channel_parts_ * bands_; }
+
+  [[nodiscard]] double cycles() const {
+    double total = 0;
+    for (const Link& link : links_) {
+      const Image& out = link.stage->layer().out;
+      const auto elementwise = static_cast<double>(out.width * out.channels * link.epilogue.steps());
+      total += (link.stage->traits().cycles_per_row + 0.3 * elementwise) * static_cast<double>(out.height);
+    }
+    return total * static_cast<double>(batches());
+  }
+
+  /// The most rows that each link makes at once, when the last makes so many granules.
+  [[nodiscard]] std::vector<Index> rows_by_link(Index granules) const {
+    std::vector<Index> rows(links_.size());
+    rows.back() = std::min(granules * last().traits().row_granule, last().layer().out.height);
+    for (std::size_t i = links_.size() - 1; i > 0; --i) {
+      rows[i - 1] = links_[i].stage->most_input_rows(rows[i]);
+    }
+    return rows;
+  }
+
+  /// The bytes that a tile of so many granules would like to keep in the cache.
+  [[nodiscard]] double footprint(Index granules) const {
+    const std::vector<Index> rows = rows_by_link(granules);
+    double windows = 0;
+    double largest_work = 0;
+    for (std::size_t i = 0; i < links_.size(); ++i) {
+      const Stage& stage = *links_[i].stage;
+      const Layer& layer = stage.layer();
+      Index work = stage.scratch_bytes(rows[i]);
+      if (i == 0 && work == 0) work = stage.most_input_rows(rows[0]) * layer.in.width * layer.in.pixel_size();
+      largest_work = std::max(largest_work, static_cast<double>(work));
+      windows += static_cast<double>(rows[i] * layer.out.width * layer.out.pixel_size());
+    }
+    return windows + largest_work;
+  }
+
+  [[nodiscard]] Index largest_tile() const {
+    const double budget = 0.45 * static_cast<double>(l2_cache_bytes());
+    const Index granule_pixels = last().traits().row_granule * last().layer().out.width;
+    Index fits = std::min(ceil_div(last().traits().least_pixels, granule_pixels), granules_);
+    for (Index too_many = granules_ + 1; too_many - fits > 1;) {
+      const Index middle = (fits + too_many) / 2;
+      (footprint(middle) <= budget ? fits : too_many) = middle;
+    }
+    return fits;
+  }
+
+  /// Threads take images, then channels where the weights outweigh the input, then bands of rows.
+  void divide_among_threads(Index threads) {
+    batch_parts_ = batches() % threads == 0 || batches() >= 4 * threads ? threads : 1;
+    const Index wanted = threads / batch_parts_;
+    if (links_.size() == 1) {
+      const Image& in = last().layer().in;
+      const bool weights_dominate = last().traits().weight_bytes > in.pixels() * in.pixel_size();
+      const Index units = std::ssize(last().traits().units);
+      const bool is_even = units % wanted == 0 || units >= 4 * wanted;
+      channel_parts_ = std::min(weights_dominate && is_even ? wanted : ceil_div(wanted, granules_), units);
+    }
+    bands_ = std::min(ceil_div(wanted, channel_parts_), granules_);
+    const Index tiles_per_band = ceil_div(ceil_div(granules_, bands_), largest_tile());
+    // A lone stage repeats no rows at a band's start, so each tile can be taken over by an idle thread.
+    if (links_.size() == 1 && threads > 1) {
+      bands_ = std::min(bands_ * tiles_per_band, granules_);
+    } else {
+      tiles_per_band_ = tiles_per_band;
+    }
+  }
+
+  void lay_out_scratch() {
+    const std::vector<Index> rows =
+        rows_by_link(ceil_div(ceil_div(granules_, bands_), tiles_per_band_));
+    for (std::size_t i = 0; i < links_.size(); ++i) {
+      links_[i].stage->prepare(rows[i]);
+      thread_scratch_ = std::max(thread_scratch_, links_[i].stage->scratch_bytes(rows[i]));
+    }
+    for (std::size_t i = 0; i + 1 < links_.size(); ++i) {
+      window_offsets_.push_back(round_up(thread_scratch_, kCacheLine));
+      thread_scratch_ = window_offsets_.back() + rows[i] * links_[i].stage->layer().out.row_stride();
+    }
+    thread_scratch_ = round_up(thread_scratch_, kCacheLine);
+  }
+
+  void run_task(const RunContext& context, Index task, std::byte* scratch) const {
+    const Range band = share_of(granules_, task % bands_, bands_);
+    const Range units =
+        share_of(std::ssize(last().traits().units), task / bands_ % channel_parts_, channel_parts_);
+    const Range images = share_of(batches(), task / bands_ / channel_parts_, batch_parts_);
+    const Image& out = last().layer().out;
+    const Index granule = last().traits().row_granule;
+    for (Index image = images.begin; image < images.end; ++image) {
+      Pass pass{context, scratch, image, units};
+      for (Index tile = 0; tile < tiles_per_band_; ++tile) {
+        const Range part = share_of(band.size(), tile, tiles_per_band_);
+        const Range rows{(band.begin + part.begin) * granule,
+                         std::min((band.begin + part.end) * granule, out.height)};
+        produce(pass, links_.size() - 1, rows,
+                context.addresses.back() + (image * out.height + rows.begin) * out.row_stride());
+      }
+    }
+  }
+
+  /// Makes a link's window hold these rows, and computes those that it lacks.
+  const std::byte* slide_window(Pass& pass, std::size_t index, Range rows) const {
+    std::byte* window = pass.scratch + window_offsets_[index];
+    const Index stride = links_[index].stage->layer().out.row_stride();
+    const Range held = std::exchange(pass.held.at(index), rows);
+    const Index kept = std::max<Index>(held.end - rows.begin, 0);
+    if (kept > 0) std::memmove(window, window + (rows.begin - held.begin) * stride, kept * stride);
+    produce(pass, index, {rows.begin + kept, rows.end}, window + kept * stride);
+    return window;
+  }
+
+  void produce(Pass& pass, std::size_t index, Range rows, std::byte* out) const {
+    if (rows.size() <= 0) return;
+    const auto& [stage, epilogue] = links_[index];
+    const Layer& layer = stage->layer();
+    const Range needed = stage->input_rows(rows);
+    const std::byte* in =
+        index > 0 ? slide_window(pass, index - 1, needed)
+                  : pass.context.addresses[0] +
+                        (pass.image * layer.in.height + needed.begin) * layer.in.row_stride();
+    const Range units =
+        index + 1 == links_.size() ? pass.units : Range{0, std::ssize(stage->traits().units)};
+    const Index first_pixel = (pass.image * layer.out.height + rows.begin) * layer.out.width;
+    stage->run({in, out, rows, units, first_pixel, pass.scratch, pass.context.addresses});
+    epilogue.run(pass.context.addresses, {out,
+                                          layer.out.pitch,
+                                          {first_pixel, first_pixel + rows.size() * layer.out.width},
+                                          stage->channels_of(units)});
+  }
+
+  std::vector<Link> links_;
+  Index granules_;
+  Index batch_parts_ = 1;
+  Index channel_parts_ = 1;
+  Index bands_ = 1;
+  Index tiles_per_band_ = 1;
+  std::vector<Index> window_offsets_;
+  Index thread_scratch_ = 0;
+  Index scratch_threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Kernel> make_pipeline(const Lowering& lowering, std::vector<Link> links) {
+  return std::make_unique<Pipeline>(lowering, std::move(links));
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,170 @@
+#include "backends/cpu/layers/resize.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "backends/cpu/copy_runs.h"
+#include "backends/cpu/elementwise/short_rows.h"
+#include "base/rounding.h"
+#include "ops/resize.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+/// Where each output of one axis reads the input.
+struct Samples {
+  Samples(const ops::Resize& op, const ops::Sweep& sweep) {
+    for (const auto& [low, high, weight] : op.samples(sweep.input, sweep.output)) {
+      lows.push_back(low);
+      highs.push_back(high);
+      weights.push_back(weight);
+    }
+  }
+  std::vector<Index> lows;
+  std::vector<Index> highs;
+  std::vector<float> weights;
+};
+
+class ResizeStage : public Stage {
+ public:
+  ResizeStage(const Layer& layer, std::string name)
+      : Stage(layer),
+        y_(*layer.node->op.as<ops::Resize>(), layer.y),
+        x_(*layer.node->op.as<ops::Resize>(), layer.x) {
+    edit_traits().name = std::move(name);
+    edit_traits().cycles_per_row =
+        0.4 * static_cast<double>(layer.out.width * (layer.out.channels + 4));
+  }
+
+  [[nodiscard]] Range input_rows(Range rows) const override {
+    return {y_.lows[rows.begin], y_.highs[rows.end - 1] + 1};
+  }
+
+  [[nodiscard]] Index most_input_rows(Index rows) const override {
+    Index most = 0;
+    for (Index first = 0; first + rows <= layer().out.height; ++first) {
+      most = std::max(most, input_rows({first, first + rows}).size());
+    }
+    return most;
+  }
+
+ protected:
+  [[nodiscard]] const Samples& y() const { return y_; }
+  [[nodiscard]] const Samples& x() const { return x_; }
+  [[nodiscard]] const std::byte* input_row(const StageWork& work, Index row) const {
+    return work.in + (row - y_.lows[work.rows.begin]) * layer().in.row_stride();
+  }
+
+ private:
+  Samples y_;
+  Samples x_;
+};
+
+class NearestResize final : public ResizeStage {
+ public:
+  explicit NearestResize(const Layer& layer) : ResizeStage(layer, "resize nearest") {}
+
+  void run(const StageWork& work) const override {
+    const Image& out = layer().out;
+    std::byte* to = work.out;
+    for (Index row = work.rows.begin; row < work.rows.end; ++row, to += out.row_stride()) {
+      if (row > work.rows.begin && y().lows[row] == y().lows[row - 1]) {
+        copy_runs({to - out.row_stride(), out.pitch}, {to, out.pitch}, out.width, out.pixel_size());
+        continue;
+      }
+      const std::byte* from = input_row(work, y().lows[row]);
+      for (Index column = 0; column < out.width; ++column) {
+        std::memcpy(to + column * out.pitch, from + x().lows[column] * layer().in.pitch,
+                    out.pixel_size());
+      }
+    }
+  }
+};
+
+/// Each input row is widened once, as floats. An output row is then a blend of two of those.
+class BilinearResize final : public ResizeStage {
+ public:
+  BilinearResize(const Lowering& lowering, const Layer& layer)
+      : ResizeStage(layer, "resize bilinear"), kernels_(lowering.kernels.widest()) {
+    const TensorType& in = lowering.type(layer.node->inputs[0]);
+    const TensorType& out = lowering.type(layer.node->outputs[0]);
+    finish_ = finish_for(out);
+    scale_ = in.is_quantized() ? rescale_factor(in.quant.scale, out.quant.scale) : 1;
+    centring_.a = side_for(in, 1);
+    const Index floats = std::max(layer.in.width, layer.out.width) * layer.in.channels;
+    row_size_ = round_up((floats + kernels_.lanes) * Index{sizeof(float)}, 64);
+  }
+
+  [[nodiscard]] Index scratch_bytes(Index /*rows*/) const override { return 3 * row_size_; }
+
+  void run(const StageWork& work) const override {
+    const Image& out = layer().out;
+    const Index count = out.width * out.channels;
+    const bool is_direct = out.pitch == out.pixel_size() && count >= kernels_.lanes;
+    std::byte* staging = work.scratch + 2 * row_size_;
+    std::array<Index, 2> held{-1, -1};
+    const auto widened = [&](Index row) {  // Neighbouring rows take different places.
+      auto* floats = reinterpret_cast<float*>(work.scratch + row % 2 * row_size_);
+      if (std::exchange(held.at(row % 2), row) != row) widen(input_row(work, row), staging, floats);
+      return floats;
+    };
+    std::byte* to = work.out;
+    for (Index row = work.rows.begin; row < work.rows.end; ++row, to += out.row_stride()) {
+      const simd::Blend blend{widened(y().lows[row]), widened(y().highs[row]), y().weights[row],
+                              std::max(count, kernels_.lanes), is_direct ? to : staging};
+      if (out.element_size == 1) {
+        kernels_.resize.blend_rows_8_bit(blend, scale_, finish_);
+      } else {
+        kernels_.resize.blend_rows(blend);
+      }
+      if (!is_direct)
+        copy_runs({staging, out.pixel_size()}, {to, out.pitch}, out.width, out.pixel_size());
+    }
+  }
+
+ private:
+  void widen(const std::byte* from, std::byte* staging, float* to) const {
+    const Image& in = layer().in;
+    const Index pixel_size = in.channels * Index{sizeof(float)};
+    if (in.element_size == 1) {
+      run_on_any_rows({kernels_.quantized.dequantize, centring_, 1, sizeof(float), kernels_.lanes},
+                      {{from, in.pitch}, {}, staging, pixel_size, in.width, in.channels});
+    } else {
+      copy_runs({from, in.pitch}, {staging, pixel_size}, in.width, pixel_size);
+    }
+    // What is read past the end is never used, but a subnormal there would be slow.
+    std::memset(staging + in.width * pixel_size, 0, kernels_.lanes * sizeof(float));
+    kernels_.resize.blend_pixels(reinterpret_cast<const float*>(staging), x().lows.data(),
+                                 x().highs.data(), x().weights.data(), layer().out.width,
+                                 in.channels, to);
+  }
+
+  const simd::Kernels& kernels_;
+  simd::Finish finish_;
+  float scale_;
+  simd::ElementwiseParams centring_;
+  Index row_size_;
+};
+
+bool is_nearest(const Node& node) {
+  return node.op.as<ops::Resize>()->kind == ops::ResizeKind::kNearest;
+}
+
+}  // namespace
+
+Refusal resize_refusal(const Graph& graph, const Node& node) {
+  if (Refusal refusal = unless_compact(layer_of(graph, node))) return refusal;
+  if (Refusal refusal = unless_same_element(graph, node)) return refusal;
+  const TensorType& in = graph.type(node.inputs[0]);
+  if (!in.is_quantized() || is_nearest(node)) return std::nullopt;
+  return unless_roundable(1024.0 * in.quant.scale / graph.type(node.outputs[0]).quant.scale);
+}
+
+std::unique_ptr<Stage> make_resize(const Lowering& lowering, const Layer& layer) {
+  if (is_nearest(*layer.node)) return std::make_unique<NearestResize>(layer);
+  return std::make_unique<BilinearResize>(lowering, layer);
+}
+
+}  // namespace neurun::core::cpu

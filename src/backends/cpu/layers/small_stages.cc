@@ -1,0 +1,96 @@
+#include "backends/cpu/layers/small_stages.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/cpu/copy_runs.h"
+#include "ops/reduce.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+class ElementwiseStage final : public Stage {
+ public:
+  using Stage::Stage;
+  void run(const StageWork& /*work*/) const override {}
+};
+
+class ChannelMap final : public Stage {
+ public:
+  ChannelMap(const Layer& layer, Index copies) : Stage(layer), copies_(copies) {
+    edit_traits().name = "channels";
+    edit_traits().cycles_per_row = static_cast<double>(layer.out.width * layer.out.channels);
+  }
+
+  void run(const StageWork& work) const override {
+    const Image& in = layer().in;
+    const Image& out = layer().out;
+    const Index pixels = work.rows.size() * out.width;
+    const Index size = out.element_size;
+    const Index filled = std::min(in.channels * copies_, out.channels);
+    if (filled < out.channels) std::memset(work.out, 0, pixels * out.pitch);
+    if (copies_ == 1) {
+      copy_runs({work.in, in.pitch}, {work.out, out.pitch}, pixels, filled * size);
+      return;
+    }
+    for (Index pixel = 0; pixel < pixels; ++pixel) {
+      for (Index copy = 0; copy < copies_; ++copy) {
+        copy_runs({work.in + pixel * in.pitch, size},
+                  {work.out + pixel * out.pitch + copy * size, copies_ * size}, in.channels, size);
+      }
+    }
+  }
+
+ private:
+  Index copies_;
+};
+
+class ArgReduce final : public Stage {
+ public:
+  ArgReduce(const Lowering& lowering, const Layer& layer)
+      : Stage(layer), loops_(lowering.kernels.for_channels(layer.in.channels).row) {
+    const bool largest = layer.node->op.as<ops::ArgReduce>()->largest;
+    flip_ = flip_to_unsigned(lowering.type(layer.node->inputs[0]).dtype) ^ (largest ? 0U : 0xFFU);
+    edit_traits().name = largest ? "argmax" : "argmin";
+    edit_traits().cycles_per_row = static_cast<double>(layer.in.width * (8 + layer.in.channels / 4));
+  }
+
+  void run(const StageWork& work) const override {
+    loops_.arg_max_8_bit({work.in, work.out, work.rows.size() * layer().in.width, layer().in.channels},
+                         flip_, layer().out.element_size == 8);
+  }
+
+ private:
+  const simd::RowLoops& loops_;
+  std::uint8_t flip_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> make_elementwise_stage(const Layer& layer) {
+  Layer reading_nothing = layer;
+  reading_nothing.in.pitch = 0;
+  return std::make_unique<ElementwiseStage>(reading_nothing);
+}
+
+std::unique_ptr<Stage> make_channel_map(const Image& in, const Image& out, Index batches,
+                                        Index copies) {
+  return std::make_unique<ChannelMap>(
+      Layer{nullptr, batches, in, out, every_position(in.height), every_position(in.width)}, copies);
+}
+
+Refusal arg_reduce_refusal(const Graph& graph, const Node& node) {
+  const TensorType& in = graph.type(node.inputs[0]);
+  const std::optional<ReducedAxes> axes = reduced_axes(graph, node);
+  if (!is_8_bit(in.dtype) || in.quant.per_axis) return "it has kernels only for 8 bits";
+  if (!axes || axes->inner != 1 || axes->columns != in.shape.last() || axes->columns > 1 << 22) {
+    return "it has a kernel only for the last axis";
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<Stage> make_arg_reduce(const Lowering& lowering, const Layer& layer) {
+  return std::make_unique<ArgReduce>(lowering, layer);
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/cpu/layers/layer.h"
+
+namespace neurun::core::cpu {
+
+/// Some rows of one image, for a stage to compute.
+struct StageWork {
+  /// The start of row input_rows(rows).begin.
+  const std::byte* in;
+  /// The start of row rows.begin.
+  std::byte* out;
+  Range rows;
+  /// Which of the stage's channel groups.
+  Range units;
+  /// The index of the first output pixel in the whole batch.
+  Index first_pixel;
+  std::byte* scratch;
+  std::span<std::byte* const> addresses;
+};
+
+/// What a pipeline needs to know to cut a stage's work.
+struct StageTraits {
+  std::string name;
+  /// A rough figure for one output row.
+  double cycles_per_row = 0;
+  Index weight_bytes = 0;
+  /// The last stage is given rows from a multiple of this on.
+  Index row_granule = 1;
+  /// Fewer output pixels at a time would leave it waiting for its weights.
+  Index least_pixels = 1;
+  /// The first channel of each group of output channels that can be computed alone.
+  std::vector<Index> units{0};
+};
+
+/// A layer as code that computes any range of its output's rows.
+class Stage {
+ public:
+  explicit Stage(const Layer& layer) : layer_(layer) {}
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  virtual ~Stage() = default;
+
+  [[nodiscard]] const Layer& layer() const { return layer_; }
+  [[nodiscard]] const StageTraits& traits() const { return traits_; }
+  [[nodiscard]] Range channels_of(Range units) const;
+
+  /// The rows inside the input that these outputs read. Later outputs never read earlier rows.
+  [[nodiscard]] virtual Range input_rows(Range rows) const;
+  /// The most that input_rows() gives for so many rows.
+  [[nodiscard]] virtual Index most_input_rows(Index rows) const;
+  [[nodiscard]] virtual Index scratch_bytes(Index /*rows*/) const { return 0; }
+  /// Is told, before it first runs, the most rows that it will be given.
+  virtual void prepare(Index /*rows*/) {}
+  virtual void run(const StageWork& work) const = 0;
+
+ protected:
+  StageTraits& edit_traits() { return traits_; }
+
+ private:
+  Layer layer_;
+  StageTraits traits_;
+};
+
+using Stages = std::vector<std::unique_ptr<Stage>>;
+
+/// The input positions, inside the image or not, from the first tap of some outputs to the last.
+inline Range reach_of(const ops::Sweep& sweep, Range outputs) {
+  return {outputs.begin * sweep.stride - sweep.before,
+          (outputs.end - 1) * sweep.stride - sweep.before + (sweep.taps - 1) * sweep.dilation + 1};
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,110 @@
+#include "backends/cpu/row_kernels.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "backends/cpu/layers/layer.h"
+#include "base/thread_pool.h"
+#include "ops/reduce.h"
+#include "ops/softmax.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+class RowKernel final : public Kernel {
+ public:
+  using Loop = std::function<void(const simd::RowBlock&)>;
+
+  RowKernel(const Lowering& lowering, const Node& node, std::string name, Index columns,
+            double cycles_per_element, Loop loop)
+      : name_(std::move(name)), loop_(std::move(loop)), columns_(columns) {
+    const TensorType& in = lowering.type(node.inputs[0]);
+    rows_ = in.shape.elements() / columns;
+    in_stride_ = columns * element_size(in);
+    out_stride_ = static_cast<Index>(lowering.type(node.outputs[0]).bytes()) / rows_;
+    parts_ = std::min(rows_, lowering.threads_for(cycles_per_element * static_cast<double>(rows_ * (columns + 16))));
+  }
+
+  [[nodiscard]] std::string name() const override { return name_; }
+
+  void run(const RunContext& context) const override {
+    context.pool.for_each(parts_, [&](std::size_t part, int /*thread*/) {
+      const Range rows = share_of(rows_, static_cast<Index>(part), parts_);
+      loop_({context.addresses.front() + rows.begin * in_stride_,
+             context.addresses.back() + rows.begin * out_stride_, rows.size(), columns_});
+    });
+  }
+
+ private:
+  std::string name_;
+  Loop loop_;
+  Index columns_;
+  Index rows_;
+  Index in_stride_;
+  Index out_stride_;
+  Index parts_;
+};
+
+RowKernel::Loop softmax_loop(const simd::RowLoops& loops, const TensorType& in,
+                             const TensorType& out, float beta) {
+  if (in.dtype == DType::kFloat32) {
+    return [&loops, beta](const simd::RowBlock& block) { loops.softmax(block, beta); };
+  }
+  return [&loops, flip = flip_to_unsigned(in.dtype), weights = ops::softmax_weights(beta, in.quant.scale),
+          scale = out.quant.scale, finish = finish_for(out)](const simd::RowBlock& block) {
+    loops.softmax_8_bit(block, flip, weights.data(), scale, finish);
+  };
+}
+
+RowKernel::Loop reduce_loop(const simd::RowLoops& loops, ops::ReduceKind kind, Index columns) {
+  if (kind == ops::ReduceKind::kMax) return loops.max;
+  if (kind == ops::ReduceKind::kMin) return loops.min;
+  const float scale = kind == ops::ReduceKind::kMean ? 1 / static_cast<float>(columns) : 1;
+  return [&loops, scale](const simd::RowBlock& block) { loops.sum(block, scale); };
+}
+
+}  // namespace
+
+bool is_row_operation(const Graph& graph, const Node& node) {
+  using enum ops::ReduceKind;
+  const auto* reduce = node.op.as<ops::Reduce>();
+  if (reduce == nullptr) return node.op.is<ops::Softmax>();
+  const std::optional<ReducedAxes> axes = reduced_axes(graph, node);
+  const ops::ReduceKind kind = reduce->kind;
+  return axes && axes->inner == 1 && graph.type(node.inputs[0]).dtype == DType::kFloat32 &&
+         (kind == kSum || kind == kMean || kind == kMax || kind == kMin);
+}
+
+Refusal row_refusal(const Graph& graph, const Node& node) {
+  const auto* softmax = node.op.as<ops::Softmax>();
+  if (softmax == nullptr) return unless_same_element(graph, node);
+  const TensorType& in = graph.type(node.inputs[0]);
+  const TensorType& out = graph.type(node.outputs[0]);
+  if (!element_of(in) || !element_of(out) || element_size(in) != element_size(out)) {
+    return unless_same_element(graph, node);
+  }
+  if (softmax->log || softmax->beta <= 0) return "it has a kernel only for a plain softmax";
+  const int axis = resolve_axis(softmax->axis, in.shape.rank());
+  if (in.shape.product(axis + 1, in.shape.rank()) != 1) return "it has a kernel only for the last axis";
+  return out.is_quantized() ? unless_roundable(2.0 / out.quant.scale) : std::nullopt;
+}
+
+std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering) {
+  const Node& node = lowering.graph().node(lowering.request.group.nodes.front());
+  const TensorType& in = lowering.type(node.inputs[0]);
+  if (const auto* softmax = node.op.as<ops::Softmax>()) {
+    const Index columns = in.shape[resolve_axis(softmax->axis, in.shape.rank())];
+    return std::make_unique<RowKernel>(
+        lowering, node, "softmax", columns, 1.5,
+        softmax_loop(lowering.kernels.for_channels(columns).row, in, lowering.type(node.outputs[0]),
+                     softmax->beta));
+  }
+  const ReducedAxes axes = *reduced_axes(lowering.graph(), node);
+  const Index columns = axes.rows * axes.columns;
+  const ops::ReduceKind kind = node.op.as<ops::Reduce>()->kind;
+  return std::make_unique<RowKernel>(
+      lowering, node, "row " + std::string(to_string(kind)), columns, 0.15,
+      reduce_loop(lowering.kernels.for_channels(columns).row, kind, columns));
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,41 @@
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+
+add_library(neurun_simd STATIC dispatch.cc)
+target_link_libraries(neurun_simd PUBLIC neurun_base)
+
+file(GLOB all_loops CONFIGURE_DEPENDS *.cc)
+list(FILTER all_loops EXCLUDE REGEX dispatch.cc)
+
+# neurun_isa(<name> <sources> <compiler flags>...)
+# The sources once more, for one instruction set. They are optimised in every build, since
+# unoptimised they would be too slow to test and would leave inline functions for the linker to mix.
+function(neurun_isa name sources)
+  add_library(neurun_simd_${name} OBJECT ${sources})
+  target_link_libraries(neurun_simd_${name} PRIVATE neurun_base)
+  target_include_directories(neurun_simd_${name} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+  target_compile_definitions(neurun_simd_${name} PRIVATE NEURUN_SIMD=${name} NDEBUG
+                             HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_DISABLE_F16C)
+  target_compile_options(neurun_simd_${name} PRIVATE -O2 -g0 -U_GLIBCXX_ASSERTIONS ${ARGN})
+  if(NEURUN_SANITIZE)
+    # With these too, the unrolled loops take many minutes to compile.
+    target_compile_options(neurun_simd_${name} PRIVATE -fno-sanitize=undefined,fuzzer-no-link)
+  endif()
+  target_sources(neurun_simd PRIVATE $<TARGET_OBJECTS:neurun_simd_${name}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  neurun_isa(baseline "${all_loops}")
+  neurun_isa(neondot integer_gemm.cc -march=armv8.2-a+dotprod)
+else()
+  set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mtune=haswell)
+  set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # GCC 12 warns of its own headers' deliberately undefined vectors.
+    list(APPEND avx512 -Wno-uninitialized -Wno-maybe-uninitialized)
+  endif()
+  neurun_isa(baseline "${all_loops}" -mssse3)
+  neurun_isa(avx2 "${all_loops}" ${avx2})
+  neurun_isa(avxvnni integer_gemm.cc ${avx2} -mavxvnni)
+  neurun_isa(avx512 "${all_loops}" ${avx512})
+  neurun_isa(avx512vnni integer_gemm.cc ${avx512} -mavx512vnni)
+endif()

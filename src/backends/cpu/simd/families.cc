@@ -1,0 +1,20 @@
+#include "backends/cpu/simd/families.h"
+
+namespace neurun::core::simd::NEURUN_SIMD {
+
+void add_all(Kernels& kernels) {
+  add_float_gemm(kernels);
+  add_integer_gemm(kernels);
+  kernels.pairs = kernels.integer;  // Dot-product instructions come on top of this.
+  add_hybrid(kernels);
+  add_depthwise(kernels);
+  add_pools(kernels);
+  add_winograd(kernels);
+  add_float_elementwise(kernels);
+  add_quantized_elementwise(kernels);
+  add_rows(kernels);
+  add_resize(kernels);
+  add_transpose(kernels);
+}
+
+}  // namespace neurun::core::simd::NEURUN_SIMD

@@ -1,0 +1,23 @@
+// The sources of this folder, dispatch.cc aside, are compiled once for each instruction set, into
+// the namespace that NEURUN_SIMD names. Each fills in its part of the table.
+#pragma once
+
+#include "backends/cpu/simd/kernels.h"
+
+namespace neurun::core::simd::NEURUN_SIMD {
+
+void add_float_gemm(Kernels& kernels);
+void add_integer_gemm(Kernels& kernels);
+void add_hybrid(Kernels& kernels);
+void add_depthwise(Kernels& kernels);
+void add_pools(Kernels& kernels);
+void add_winograd(Kernels& kernels);
+void add_float_elementwise(Kernels& kernels);
+void add_quantized_elementwise(Kernels& kernels);
+void add_rows(Kernels& kernels);
+void add_resize(Kernels& kernels);
+void add_transpose(Kernels& kernels);
+
+void add_all(Kernels& kernels);
+
+}  // namespace neurun::core::simd::NEURUN_SIMD

@@ -1,0 +1,126 @@
+#include "backends/cpu/simd/finish.h"
+#include "backends/cpu/simd/functions.h"
+
+namespace neurun::core::simd::NEURUN_SIMD {
+namespace {
+
+using Params = ElementwiseParams;
+
+template <Floats (*kFunction)(Floats, const Params&)>
+void unary_loop(const ElementwiseBlock& block, const Params& given) {
+  const Params params = given;  // A copy, which no store can change.
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    map_to_floats(block.columns, block.out + row * block.out_stride,
+                  [&](Index column) NEURUN_ALWAYS_INLINE {
+                    return kFunction(load(a + column * kFloatSize), params);
+                  });
+  }
+}
+
+template <Floats (*kFunction)(Floats, Floats)>
+void binary_loop(const ElementwiseBlock& given, const Params& params) {
+  const ElementwiseBlock block = given;
+  const Finish finish = params.finish;
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    const std::byte* b = block.b.data + row * block.b.stride;
+    const auto map = [&](auto right) NEURUN_ALWAYS_INLINE {
+      map_to_floats(block.columns, block.out + row * block.out_stride,
+                    [&](Index column) NEURUN_ALWAYS_INLINE {
+                      const Index at = column * kFloatSize;
+                      return clamp(kFunction(load(a + at), right(at)), finish);
+                    });
+    };
+    if (block.b.repeats) {
+      map([value = splat(load_scalar<float>(b))](Index) NEURUN_ALWAYS_INLINE { return value; });
+    } else {
+      map([&](Index at) NEURUN_ALWAYS_INLINE { return load(b + at); });
+    }
+  }
+}
+
+template <Floats (*kFunction)(Floats)>
+HWY_INLINE Floats plain(Floats x, const Params& /*params*/) {
+  return kFunction(x);
+}
+
+template <Floats (*kFunction)(Floats, Floats)>
+HWY_INLINE Floats reversed(Floats a, Floats b) {
+  return kFunction(b, a);
+}
+
+HWY_INLINE Floats absolute(Floats x) { return hn::Abs(x); }
+HWY_INLINE Floats rounded_up(Floats x) { return hn::Ceil(x); }
+HWY_INLINE Floats rounded_down(Floats x) { return hn::Floor(x); }
+HWY_INLINE Floats rounded(Floats x) { return hn::Round(x); }
+HWY_INLINE Floats negated(Floats x) { return hn::Neg(x); }
+HWY_INLINE Floats square_root(Floats x) { return hn::Sqrt(x); }
+HWY_INLINE Floats inverse_square_root(Floats x) { return splat(1) / hn::Sqrt(x); }
+HWY_INLINE Floats squared(Floats x) { return x * x; }
+HWY_INLINE Floats swish(Floats x) { return x * logistic(x); }
+
+HWY_INLINE Floats hard_swish(Floats x) {
+  return x * clamp(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), splat(0), splat(1));
+}
+
+HWY_INLINE Floats gelu_by_tanh(Floats x) {
+  return x * logistic(x * polynomial(x * x, 0.0713548163F, 1.59576912F));
+}
+
+HWY_INLINE Floats prelu(Floats x, Floats slope) {
+  return hn::IfThenElse(x < hn::Zero(kF32), x * slope, x);
+}
+
+HWY_INLINE Floats clamped(Floats x, const Params& params) { return clamp(x, params.finish); }
+HWY_INLINE Floats leaky_relu(Floats x, const Params& params) {
+  return prelu(x, splat(params.alpha));
+}
+
+HWY_INLINE Floats elu(Floats x, const Params& params) {
+  return hn::IfThenElse(x < hn::Zero(kF32), expm1_of_negative(x) * splat(params.alpha), x);
+}
+
+HWY_INLINE Floats sum_of(Floats a, Floats b) { return a + b; }
+HWY_INLINE Floats difference_of(Floats a, Floats b) { return a - b; }
+HWY_INLINE Floats product_of(Floats a, Floats b) { return a * b; }
+HWY_INLINE Floats quotient_of(Floats a, Floats b) { return a / b; }
+HWY_INLINE Floats larger_of(Floats a, Floats b) { return hn::Max(a, b); }
+HWY_INLINE Floats smaller_of(Floats a, Floats b) { return hn::Min(a, b); }
+HWY_INLINE Floats squared_difference_of(Floats a, Floats b) { return squared(a - b); }
+
+}  // namespace
+
+void add_float_elementwise(Kernels& kernels) {
+  kernels.unary = {.abs = unary_loop<plain<absolute>>,
+                   .ceil = unary_loop<plain<rounded_up>>,
+                   .clamp = unary_loop<clamped>,
+                   .elu = unary_loop<elu>,
+                   .exp = unary_loop<plain<exponential>>,
+                   .floor = unary_loop<plain<rounded_down>>,
+                   .gelu = unary_loop<plain<gelu>>,
+                   .gelu_tanh = unary_loop<plain<gelu_by_tanh>>,
+                   .hard_swish = unary_loop<plain<hard_swish>>,
+                   .leaky_relu = unary_loop<leaky_relu>,
+                   .log = unary_loop<plain<logarithm>>,
+                   .logistic = unary_loop<plain<logistic>>,
+                   .neg = unary_loop<plain<negated>>,
+                   .round = unary_loop<plain<rounded>>,
+                   .rsqrt = unary_loop<plain<inverse_square_root>>,
+                   .sqrt = unary_loop<plain<square_root>>,
+                   .square = unary_loop<plain<squared>>,
+                   .swish = unary_loop<plain<swish>>,
+                   .tanh = unary_loop<plain<hyperbolic_tangent>>};
+  kernels.binary = {.add = binary_loop<sum_of>,
+                    .sub = binary_loop<difference_of>,
+                    .reversed_sub = binary_loop<reversed<difference_of>>,
+                    .mul = binary_loop<product_of>,
+                    .div = binary_loop<quotient_of>,
+                    .reversed_div = binary_loop<reversed<quotient_of>>,
+                    .maximum = binary_loop<larger_of>,
+                    .minimum = binary_loop<smaller_of>,
+                    .squared_difference = binary_loop<squared_difference_of>,
+                    .prelu = binary_loop<prelu>};
+}
+
+}  // namespace neurun::core::simd::NEURUN_SIMD

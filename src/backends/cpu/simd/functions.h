@@ -1,0 +1,103 @@
+// Transcendental functions, within a few units in the last place. NaN passes through.
+#pragma once
+
+#include "backends/cpu/simd/vector.h"
+
+namespace neurun::core::simd::NEURUN_SIMD {
+
+inline constexpr float kInfinity = __builtin_inff();
+
+/// The coefficients come highest power first.
+HWY_INLINE Floats polynomial(Floats x, float leading, auto... rest) {
+  Floats sum = splat(leading);
+  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
+  return sum;
+}
+
+/// exp(x) = 2^power * (1 + excess).
+struct Exponential {
+  Ints power;  ///< In the low bits; the others fall away when it is shifted into an exponent.
+  Floats excess;
+
+  HWY_INLINE explicit Exponential(Floats x) {
+    const Floats shifter = splat(0x1.8p23F);  // Adding it rounds to a whole number.
+    const Floats shifted = hn::MulAdd(x, splat(1.44269504F), shifter);
+    const Floats whole = shifted - shifter;
+    const Floats r =
+        hn::MulAdd(whole, splat(2.12194440e-4F), hn::MulAdd(whole, splat(-0.693359375F), x));
+    power = hn::BitCast(kI32, shifted);
+    excess = hn::MulAdd(
+        r * r, polynomial(r, 0.00139464368F, 0.00836657733F, 0.0416662805F, 0.166665435F, 0.5F), r);
+  }
+
+  HWY_INLINE static Floats two_to_the(Ints power) {
+    return hn::BitCast(kF32, hn::ShiftLeft<23>(power + hn::Set(kI32, 127)));
+  }
+};
+
+/// For x in [-88, 88]. At the lower end it is zero.
+HWY_INLINE Floats exp_in_range(Floats x) {
+  const Exponential e(x);
+  const Floats scale = Exponential::two_to_the(e.power);
+  return hn::MulAdd(scale, e.excess, scale);
+}
+
+HWY_INLINE Floats at_least(Floats x, float bound) {
+#if HWY_ARCH_ARM
+  return Floats(vmaxq_f32(splat(bound).raw, x.raw));
+#else
+  return hn::Max(splat(bound), x);
+#endif
+}
+
+HWY_INLINE Floats exp_of_negative(Floats x) { return exp_in_range(at_least(x, -88)); }
+
+HWY_INLINE Floats expm1_of_negative(Floats x) {
+  const Exponential e(at_least(x, -88));
+  const Floats scale = Exponential::two_to_the(e.power);
+  return hn::MulAdd(scale, e.excess, scale - splat(1));
+}
+
+/// Scaling in two steps reaches both infinity and the subnormals.
+HWY_INLINE Floats exponential(Floats x) {
+  const Exponential e(clamp(x, splat(-104), splat(89)));
+  const Ints half = hn::ShiftRight<1>(e.power);
+  return (e.excess + splat(1)) * Exponential::two_to_the(half) *
+         Exponential::two_to_the(e.power - half);
+}
+
+HWY_INLINE Floats logistic(Floats x) {
+  const Floats e = exp_of_negative(hn::Neg(hn::Abs(x)));
+  return hn::IfThenElse(x < hn::Zero(kF32), e, splat(1)) / (e + splat(1));
+}
+
+HWY_INLINE Floats hyperbolic_tangent(Floats x) {
+  const Floats e = expm1_of_negative(hn::Abs(x) * splat(-2));
+  return hn::CopySign(e / (e + splat(2)), x);
+}
+
+/// The polynomial is the logarithm of the normal distribution's tail.
+HWY_INLINE Floats gelu(Floats x) {
+  const Floats a = hn::Min(hn::Abs(x), splat(6));
+  const Floats tail =
+      exp_in_range(polynomial(a, 1.74130776e-06F, 8.66264713e-07F, -0.000426464918F, 0.00534854829F,
+                              -0.0367121473F, -0.318187833F, -0.797899485F, -0.693146884F));
+  return hn::NegMulAdd(a, tail, at_least(x, 0));
+}
+
+HWY_INLINE Floats logarithm(Floats x) {
+  const auto is_tiny = x < splat(0x1p-126F);
+  const Ints bits = hn::BitCast(kI32, hn::IfThenElse(is_tiny, x * splat(0x1p24F), x));
+  const Ints power = hn::ShiftRight<23>(bits - hn::BitCast(kI32, splat(0.707106781F)));
+  const Floats mantissa = hn::BitCast(kF32, bits - hn::ShiftLeft<23>(power));
+  const Floats s = (mantissa - splat(1)) / (mantissa + splat(1));
+  const Floats z = s * s;
+  const Floats whole = hn::ConvertTo(kF32, power) - hn::IfThenElseZero(is_tiny, splat(24));
+  const Floats result = hn::MulAdd(whole, splat(0.693147181F),
+                                   s * polynomial(z, 0.2955769F, 0.399896443F, 0.666666806F, 2.0F));
+  // The square root gives NaN below zero, and keeps infinity and NaN.
+  const Floats special = hn::IfThenElse(x == hn::Zero(kF32), splat(-kInfinity), hn::Sqrt(x));
+  return hn::IfThenElse(hn::And(x > hn::Zero(kF32), x < splat(kInfinity)), result, special);
+}
+
+}  // namespace neurun::core::simd::NEURUN_SIMD

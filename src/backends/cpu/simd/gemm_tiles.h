@@ -1,0 +1,74 @@
+// How the float and the integer matrix product cut a panel's rows into register tiles.
+#pragma once
+
+#include "backends/cpu/simd/vector.h"
+
+namespace neurun::core::simd::NEURUN_SIMD {
+
+inline constexpr Index kPanelVectors = kRegisters == 32 ? 4 : 2;
+inline constexpr Index kMostPanelVectors = kRegisters == 32 ? 4 : 3;
+
+/// Three quarters of the registers hold sums. More than 8 rows would run out of pointers.
+constexpr Index most_tile_rows(Index vectors) { return lesser(kRegisters / 4 * 3 / vectors, 8); }
+
+/// Rows [first, last), a whole number of tiles.
+struct TileRun {
+  Index first;
+  Index last;
+  const std::byte* prefetch;
+  /// Bytes of the upcoming panel to fetch for each step along the rows.
+  Index prefetch_step;
+};
+
+template <Index kRows>
+HWY_INLINE Pack<const std::byte*, kRows> row_pointers(const GemmRows& rows, Index first) {
+  Pack<const std::byte*, kRows> pointers;
+  if (rows.row_offsets != nullptr) {
+    for (Index i = 0; i < kRows; ++i) pointers[i] = rows.data + rows.row_offsets[first + i];
+  } else {
+    for (Index i = 0; i < kRows; ++i) pointers[i] = rows.data + (first + i) * rows.row_stride;
+  }
+  return pointers;
+}
+
+HWY_INLINE void prefetch_into_l2(const std::byte* address) { __builtin_prefetch(address, 0, 2); }
+
+/// The column at which a panel's vector starts.
+template <Index kVectors>
+HWY_INLINE Index panel_column(Index vector, Index width) {
+  return vector == 0 || vector < kVectors - 1 ? vector * kLanes : width - kLanes;
+}
+
+template <class Tiles, Index kVectors, class Gemm>
+HWY_INLINE void multiply_panel_of(const Gemm& gemm, Index vector_size) {
+  constexpr Index kMostRows = most_tile_rows(kVectors);
+  const auto run = [&](Index rows, const TileRun& tiles) NEURUN_ALWAYS_INLINE {
+    unrolled<kMostRows>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      if (rows == kI + 1) Tiles::template multiply<kI + 1, kVectors>(gemm, tiles);
+    });
+  };
+  // Tiles of nearly equal height, since a last one of a row or two could not fill the pipeline.
+  const Index count = gemm.rows.count;
+  const Index tiles = (count + kMostRows - 1) / kMostRows;
+  const Index rows = (count + tiles - 1) / tiles;
+  const Index tall_tiles = count - tiles * (rows - 1);
+  const Index step = (kVectors * vector_size + tiles - 1) / tiles;
+  const Index depth = gemm.rows.segment_count * gemm.rows.run;
+  run(rows, {0, tall_tiles * rows, gemm.panel.upcoming, step});
+  if (tall_tiles < tiles) {
+    run(rows - 1,
+        {tall_tiles * rows, count, gemm.panel.upcoming + tall_tiles * depth * step, step});
+  }
+}
+
+/// Calls Tiles::multiply<rows, vectors>(gemm, run) for all the rows. `vector_size` is the bytes of
+/// weights that a vector takes for one step.
+template <class Tiles, class Gemm>
+void multiply_panel(const Gemm& gemm, Index vector_size) {
+  const Index vectors = (gemm.panel.width + kLanes - 1) / kLanes;
+  unrolled<kMostPanelVectors>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+    if (vectors == kI + 1) multiply_panel_of<Tiles, kI + 1>(gemm, vector_size);
+  });
+}
+
+}  // namespace neurun::core::simd::NEURUN_SIMD

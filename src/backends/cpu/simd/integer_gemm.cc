@@ -1,0 +1,174 @@
+#include "backends/cpu/simd/finish.h"
+#include "backends/cpu/simd/gemm_tiles.h"
+
+namespace neurun::core::simd::NEURUN_SIMD {
+namespace {
+
+constexpr Index kGroup = kHasDotProduct ? 4 : 2;
+/// A group of converted inputs fills one lane.
+constexpr Index kGroupSize = 4;
+constexpr hn::ScalableTag<std::int16_t> kI16;
+
+/// A vector of groups of int8 weights, as add_group_products() takes them.
+HWY_INLINE Ints load_weight_groups(const std::byte* from) {
+  if constexpr (kHasDotProduct) {
+    return hn::BitCast(kI32, load_bytes(from));
+  } else {
+    const hn::Rebind<std::int8_t, decltype(kI16)> narrow;
+    return hn::BitCast(
+        kI32, hn::PromoteTo(kI16, hn::LoadU(narrow, reinterpret_cast<const std::int8_t*>(from))));
+  }
+}
+
+template <Index kRows, Index kVectors>
+HWY_INLINE void store_integer_tile(const IntegerGemm& gemm, Index first,
+                                   const Pack<Ints, kRows * kVectors>& sums) {
+  const Index width = gemm.panel.width;
+  const Index stride = gemm.out_stride;
+  std::byte* out = gemm.out + first * stride;
+  const auto column = [&](Index i) NEURUN_ALWAYS_INLINE {
+    return panel_column<kVectors>(i % kVectors, width);
+  };
+  const float* scales = gemm.scales;
+  if (scales == nullptr) {
+    unrolled<kRows * kVectors>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      store(hn::BitCast(kU8, sums[kI]), out + kI / kVectors * stride + column(kI) * kFloatSize);
+    });
+    return;
+  }
+  const Finish finish = gemm.finish;
+  const auto scaled = [&](Index i) NEURUN_ALWAYS_INLINE {
+    return hn::ConvertTo(kF32, sums[i]) * load(scales + column(i));
+  };
+  if (kVectors == 1 && width < kLanes) {
+    unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
+      const Floats row = scaled(kR);
+      store_part(requantize(row, row, row, row, finish), width, out + kR * stride);
+    });
+    return;
+  }
+  store_finished<std::uint8_t, kRows * kVectors>(
+      scaled, [&](Index i) NEURUN_ALWAYS_INLINE { return out + i / kVectors * stride + column(i); },
+      finish);
+}
+
+template <Index kRows, Index kVectors>
+HWY_INLINE Pack<Ints, kRows * kVectors> initial_sums(const IntegerGemm& gemm, Index first) {
+  Pack<Ints, kRows * kVectors> sums;
+  unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+    const Ints bias =
+        gemm.bias != nullptr
+            ? hn::LoadU(kI32, gemm.bias + panel_column<kVectors>(kV, gemm.panel.width))
+            : hn::Zero(kI32);
+    unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE { sums[kR * kVectors + kV] = bias; });
+  });
+  if (gemm.row_bias != nullptr) {
+    unrolled<kRows * kVectors>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      sums[kI] = sums[kI] + hn::Set(kI32, gemm.row_bias[first + kI / kVectors]);
+    });
+  }
+  return sums;
+}
+
+constexpr Index kWeightsSize = kLanes * kGroup;
+
+struct IntegerTiles {
+
+  template <Index kRows, Index kVectors>
+  HWY_NOINLINE static void multiply(const IntegerGemm& gemm, const TileRun& tiles) {
+    const std::byte* prefetch = tiles.prefetch;
+    const Index prefetch_step = tiles.prefetch_step;
+    for (Index first = tiles.first; first < tiles.last; first += kRows) {
+      const auto rows = row_pointers<kRows>(gemm.rows, first);
+      auto sums = initial_sums<kRows, kVectors>(gemm, first);
+      const std::byte* weights = gemm.panel.weights;
+      Index segment = 0;
+      do {
+        Index at = gemm.rows.segments[segment];
+        const Index end = at + gemm.rows.run * kGroupSize;
+        do {
+          Pack<Ints, kVectors> w;
+          unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+            w[kV] = load_weight_groups(weights + kV * kWeightsSize);
+          });
+          unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
+            const Ints a = hn::Set(kI32, load_scalar<std::int32_t>(rows[kR] + at));
+            unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+              sums[kR * kVectors + kV] = add_group_products(sums[kR * kVectors + kV], a, w[kV]);
+            });
+          });
+          prefetch_into_l2(prefetch);
+          prefetch += prefetch_step;
+          weights += kVectors * kWeightsSize;
+          at += kGroupSize;
+        } while (at != end);
+      } while (++segment != gemm.rows.segment_count);
+      store_integer_tile<kRows, kVectors>(gemm, first, sums);
+    }
+  }
+};
+
+void integer_gemm(const IntegerGemm& gemm) {
+  multiply_panel<IntegerTiles>(gemm, kWeightsSize);
+}
+
+void convert_inputs(const std::byte* in, Index count, std::uint8_t flip, std::byte* out) {
+  constexpr Index kElementSize = kGroupSize / kGroup;
+  constexpr Index kStep = kVectorSize / kElementSize;
+  if (count < kStep) {
+    for (Index i = 0; i < count; ++i) {
+      const auto converted = static_cast<std::uint16_t>(static_cast<std::uint8_t>(in[i]) ^ flip);
+      __builtin_memcpy(out + i * kElementSize, &converted, kElementSize);
+    }
+    return;
+  }
+  const auto convert = [&](Index at) NEURUN_ALWAYS_INLINE {
+    const hn::CappedTag<std::uint8_t, kStep> tag;
+    const auto bytes =
+        hn::Xor(hn::LoadU(tag, reinterpret_cast<const std::uint8_t*>(in + at)), hn::Set(tag, flip));
+    [&](auto narrow) NEURUN_ALWAYS_INLINE {
+      if constexpr (sizeof narrow == kVectorSize && kHasDotProduct) {
+        store(narrow, out + at);
+      } else {
+        store(hn::BitCast(kU8, hn::PromoteTo(kI16, narrow)), out + at * kElementSize);
+      }
+    }(bytes);
+  };
+  for (Index at = 0; at + kStep < count; at += kStep) convert(at);
+  convert(count - kStep);
+}
+
+void sum_rows(const GemmRows& rows, std::int32_t factor, std::int32_t* sums) {
+  constexpr Index kStep = kLanes * kGroup;
+  Pack<std::byte, 2 * kStep> ones{};
+  for (Index i = 0; i < kStep; ++i) ones[i] = std::byte{1};
+  const Index whole = (rows.run - 1) / kStep;
+  const Ints all = load_weight_groups(ones.items);
+  const Ints rest = load_weight_groups(ones.items + (whole + 1) * kStep - rows.run);
+  for (Index row = 0; row < rows.count; ++row) {
+    const std::byte* start = row_pointers<1>(rows, row)[0];
+    Ints sum = hn::Zero(kI32);
+    for (Index segment = 0; segment < rows.segment_count; ++segment) {
+      const std::byte* at = start + rows.segments[segment];
+      for (Index i = 0; i < whole; ++i, at += kVectorSize) {
+        sum = add_group_products(sum, hn::BitCast(kI32, load_bytes(at)), all);
+      }
+      sum = add_group_products(sum, hn::BitCast(kI32, load_bytes(at)), rest);
+    }
+    sums[row] =
+        static_cast<std::int32_t>(std::int64_t{hn::GetLane(hn::SumOfLanes(kI32, sum))} * factor);
+  }
+}
+
+}  // namespace
+
+void add_integer_gemm(Kernels& kernels) {
+  kernels.integer = {.group = kGroup,
+                     .element_size = kGroupSize / kGroup,
+                     .is_signed = kHasDotProduct && HWY_ARCH_ARM != 0,
+                     .convert = convert_inputs,
+                     .sum_rows = sum_rows,
+                     .multiply = integer_gemm};
+}
+
+}  // namespace neurun::core::simd::NEURUN_SIMD

@@ -1,0 +1,104 @@
+// The few 8-bit instructions that Highway 1.0.3 has no name for.
+#pragma once
+
+#include "backends/cpu/simd/vector.h"
+
+#if HWY_ARCH_ARM
+#define NEURUN_X86(name)
+#elif HWY_TARGET <= HWY_AVX3
+#define NEURUN_X86(name) _mm512_##name
+#elif HWY_TARGET == HWY_AVX2
+#define NEURUN_X86(name) _mm256_##name
+#else
+#define NEURUN_X86(name) _mm_##name
+#endif
+
+namespace neurun::core::simd::NEURUN_SIMD {
+
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
+inline constexpr bool kHasDotProduct = true;
+#else
+inline constexpr bool kHasDotProduct = false;
+#endif
+
+/// Rounds half to even. The value is below 2^31 in magnitude.
+HWY_INLINE Ints round_to_ints(Floats value) {
+#if HWY_ARCH_ARM
+  return Ints(vcvtnq_s32_f32(value.raw));
+#else
+  return Ints{NEURUN_X86(cvtps_epi32)(value.raw)};
+#endif
+}
+
+/// The four vectors in order, plus the zero point, saturated to uint8.
+HWY_INLINE Bytes narrow_to_bytes(Ints a, Ints b, Ints c, Ints d, std::int16_t zero_point) {
+#if HWY_ARCH_ARM
+  const int16x8_t zero = vdupq_n_s16(zero_point);
+  const int16x8_t ab = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(a.raw), b.raw), zero);
+  const int16x8_t cd = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(c.raw), d.raw), zero);
+  return Bytes(vqmovun_high_s16(vqmovun_s16(ab), cd));
+#else
+  const auto zero = NEURUN_X86(set1_epi16)(zero_point);
+  const auto ab = NEURUN_X86(adds_epi16)(NEURUN_X86(packs_epi32)(a.raw, b.raw), zero);
+  const auto cd = NEURUN_X86(adds_epi16)(NEURUN_X86(packs_epi32)(c.raw, d.raw), zero);
+  const auto by_block = NEURUN_X86(packus_epi16)(ab, cd);
+#if HWY_TARGET <= HWY_AVX3
+  const auto order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  return Bytes{_mm512_permutexvar_epi32(order, by_block)};
+#elif HWY_TARGET == HWY_AVX2
+  return Bytes{_mm256_permutevar8x32_epi32(by_block, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+#else
+  return Bytes{by_block};
+#endif
+#endif
+}
+
+/// The kLanes bytes that came from one of narrow_to_bytes()'s vectors.
+template <Index kQuarter>
+HWY_INLINE void store_quarter(Bytes bytes, std::byte* to) {
+#if HWY_ARCH_ARM || HWY_TARGET > HWY_AVX2
+  const std::int32_t lane = hn::ExtractLane(hn::BitCast(kI32, bytes), kQuarter);
+  __builtin_memcpy(to, &lane, sizeof lane);
+#elif HWY_TARGET == HWY_AVX2
+  const __m128i half = _mm256_extracti128_si256(bytes.raw, kQuarter / 2);
+  if constexpr (kQuarter % 2 == 0) {
+    _mm_storeu_si64(to, half);
+  } else {
+    _mm_storeh_pi(reinterpret_cast<__m64*>(to), _mm_castsi128_ps(half));
+  }
+#else
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_extracti32x4_epi32(bytes.raw, kQuarter));
+#endif
+}
+
+/// Adds to each lane the two products of its int16 halves.
+HWY_INLINE Ints add_pair_products(Ints sums, Ints a, Ints b) {
+#if HWY_ARCH_ARM
+  const int16x8_t x = vreinterpretq_s16_s32(a.raw);
+  const int16x8_t y = vreinterpretq_s16_s32(b.raw);
+  return sums + Ints(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+#else
+  sums = sums + Ints{NEURUN_X86(madd_epi16)(a.raw, b.raw)};
+  asm("" : "+v"(sums.raw));  // Keeps the compiler from regrouping the sums, and spilling them.
+  return sums;
+#endif
+}
+
+/// Adds to each lane the products of its group: of four bytes where the CPU can, else of two int16.
+HWY_INLINE Ints add_group_products(Ints sums, Ints inputs, Ints weights) {
+#if defined(__ARM_FEATURE_DOTPROD)
+  return Ints(
+      vdotq_s32(sums.raw, vreinterpretq_s8_s32(inputs.raw), vreinterpretq_s8_s32(weights.raw)));
+#elif defined(__AVX512VNNI__)
+  // As an intrinsic, GCC 12 copies the sums to another register and back each time.
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(inputs.raw), "v"(weights.raw));
+  return sums;
+#elif defined(__AVXVNNI__)
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(inputs.raw), "x"(weights.raw));
+  return sums;
+#else
+  return add_pair_products(sums, inputs, weights);
+#endif
+}
+
+}  // namespace neurun::core::simd::NEURUN_SIMD

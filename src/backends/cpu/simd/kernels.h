@@ -1,0 +1,314 @@
+// The vector loops of one instruction set. They know pointers and sizes, and nothing of graphs.
+//
+// Strides and offsets are in bytes. No loop touches memory outside its operands, unless it says
+// so: a run that does not fill its last vector is finished by one that overlaps the one before.
+// So, unless a loop says otherwise, it needs at least Kernels::lanes channels or columns.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/cpu_info.h"
+
+namespace neurun::core::simd {
+
+using Index = std::ptrdiff_t;
+
+enum class Element : std::uint8_t { kFloat, kInt8, kUInt8 };
+
+/// How a float result is stored. An 8-bit one is rounded half to even, and must be below 2^31 in
+/// magnitude. Its zero point and bounds are those of uint8, and `flip` (0x80) makes int8 of that.
+struct Finish {
+  float min = 0;
+  float max = 0;
+  std::int16_t zero_point = 0;
+  std::uint8_t lowest = 0;
+  std::uint8_t highest = 0;
+  std::uint8_t flip = 0;
+};
+
+/// The left side of a matrix product, read in place from an image. Row i starts at row_offsets[i],
+/// or without those at i * row_stride. From there it is `run` elements at each of the segments.
+struct GemmRows {
+  const std::byte* data;
+  Index count;
+  Index row_stride = 0;
+  const Index* row_offsets = nullptr;
+  const Index* segments;
+  Index segment_count;
+  Index run;
+};
+
+/// `width` columns of the right side, as [segment][run][vector][lane]. The last vector holds the
+/// last `lanes` columns, so it may repeat some of the one before. A lone vector may be part full.
+struct GemmPanel {
+  const std::byte* weights;
+  Index width;
+  /// What will be read next, as large as this panel. It is fetched meanwhile.
+  const std::byte* upcoming;
+};
+
+struct FloatGemm {
+  GemmRows rows;
+  GemmPanel panel;
+  const float* bias;  ///< Null, or for at least `lanes` columns.
+  std::byte* out;
+  Index out_stride;
+  const std::byte* addend = nullptr;  ///< May be `out`. Needs a full vector of columns.
+  Index addend_stride = 0;
+  Finish finish;
+};
+
+/// Exact in int32. The rows hold what IntegerGemmKernels::convert() makes, each run counted in
+/// groups; the weights are int8, with a group of consecutive ones in each lane.
+struct IntegerGemm {
+  GemmRows rows;
+  GemmPanel panel;
+  const std::int32_t* bias;
+  const std::int32_t* row_bias;  ///< May be null.
+  const float* scales;           ///< Null stores the int32 sums.
+  std::byte* out;
+  Index out_stride;
+  Finish finish;
+};
+
+struct IntegerGemmKernels {
+  Index group;         ///< Products that one lane sums at once.
+  Index element_size;  ///< Of a converted element: 1, or 2 without dot-product instructions.
+  bool is_signed;      ///< Whether converted elements are int8 rather than uint8.
+  /// Any count. `flip` is 0x80 to change the signedness.
+  void (*convert)(const std::byte* in, Index count, std::uint8_t flip, std::byte* out);
+  /// `factor` times the sum of each row, whose run counts elements. Reads up to a vector past runs.
+  void (*sum_rows)(const GemmRows& rows, std::int32_t factor, std::int32_t* sums);
+  void (*multiply)(const IntegerGemm& gemm);
+  
+};
+
+struct Extremes {
+  float low = 0;
+  float high = 0;
+  bool is_finite = true;
+};
+
+/// As ops::StepEncoding.
+struct StepScale {
+  float inverse;
+  float zero_point;
+  float lowest;
+};
+
+/// Floats to int16 steps and sums back to floats, for any count.
+struct HybridLoops {
+  void (*widen_extremes)(const float* values, Index count, Extremes& extremes);
+  /// Writes at least `lanes` steps.
+  void (*quantize)(const float* values, Index count, const StepScale& scale, std::byte* out);
+  /// Reads at least `lanes` of each array.
+  void (*scale_sums)(const std::int32_t* sums, Index count, float row_scale, const float* scales,
+                     const float* bias, const Finish& finish, std::byte* out);
+};
+
+/// `count` neighbouring outputs of a depthwise convolution, for all channels.
+struct DepthwiseBlock {
+  /// [rows][columns] input pixels, to each of which `offset` is added. Output i reads the columns
+  /// from i * step on, as many as the kernel has taps.
+  const std::byte* const* pixels;
+  Index offset;
+  Index rows;
+  Index channels;
+  /// [vector][rows][taps][lane]. For 8 bits they are whole numbers, which float32 sums exactly.
+  const float* weights;
+  /// For each vector, the bias. For 8 bits also a second bias that is added last, and the scale.
+  const float* terms;
+  std::byte* out;
+  Index out_stride;
+  Index count;
+  Finish finish;
+};
+
+struct DepthwiseKernel {
+  static constexpr std::array<Index, 3> kWidths{4, 6, 8};
+  Index taps;
+  Index step;
+  /// By width, which is at least the block's count.
+  std::array<void (*)(const DepthwiseBlock&), kWidths.size()> run;
+};
+
+/// One output of a pool, over rows x columns input pixels.
+struct PoolWindow {
+  const std::byte* first;
+  Index rows;
+  Index row_stride;
+  Index columns;
+  Index column_stride;
+  Index channels;
+  std::int32_t bias;  ///< Added to an 8-bit result before it is scaled.
+  float scale;
+  std::byte* out;
+  Finish finish;
+};
+
+/// Winograd's F(outputs, taps) along one axis.
+struct WinogradAxis {
+  Index outputs;
+  Index taps;
+  [[nodiscard]] constexpr Index points() const { return outputs + taps - 1; }
+};
+
+/// One tile of a panel's outputs, from [point] x [vector][lane] products.
+struct WinogradTile {
+  const std::byte* products;
+  Index point_stride;
+  Index width;
+  const float* bias;
+  std::byte* out;
+  Index rows;
+  Index row_stride;
+  Index columns;
+  Index column_stride;
+  Finish finish;
+};
+
+struct WinogradKernels {
+  WinogradAxis y;
+  WinogradAxis x;
+  /// From [tap][count] floats to [point][count]; `count` is a multiple of the lanes.
+  void (*transform_weights)(const float* in, Index count, float* out);
+  /// From a pixel for each point, to `channels` floats for each point.
+  void (*transform_input)(const std::byte* const* pixels, Index channels, std::byte* out,
+                          Index point_stride);
+  void (*transform_output)(const WinogradTile& tile);
+};
+
+/// Rows of an elementwise operand. With `repeats`, a row is one element that stands for all.
+struct Operand {
+  const std::byte* data = nullptr;
+  Index stride = 0;
+  bool repeats = false;
+};
+
+/// `out` may be `a` or `b`. Only `b` may repeat.
+struct ElementwiseBlock {
+  Operand a;
+  Operand b;
+  std::byte* out;
+  Index out_stride;
+  Index rows;
+  Index columns;
+};
+
+/// The numbers of an elementwise operation. An 8-bit operand is read as (stored ^ flip) - zero.
+struct ElementwiseParams {
+  struct Side {
+    float scale = 1;
+    float zero = 0;
+    std::uint8_t flip = 0;
+  };
+  Side a;
+  Side b;
+  float alpha = 0;
+  Finish finish;
+  const std::uint8_t* table = nullptr;  ///< As Kernels::prepare_table() leaves it.
+};
+
+using ElementwiseLoop = void (*)(const ElementwiseBlock&, const ElementwiseParams&);
+
+struct FloatUnaryLoops {
+  ElementwiseLoop abs, ceil, clamp, elu, exp, floor, gelu, gelu_tanh, hard_swish, leaky_relu, log,
+      logistic, neg, round, rsqrt, sqrt, square, swish, tanh;
+};
+
+/// The reversed ones compute b op a.
+struct FloatBinaryLoops {
+  ElementwiseLoop add, sub, reversed_sub, mul, div, reversed_div, maximum, minimum,
+      squared_difference, prelu;
+};
+
+struct QuantizedLoops {
+  ElementwiseLoop add;         ///< a * a.scale + b * b.scale.
+  ElementwiseLoop mul;         ///< a * b * a.scale.
+  ElementwiseLoop quantize;    ///< Float a / a.scale, halves away from zero.
+  ElementwiseLoop dequantize;  ///< a * a.scale, as a float.
+  ElementwiseLoop look_up;     ///< Any number of columns.
+};
+
+/// Dense rows of any length, each reduced or normalised on its own.
+struct RowBlock {
+  const std::byte* in;
+  std::byte* out;
+  Index rows;
+  Index columns;
+};
+
+struct RowLoops {
+  void (*sum)(const RowBlock& block, float scale);
+  void (*max)(const RowBlock& block);
+  void (*min)(const RowBlock& block);
+  /// With beta >= 0.
+  void (*softmax)(const RowBlock& block, float beta);
+  /// Each element weighs weights[largest - element], and the output's scale is `out_scale`.
+  void (*softmax_8_bit)(const RowBlock& block, std::uint8_t flip, const std::int32_t* weights,
+                        float out_scale, const Finish& finish);
+  /// The index of the first largest of each row's (stored ^ flip), as int64 if `wide`, else int32.
+  /// A row has at most 2^22 columns.
+  void (*arg_max_8_bit)(const RowBlock& block, std::uint8_t flip, bool wide);
+};
+
+/// out = a + (b - a) * weight, without a fused multiply-add.
+struct Blend {
+  const float* a;
+  const float* b;
+  float weight;
+  Index count;
+  std::byte* out;
+};
+
+struct ResizeLoops {
+  /// For each of `pixels`, blends two pixels of `row` into the next of `out`. Both have room for a
+  /// vector past their end.
+  void (*blend_pixels)(const float* row, const Index* lows, const Index* highs,
+                       const float* weights, Index pixels, Index channels, float* out);
+  void (*blend_rows)(const Blend& blend);
+  void (*blend_rows_8_bit)(const Blend& blend, float scale, const Finish& finish);
+};
+
+struct Kernels {
+  Isa isa;
+  Index lanes;  ///< Floats in a vector.
+  /// Vectors in a panel. The last may have up to `most_panel_vectors`.
+  Index panel_vectors;
+  Index most_panel_vectors;
+
+  void (*gemm)(const FloatGemm& gemm);
+  /// For fewer columns than lanes and runs of at least a vector. The weights are [column][segment]
+  /// and then whole vectors, of which the last ends with the run and is zero where it overlaps.
+  void (*narrow_gemm)(const FloatGemm& gemm);
+  IntegerGemmKernels integer;
+  /// Always with 2-byte elements, which may be any int16.
+  IntegerGemmKernels pairs;
+  HybridLoops hybrid;
+
+  /// By Element. The last of each has one tap, and so fits any window.
+  std::array<std::array<DepthwiseKernel, 5>, 3> depthwise;
+  /// By Element.
+  std::array<void (*)(const PoolWindow&), 3> sum_pool;
+  std::array<void (*)(const PoolWindow&), 3> max_pool;
+  std::array<WinogradKernels, 7> winograd;
+
+  FloatUnaryLoops unary;
+  FloatBinaryLoops binary;
+  QuantizedLoops quantized;
+  /// Rewrites a table of 256 bytes, followed by as much room, for QuantizedLoops::look_up.
+  void (*prepare_table)(std::uint8_t* table);
+  RowLoops row;
+  ResizeLoops resize;
+
+  /// out[c][r] = in[r][c], for any number of 4-byte elements.
+  void (*transpose)(const std::byte* in, Index in_stride, Index rows, Index columns, std::byte* out,
+                    Index out_stride);
+};
+
+/// For a level that this CPU has.
+Kernels kernels_for(Isa isa);
+
+}  // namespace neurun::core::simd

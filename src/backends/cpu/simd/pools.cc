@@ -1,0 +1,71 @@
+#include "backends/cpu/simd/finish.h"
+
+namespace neurun::core::simd::NEURUN_SIMD {
+namespace {
+
+template <class T>
+HWY_INLINE auto load_for_pool(const std::byte* from) {
+  if constexpr (std::is_same_v<T, float>) {
+    return load(from);
+  } else {
+    return load_widened<T>(from);
+  }
+}
+
+/// kVectors vectors of channels, from vector `first` on. Rows are combined on their own first,
+/// which keeps a long float sum accurate.
+template <class T, bool kMax, Index kVectors>
+HWY_INLINE void pool_vectors(const PoolWindow& window, Index first) {
+  using Vector = decltype(load_for_pool<T>(nullptr));
+  Pack<Index, kVectors> at;
+  for (Index v = 0; v < kVectors; ++v) {
+    at[v] = lesser((first + v) * kLanes, window.channels - kLanes) * Index{sizeof(T)};
+  }
+  const auto combine = [](Vector a, Vector b)
+                           NEURUN_ALWAYS_INLINE { return kMax ? hn::Max(a, b) : a + b; };
+  const auto pool_row = [&](const std::byte* pixel) NEURUN_ALWAYS_INLINE {
+    Pack<Vector, kVectors> row;
+    unrolled<kVectors>([&]<Index kV>()
+                           NEURUN_ALWAYS_INLINE { row[kV] = load_for_pool<T>(pixel + at[kV]); });
+    for (Index column = 1; column < window.columns; ++column) {
+      pixel += window.column_stride;
+      unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+        row[kV] = combine(row[kV], load_for_pool<T>(pixel + at[kV]));
+      });
+    }
+    return row;
+  };
+  Pack<Vector, kVectors> total = pool_row(window.first);
+  for (Index y = 1; y < window.rows; ++y) {
+    const Pack<Vector, kVectors> row = pool_row(window.first + y * window.row_stride);
+    unrolled<kVectors>([&]<Index kV>()
+                           NEURUN_ALWAYS_INLINE { total[kV] = combine(total[kV], row[kV]); });
+  }
+  const auto scaled = [&](Index v) NEURUN_ALWAYS_INLINE {
+    if constexpr (std::is_same_v<T, float>) {
+      return total[v] * splat(window.scale);
+    } else {
+      return hn::ConvertTo(kF32, total[v] + hn::Set(kI32, window.bias)) * splat(window.scale);
+    }
+  };
+  store_finished<T, kVectors>(
+      scaled, [&](Index v) NEURUN_ALWAYS_INLINE { return window.out + at[v]; }, window.finish);
+}
+
+template <class T, bool kMax>
+void pool(const PoolWindow& given) {
+  const PoolWindow window = given;  // A copy, which no store can change.
+  const Index vectors = (window.channels + kLanes - 1) / kLanes;
+  Index first = 0;
+  for (; first + 2 < vectors; first += 4) pool_vectors<T, kMax, 4>(window, first);
+  if (first < vectors) pool_vectors<T, kMax, 2>(window, first);
+}
+
+}  // namespace
+
+void add_pools(Kernels& kernels) {
+  kernels.sum_pool = {pool<float, false>, pool<std::int8_t, false>, pool<std::uint8_t, false>};
+  kernels.max_pool = {pool<float, true>, pool<std::int8_t, true>, pool<std::uint8_t, true>};
+}
+
+}  // namespace neurun::core::simd::NEURUN_SIMD

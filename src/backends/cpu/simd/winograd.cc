@@ -1,0 +1,218 @@
+// Toom-Cook convolution at the points 0, a few pairs +-p, and infinity, in that order. The pairs
+// let each transform share its even and its odd half between two points.
+#include "backends/cpu/simd/vector.h"
+
+namespace neurun::core::simd::NEURUN_SIMD {
+namespace {
+
+constexpr Index pairs_of(Index points) { return points / 2 - 1; }
+
+/// Chosen for small rounding errors.
+constexpr double pair_point(Index points, Index pair) {
+  constexpr Pack<double, 2> kOfSix{0.625, 1.5};
+  constexpr Pack<double, 3> kOfEight{1, 2, 0.5};
+  return points == 6 ? kOfSix[pair] : kOfEight[pair];
+}
+
+constexpr double power(double base, Index exponent) {
+  return exponent == 0 ? 1 : base * power(base, exponent - 1);
+}
+
+/// The coefficients of the product of (u - p^2) over the pairs other than `skipped`.
+constexpr Pack<double, 4> pair_polynomial(Index points, Index skipped) {
+  Pack<double, 4> c{1};
+  for (Index pair = 0; pair < pairs_of(points); ++pair) {
+    if (pair == skipped) continue;
+    const double square = power(pair_point(points, pair), 2);
+    for (Index i = 3; i >= 0; --i) c[i] = (i > 0 ? c[i - 1] : 0) - square * c[i];
+  }
+  return c;
+}
+
+/// What a tap adds to a point.
+constexpr float weight_factor(WinogradAxis axis, Index point, Index tap) {
+  const Index points = axis.points();
+  if (point == points - 1) return tap == axis.taps - 1 ? 1 : 0;
+  if (point == 0) return tap == 0 ? static_cast<float>(1 / pair_polynomial(points, -1)[0]) : 0;
+  const Index pair = (point - 1) / 2;
+  const double p = pair_point(points, pair) * (point % 2 == 1 ? 1 : -1);
+  double others = 0;
+  for (Index i = 0; i < 4; ++i) others += pair_polynomial(points, pair)[i] * power(p, 2 * i);
+  return static_cast<float>(power(p, tap) / (2 * p * p * others));
+}
+
+/// sum + factor * value, where `factor` is a lambda that gives a constant.
+HWY_INLINE Floats add_multiple(Floats sum, auto factor, Floats value) {
+  constexpr auto kFactor = static_cast<float>(factor());
+  if constexpr (kFactor == 0) return sum;
+  if constexpr (kFactor == 1) return sum + value;
+  if constexpr (kFactor == -1) return sum - value;
+  return hn::MulAdd(splat(kFactor), value, sum);
+}
+
+/// pair_polynomial() applied to every other input, from `kFirst` on.
+template <Index kPoints, Index kSkipped, Index kFirst>
+HWY_INLINE Floats apply_polynomial(const Pack<Floats, kPoints>& in) {
+  constexpr Index kDegree = pairs_of(kPoints) - (kSkipped < 0 ? 0 : 1);
+  Floats sum = in[kFirst + 2 * kDegree];
+  unrolled<kDegree>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+    sum = add_multiple(
+        sum, [] { return pair_polynomial(kPoints, kSkipped)[kI]; }, in[kFirst + 2 * kI]);
+  });
+  return sum;
+}
+
+struct ToPoints {
+  static constexpr Index inputs(WinogradAxis axis) { return axis.points(); }
+  static constexpr Index outputs(WinogradAxis axis) { return axis.points(); }
+
+  template <WinogradAxis kAxis, Index kPoints>
+  HWY_INLINE static Pack<Floats, kPoints> apply(const Pack<Floats, kPoints>& in) {
+    Pack<Floats, kPoints> out;
+    out[0] = apply_polynomial<kPoints, -1, 0>(in);
+    out[kPoints - 1] = apply_polynomial<kPoints, -1, 1>(in);
+    unrolled<pairs_of(kPoints)>([&]<Index kPair>() NEURUN_ALWAYS_INLINE {
+      const Floats odd = apply_polynomial<kPoints, kPair, 1>(in);
+      const Floats even = apply_polynomial<kPoints, kPair, 2>(in);
+      out[2 * kPair + 1] = add_multiple(even, [] { return pair_point(kPoints, kPair); }, odd);
+      out[2 * kPair + 2] = add_multiple(even, [] { return -pair_point(kPoints, kPair); }, odd);
+    });
+    return out;
+  }
+};
+
+struct FromPoints {
+  static constexpr Index inputs(WinogradAxis axis) { return axis.points(); }
+  static constexpr Index outputs(WinogradAxis axis) { return axis.outputs; }
+
+  template <WinogradAxis kAxis, Index kPoints>
+  HWY_INLINE static Pack<Floats, kAxis.outputs> apply(const Pack<Floats, kPoints>& in) {
+    Pack<Floats, kAxis.outputs> out;
+    unrolled<kAxis.outputs>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      constexpr bool kHasEnd = kI == 0 || kI == kAxis.outputs - 1;
+      Floats sum = in[kI == 0 ? 0 : kPoints - 1];
+      unrolled<pairs_of(kPoints)>([&]<Index kPair>() NEURUN_ALWAYS_INLINE {
+        const auto factor = [] { return power(pair_point(kPoints, kPair), kI); };
+        constexpr auto kFactor = static_cast<float>(factor());
+        const Floats plus = in[2 * kPair + 1];
+        const Floats minus = in[2 * kPair + 2];
+        const Floats half = kI % 2 == 0 ? plus + minus : plus - minus;
+        sum = kHasEnd || kPair > 0 ? add_multiple(sum, factor, half) : half * splat(kFactor);
+      });
+      out[kI] = sum;
+    });
+    return out;
+  }
+};
+
+struct WeightsToPoints {
+  static constexpr Index inputs(WinogradAxis axis) { return axis.taps; }
+  static constexpr Index outputs(WinogradAxis axis) { return axis.points(); }
+
+  template <WinogradAxis kAxis, Index kTaps>
+  HWY_INLINE static Pack<Floats, kAxis.points()> apply(const Pack<Floats, kTaps>& in) {
+    Pack<Floats, kAxis.points()> out;
+    unrolled<kAxis.points()>([&]<Index kPoint>() NEURUN_ALWAYS_INLINE {
+      out[kPoint] = hn::Zero(kF32);
+      unrolled<kTaps>([&]<Index kTap>() NEURUN_ALWAYS_INLINE {
+        out[kPoint] =
+            add_multiple(out[kPoint], [] { return weight_factor(kAxis, kPoint, kTap); }, in[kTap]);
+      });
+    });
+    return out;
+  }
+};
+
+template <class Transform, WinogradAxis kAxis>
+HWY_INLINE auto transform_line(auto read) {
+  Pack<Floats, Transform::inputs(kAxis)> line;
+  unrolled<Transform::inputs(kAxis)>([&]<Index kI>() NEURUN_ALWAYS_INLINE { line[kI] = read(kI); });
+  if constexpr (kAxis.points() == 1) {
+    return line;
+  } else {
+    return Transform::template apply<kAxis>(line);
+  }
+}
+
+/// Transforms read(y, x) down the columns and then along the rows, into write(y, x, value).
+template <class Transform, WinogradAxis kY, WinogradAxis kX>
+HWY_INLINE void transform_tile(auto read, auto write) {
+  Pack<Pack<Floats, Transform::outputs(kY)>, Transform::inputs(kX)> columns;
+  unrolled<Transform::inputs(kX)>([&]<Index kColumn>() NEURUN_ALWAYS_INLINE {
+    const auto column =
+        transform_line<Transform, kY>([&](Index y) NEURUN_ALWAYS_INLINE { return read(y, kColumn); });
+    unrolled<Transform::outputs(kY)>(
+        [&]<Index kI>() NEURUN_ALWAYS_INLINE { columns[kColumn][kI] = column[kI]; });
+  });
+  unrolled<Transform::outputs(kY)>([&]<Index kRow>() NEURUN_ALWAYS_INLINE {
+    const auto row =
+        transform_line<Transform, kX>([&](Index x) NEURUN_ALWAYS_INLINE { return columns[x][kRow]; });
+    unrolled<Transform::outputs(kX)>([&]<Index kI>() NEURUN_ALWAYS_INLINE { write(kRow, kI, row[kI]); });
+  });
+}
+
+template <WinogradAxis kY, WinogradAxis kX>
+void transform_weights(const float* in, Index count, float* out) {
+  for (Index i = 0; i < count; i += kLanes) {
+    transform_tile<WeightsToPoints, kY, kX>(
+        [&](Index y, Index x)
+            NEURUN_ALWAYS_INLINE { return load(in + (y * kX.taps + x) * count + i); },
+        [&](Index y, Index x, Floats value)
+            NEURUN_ALWAYS_INLINE { store(value, out + (y * kX.points() + x) * count + i); });
+  }
+}
+
+template <WinogradAxis kY, WinogradAxis kX>
+void transform_input(const std::byte* const* pixels, Index channels, std::byte* out,
+                     Index point_stride) {
+  for (Index next = 0; next < channels; next += kLanes) {
+    const Index at = lesser(next, channels - kLanes) * kFloatSize;
+    std::byte* to = out + at;
+    transform_tile<ToPoints, kY, kX>(
+        [&](Index y, Index x)
+            NEURUN_ALWAYS_INLINE { return load(pixels[y * kX.points() + x] + at); },
+        [&](Index /*y*/, Index /*x*/, Floats value) NEURUN_ALWAYS_INLINE {
+          store(value, to);
+          to += point_stride;
+        });
+  }
+}
+
+template <WinogradAxis kY, WinogradAxis kX>
+void transform_output(const WinogradTile& given) {
+  const WinogradTile tile = given;  // A copy, which no store can change.
+  for (Index next = 0; next < tile.width; next += kLanes) {
+    const Index channel = lesser(next, tile.width - kLanes);
+    const std::byte* products = tile.products + channel * kFloatSize;
+    std::byte* out = tile.out + channel * kFloatSize;
+    transform_tile<FromPoints, kY, kX>(
+        [&](Index y, Index x) NEURUN_ALWAYS_INLINE {
+          return load(products + (y * kX.points() + x) * tile.point_stride);
+        },
+        [&](Index y, Index x, Floats value) NEURUN_ALWAYS_INLINE {
+          if (y >= tile.rows || x >= tile.columns) return;
+          store(clamp(value + load(tile.bias + channel), tile.finish),
+                out + y * tile.row_stride + x * tile.column_stride);
+        });
+  }
+}
+
+template <WinogradAxis kY, WinogradAxis kX>
+constexpr WinogradKernels kWinograd{kY, kX, transform_weights<kY, kX>, transform_input<kY, kX>,
+                                    transform_output<kY, kX>};
+
+}  // namespace
+
+void add_winograd(Kernels& kernels) {
+  constexpr WinogradAxis kNone{1, 1};
+  constexpr WinogradAxis kTwoOfThree{2, 3};
+  constexpr WinogradAxis kFourOfThree{4, 3};
+  constexpr WinogradAxis kTwoOfFive{2, 5};
+  constexpr WinogradAxis kTwoOfSeven{2, 7};
+  kernels.winograd = {kWinograd<kFourOfThree, kFourOfThree>, kWinograd<kTwoOfThree, kTwoOfThree>,
+                      kWinograd<kTwoOfFive, kTwoOfFive>,     kWinograd<kNone, kFourOfThree>,
+                      kWinograd<kFourOfThree, kNone>,        kWinograd<kNone, kTwoOfSeven>,
+                      kWinograd<kTwoOfSeven, kNone>};
+}
+
+}  // namespace neurun::core::simd::NEURUN_SIMD

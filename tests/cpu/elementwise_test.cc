@@ -1,0 +1,125 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <limits>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/reference/reference_backend.h"
+#include "cpu/differential.h"
+#include "exec/execution.h"
+#include "ops/convert.h"
+#include "ops/unary.h"
+
+namespace neurun::test {
+namespace {
+
+using namespace core;  // NOLINT(google-build-using-namespace)
+
+/// A shape that broadcasts to `full`.
+Shape narrowed(RandomGraph& g, Shape full) {
+  for (int axis = 0; axis < full.rank(); ++axis) {
+    if (g.chance(35)) full[axis] = 1;
+  }
+  while (full.rank() > 0 && g.chance(25)) full.erase(0);
+  return full;
+}
+
+ops::BinaryKind any_binary_kind(RandomGraph& g) {
+  using enum ops::BinaryKind;
+  return g.is_float() ? g.one_of({kAdd, kSub, kMul, kMaximum, kMinimum, kSquaredDifference})
+                      : g.one_of({kAdd, kSub, kMul});
+}
+
+TEST(CpuElementwise, BroadcastArithmetic) {
+  check_against_reference({120}, [](RandomGraph& g) {
+    Shape shape = g.any_shape();
+    if (g.chance(15)) shape.insert(0, 70);
+    const ValueId a = g.any_input(g.chance(70) ? shape : narrowed(g, shape));
+    const ValueId b = g.any_input(narrowed(g, shape));
+    return std::vector{g.binary(any_binary_kind(g), a, b)};
+  });
+}
+
+TEST(CpuElementwise, DivisionAndPrelu) {
+  check_against_reference({40, {}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const ValueId a = g.any_input(g.any_shape());
+    const ValueId b = g.any_input(narrowed(g, g.shape(a)));
+    return std::vector{g.binary(ops::BinaryKind::kDiv, a, b),
+                       g.add(ops::Binary{ops::BinaryKind::kPrelu}, {a, b})};
+  });
+}
+
+TEST(CpuElementwise, Chains) {
+  check_against_reference({60, {"logistic+mul"}}, [](RandomGraph& g) {
+    Shape shape = g.any_shape();
+    if (g.chance(15)) shape.insert(0, 40);
+    ValueId x = g.any_input(shape);
+    for (int steps = g.between(1, 5); steps > 0; --steps) {
+      if (g.chance(40)) {
+        x = g.activation(x);
+      } else if (g.chance(20)) {
+        const ValueId gate = g.add(ops::Unary{ops::UnaryKind::kLogistic}, {x}, g.encoding());
+        x = g.add(ops::Binary{ops::BinaryKind::kMul}, {x, gate}, g.encoding());
+      } else {
+        const TensorType other = g.encoding(narrowed(g, shape));
+        x = g.binary(any_binary_kind(g), x, g.chance(50) ? g.input(other) : g.any_constant(other));
+      }
+    }
+    return std::vector{x};
+  });
+}
+
+TEST(CpuElementwise, Conversions) {
+  check_against_reference({40, {}, {DType::kInt8, DType::kUInt8}}, [](RandomGraph& g) {
+    const Shape shape = g.any_shape();
+    const ValueId stored = g.any_input(shape);
+    const TensorType other_sign{
+        g.dtype() == DType::kInt8 ? DType::kUInt8 : DType::kInt8, {}, {0.02F, 7}};
+    const ValueId real = g.add(ops::Dequantize{}, {stored}, floats({}));
+    return std::vector{
+        g.add(ops::Quantize{}, {g.input(floats(shape))}, g.encoding()),
+        g.add(ops::Quantize{}, {stored}, other_sign),
+        g.add(ops::Dequantize{}, {stored}, floats({})), g.add(ops::Cast{}, {stored}, floats({})),
+        g.add(ops::Quantize{}, {g.add(ops::Unary{ops::UnaryKind::kTanh}, {real})}, g.encoding())};
+  });
+}
+
+std::vector<float> apply(ops::UnaryKind kind, const std::vector<float>& x,
+                         std::shared_ptr<const Backend> backend) {
+  TestGraph g;
+  const ValueId in = g.input(floats({std::ssize(x)}));
+  Execution execution(std::make_shared<CompiledModel>(g.model({g.add(ops::Unary{kind}, {in})}),
+                                                      CompileSettings{{{std::move(backend)}}}));
+  const Argument argument{g.shape(in), reinterpret_cast<const std::byte*>(x.data())};
+  execution.run(0, {&argument, 1});
+  const std::span<const float> y = execution.output(0, 0).as<float>();
+  return {y.begin(), y.end()};
+}
+
+TEST(CpuElementwise, FunctionsAreAccurateEverywhere) {
+  using enum ops::UnaryKind;
+  using Limits = std::numeric_limits<float>;
+  std::vector<float> x{0, 0.5F, 1.5F, 2.5F, -2.5F, 88.5F, -100, Limits::quiet_NaN()};
+  for (int step = -1400; step < 1260; step += 3) {
+    x.push_back(std::exp2(static_cast<float>(step) / 10));
+    x.push_back(-x.back());
+  }
+  for (int step = -2000; step < 2000; ++step) x.push_back(static_cast<float>(step) / 100);
+  for (const ops::UnaryKind kind : {kCeil, kElu, kExp, kFloor, kGelu, kGeluTanh, kHardSwish, kLog,
+                                    kLogistic, kRound, kRsqrt, kSqrt, kSquare, kTanh}) {
+    const std::vector<float> want = apply(kind, x, make_reference_backend());
+    const double floor = kind == kGelu || kind == kGeluTanh || kind == kHardSwish ? 5e-7 : 2e-38;
+    for (const Isa isa : known_isas()) {
+      if (!cpu_has(isa)) continue;
+      const std::vector<float> got = apply(kind, x, make_cpu_backend(isa));
+      for (std::size_t i = 0; i < x.size(); ++i) {
+        if (got[i] == want[i] || (std::isnan(got[i]) && std::isnan(want[i]))) continue;
+        ASSERT_NEAR(got[i], want[i], floor + 4 * 0x1p-23 * std::abs(want[i]))
+            << to_string(kind) << " of " << x[i] << " on " << to_string(isa);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace neurun::test

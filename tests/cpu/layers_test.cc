@@ -1,0 +1,186 @@
+#include <gtest/gtest.h>
+
+#include "cpu/differential.h"
+#include "ops/matmul.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+#include "ops/softmax.h"
+#include "ops/transpose_conv.h"
+
+namespace neurun::test {
+namespace {
+
+using namespace core;  // NOLINT(google-build-using-namespace)
+
+ValueId small_image(RandomGraph& g, int channels) {
+  return g.any_input({g.one_of({1, 1, 1, 2, 3}), g.between(1, 13), g.between(1, 21), channels});
+}
+
+TEST(CpuLayers, Convolution) {
+  check_against_reference({120, {"conv 3x3", "narrow conv"}}, [](RandomGraph& g) {
+    const int groups = g.chance(15) ? g.between(2, 3) : 1;
+    const ValueId x = small_image(g, groups * g.between(1, g.chance(50) ? 4 : 20));
+    const int height = g.between(1, 4);
+    const int width = g.between(1, 5);
+    return std::vector{g.conv(x, groups * (g.channels() / groups + 1) - (groups == 1 ? 1 : 0), height,
+                              width, g.window(x, height, width), groups)};
+  });
+}
+
+TEST(CpuLayers, PointwiseConvolution) {
+  check_against_reference({40}, [](RandomGraph& g) {
+    const ValueId x = small_image(g, g.channels());
+    return std::vector{g.conv(x, g.channels(), 1, 1, RandomGraph::same(g.between(1, 2)))};
+  });
+}
+
+TEST(CpuLayers, ConvolutionOfALongSignal) {
+  check_against_reference({10}, [](RandomGraph& g) {
+    const ValueId x = g.any_input({g.between(1, 2), 1, g.between(500, 3000), g.between(1, 3)});
+    const int taps = g.between(2, 60);
+    ops::Window2D window = g.window(x, 1, taps);
+    window.y = {};
+    return std::vector{g.conv(x, g.between(1, 10), 1, taps, window)};
+  });
+}
+
+TEST(CpuLayers, Winograd) {
+  const Differential test{20, {"F(4x4,3x3)", "F(2x2,3x3)", "F(2x2,5x5)", "F(1x2,1x7)", "F(4x1,3x1)"}};
+  int turn = 0;
+  check_against_reference(test, [&](RandomGraph& g) {
+    constexpr std::array<std::array<int, 3>, 7> kWindows{
+        {{3, 3, 19}, {3, 3, 7}, {5, 5, 11}, {1, 7, 13}, {7, 1, 13}, {1, 3, 15}, {3, 1, 15}}};
+    const auto [height, width, side] = kWindows.at(turn++ / 3 % kWindows.size());
+    const ValueId x = g.any_input({g.chance(85) ? 1 : 2, side + g.between(0, 2), side + g.between(0, 2), g.between(40, 70)});
+    const ValueId y = g.conv(x, g.between(40, 70), height, width, g.chance(70) ? RandomGraph::same() : ops::Window2D{});
+    return std::vector{g.chance(30) ? g.activation(y) : y};
+  });
+}
+
+TEST(CpuLayers, Depthwise) {
+  check_against_reference({120, {"depthwise 5x5", "channels"}}, [](RandomGraph& g) {
+    const int multiplier = g.chance(15) ? g.between(2, 3) : 1;
+    const ValueId x = small_image(g, g.channels());
+    const int height = g.between(1, 5);
+    const int width = g.one_of({3, 3, 5, 5, 1, 2, 7});
+    return std::vector{g.depthwise(x, height, width, g.window(x, height, width), multiplier)};
+  });
+}
+
+TEST(CpuLayers, FullyConnected) {
+  check_against_reference({50}, [](RandomGraph& g) {
+    Shape shape = g.any_shape();
+    if (g.chance(20)) shape = {g.between(1, 3), g.between(200, 1100)};
+    return std::vector{g.dense(g.any_input(shape), g.channels())};
+  });
+}
+
+TEST(CpuLayers, HybridAndInt16) {
+  check_against_reference({80, {"hybrid conv 1x1", "int16 conv"}, {DType::kInt8}}, [](RandomGraph& g) {
+    const bool is_hybrid = g.chance(50);
+    const auto wide = [&](const Shape& shape) {
+      return is_hybrid ? floats(shape) : TensorType{DType::kInt16, shape, {1e-4F}};
+    };
+    const ops::InputQuantization hybrid =
+        g.one_of({ops::InputQuantization::kSymmetric, ops::InputQuantization::kAsymmetric});
+    const int channels = g.chance(15) ? g.between(300, 700) : g.channels();
+    const int outputs = g.channels();
+    const ValueId x = g.input(wide({g.between(1, 2), g.between(1, 7), g.between(1, 7), channels}));
+    const ValueId bias = g.any_constant({is_hybrid ? DType::kFloat32 : DType::kInt64, {outputs}}, is_hybrid ? 1 : 1e6);
+    if (g.chance(50)) {
+      return std::vector{g.add(ops::FullyConnected{true, g.clamp(), hybrid}, {x, g.weights({outputs, channels}, 0), bias}, wide({}))};
+    }
+    const int side = g.between(1, 3);
+    return std::vector{g.add(ops::Conv2D{g.window(x, side, side), g.clamp(), hybrid},
+                             {x, g.weights({outputs, side, side, channels}, 0), bias}, wide({}))};
+  });
+}
+
+TEST(CpuLayers, TransposedConvolution) {
+  check_against_reference({50}, [](RandomGraph& g) {
+    const ValueId x = small_image(g, g.between(1, 12));
+    const Shape taps{g.between(1, 12), g.between(2, 5), g.between(2, 5), g.shape(x)[3]};
+    const auto axis = [&](std::int64_t most) {
+      return ops::WindowAxis{.stride = g.between(1, most), .padding = g.one_of({ops::Padding::kSame, ops::Padding::kExplicit})};
+    };
+    const std::vector<ValueId> in = g.weighted(x, taps, 0);
+    return std::vector{g.add(ops::TransposeConv2D{{axis(taps[1]), axis(taps[2])}, g.clamp()},
+                             {x, in[1], kOmitted, in[2]}, g.encoding())};
+  });
+}
+
+TEST(CpuLayers, ProductWithAConstant) {
+  check_against_reference({20, {"conv 1x1"}}, [](RandomGraph& g) {
+    const bool transposed = g.chance(50);
+    const int depth = g.channels();
+    const ValueId a = g.any_input({2, g.between(1, 9), depth});
+    const ValueId b = transposed ? g.weights({g.channels(), depth}, 0) : g.weights({1, depth, g.channels()}, 2);
+    return std::vector{g.add(ops::BatchMatMul{false, transposed}, {a, b}, g.encoding())};
+  });
+}
+
+TEST(CpuLayers, Pools) {
+  check_against_reference({80, {"max", "mean"}}, [](RandomGraph& g) {
+    return std::vector{g.pool(small_image(g, g.channels()))};
+  });
+}
+
+TEST(CpuLayers, Reductions) {
+  check_against_reference({80, {"row mean", "sum"}}, [](RandomGraph& g) {
+    using enum ops::ReduceKind;
+    const ValueId x = g.any_input(g.any_shape());
+    const int rank = g.shape(x).rank();
+    std::vector<std::int64_t> axes{g.between(0, rank - 1)};
+    while (axes.back() + 1 < rank && g.chance(50)) axes.push_back(axes.back() + 1);
+    const ops::ReduceKind kind = g.one_of({kMean, kMean, kSum, kMax});
+    return std::vector{g.add(ops::Reduce{kind, g.chance(50)}, {x, g.integers(axes)},
+                             kind == kMax ? g.type(x) : g.encoding())};
+  });
+}
+
+TEST(CpuLayers, Softmax) {
+  check_against_reference({40}, [](RandomGraph& g) {
+    const ValueId x = g.any_input(g.any_shape());
+    TensorType shares = g.type(x);
+    if (!g.is_float()) shares.quant = {1.0F / 256, g.dtype() == DType::kInt8 ? -128 : 0};
+    return std::vector{g.add(ops::Softmax{.beta = g.one_of({1.0F, 0.3F, 9.0F})}, {x}, shares)};
+  });
+}
+
+TEST(CpuLayers, Resize) {
+  check_against_reference({40, {"bilinear", "nearest"}}, [](RandomGraph& g) {
+    const ValueId x = small_image(g, g.channels());
+    const int mode = g.between(0, 2);
+    const ops::Resize resize{g.one_of({ops::ResizeKind::kBilinear, ops::ResizeKind::kNearest}),
+                             mode == 1, mode == 2};
+    return std::vector{g.add(resize, {x, g.integers({g.between(1, 30), g.between(1, 30)})})};
+  });
+}
+
+TEST(CpuLayers, ArgMax) {
+  check_against_reference({30, {}, {DType::kInt8, DType::kUInt8}}, [](RandomGraph& g) {
+    Shape shape = g.any_shape();
+    shape[shape.rank() - 1] += 1;
+    return std::vector{g.add(ops::ArgReduce{g.chance(50)}, {g.any_input(shape), g.integers({-1})},
+                             TensorType{g.one_of({DType::kInt32, DType::kInt64})})};
+  });
+}
+
+TEST(CpuLayers, BatchMatMul) {
+  check_against_reference({60, {}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const ops::BatchMatMul op{g.chance(30), g.chance(50)};
+    const int depth = g.between(1, 40);
+    const int batch = g.between(1, 4);
+    const auto operand = [&](int rows, int columns, bool transposed) {
+      Shape shape = transposed ? Shape{columns, rows} : Shape{rows, columns};
+      if (g.chance(80)) shape.insert(0, g.chance(80) ? batch : 1);
+      if (shape.rank() == 3 && g.chance(30)) shape.insert(0, 2);
+      return g.any_input(shape);
+    };
+    const ValueId a = operand(g.between(1, 30), depth, op.transpose_a);
+    return std::vector{g.add(op, {a, operand(depth, g.channels(), op.transpose_b)})};
+  });
+}
+
+}  // namespace
+}  // namespace neurun::test

@@ -1,0 +1,1 @@
+neurun_test(engine neurun_exec neurun_reference neurun_cpu)

@@ -1,0 +1,95 @@
+#include "base/thread_pool.h"
+
+#include <gtest/gtest.h>
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <thread>
+#include <vector>
+
+#include "base/cpu_info.h"
+
+namespace neurun::core {
+namespace {
+
+/// Whether loops of many lengths each do every task once, with no thread index in use twice.
+bool covers_every_task(ThreadPool& pool) {
+  const ThreadPool::Run run(pool);
+  std::atomic<bool> clash = false;
+  for (std::size_t count = 0; count < 200; ++count) {
+    std::vector<int> visits(count);
+    std::array<std::atomic<bool>, 4> busy{};
+    pool.for_each(count, [&](std::size_t index, int thread) {
+      if (thread >= pool.threads() || busy.at(thread).exchange(true)) clash = true;
+      ++visits[index];
+      busy.at(thread) = false;
+    });
+    if (!std::all_of(visits.begin(), visits.end(), [](int n) { return n == 1; })) return false;
+  }
+  return !clash;
+}
+
+TEST(ThreadPool, DoesEveryTaskOnce) {
+  for (int threads = 1; threads <= 4; ++threads) {
+    ThreadPool pool(threads);
+    EXPECT_TRUE(covers_every_task(pool)) << threads;
+  }
+}
+
+TEST(ThreadPool, RunsTasksAtTheSameTime) {
+  ThreadPool pool(3);
+  const ThreadPool::Run run(pool);
+  std::atomic<int> arrived = 0;
+  pool.for_each(3, [&](std::size_t /*index*/, int /*thread*/) {
+    ++arrived;
+    while (arrived < 3) std::this_thread::yield();
+  });
+  EXPECT_EQ(arrived, 3);
+}
+
+TEST(ThreadPool, ServesMoreCallersThanItHasJobs) {
+  ThreadPool pool(3);
+  std::atomic<int> satisfied = 0;
+  {
+    std::array<std::jthread, 12> callers;
+    for (std::jthread& caller : callers) {
+      caller = std::jthread([&] { satisfied += covers_every_task(pool) ? 1 : 0; });
+    }
+  }
+  EXPECT_EQ(satisfied, 12);
+}
+
+TEST(ThreadPool, WorksAfterFork) {
+  ThreadPool pool(2);
+  ASSERT_TRUE(covers_every_task(pool));
+  const pid_t child = fork();
+  if (child == 0) _exit(covers_every_task(pool) ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(CpuInfo, UsableCoresFollowAffinity) {
+  int cores = 0;
+  std::jthread([&] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    cores = usable_cores();
+  }).join();
+  EXPECT_EQ(cores, 1);
+}
+
+TEST(CpuInfo, TheCapHolds) {
+  for (const Isa cap : known_isas()) {
+    EXPECT_LE(best_isa(cap), cap);
+    EXPECT_TRUE(cpu_has(best_isa(cap)));
+  }
+}
+
+}  // namespace
+}  // namespace neurun::core

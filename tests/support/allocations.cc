@@ -1,0 +1,42 @@
+#include "support/allocations.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+namespace {
+std::atomic<std::size_t> allocation_count = 0;
+}
+
+std::size_t neurun::test::allocations() { return allocation_count; }
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define NEURUN_SANITIZER_ALLOCATES
+#endif
+#endif
+
+#ifdef NEURUN_SANITIZER_ALLOCATES
+
+extern "C" __attribute__((visibility("default"))) void __sanitizer_malloc_hook(
+    const volatile void* /*memory*/, std::size_t /*size*/) {
+  ++allocation_count;
+}
+
+#else
+
+// The library's other forms of new come down to these two, and its delete to free().
+// NOLINTBEGIN(misc-new-delete-overloads)
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  ++allocation_count;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, static_cast<std::size_t>(alignment), size) != 0) throw std::bad_alloc();
+  return memory;
+}
+
+void* operator new(std::size_t size) {
+  return operator new(size, std::align_val_t{__STDCPP_DEFAULT_NEW_ALIGNMENT__});
+}
+// NOLINTEND(misc-new-delete-overloads)
+
+#endif
