@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
 
@@ -16,19 +17,19 @@ namespace {
 /// NaN counts as the lowest value.
 template <class T>
 T largest_of(std::span<const T> values) {
-  // Whole blocks let the compiler use vectors. The last one overlaps the one before.
-  constexpr std::size_t kBlock = 16;
-  const auto larger = [](T best, T value) { return value > best ? value : best; };
+  // The compiler's own vector type, since it does not find these loops by itself.
+  using Block [[gnu::vector_size(16)]] = T;
+  constexpr std::size_t kLanes = sizeof(Block) / sizeof(T);
+  const auto larger = [](auto best, auto value) { return value > best ? value : best; };
   T best = std::numeric_limits<T>::lowest();
-  if (values.size() < kBlock) return std::accumulate(values.begin(), values.end(), best, larger);
-  std::array<T, kBlock> lanes;
-  lanes.fill(best);
-  for (std::size_t i = 0; i < values.size(); i += kBlock) {
-    const T* block = values.data() + std::min(i, values.size() - kBlock);
-    for (std::size_t lane = 0; lane < kBlock; ++lane)
-      lanes[lane] = larger(lanes[lane], block[lane]);
+  if (values.size() < kLanes) return std::accumulate(values.begin(), values.end(), best, larger);
+  Block lanes = Block{} + best;
+  for (std::size_t i = 0; i < values.size(); i += kLanes) {
+    Block block;  // The last one overlaps the one before.
+    std::memcpy(&block, values.data() + std::min(i, values.size() - kLanes), sizeof block);
+    lanes = larger(lanes, block);
   }
-  for (const T lane : lanes) best = larger(best, lane);
+  for (std::size_t lane = 0; lane < kLanes; ++lane) best = larger(best, T{lanes[lane]});
   return best;
 }
 
@@ -70,6 +71,11 @@ class BestFirst {
     std::ranges::make_heap(heap_, kRanksAfter);
   }
   [[nodiscard]] bool empty() const { return heap_.empty(); }
+  [[nodiscard]] float best_score() const { return heap_.front().score; }
+  void add(Candidate candidate) {
+    heap_.push_back(candidate);
+    std::ranges::push_heap(heap_, kRanksAfter);
+  }
   Candidate take() {
     std::ranges::pop_heap(heap_, kRanksAfter);
     const Candidate best = heap_.back();
@@ -180,21 +186,26 @@ class Detector {
     return op_.group_by_box ? kept.size() : found.scores.size() - start;
   }
 
-  /// One pass over all classes, best first, chooses what a pass for each and a merge would.
-  std::size_t detect_by_class(std::size_t image, Detections& found) const {
-    std::vector<Candidate> candidates;
-    for (const Candidate& promising : promising_boxes(image)) {
+  /// Moves the scores of boxes to `queue`, until none is left that could come next there.
+  void open_boxes(std::size_t image, BestFirst& boxes, BestFirst& queue) const {
+    while (!boxes.empty() && (queue.empty() || boxes.best_score() >= queue.best_score())) {
+      const std::size_t box = boxes.take().index;
       for (std::size_t label = 0; label < classes_; ++label) {
-        const float score = scores_[first_score(image, promising.index) + label];
-        if (score >= op_.score_threshold) {
-          candidates.push_back({score, label * boxes_ + promising.index});
-        }
+        const float score = scores_[first_score(image, box) + label];
+        if (score >= op_.score_threshold) queue.add({score, label * boxes_ + box});
       }
     }
-    BestFirst queue(std::move(candidates));
-    std::vector<std::vector<Box>> kept(queue.empty() ? 0 : classes_);
+  }
+
+  /// One pass over all classes, best first, chooses what a pass for each and a merge would.
+  std::size_t detect_by_class(std::size_t image, Detections& found) const {
+    BestFirst boxes(promising_boxes(image));
+    BestFirst queue({});
+    std::vector<std::vector<Box>> kept(boxes.empty() ? 0 : classes_);
     std::int32_t count = 0;
-    while (!queue.empty() && count < op_.limit) {
+    while (count < op_.limit) {
+      open_boxes(image, boxes, queue);
+      if (queue.empty()) break;
       const auto [score, index] = queue.take();
       std::vector<Box>& rivals = kept[index / boxes_];
       if (std::ssize(rivals) >= op_.limit_per_class) continue;

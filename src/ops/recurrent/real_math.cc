@@ -18,8 +18,11 @@ float dot(std::span<const float> a, const float* b) {
 #pragma GCC unroll 16
     for (std::size_t lane = 0; lane < kLanes; ++lane) lanes[lane] += a[i + lane] * b[i + lane];
   }
-  float sum = 0;
-  for (const float lane : lanes) sum += lane;
+  std::array<float, 4> quarter;
+  for (std::size_t k = 0; k < 4; ++k) {
+    quarter[k] = (lanes[k] + lanes[k + 4]) + (lanes[k + 8] + lanes[k + 12]);
+  }
+  float sum = (quarter[0] + quarter[1]) + (quarter[2] + quarter[3]);
   for (; i < a.size(); ++i) sum += a[i] * b[i];
   return sum;
 }
