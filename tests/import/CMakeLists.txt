@@ -1,0 +1,1 @@
+neurun_test(import neurun_import neurun_exec neurun_reference ${ZIP_LIBRARY})
