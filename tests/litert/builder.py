@@ -7,7 +7,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 QUANTIZED = ("int8", "uint8", "int16")
-CIRCLE_CODES = {"INSTANCE_NORM": -2, "GRU": -5, "RMS_NORM": -6, "ROPE": -7}
+CIRCLE_CODES = {"INSTANCE_NORM": -2, "BCQ_FULLY_CONNECTED": -3, "BCQ_GATHER": -4, "GRU": -5, "RMS_NORM": -6, "ROPE": -7}
 
 
 @dataclass(frozen=True)

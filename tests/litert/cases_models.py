@@ -172,7 +172,7 @@ def composite(g, op, t):
     g.op(op, [g.input(t, [2, 3]), g.input(t, [3])], t, settings)
 
 
-@case("CALL_ONCE VAR_HANDLE", "float32 int32", rounds=1)
+@case("CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE", "float32 int32", rounds=1)
 def running_totals(g, _, t):
     def handle(graph, container):
         return graph.op("VAR_HANDLE", [], "resource", options("VarHandle", container=container, sharedName="total"))
@@ -186,3 +186,11 @@ def running_totals(g, _, t):
         g.outputs.append(add(g, g.op("READ_VARIABLE", [variable], g.tensor(t, [3])), x, t))
         g.op("ASSIGN_VARIABLE", [variable, g.outputs[-1]], [])
     g.later_runs = [[g.random(t, [3])] for _ in range(2)]
+
+
+@case("CALL", "float32", rounds=1)
+def call(g, op, t):
+    negation, x = g.subgraph(), g.input(t, [2, 3])
+    negation.op("NEG", [negation.input(t, [2, 3])], t)
+    g.op(op, [x], t, options("Call", subgraph=negation.index))
+    g.expected = [[-x.data]]
