@@ -39,7 +39,7 @@ std::vector<SparseStep> sparse_steps(const Densify& op) {
   std::vector<std::pair<int, bool>> seen;
   for (const Densify::Level& level : op.levels) {
     const std::pair key(level.axis, level.in_block);
-    require(level.axis >= 0 && level.axis < rank && std::count(seen.begin(), seen.end(), key) == 0,
+    require(level.axis >= 0 && level.axis < rank && std::ranges::count(seen, key) == 0,
             "the sparse levels repeat axis {}, or there is no such axis", level.axis);
     seen.push_back(key);
     if (!level.in_block) continue;
@@ -48,7 +48,7 @@ std::vector<SparseStep> sparse_steps(const Densify& op) {
             op.shape);
     blocks[static_cast<std::size_t>(level.axis)] = level.block_extent;
   }
-  require(std::count_if(seen.begin(), seen.end(), [](auto key) { return !key.second; }) == rank,
+  require(std::ranges::count(seen, false, &std::pair<int, bool>::second) == rank,
           "the sparse levels miss an axis of {}", op.shape);
 
   std::vector<SparseStep> steps;
@@ -161,8 +161,7 @@ void Densify::infer(InferContext& context) const {
 }
 
 void Densify::eval(const EvalContext& context) const {
-  const auto dense = context.output().bytes();
-  std::fill(dense.begin(), dense.end(), std::byte{0});
+  std::ranges::fill(context.output().bytes(), std::byte{0});
   SparseWalk(*this, context.input(0), context.output()).visit(0, 0, 0);
 }
 

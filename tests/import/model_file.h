@@ -12,6 +12,7 @@
 
 #include "import/load.h"
 #include "import/tflite/schema.h"
+#include "neurun/error.h"
 
 namespace neurun::test {
 

@@ -172,6 +172,13 @@ def quantize(g, op, t):
     x = g.input(g.type(t), g.shape(most=7))
     for result in {"int16": ("int8", "int16"), "float32": QUANTIZED}.get(t, ("int8", "uint8")):
         g.op(op, [x], g.type(result))
+    if t == "int16":
+        g.op(op, [x], Type("int32", x.type.scale * 2))
+
+
+@case("ADD MUL", "int32", rounds=1, steps=0)
+def stray_scales_are_ignored(g, op, t):
+    g.op(op, [g.fed(Type(t, scale), g.random(t, [5])) for scale in (0.5, 3)], Type(t, 7), options(op.title()))
 
 
 @case("DEQUANTIZE", "float16 int8 uint8 int16")

@@ -49,10 +49,11 @@ class Wiring {
       feed(input, converted(result(output), parameter(input), input.model));
     }
     std::vector<ValueId> outputs;
+    outputs.reserve(manifest.outputs.size());
     for (const Port port : manifest.outputs) outputs.push_back(result(port));
     require(!outputs.empty(), "a package of several models needs pkg-outputs");
     for (Node& call : calls_) {
-      const auto unfed = std::find(call.inputs.begin(), call.inputs.end(), kOmitted);
+      const auto unfed = std::ranges::find(call.inputs, kOmitted);
       require(unfed == call.inputs.end(), "nothing feeds the input {}",
               Port{call.origin, static_cast<std::uint32_t>(unfed - call.inputs.begin())});
       graph_.add_node(std::move(call));

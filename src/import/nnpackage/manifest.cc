@@ -84,7 +84,7 @@ std::string our_backends(std::string_view theirs) {
   std::string ours;
   while (!theirs.empty()) {
     std::string_view name = trim(take_until(theirs, ';'));
-    if (std::find(kOnCpu.begin(), kOnCpu.end(), name) != kOnCpu.end()) name = "cpu";
+    if (std::ranges::find(kOnCpu, name) != kOnCpu.end()) name = "cpu";
     if (name == "cpu" || name == "reference")
       ours += fmt::format("{}{}", ours.empty() ? "" : ",", name);
   }

@@ -127,15 +127,15 @@ ValueId OperatorImport::compute(Op op, std::vector<ValueId> inputs, const Tensor
 
 ValueId OperatorImport::temporary(const TensorType& like) { return subgraph_->add_temporary(like); }
 
-ValueId OperatorImport::integers(std::span<const std::int64_t> values) {
+ValueId OperatorImport::integers(std::span<const std::int64_t> values) const {
   return graph().add_integers(values);
 }
 
-ValueId OperatorImport::integers(std::initializer_list<std::int64_t> values) {
+ValueId OperatorImport::integers(std::initializer_list<std::int64_t> values) const {
   return integers(std::span(values.begin(), values.size()));
 }
 
-ValueId OperatorImport::hybrid_weights(std::size_t input) {
+ValueId OperatorImport::hybrid_weights(std::size_t input) const {
   const ValueId id = optional_input(input);
   if (id == kOmitted) return id;
   const Value& weights = graph().value(id);

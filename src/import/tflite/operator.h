@@ -136,11 +136,11 @@ class OperatorImport {
   /// A new value of the element type and quantization of `like`.
   ValueId temporary(const TensorType& like);
   /// A constant of rank 1.
-  ValueId integers(std::span<const std::int64_t> values);
-  ValueId integers(std::initializer_list<std::int64_t> values);
+  [[nodiscard]] ValueId integers(std::span<const std::int64_t> values) const;
+  [[nodiscard]] ValueId integers(std::initializer_list<std::int64_t> values) const;
 
   /// The weights of a layer with a float input. Early converters stored int8 ones as uint8.
-  ValueId hybrid_weights(std::size_t input);
+  [[nodiscard]] ValueId hybrid_weights(std::size_t input) const;
 
   /// An operator that changes a variable tensor in place reads the state as an ordinary input, and
   /// has one of its nodes write the next state to the value that this returns. The importer keeps

@@ -62,7 +62,7 @@ Weights layer_weights(OperatorImport& op, bool asymmetric, std::size_t data_inpu
 bool has_different_scales(const Quantization& quant) {
   if (!quant.per_axis) return false;
   const std::vector<float>& scales = quant.per_axis->scales;
-  return std::adjacent_find(scales.begin(), scales.end(), std::not_equal_to()) != scales.end();
+  return std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
 }
 
 bool is_grouped(const OperatorImport& op) {

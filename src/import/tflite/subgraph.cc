@@ -20,7 +20,8 @@ Graph SubgraphImport::run(const OperatorCodes& codes) && {
   }
   graph_.name = table_.string(slot::subgraph::kName);
   const std::vector<Table> operators = table_.tables(slot::subgraph::kOperators);
-  import_tensors(operators);
+  import_tensors(find_uses(operators, codes));
+  graph_.set_inputs(tensor_list(table_, slot::subgraph::kInputs));
   for (std::uint32_t index = 0; index < operators.size(); ++index) {
     origin_ = index;
     const OperatorCodes::Code& code = codes.of(operators[index]);
@@ -47,28 +48,36 @@ std::vector<ValueId> SubgraphImport::tensor_list(const Table& table, int slot,
   return list;
 }
 
-void SubgraphImport::import_tensors(const std::vector<Table>& operators) {
-  std::vector<ValueId> inputs = tensor_list(table_, slot::subgraph::kInputs);
-  std::vector<bool> computed(tensors_.size());
-  for (const ValueId id : inputs) computed[id] = true;
+std::vector<TensorUse> SubgraphImport::find_uses(const std::vector<Table>& operators, const OperatorCodes& codes) const {
+  std::vector<TensorUse> uses(tensors_.size());
+  for (const ValueId id : tensor_list(table_, slot::subgraph::kInputs)) uses[id].computed = true;
   for (const Table& op : operators) {
-    for (const ValueId id : tensor_list(op, slot::op::kOutputs)) computed[id] = true;
+    const std::string& name = codes.of(op).name;
+    for (const ValueId id : tensor_list(op, slot::op::kOutputs)) {
+      uses[id].computed = true;
+      if (name == "QUANTIZE") uses[id].converted = true;
+    }
+    if (name != "QUANTIZE" && name != "DEQUANTIZE") continue;
+    for (const ValueId id : tensor_list(op, slot::op::kInputs)) uses[id].converted = true;
   }
+  return uses;
+}
+
+void SubgraphImport::import_tensors(const std::vector<TensorUse>& uses) {
   for (ValueId id = 0; id < tensors_.size(); ++id) {
     const Table& table = tensors_[id];
     const std::string_view name = table.string(slot::tensor::kName);
     auto [value, decoding] =
         with_context([&] { return fmt::format("tensor {} ({})", id, quote(name)); },
-                     [&] { return import_tensor(*file_, table, computed[id]); });
+                     [&] { return import_tensor(*file_, table, uses[id]); });
     if (!decoding.steps.empty()) {
       undecoded_.emplace(id, std::move(decoding));
-    } else if (table.flag(slot::tensor::kIsVariable) && !computed[id] && !value.constant) {
+    } else if (table.flag(slot::tensor::kIsVariable) && !uses[id].computed && !value.constant) {
       variables_.emplace(id, Variable{});
     }
     value.name = name;
     graph_.add_value(std::move(value));
   }
-  graph_.set_inputs(std::move(inputs));
 }
 
 void SubgraphImport::import_operator(const OperatorCodes::Code& code, const Table& table) {

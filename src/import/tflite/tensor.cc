@@ -100,9 +100,9 @@ void read_declared_shapes(const Table& tensor, Value& value) {
   if (!signature.is_concrete()) value.default_shape = shape;
 }
 
-Quantization read_quantization(const Table& table, const TensorType& type) {
+Quantization read_quantization(const Table& table, const TensorType& type, TensorUse use) {
   // Converters leave the ranges that they measured on float tensors too.
-  if (!is_integer(type.dtype)) return {};
+  if (!is_integer(type.dtype) || (size_of(type.dtype) > 2 && !use.converted)) return {};
   std::vector<float> scales = table.vector<float>(slot::quantization::kScales);
   if (scales.empty() || (scales.size() == 1 && scales[0] == 0)) return {};
   std::vector<std::int32_t> zero_points;
@@ -157,13 +157,13 @@ std::vector<Decoding::Step> decoding_steps(const Table& tensor, const Element& e
 }
 
 ImportedTensor import_constant(const FlatFile& file, const Table& tensor, const Element& element,
-                               const SharedBytes& data) {
+                               const SharedBytes& data, TensorUse use) {
   TensorType type{element.dtype, read_shape(tensor, slot::tensor::kShape)};
   require(type.shape.is_concrete(), "a constant cannot have the shape {}", type.shape);
   const auto size = static_cast<std::int64_t>(data.size());
   std::vector<Decoding::Step> steps = decoding_steps(tensor, element, type.shape, size);
   if (!steps.empty()) type.dtype = steps.back().result;
-  type.quant = read_quantization(tensor.table(slot::tensor::kQuantization), type);
+  type.quant = read_quantization(tensor.table(slot::tensor::kQuantization), type, use);
   if (steps.empty()) return {plain_constant(file, type, data)};
 
   TensorType stored{element.packing == Packing::kNone ? element.dtype : DType::kUInt8, type.shape};
@@ -181,23 +181,23 @@ bool holds_data(const Table& tensor, const SharedBytes& data) {
 
 }  // namespace
 
-ImportedTensor import_tensor(const FileImport& file, const Table& tensor, bool computed) {
+ImportedTensor import_tensor(const FileImport& file, const Table& tensor, TensorUse use) {
   const Element element = read_element(tensor, file.is_circle());
   refuse_foreign_storage(tensor, file.is_circle());
   const SharedBytes data = file.buffer(tensor.scalar<std::uint32_t>(slot::tensor::kBuffer));
-  if (!computed && holds_data(tensor, data)) {
-    return import_constant(file.flat(), tensor, element, data);
+  if (!use.computed && holds_data(tensor, data)) {
+    return import_constant(file.flat(), tensor, element, data, use);
   }
   const Table quantization = tensor.table(slot::tensor::kQuantization);
-  if (computed && element.packing != Packing::kNone) {
+  if (use.computed && element.packing != Packing::kNone) {
     fail(ErrorCode::kUnsupported, "only constants can be of the type {}", element.name);
   }
-  if (computed && quantization.choice(slot::quantization::kDetailsType) != 0) {
+  if (use.computed && quantization.choice(slot::quantization::kDetailsType) != 0) {
     fail(ErrorCode::kUnsupported, "only constants can be quantized in blocks");
   }
   Value value{.type = {element.dtype}};
   read_declared_shapes(tensor, value);
-  value.type.quant = read_quantization(quantization, value.type);
+  value.type.quant = read_quantization(quantization, value.type, use);
   return {std::move(value)};
 }
 

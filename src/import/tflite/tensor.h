@@ -27,7 +27,15 @@ struct ImportedTensor {
   Decoding decoding{};
 };
 
-/// `computed` says that the tensor is an input or an operator's output, so any data is ignored.
-ImportedTensor import_tensor(const FileImport& file, const Table& tensor, bool computed);
+/// What a subgraph does with a tensor.
+struct TensorUse {
+  /// It is an input or an operator's output, so any data of its own is ignored.
+  bool computed = false;
+  /// QUANTIZE or DEQUANTIZE converts it. No other operator reads the scale of a wide integer, and
+  /// converters leave stray ones on shapes and indexes.
+  bool converted = false;
+};
+
+ImportedTensor import_tensor(const FileImport& file, const Table& tensor, TensorUse use);
 
 }  // namespace neurun::core::tflite
