@@ -11,3 +11,4 @@ endfunction()
 
 neurun_example(run_model.cc neurun "digit 1" ${CMAKE_CURRENT_SOURCE_DIR}/digits/model.tflite)
 neurun_example(build_graph.cc neurun "^0 11")
+neurun_example(nnapi_add.c neuralnetworks "^11 0 33")

@@ -29,8 +29,8 @@ constexpr std::size_t kNoBias = 2;
 
 void expect_matmul_types(const InferContext& context, int column_axis) {
   if (context.output_type().dtype == DType::kInt32) {
-    context.expect_dtype(0, {DType::kInt8, DType::kUInt8});
-    context.expect_dtype(1, {DType::kInt8, DType::kUInt8});
+    context.expect_dtype(0, {DType::kInt8, DType::kUInt8, DType::kInt32});
+    context.expect_dtype(1, {DType::kInt8, DType::kUInt8, DType::kInt32});
     require(!context.output_type().is_quantized(), "an int32 output cannot be quantized");
   } else if (context.dtype(0) == DType::kInt16 && context.dtype(1) == DType::kInt16) {
     expect_output_like(context, 0);

@@ -15,8 +15,12 @@ namespace {
 void throw_refusals(const std::map<std::uint32_t, Error>& refusals) {
   if (refusals.empty()) return;
   std::string all;
-  for (const auto& [index, error] : refusals) all.append(all.empty() ? "" : "; ") += error.what();
-  throw Error(refusals.begin()->second.code(), all);
+  ErrorCode code = ErrorCode::kInvalidModel;
+  for (const auto& [index, error] : refusals) {
+    all.append(all.empty() ? "" : "; ") += error.what();
+    if (error.code() != ErrorCode::kInvalidModel) code = error.code();
+  }
+  throw Error(code, all);
 }
 
 void log_steps(const PlanReport& report) {
@@ -61,11 +65,10 @@ void Compilation::finish() {
   state_ = State::kReady;
 }
 
-/// Does what it can of the first computation's work, and finds the errors that need no inputs.
+/// Does what it can of the first computation's work.
 void Compilation::compile_in_advance() {
-  ModelTranslator translator;
   try {
-    const std::shared_ptr<Variant> variant = compile(translator, std::nullopt);
+    const std::shared_ptr<Variant> variant = compile(std::nullopt);
     if (!variant) return;
     std::vector<core::Shape> shapes;
     for (const std::uint32_t input : variant->inputs()) {
@@ -74,8 +77,10 @@ void Compilation::compile_in_advance() {
     }
     log_steps(Variant::Loan(*variant)->prepare(0, shapes).report);
   } catch (const Error& error) {
-    // The model may yet be valid without one of its inputs.
-    if (error.code() != ErrorCode::kInvalidModel || !translator.has_optional_input()) throw;
+    // As on Android, shapes and parameters that do not fit fail the computation, and clients rely
+    // on that. The model may also be valid once one of its inputs is omitted.
+    if (error.code() != ErrorCode::kInvalidModel) throw;
+    log("computations may fail", error.what());
   }
 }
 
@@ -91,8 +96,7 @@ std::string Compilation::key_of(std::optional<Inputs> inputs) const {
   return key;
 }
 
-std::shared_ptr<Variant> Compilation::compile(ModelTranslator& translator,
-                                              std::optional<Inputs> inputs) const {
+std::shared_ptr<Variant> Compilation::compile(std::optional<Inputs> inputs) const {
   std::vector<Fact> facts(model_->inputs.size());
   std::vector<std::uint32_t> passed;
   for (std::uint32_t i = 0; i < facts.size(); ++i) {
@@ -104,6 +108,7 @@ std::shared_ptr<Variant> Compilation::compile(ModelTranslator& translator,
       passed.push_back(i);
     }
   }
+  ModelTranslator translator;
   core::Model graphs = translator.translate(*model_, std::move(facts));
   throw_refusals(translator.refusals());
   if (!translator.needed_inputs().empty()) {
@@ -127,8 +132,7 @@ std::shared_ptr<Variant> Compilation::variant_for(Inputs inputs) const {
     return found->second;
   }
   while (true) {
-    ModelTranslator translator;
-    if (auto variant = compile(translator, inputs)) return variant;
+    if (auto variant = compile(inputs)) return variant;
   }
 }
 

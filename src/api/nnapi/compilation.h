@@ -18,7 +18,6 @@
 
 namespace neurun::nnapi {
 
-class ModelTranslator;
 class Variant;
 
 /// Once it is finished, any number of threads may use it.
@@ -53,7 +52,7 @@ class Compilation {
   [[nodiscard]] std::string key_of(std::optional<Inputs> inputs) const;
   /// Without `inputs`, for all of them present. Null if it turns out that more inputs are
   /// parameters.
-  std::shared_ptr<Variant> compile(ModelTranslator& translator, std::optional<Inputs> inputs) const;
+  std::shared_ptr<Variant> compile(std::optional<Inputs> inputs) const;
 
   std::shared_ptr<const Definition> model_;
   std::vector<std::string> backends_;

@@ -148,7 +148,7 @@ void Execution::start(const Dependencies* dependencies) {
   }
 }
 
-int Execution::compute(const Dependencies& dependencies) noexcept {
+int Execution::compute(const Dependencies& dependencies) {
   const auto wait_and_run = [&] {
     for (const auto& event : dependencies.events) require_success(event->wait());
     released_ = Clock::now();

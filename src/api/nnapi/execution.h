@@ -46,8 +46,8 @@ class Execution {
 
   /// Enters the computing state, or throws. Then compute() or abandon() must follow, on any thread.
   void start(const Dependencies* dependencies = nullptr);
-  /// Gives the result code.
-  int compute(const Dependencies& dependencies) noexcept;
+  /// Gives the result code, and throws nothing.
+  int compute(const Dependencies& dependencies);
   void abandon() noexcept { complete(ANEURALNETWORKS_OP_FAILED); }
 
   /// Of a computation that ended well, or with outputs that did not fit.

@@ -23,10 +23,7 @@ class ModelTranslator {
   [[nodiscard]] const std::set<std::uint32_t>& needed_inputs() const { return needed_inputs_; }
   /// Why operations of the main model could not be translated, by their indexes.
   [[nodiscard]] const std::map<std::uint32_t, Error>& refusals() const { return refusals_; }
-  /// Whether an operation could do without one of the model's inputs.
-  [[nodiscard]] bool has_optional_input() const { return has_optional_input_; }
 
-  void note_optional_input() { has_optional_input_ = true; }
   std::uint32_t add_graph(const Definition& model, std::span<const Fact> arguments);
 
  private:
@@ -43,7 +40,6 @@ class ModelTranslator {
   std::vector<Fact> kept_;
   std::set<std::uint32_t> needed_inputs_;
   std::map<std::uint32_t, Error> refusals_;
-  bool has_optional_input_ = false;
 };
 
 /// Such as "operation 3 (CONV_2D)".

@@ -123,7 +123,7 @@ std::size_t OperandType::element_bytes() const { return size_of(traits_of(code).
 
 std::size_t OperandType::bytes() const {
   const bool unknown = (is_tensor() && dimensions.empty()) ||
-                       std::find(dimensions.begin(), dimensions.end(), 0) != dimensions.end();
+                       std::ranges::find(dimensions, 0U) != dimensions.end();
   return unknown ? 0 : known_bytes(*this);
 }
 

@@ -22,9 +22,7 @@ const Fact& Translation::fact(std::size_t input) const {
 }
 
 bool Translation::has(std::size_t input) const {
-  if (input >= input_count()) return false;
-  if (fact(input).model_input) translator_.note_optional_input();
-  return !fact(input).omitted;
+  return input < input_count() && !fact(input).omitted;
 }
 
 ValueId Translation::input(std::size_t index) const {

@@ -48,7 +48,7 @@ class Translation : public OperationView {
 
   Translation(ModelTranslator& translator, Scope& scope, std::uint32_t index);
 
-  /// False for an omitted input and past the last one. Marks the input as optional.
+  /// False for an omitted input and past the last one.
   [[nodiscard]] bool has(std::size_t input) const;
   /// Throws if the input is omitted.
   [[nodiscard]] ValueId input(std::size_t index) const;

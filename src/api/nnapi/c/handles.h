@@ -50,7 +50,7 @@ namespace neurun::nnapi {
 /// is null, `make` gives the handle or its first member.
 template <class Handle>
 int create(const char* function, Handle** handle, const auto& make,
-           const auto*... required) noexcept {
+           const auto*... required) {
   if (handle != nullptr) *handle = nullptr;
   return result_of(function, [&] {
     require_pointers(handle, required...);

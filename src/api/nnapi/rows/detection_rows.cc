@@ -92,19 +92,21 @@ void detection_postprocessing(Translation& t) {
 /// The forms whose tensors are of `types`, with the given slots for boxes and for anchors.
 void add_box_rows(OperationTable& table, Types types, Slot boxes, Slot anchors) {
   table.add(ANEURALNETWORKS_ROI_ALIGN, types,
-            {kT, boxes, kI32, kInt, kInt, kReal * 2, kInt, kInt, kFlag}, {kT}, roi_align);
-  table.add(ANEURALNETWORKS_ROI_POOLING, types, {kT, boxes, kI32, kInt, kInt, kReal * 2, kFlag},
-            {kT}, roi_pooling);
-  table.add(ANEURALNETWORKS_HEATMAP_MAX_KEYPOINT, types, {kT, boxes, kFlag}, {kT, boxes},
-            heatmap_max_keypoint);
-  table.add(ANEURALNETWORKS_AXIS_ALIGNED_BBOX_TRANSFORM, types, {boxes, kT, kI32, boxes}, {boxes},
-            bbox_transform);
-  table.add(ANEURALNETWORKS_GENERATE_PROPOSALS, types,
-            {kT * 2, anchors, boxes, kReal * 2, kInt, kInt, kReal * 2, kFlag}, {kT, boxes, kI32},
-            generate_proposals);
+            {kT.rank(4), boxes.rank(2), kI32, kInt, kInt, kReal * 2, kInt, kInt, kFlag}, {kT},
+            roi_align);
+  table.add(ANEURALNETWORKS_ROI_POOLING, types,
+            {kT.rank(4), boxes.rank(2), kI32, kInt, kInt, kReal * 2, kFlag}, {kT}, roi_pooling);
+  table.add(ANEURALNETWORKS_HEATMAP_MAX_KEYPOINT, types, {kT.rank(4), boxes.rank(2), kFlag},
+            {kT, boxes}, heatmap_max_keypoint);
+  table.add(ANEURALNETWORKS_AXIS_ALIGNED_BBOX_TRANSFORM, types,
+            {boxes.rank(2), kT.rank(2), kI32, boxes.rank(2)}, {boxes}, bbox_transform);
+  table.add(
+      ANEURALNETWORKS_GENERATE_PROPOSALS, types,
+      {kT.rank(4) * 2, anchors.rank(2), boxes.rank(2), kReal * 2, kInt, kInt, kReal * 2, kFlag},
+      {kT, boxes, kI32}, generate_proposals);
   table.add(ANEURALNETWORKS_BOX_WITH_NMS_LIMIT, types,
-            {kT, boxes, kI32, kReal, kInt, kInt, kReal * 3}, {kT, boxes, kI32, kI32},
-            box_with_nms_limit);
+            {kT.rank(2), boxes.rank(2), kI32, kReal, kInt, kInt, kReal * 3},
+            {kT, boxes, kI32, kI32}, box_with_nms_limit);
 }
 
 }  // namespace
@@ -113,8 +115,8 @@ void add_detection_rows(OperationTable& table) {
   add_box_rows(table, kFloats, kT, kT);
   add_box_rows(table, kQ8, kQ16Unsigned, kQ16Symmetric);
   table.add(ANEURALNETWORKS_DETECTION_POSTPROCESSING, kFloats,
-            {kT * 3, kReal * 4, kFlag, Slot(kInt) * 3, kReal * 2, kFlag}, {kT * 2, kI32, kI32},
-            detection_postprocessing);
+            {kT.rank(3) * 2, kT.rank(2), kReal * 4, kFlag, Slot(kInt) * 3, kReal * 2, kFlag},
+            {kT * 2, kI32, kI32}, detection_postprocessing);
 }
 
 }  // namespace neurun::nnapi

@@ -36,13 +36,13 @@ void random_multinomial(Translation& t) {
 }  // namespace
 
 void add_lookup_rows(OperationTable& table) {
-  table.add(ANEURALNETWORKS_EMBEDDING_LOOKUP, kFloats | kI32 | kQ8, {kI32, kT}, {kT},
+  table.add(ANEURALNETWORKS_EMBEDDING_LOOKUP, kFloats | kI32 | kQ8, {Slot(kI32).rank(1), kT}, {kT},
             embedding_lookup);
-  table.add(ANEURALNETWORKS_HASHTABLE_LOOKUP, kF32 | kI32 | kQ8Unsigned, {kI32, kI32, kT},
-            {kT, kQ8Unsigned}, hashtable_lookup);
-  table.add(ANEURALNETWORKS_LSH_PROJECTION, kFloats, {kT, kFloats | kI32 | kQ8Unsigned, kT, kInt},
-            {kI32}, lsh_projection);
-  table.add(ANEURALNETWORKS_RANDOM_MULTINOMIAL, kFloats, {kT, kInt, kI32}, {kI32},
+  table.add(ANEURALNETWORKS_HASHTABLE_LOOKUP, kF32 | kI32 | kQ8Unsigned,
+            {Slot(kI32).rank(1) * 2, kT}, {kT, kQ8Unsigned}, hashtable_lookup);
+  table.add(ANEURALNETWORKS_LSH_PROJECTION, kFloats,
+            {kT.rank(2), kFloats | kI32 | kQ8Unsigned, kT, kInt}, {kI32}, lsh_projection);
+  table.add(ANEURALNETWORKS_RANDOM_MULTINOMIAL, kFloats, {kT.rank(2), kInt, kI32}, {kI32},
             random_multinomial);
 }
 

@@ -162,10 +162,11 @@ void add_shape_rows(OperationTable& table) {
   table.add(ANEURALNETWORKS_EXPAND_DIMS, kMovableTypes, {kT, kInt}, {kT},
             as_it_is<ops::ExpandDims>);
   table.add(ANEURALNETWORKS_RANK, kAnyTensor, {kT}, {kInt}, rank);
+  const Slot shape = Slot(kI32).rank(1);
   const auto fill = [](Translation& t) { t.add(ops::Fill{}, t.inputs(0, 2)); };
-  table.add(ANEURALNETWORKS_FILL, kF32, {kI32, kFloat}, {kT}, fill);
-  table.add(ANEURALNETWORKS_FILL, kF16, {kI32, kHalf}, {kT}, fill);
-  table.add(ANEURALNETWORKS_FILL, kI32, {kI32, kInt}, {kT}, fill);
+  table.add(ANEURALNETWORKS_FILL, kF32, {shape, kFloat}, {kT}, fill);
+  table.add(ANEURALNETWORKS_FILL, kF16, {shape, kHalf}, {kT}, fill);
+  table.add(ANEURALNETWORKS_FILL, kI32, {shape, kInt}, {kT}, fill);
 }
 
 }  // namespace

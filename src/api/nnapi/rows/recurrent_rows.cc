@@ -183,25 +183,28 @@ void svdf(Translation& t) {
 }  // namespace
 
 void add_recurrent_rows(OperationTable& table) {
-  table.add(ANEURALNETWORKS_LSTM, kFloats, {kT * 20, kInt, kReal * 2, kMayEnd, kT * 4}, {kT * 4},
-            lstm_step);
+  table.add(ANEURALNETWORKS_LSTM, kFloats, {kT.rank(2), kT * 19, kInt, kReal * 2, kMayEnd, kT * 4},
+            {kT * 4}, lstm_step);
   table.add(ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_LSTM, kFloats,
-            {kT * 20, kInt, kReal * 2, kFlag, kT * 4}, {kT, kMayEnd, kT * 2}, lstm_sequence);
+            {kT.rank(3), kT * 19, kInt, kReal * 2, kFlag, kT * 4}, {kT, kMayEnd, kT * 2},
+            lstm_sequence);
   table.add(ANEURALNETWORKS_BIDIRECTIONAL_SEQUENCE_LSTM, kFloats,
-            {kT * 48, kInt, kReal * 2, kFlag, kFlag, kT * 8},
+            {kT.rank(3), kT * 47, kInt, kReal * 2, kFlag, kFlag, kT * 8},
             {kT, kMayEnd, kT, kMayEnd, kT * 3, kMayEnd, kT}, lstm_both_ways);
   table.add(ANEURALNETWORKS_QUANTIZED_LSTM, kQ8Signed,
-            {kT, Slot(kQ8Symmetric) * 8, Slot(kQ16Symmetric) * 3, Slot(kI32) * 4, kQ8Symmetric,
-             kI32, kT, Slot(kQ16Symmetric) * 5, kReal * 6, kInt, kReal},
+            {kT.rank(2), Slot(kQ8Symmetric) * 8, Slot(kQ16Symmetric) * 3, Slot(kI32) * 4,
+             kQ8Symmetric, kI32, kT, Slot(kQ16Symmetric) * 5, kReal * 6, kInt, kReal},
             {kT, kQ16Symmetric, kT}, quantized_lstm);
   table.add(ANEURALNETWORKS_QUANTIZED_16BIT_LSTM, kQ8Unsigned,
-            {kT * 9, Slot(kI32) * 4, kQ16Symmetric, kT}, {kQ16Symmetric, kT}, quantized_16bit_lstm);
-  table.add(ANEURALNETWORKS_RNN, kFloats, {kT * 5, kInt}, {kT * 2}, rnn_step);
-  table.add(ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_RNN, kFloats, {kT * 5, kInt, kInt},
+            {kT.rank(2) * 9, Slot(kI32) * 4, kQ16Symmetric, kT}, {kQ16Symmetric, kT},
+            quantized_16bit_lstm);
+  table.add(ANEURALNETWORKS_RNN, kFloats, {kT.rank(2), kT * 4, kInt}, {kT * 2}, rnn_step);
+  table.add(ANEURALNETWORKS_UNIDIRECTIONAL_SEQUENCE_RNN, kFloats, {kT.rank(3), kT * 4, kInt, kInt},
             {kT, kMayEnd, kT}, rnn_sequence);
-  table.add(ANEURALNETWORKS_BIDIRECTIONAL_SEQUENCE_RNN, kFloats, {kT * 12, kInt, kFlag, kFlag},
-            {kT, kMayEnd, kT, kMayEnd, kT, kMayEnd, kT}, rnn_both_ways);
-  table.add(ANEURALNETWORKS_SVDF, kFloats, {kT * 5, kInt, kInt}, {kT * 2}, svdf);
+  table.add(ANEURALNETWORKS_BIDIRECTIONAL_SEQUENCE_RNN, kFloats,
+            {kT.rank(3), kT * 11, kInt, kFlag, kFlag}, {kT, kMayEnd, kT, kMayEnd, kT, kMayEnd, kT},
+            rnn_both_ways);
+  table.add(ANEURALNETWORKS_SVDF, kFloats, {kT.rank(2), kT * 4, kInt, kInt}, {kT * 2}, svdf);
 }
 
 }  // namespace neurun::nnapi

@@ -25,7 +25,7 @@ void extreme_index(Translation& t) {
 
 void top_k(Translation& t) {
   t.expect_same_quantization();
-  t.add(ops::TopK{}, t.inputs(0, 2));
+  t.add(ops::TopK{.later_first = true}, t.inputs(0, 2));
 }
 
 void softmax(Translation& t) {
