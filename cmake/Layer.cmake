@@ -1,3 +1,21 @@
+# neurun_unity(<target> [<files in a unit>])
+# Compiles each folder of a target as a few large units, since headers are most of a file's cost.
+function(neurun_unity target)
+  set(batch 12)
+  if(ARGC GREATER 1)
+    set(batch ${ARGV1})
+  endif()
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    math(EXPR unit "(0${seen_${name}}) / ${batch}")
+    math(EXPR seen_${name} "0${seen_${name}} + 1")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name}${unit})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${NEURUN_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # neurun_layer(<name> <folder> [RECURSE] [USES <targets>...])
 # A static library, neurun_<name>, of the sources in a folder under src/.
 function(neurun_layer name folder)
@@ -12,4 +30,5 @@ function(neurun_layer name folder)
   target_include_directories(neurun_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src
                                                    ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(neurun_${name} PUBLIC ${arg_USES})
+  neurun_unity(neurun_${name})
 endfunction()

@@ -8,3 +8,4 @@ target_link_libraries(neurun_cli PRIVATE neurun CLI11::CLI11 fmt::fmt ${STB_LIBR
 set_target_properties(neurun_cli PROPERTIES OUTPUT_NAME neurun BUILD_RPATH_USE_ORIGIN ON)
 # Optimising the flag parser would take longer than compiling the rest.
 set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O0)
+neurun_unity(neurun_cli)

@@ -3,7 +3,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(neurun_nnapi OBJECT ${sources})
 target_link_libraries(neurun_nnapi PUBLIC neurun_options)
 target_compile_definitions(neurun_nnapi PRIVATE NEURUN_VERSION="${PROJECT_VERSION}")
-set_target_properties(neurun_nnapi PROPERTIES UNITY_BUILD ${NEURUN_UNITY} UNITY_BUILD_BATCH_SIZE 8)
+neurun_unity(neurun_nnapi)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(neuralnetworks SHARED)
