@@ -26,6 +26,8 @@ endif()
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow
                     -ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections)
+# GCC takes the files of a unit for headers, where anonymous namespaces would be a mistake.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 
 if(NEURUN_WERROR)
   add_compile_options(-Werror)

@@ -151,7 +151,8 @@ void Replay::add(const core::Node& node) {
     } else {
       emit(ANEURALNETWORKS_FULLY_CONNECTED, {fuse_code(dense->clamp)});
     }
-  } else if (const auto* sum = op.as<ops::Binary>(); sum != nullptr && sum->kind == ops::BinaryKind::kAdd) {
+  } else if (const auto* sum = op.as<ops::Binary>();
+             sum != nullptr && sum->kind == ops::BinaryKind::kAdd) {
     emit(ANEURALNETWORKS_ADD, {fuse_code(sum->clamp)});
   } else if (const auto* pool = op.as<ops::Pool2D>();
              pool != nullptr && pool->kind == ops::PoolKind::kAverage) {

@@ -24,7 +24,7 @@ std::size_t physical_memory() {
 
 struct BufferStorage final : Storage {
   explicit BufferStorage(std::shared_ptr<const Buffer> shared) : buffer(std::move(shared)) {}
- std::shared_ptr<const Buffer> buffer;
+  std::shared_ptr<const Buffer> buffer;
 };
 
 }  // namespace
@@ -65,7 +65,7 @@ void Buffer::reserve(std::size_t size, const std::shared_ptr<MemoryBudget>& budg
 }
 
 SharedBytes share(std::shared_ptr<const Buffer> buffer) {
- const std::span<const std::byte> bytes(buffer->data(), buffer->size());
+  const std::span<const std::byte> bytes(buffer->data(), buffer->size());
   return {bytes, std::make_shared<const BufferStorage>(std::move(buffer))};
 }
 

@@ -43,8 +43,6 @@ class Buffer {
   /// Makes room for `size` bytes. The contents are lost if it has to grow.
   void reserve(std::size_t size, const std::shared_ptr<MemoryBudget>& budget);
 
-  
-
  private:
   struct Release {
     void operator()(std::byte* memory) const noexcept;

@@ -28,7 +28,8 @@ struct Phases {
         taps(ceil_div(sweep.taps, count)),
         cropped(sweep.before % count),
         before(taps - 1 - sweep.before / count),
-        after(std::max<std::int64_t>((sweep.before + sweep.input - 1) / count + 1 - sweep.output, 0)),
+        after(
+            std::max<std::int64_t>((sweep.before + sweep.input - 1) / count + 1 - sweep.output, 0)),
         is_worthwhile(sweep.dilation == 1 && count <= std::min<std::int64_t>(sweep.taps, 64) &&
                       before >= 0 && after <= taps) {}
 
@@ -165,7 +166,8 @@ class Decomposer {
     const Shape& left = graph_.type(node.inputs[0]).shape;
     const std::int64_t depth = left.last();
     const std::int64_t columns = out.shape.last();
-    const bool is_layer = out.is_quantized() ? is_8_bit(right.type.dtype) : out.dtype == DType::kFloat32;
+    const bool is_layer =
+        out.is_quantized() ? is_8_bit(right.type.dtype) : out.dtype == DType::kFloat32;
     if (!right.constant || matmul.transpose_a || !is_layer || left.rank() != out.shape.rank() ||
         right.type.shape.elements() != depth * columns) {
       return false;
@@ -173,14 +175,15 @@ class Decomposer {
     Value weights{right.type.with_shape({columns, depth}), right.name, right.constant};
     if (right.type.quant.per_axis) weights.type.quant = along_first_axis(right.type.quant, 1);
     if (!matmul.transpose_b) {
-      weights.constant = derive_(
-          *right.constant, fmt::format("transposed {}", weights.type), right.type.bytes(), [&](std::byte* to) {
-            const TensorType matrix{right.type.dtype, {depth, columns}};
-            const TensorType transposed{right.type.dtype, {columns, depth}};
-            const std::array types{&matrix, &transposed};
-            const std::array addresses{const_cast<std::byte*>(right.constant->data()), to};
-            ops::Transpose{}.eval(EvalContext(types, addresses, 1, nullptr));
-          });
+      weights.constant =
+          derive_(*right.constant, fmt::format("transposed {}", weights.type), right.type.bytes(),
+                  [&](std::byte* to) {
+                    const TensorType matrix{right.type.dtype, {depth, columns}};
+                    const TensorType transposed{right.type.dtype, {columns, depth}};
+                    const std::array types{&matrix, &transposed};
+                    const std::array addresses{const_cast<std::byte*>(right.constant->data()), to};
+                    ops::Transpose{}.eval(EvalContext(types, addresses, 1, nullptr));
+                  });
     }
     emit(ops::FullyConnected{.keep_dims = true, .hybrid = matmul.hybrid},
          {node.inputs[0], graph_.add_value(std::move(weights))}, out);
@@ -208,19 +211,22 @@ class Decomposer {
     const std::int64_t phases = y.count * x.count;
     Value weights{given.type.with_shape({phases * taps[0], y.taps, x.taps, taps[3]}), given.name};
     if (given.type.quant.per_axis) weights.type.quant = along_first_axis(given.type.quant, phases);
-    weights.constant = derive_(*given.constant, fmt::format("phases {} {} {}", given.type, y.count, x.count),
-                               weights.type.bytes(),
-                               [&](std::byte* to) { arrange_by_phase(given.view(), y, x, to); });
+    weights.constant = derive_(
+        *given.constant, fmt::format("phases {} {} {}", given.type, y.count, x.count),
+        weights.type.bytes(), [&](std::byte* to) { arrange_by_phase(given.view(), y, x, to); });
     if (bias != kOmitted) {
       const TensorType type{graph_.type(bias).dtype, {phases * taps[0]}};
-      bias = graph_.add_value({type, "", SharedBytes(repeated(graph_.value(bias).view().bytes(), phases))});
+      bias = graph_.add_value(
+          {type, "", SharedBytes(repeated(graph_.value(bias).view().bytes(), phases))});
     }
-    const ValueId by_phase = emit(ops::Conv2D{{y.window(), x.window()}, conv.clamp, conv.hybrid},
-                                  {node.inputs[0], graph_.add_value(std::move(weights)), bias}, out);
+    const ValueId by_phase =
+        emit(ops::Conv2D{{y.window(), x.window()}, conv.clamp, conv.hybrid},
+             {node.inputs[0], graph_.add_value(std::move(weights)), bias}, out);
     const ValueId whole = depth_to_space(by_phase, y.count, x.count);
     if (graph_.type(whole).shape == out.shape) return true;
     const ValueId begin = graph_.add_integers(Integers{0, y.cropped, x.cropped, 0});
-    emit(ops::Slice{}, {whole, begin, graph_.add_integers({out.shape.begin(), out.shape.end()})}, out);
+    emit(ops::Slice{}, {whole, begin, graph_.add_integers({out.shape.begin(), out.shape.end()})},
+         out);
     return true;
   }
 

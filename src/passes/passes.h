@@ -12,7 +12,9 @@ class MemoryBudget;
 
 /// `size` bytes that `fill` makes of a constant. The same source and recipe give the same bytes
 /// again, so that every plan of a model sees the same weights.
-using DeriveConstant = FunctionRef<SharedBytes(const SharedBytes& source, std::string recipe, std::size_t size, FunctionRef<void(std::byte*)> fill)>;
+using DeriveConstant =
+    FunctionRef<SharedBytes(const SharedBytes& source, std::string recipe, std::size_t size,
+                            FunctionRef<void(std::byte*)> fill)>;
 
 /// The rewrites that hold for any input shapes. They run once per model.
 void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget);
@@ -29,7 +31,8 @@ void remove_dead_code(Graph& graph);
 /// Moves zero padding of an image into the windows that read it.
 void fold_padding(Graph& graph);
 
-/// Lets transposes that undo each other meet and vanish, and makes a reshape of one that moves nothing.
+/// Lets transposes that undo each other meet and vanish, and makes a reshape of one that moves
+/// nothing.
 void cancel_transposes(Graph& graph);
 
 /// Rewrites operations as the ones that backends tune: transposed convolutions as ordinary ones,

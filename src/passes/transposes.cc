@@ -21,8 +21,9 @@ std::optional<Order> order_of(const Graph& graph, NodeId id) {
   if (id == kNoNode || !graph.node(id).op.is<ops::Transpose>()) return std::nullopt;
   const Node& node = graph.node(id);
   const TensorType& input = graph.type(node.inputs[0]);
-  if (node.inputs.size() < 2 || node.inputs[1] == kOmitted || !graph.value(node.inputs[1]).constant ||
-      input.quant.per_axis || !input.same_encoding(graph.type(node.outputs[0]))) {
+  if (node.inputs.size() < 2 || node.inputs[1] == kOmitted ||
+      !graph.value(node.inputs[1]).constant || input.quant.per_axis ||
+      !input.same_encoding(graph.type(node.outputs[0]))) {
     return std::nullopt;
   }
   Order order = read_integers(graph.value(node.inputs[1]).view());
@@ -35,7 +36,8 @@ std::optional<Order> order_of(const Graph& graph, NodeId id) {
 Shape untransposed(Shape shape, const Order& order) {
   while (shape.rank() < std::ssize(order)) shape.insert(0, 1);
   Shape source = shape;
-  for (int axis = 0; axis < shape.rank(); ++axis) source[static_cast<int>(order[axis])] = shape[axis];
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    source[static_cast<int>(order[axis])] = shape[axis];
   return source;
 }
 
@@ -81,9 +83,10 @@ void sink_below(Graph& graph, NodeId id) {
     return;
   }
   // The operation moves up to where the last of the transposes stands.
-  const ValueId last = *std::max_element(node.inputs.begin(), node.inputs.end(), [&](ValueId a, ValueId b) {
-    return graph.producer(a) + 1 < graph.producer(b) + 1;  // kNoNode wraps round to the front.
-  });
+  const ValueId last =
+      *std::max_element(node.inputs.begin(), node.inputs.end(), [&](ValueId a, ValueId b) {
+        return graph.producer(a) + 1 < graph.producer(b) + 1;  // kNoNode wraps round to the front.
+      });
   const NodeId slot = graph.producer(last);
   const std::optional<Order> order = order_of(graph, slot);
   const TensorType result = graph.type(node.outputs[0]);
@@ -105,10 +108,12 @@ void sink_below(Graph& graph, NodeId id) {
   for (ValueId& input : node.inputs) {
     Value value = graph.value(input);
     value.type.shape = untransposed(value.type.shape, *order);
-    input = value.constant ? graph.add_value(std::move(value)) : graph.node(graph.producer(input)).inputs[0];
+    input = value.constant ? graph.add_value(std::move(value))
+                           : graph.node(graph.producer(input)).inputs[0];
   }
   if (concat != nullptr) {
-    node.op = ops::Concat{static_cast<std::int32_t>((*order)[resolve_axis(concat->axis, result.shape.rank())])};
+    node.op = ops::Concat{
+        static_cast<std::int32_t>((*order)[resolve_axis(concat->axis, result.shape.rank())])};
   }
   transpose.inputs[0] = graph.add_value({result.with_shape(untransposed(result.shape, *order))});
   transpose.outputs = std::exchange(node.outputs, {transpose.inputs[0]});

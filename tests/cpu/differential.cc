@@ -73,7 +73,8 @@ Outcome run_guarded(const core::Model& model, const std::vector<Bytes>& inputs,
 
   Outcome outcome;
   core::Execution execution(std::make_shared<core::CompiledModel>(model, settings));
-  for (const auto& step : execution.prepare(0, shapes).report.steps) outcome.kernels += step.kernel + "\n";
+  for (const auto& step : execution.prepare(0, shapes).report.steps)
+    outcome.kernels += step.kernel + "\n";
   execution.run(0, arguments, destinations);
   if (settings.optimize) {
     for (const auto bytes : destinations) std::fill(bytes.begin(), bytes.end(), std::byte{0xA5});

@@ -22,8 +22,8 @@ TEST(CpuLayers, Convolution) {
     const ValueId x = small_image(g, groups * g.between(1, g.chance(50) ? 4 : 20));
     const int height = g.between(1, 4);
     const int width = g.between(1, 5);
-    return std::vector{g.conv(x, groups * (g.channels() / groups + 1) - (groups == 1 ? 1 : 0), height,
-                              width, g.window(x, height, width), groups)};
+    return std::vector{g.conv(x, groups * (g.channels() / groups + 1) - (groups == 1 ? 1 : 0),
+                              height, width, g.window(x, height, width), groups)};
   });
 }
 
@@ -45,14 +45,17 @@ TEST(CpuLayers, ConvolutionOfALongSignal) {
 }
 
 TEST(CpuLayers, Winograd) {
-  const Differential test{20, {"F(4x4,3x3)", "F(2x2,3x3)", "F(2x2,5x5)", "F(1x2,1x7)", "F(4x1,3x1)"}};
+  const Differential test{20,
+                          {"F(4x4,3x3)", "F(2x2,3x3)", "F(2x2,5x5)", "F(1x2,1x7)", "F(4x1,3x1)"}};
   int turn = 0;
   check_against_reference(test, [&](RandomGraph& g) {
     constexpr std::array<std::array<int, 3>, 7> kWindows{
         {{3, 3, 19}, {3, 3, 7}, {5, 5, 11}, {1, 7, 13}, {7, 1, 13}, {1, 3, 15}, {3, 1, 15}}};
     const auto [height, width, side] = kWindows.at(turn++ / 3 % kWindows.size());
-    const ValueId x = g.any_input({g.chance(85) ? 1 : 2, side + g.between(0, 2), side + g.between(0, 2), g.between(40, 70)});
-    const ValueId y = g.conv(x, g.between(40, 70), height, width, g.chance(70) ? RandomGraph::same() : ops::Window2D{});
+    const ValueId x = g.any_input(
+        {g.chance(85) ? 1 : 2, side + g.between(0, 2), side + g.between(0, 2), g.between(40, 70)});
+    const ValueId y = g.conv(x, g.between(40, 70), height, width,
+                             g.chance(70) ? RandomGraph::same() : ops::Window2D{});
     return std::vector{g.chance(30) ? g.activation(y) : y};
   });
 }
@@ -76,24 +79,29 @@ TEST(CpuLayers, FullyConnected) {
 }
 
 TEST(CpuLayers, HybridAndInt16) {
-  check_against_reference({80, {"hybrid conv 1x1", "int16 conv"}, {DType::kInt8}}, [](RandomGraph& g) {
-    const bool is_hybrid = g.chance(50);
-    const auto wide = [&](const Shape& shape) {
-      return is_hybrid ? floats(shape) : TensorType{DType::kInt16, shape, {1e-4F}};
-    };
-    const ops::InputQuantization hybrid =
-        g.one_of({ops::InputQuantization::kSymmetric, ops::InputQuantization::kAsymmetric});
-    const int channels = g.chance(15) ? g.between(300, 700) : g.channels();
-    const int outputs = g.channels();
-    const ValueId x = g.input(wide({g.between(1, 2), g.between(1, 7), g.between(1, 7), channels}));
-    const ValueId bias = g.any_constant({is_hybrid ? DType::kFloat32 : DType::kInt64, {outputs}}, is_hybrid ? 1 : 1e6);
-    if (g.chance(50)) {
-      return std::vector{g.add(ops::FullyConnected{true, g.clamp(), hybrid}, {x, g.weights({outputs, channels}, 0), bias}, wide({}))};
-    }
-    const int side = g.between(1, 3);
-    return std::vector{g.add(ops::Conv2D{g.window(x, side, side), g.clamp(), hybrid},
-                             {x, g.weights({outputs, side, side, channels}, 0), bias}, wide({}))};
-  });
+  check_against_reference(
+      {80, {"hybrid conv 1x1", "int16 conv"}, {DType::kInt8}}, [](RandomGraph& g) {
+        const bool is_hybrid = g.chance(50);
+        const auto wide = [&](const Shape& shape) {
+          return is_hybrid ? floats(shape) : TensorType{DType::kInt16, shape, {1e-4F}};
+        };
+        const ops::InputQuantization hybrid =
+            g.one_of({ops::InputQuantization::kSymmetric, ops::InputQuantization::kAsymmetric});
+        const int channels = g.chance(15) ? g.between(300, 700) : g.channels();
+        const int outputs = g.channels();
+        const ValueId x =
+            g.input(wide({g.between(1, 2), g.between(1, 7), g.between(1, 7), channels}));
+        const ValueId bias = g.any_constant(
+            {is_hybrid ? DType::kFloat32 : DType::kInt64, {outputs}}, is_hybrid ? 1 : 1e6);
+        if (g.chance(50)) {
+          return std::vector{g.add(ops::FullyConnected{true, g.clamp(), hybrid},
+                                   {x, g.weights({outputs, channels}, 0), bias}, wide({}))};
+        }
+        const int side = g.between(1, 3);
+        return std::vector{g.add(ops::Conv2D{g.window(x, side, side), g.clamp(), hybrid},
+                                 {x, g.weights({outputs, side, side, channels}, 0), bias},
+                                 wide({}))};
+      });
 }
 
 TEST(CpuLayers, TransposedConvolution) {
@@ -101,7 +109,8 @@ TEST(CpuLayers, TransposedConvolution) {
     const ValueId x = small_image(g, g.between(1, 12));
     const Shape taps{g.between(1, 12), g.between(2, 5), g.between(2, 5), g.shape(x)[3]};
     const auto axis = [&](std::int64_t most) {
-      return ops::WindowAxis{.stride = g.between(1, most), .padding = g.one_of({ops::Padding::kSame, ops::Padding::kExplicit})};
+      return ops::WindowAxis{.stride = g.between(1, most),
+                             .padding = g.one_of({ops::Padding::kSame, ops::Padding::kExplicit})};
     };
     const std::vector<ValueId> in = g.weighted(x, taps, 0);
     return std::vector{g.add(ops::TransposeConv2D{{axis(taps[1]), axis(taps[2])}, g.clamp()},
@@ -114,7 +123,8 @@ TEST(CpuLayers, ProductWithAConstant) {
     const bool transposed = g.chance(50);
     const int depth = g.channels();
     const ValueId a = g.any_input({2, g.between(1, 9), depth});
-    const ValueId b = transposed ? g.weights({g.channels(), depth}, 0) : g.weights({1, depth, g.channels()}, 2);
+    const ValueId b =
+        transposed ? g.weights({g.channels(), depth}, 0) : g.weights({1, depth, g.channels()}, 2);
     return std::vector{g.add(ops::BatchMatMul{false, transposed}, {a, b}, g.encoding())};
   });
 }

@@ -77,16 +77,17 @@ ValueId RandomGraph::weights(const Shape& shape, int axis) {
       for (std::int64_t i = 0; i < outputs; ++i) {
         by_channel.scales.push_back(scale * static_cast<float>(between(90, 140)) / 100);
       }
-      weights = {DType::kInt8, shape, {.per_axis = std::make_shared<Quantization::PerAxis>(by_channel)}};
+      weights = {
+          DType::kInt8, shape, {.per_axis = std::make_shared<Quantization::PerAxis>(by_channel)}};
     }
   }
   return any_constant(weights, size);
 }
 
 std::vector<ValueId> RandomGraph::weighted(ValueId x, const Shape& shape, int axis) {
- const std::int64_t outputs = shape[axis];
- const ValueId bias = is_float() ? any_constant(floats({outputs}))
-                                  : any_constant({DType::kInt32, {outputs}}, 5000);
+  const std::int64_t outputs = shape[axis];
+  const ValueId bias =
+      is_float() ? any_constant(floats({outputs})) : any_constant({DType::kInt32, {outputs}}, 5000);
   return {x, weights(shape, axis), chance(85) ? bias : kOmitted};
 }
 
@@ -117,8 +118,8 @@ ValueId RandomGraph::pool(ValueId image) {
 
 ValueId RandomGraph::activation(ValueId x) {
   using enum ops::UnaryKind;
-  const ops::UnaryKind kind =
-      one_of({kClamp, kClamp, kHardSwish, kLogistic, kTanh, kLeakyRelu, kElu, kGelu, kGeluTanh, kAbs, kNeg});
+  const ops::UnaryKind kind = one_of({kClamp, kClamp, kHardSwish, kLogistic, kTanh, kLeakyRelu,
+                                      kElu, kGelu, kGeluTanh, kAbs, kNeg});
   return add(ops::Unary{kind, kind == kClamp ? clamp() : Clamp{}, 0.2F}, {x},
              chance(50) ? type(x) : encoding());
 }

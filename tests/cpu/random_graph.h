@@ -48,13 +48,12 @@ class RandomGraph : public TestGraph {
   ValueId activation(ValueId x);
   ValueId binary(core::ops::BinaryKind kind, ValueId a, ValueId b);
 
- /// Their outputs lie along `axis`.
- ValueId weights(const core::Shape& shape, int axis);
- /// (x, weights, bias).
- std::vector<ValueId> weighted(ValueId x, const core::Shape& shape, int axis);
+  /// Their outputs lie along `axis`.
+  ValueId weights(const core::Shape& shape, int axis);
+  /// (x, weights, bias).
+  std::vector<ValueId> weighted(ValueId x, const core::Shape& shape, int axis);
 
  private:
-
   std::mt19937& random_;
   DType dtype_;
 };

@@ -108,7 +108,8 @@ TEST(Execution, AShapeCanDependOnData) {
 /// While n < limit: (list, n, limit) = (list and n, or the list plus n; n + 1; limit).
 Model counting_loop(bool grows) {
   const auto arguments = [](TestGraph& g) {
-    return std::vector{g.input(floats({Shape::kUnknown})), g.input(floats({1})), g.input(floats({1}))};
+    return std::vector{g.input(floats({Shape::kUnknown})), g.input(floats({1})),
+                       g.input(floats({1}))};
   };
   TestGraph main;
   const ValueId list = main.add_many(ops::While{{}, 1, 2}, arguments(main), {floats({})})[0];
@@ -126,7 +127,8 @@ Model counting_loop(bool grows) {
 TEST(ControlFlow, ALoopCanGrowItsArguments) {
   Execution execution(compile(counting_loop(true)));
   const auto count_to = [&](float limit) {
-    return run(execution, {argument({1}, Floats{9}), argument({1}, Floats{0}), argument({1}, Floats{limit})});
+    return run(execution,
+               {argument({1}, Floats{9}), argument({1}, Floats{0}), argument({1}, Floats{limit})});
   };
   EXPECT_EQ(count_to(4), (Reals{9, 0, 1, 2, 3}));
   EXPECT_EQ(count_to(0), Reals{9});
@@ -141,13 +143,17 @@ TEST(ControlFlow, AnEndlessLoopCanBeEnded) {
   const auto ends_with = [&](ErrorCode code, const RunControl& control) {
     return fails_with(code, "While", [&] { run(execution, inputs, control); });
   };
-  EXPECT_TRUE(ends_with(ErrorCode::kDeadlineExceeded, {.loop_timeout = std::chrono::milliseconds(2)}));
+  EXPECT_TRUE(
+      ends_with(ErrorCode::kDeadlineExceeded, {.loop_timeout = std::chrono::milliseconds(2)}));
 
   struct CancelOnFirstStep final : StepObserver {
     std::atomic<bool> cancelled = false;
-    void step_ran(const StepReport& /*step*/, std::chrono::nanoseconds /*took*/) override { cancelled = true; }
+    void step_ran(const StepReport& /*step*/, std::chrono::nanoseconds /*took*/) override {
+      cancelled = true;
+    }
   } observer;
-  EXPECT_TRUE(ends_with(ErrorCode::kCancelled, {.cancelled = &observer.cancelled, .observer = &observer}));
+  EXPECT_TRUE(
+      ends_with(ErrorCode::kCancelled, {.cancelled = &observer.cancelled, .observer = &observer}));
   EXPECT_EQ(run(execution, {inputs[0], inputs[1], argument({1}, Floats{5})}), Reals{10});
 }
 
@@ -159,7 +165,8 @@ TEST(ControlFlow, AWarmBranchAllocatesNothing) {
   TestGraph g;
   const std::vector<ValueId> inputs{g.input({DType::kBool, {1}}), g.input(floats({1}))};
   const Graph main = g.finish({g.add(ops::If{{}, 1, 2}, inputs, floats({}))});
-  Execution execution(compile({{main, branch(ops::UnaryKind::kNeg), branch(ops::UnaryKind::kSquare)}}));
+  Execution execution(
+      compile({{main, branch(ops::UnaryKind::kNeg), branch(ops::UnaryKind::kSquare)}}));
   std::vector<std::uint8_t> condition{1};
   const Floats three{3};
   const std::vector arguments{argument({1}, condition), argument({1}, three)};

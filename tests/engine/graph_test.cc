@@ -56,7 +56,8 @@ TEST(Verifier, RefusesBadTypesAndShapes) {
   const auto refuses = [&](const std::string& words, const TensorType& type) {
     return fails_with(ErrorCode::kInvalidModel, words, [&] { with_operand({type, "", twelve}); });
   };
-  EXPECT_TRUE(refuses("operation 7 (Binary) on float32[2], float32[3]: shapes [2] and [3] do not", floats({3})));
+  EXPECT_TRUE(refuses("operation 7 (Binary) on float32[2], float32[3]: shapes [2] and [3] do not",
+                      floats({3})));
   EXPECT_TRUE(refuses("int32", {DType::kInt32, {3, 1}}));
   EXPECT_TRUE(refuses("it has 12 bytes, but float32[2] takes 8", floats({2})));
   EXPECT_TRUE(refuses("over the limit", floats({1 << 30, 1 << 30, 1 << 30})));
@@ -69,7 +70,8 @@ TEST(Verifier, RefusesTooDeepANesting) {
     model.graphs.push_back(wired({{ops::Call{{}, i + 1}, {0}, {3}}}).graphs[0]);
   }
   model.graphs.push_back(wired({{ops::Unary{}, {0}, {3}}}).graphs[0]);
-  EXPECT_TRUE(fails_with(ErrorCode::kInvalidModel, "nested over the limit", [&] { verify(model); }));
+  EXPECT_TRUE(
+      fails_with(ErrorCode::kInvalidModel, "nested over the limit", [&] { verify(model); }));
   model.graphs[0] = model.graphs.back();
   EXPECT_NO_THROW(verify(model));
 }
@@ -99,7 +101,8 @@ Model named_oddly() {
   TestGraph g;
   const ValueId x = g.input(floats({2}));
   g.graph().value(x).name = "a\"\x1b[2J&";
-  return g.model({g.add(ops::Binary{ops::BinaryKind::kMul, Clamp::relu6()}, {x, g.constant(floats({}), {0.5})})});
+  return g.model({g.add(ops::Binary{ops::BinaryKind::kMul, Clamp::relu6()},
+                        {x, g.constant(floats({}), {0.5})})});
 }
 
 TEST(Print, Text) {

@@ -28,7 +28,8 @@ core::Argument argument(const core::Shape& shape, const std::vector<T>& elements
 }
 
 /// The real values of the first output.
-inline std::vector<double> run(core::Execution& execution, const std::vector<core::Argument>& inputs,
+inline std::vector<double> run(core::Execution& execution,
+                               const std::vector<core::Argument>& inputs,
                                const core::RunControl& control = {}) {
   execution.run(0, inputs, {}, control);
   return core::read_reals(execution.output(0, 0));
@@ -38,7 +39,8 @@ inline std::vector<double> run(core::Execution& execution, const std::vector<cor
 inline PlanReport plan_of(const core::Model& model,
                           const core::CompileSettings& settings = usual_settings()) {
   std::vector<core::Shape> shapes;
-  for (const core::ValueId id : model.graphs[0].inputs()) shapes.push_back(model.graphs[0].type(id).shape);
+  for (const core::ValueId id : model.graphs[0].inputs())
+    shapes.push_back(model.graphs[0].type(id).shape);
   return core::Execution(compile(model, settings)).prepare(0, shapes).report;
 }
 

@@ -24,13 +24,15 @@ using Names = std::vector<std::string>;
 /// What is left after the passes, since the reference backend fuses nothing.
 Names operations_after_passes(const Model& model) {
   Names names;
-  for (const auto& step : plan_of(model, {{{make_reference_backend()}}}).steps) names.push_back(step.operations[0]);
+  for (const auto& step : plan_of(model, {{{make_reference_backend()}}}).steps)
+    names.push_back(step.operations[0]);
   return names;
 }
 
 ValueId ones_conv(TestGraph& g, ValueId x, int outputs, int side = 1, Clamp clamp = {}) {
   const TensorType weights = floats({outputs, side, side, g.shape(x)[3]});
-  return g.add(ops::Conv2D{.clamp = clamp}, {x, g.constant(weights, Reals(weights.shape.elements(), 1))});
+  return g.add(ops::Conv2D{.clamp = clamp},
+               {x, g.constant(weights, Reals(weights.shape.elements(), 1))});
 }
 
 ValueId bordered(TestGraph& g, ValueId x) {
@@ -80,7 +82,9 @@ TEST(Passes, PaddingMovesIntoAPoolOnlyWhereZerosCannotCount) {
 TEST(Passes, TransposesCancelAcrossElementwiseOperations) {
   TestGraph g;
   const ValueId image = g.input(floats({1, 4, 5, 3}));
-  const auto in_planes = [&](ValueId x) { return g.add(ops::Transpose{}, {x, g.integers({0, 3, 1, 2})}); };
+  const auto in_planes = [&](ValueId x) {
+    return g.add(ops::Transpose{}, {x, g.integers({0, 3, 1, 2})});
+  };
   const ValueId sum = g.add(ops::Binary{}, {in_planes(ones_conv(g, image, 3)), in_planes(image)});
   const ValueId scaled = g.add(ops::Binary{}, {sum, g.constant(floats({3, 1, 1}), {1, 2, 3})});
   const ValueId back = g.add(ops::Transpose{}, {scaled, g.integers({0, 2, 3, 1})});
@@ -137,7 +141,8 @@ TEST(Placement, ListsEveryNodeThatNoBackendTakes) {
   TestGraph g;
   const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kSin}, {g.input(floats({4}))});
   const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kCos}, {sine})});
-  EXPECT_TRUE(fails_with(ErrorCode::kUnsupported, "float32 sin\n  operation 1 (Unary): cpu: it has no float32 cos",
+  EXPECT_TRUE(fails_with(ErrorCode::kUnsupported,
+                         "float32 sin\n  operation 1 (Unary): cpu: it has no float32 cos",
                          [&] { plan_of(model, {{{make_cpu_backend(Isa::kBaseline)}}}); }));
 }
 
@@ -146,7 +151,8 @@ testing::AssertionResult is_sound(const std::vector<Block>& blocks, const ArenaL
     const std::size_t end = layout.offsets[a] + blocks[a].size;
     if (layout.offsets[a] % 64 != 0 || end > layout.size) return testing::AssertionFailure() << a;
     for (std::size_t b = 0; b < a; ++b) {
-      if (blocks[a].first_step <= blocks[b].last_step && blocks[b].first_step <= blocks[a].last_step &&
+      if (blocks[a].first_step <= blocks[b].last_step &&
+          blocks[b].first_step <= blocks[a].last_step &&
           layout.offsets[a] < layout.offsets[b] + blocks[b].size && layout.offsets[b] < end) {
         return testing::AssertionFailure() << "blocks " << a << " and " << b << " overlap";
       }
@@ -161,7 +167,8 @@ TEST(Arena, BlocksThatLiveTogetherNeverOverlap) {
     std::vector<Block> blocks(round % 50 == 0 ? 1200 : random() % 60);
     for (Block& block : blocks) {
       const std::size_t first = random() % 40;
-      block = {1 + random() % (1U << (random() % 20)), first, first + random() % (1U << (random() % 7))};
+      block = {1 + random() % (1U << (random() % 20)), first,
+               first + random() % (1U << (random() % 7))};
     }
     const ArenaLayout layout = plan_arena(blocks);
     ASSERT_TRUE(is_sound(blocks, layout));

@@ -30,7 +30,8 @@ extern "C" __attribute__((visibility("default"))) void __sanitizer_malloc_hook(
 void* operator new(std::size_t size, std::align_val_t alignment) {
   ++allocation_count;
   void* memory = nullptr;
-  if (posix_memalign(&memory, static_cast<std::size_t>(alignment), size) != 0) throw std::bad_alloc();
+  if (posix_memalign(&memory, static_cast<std::size_t>(alignment), size) != 0)
+    throw std::bad_alloc();
   return memory;
 }
 

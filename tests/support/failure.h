@@ -16,7 +16,8 @@ testing::AssertionResult fails_with(ErrorCode code, const std::string& words, au
     if (error.code() == code && std::string(error.what()).find(words) != std::string::npos) {
       return testing::AssertionSuccess();
     }
-    return testing::AssertionFailure() << "code " << static_cast<int>(error.code()) << ": " << error.what();
+    return testing::AssertionFailure()
+           << "code " << static_cast<int>(error.code()) << ": " << error.what();
   }
   return testing::AssertionFailure() << "nothing was thrown";
 }

@@ -122,8 +122,8 @@ bool OperandType::is_tensor() const { return traits_of(code).form != Form::kScal
 std::size_t OperandType::element_bytes() const { return size_of(traits_of(code).dtype); }
 
 std::size_t OperandType::bytes() const {
-  const bool unknown = (is_tensor() && dimensions.empty()) ||
-                       std::ranges::find(dimensions, 0U) != dimensions.end();
+  const bool unknown =
+      (is_tensor() && dimensions.empty()) || std::ranges::find(dimensions, 0U) != dimensions.end();
   return unknown ? 0 : known_bytes(*this);
 }
 

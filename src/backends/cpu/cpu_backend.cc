@@ -33,7 +33,8 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] Refusal refusal(const Graph& graph, NodeId id) const override {
     const Node& node = graph.node(id);
-    if (node.inputs.empty() || node.inputs[0] == kOmitted) return "it has no kernel for this operation";
+    if (node.inputs.empty() || node.inputs[0] == kOmitted)
+      return "it has no kernel for this operation";
     if (graph.type(node.inputs[0]).shape.elements() == 0) return "its input is empty";
     switch (family_of(graph, node)) {
       case Family::kCopy:
@@ -71,8 +72,9 @@ class CpuBackend final : public Backend {
         return make_matmul_kernel(lowering);
       default:
         const auto is_a_layer = [&](NodeId id) { return is_layer(request.graph.node(id).op); };
-        return std::any_of(nodes.begin(), nodes.end(), is_a_layer) ? make_layers_kernel(lowering)
-                                                                   : make_elementwise_kernel(lowering);
+        return std::any_of(nodes.begin(), nodes.end(), is_a_layer)
+                   ? make_layers_kernel(lowering)
+                   : make_elementwise_kernel(lowering);
     }
   }
 

@@ -29,8 +29,9 @@ class Chain {
     }
     while (nodes_.size() < kMostNodes && (try_elementwise() || try_layer())) {
     }
-    const bool takes_pitch = std::all_of(layers_.begin(), layers_.end(),
-                                         [&](NodeId id) { return rows_are_pixels(graph_.node(id)); });
+    const bool takes_pitch = std::all_of(layers_.begin(), layers_.end(), [&](NodeId id) {
+      return rows_are_pixels(graph_.node(id));
+    });
     std::vector<ValueId> overwritable = overwritable_inputs();
     return {std::move(nodes_), takes_pitch, std::move(overwritable)};
   }
@@ -52,7 +53,8 @@ class Chain {
     const NodeId first = *std::min_element(users.begin(), users.end());
     if (!is_free_(first) || !is_elementwise(graph_.node(first).op)) return {};
     std::vector<NodeId> step = step_from(graph_, first, is_free_);
-    const bool holds_all = users.size() == 1 || (step.size() == 2 && std::max(users[0], users[1]) == step[1]);
+    const bool holds_all =
+        users.size() == 1 || (step.size() == 2 && std::max(users[0], users[1]) == step[1]);
     return holds_all ? step : std::vector<NodeId>();
   }
 
@@ -62,8 +64,9 @@ class Chain {
     if (!layers_.empty() && !rows_are_pixels(graph_.node(layers_.back()))) return false;
     const TensorType& before = graph_.type(result());
     const TensorType& after = graph_.type(graph_.node(step.back()).outputs[0]);
-    if (before.shape.elements() != after.shape.elements() || before.shape.last() != after.shape.last() ||
-        element_size(before) != element_size(after) || before.shape.rank() > after.shape.rank()) {
+    if (before.shape.elements() != after.shape.elements() ||
+        before.shape.last() != after.shape.last() || element_size(before) != element_size(after) ||
+        before.shape.rank() > after.shape.rank()) {
       return false;
     }
     nodes_.insert(nodes_.end(), step.begin(), step.end());
@@ -76,7 +79,8 @@ class Chain {
 
   /// Whether the layer reads the tensor before it as the image that it is, a few rows at a time.
   [[nodiscard]] bool streams(const Node& node) const {
-    if (node.op.is<ops::FullyConnected>() || node.op.is<ops::Reduce>() || scales_by_image(graph_, node) || graph_.type(node.inputs[0]).shape.rank() != 4) {
+    if (node.op.is<ops::FullyConnected>() || node.op.is<ops::Reduce>() ||
+        scales_by_image(graph_, node) || graph_.type(node.inputs[0]).shape.rank() != 4) {
       return false;
     }
     const Layer layer = layer_of(graph_, node);
@@ -118,7 +122,8 @@ class Chain {
       candidates = graph_.node(nodes_.front()).inputs;
     } else if (layers_.back() != nodes_.back()) {
       const NodeId add = *(std::find(nodes_.begin(), nodes_.end(), layers_.back()) + 1);
-      candidates = {fusable_addend(graph_, graph_.node(layers_.back()), graph_.node(add), kernels_)};
+      candidates = {
+          fusable_addend(graph_, graph_.node(layers_.back()), graph_.node(add), kernels_)};
     }
     const Index elements = graph_.type(result()).shape.elements();
     std::erase_if(candidates, [&](ValueId id) {

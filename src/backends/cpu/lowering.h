@@ -54,7 +54,9 @@ struct Lowering {
   [[nodiscard]] Index threads_for(double cycles) const;
 };
 
-inline Index element_size(const TensorType& type) { return static_cast<Index>(size_of(type.dtype)); }
+inline Index element_size(const TensorType& type) {
+  return static_cast<Index>(size_of(type.dtype));
+}
 
 /// Nothing unless the type is float32, or 8-bit and quantized per tensor.
 std::optional<simd::Element> element_of(const TensorType& type);

@@ -22,7 +22,8 @@ class RowKernel final : public Kernel {
     rows_ = in.shape.elements() / columns;
     in_stride_ = columns * element_size(in);
     out_stride_ = static_cast<Index>(lowering.type(node.outputs[0]).bytes()) / rows_;
-    parts_ = std::min(rows_, lowering.threads_for(cycles_per_element * static_cast<double>(rows_ * (columns + 16))));
+    parts_ = std::min(rows_, lowering.threads_for(cycles_per_element *
+                                                  static_cast<double>(rows_ * (columns + 16))));
   }
 
   [[nodiscard]] std::string name() const override { return name_; }
@@ -50,8 +51,9 @@ RowKernel::Loop softmax_loop(const simd::RowLoops& loops, const TensorType& in,
   if (in.dtype == DType::kFloat32) {
     return [&loops, beta](const simd::RowBlock& block) { loops.softmax(block, beta); };
   }
-  return [&loops, flip = flip_to_unsigned(in.dtype), weights = ops::softmax_weights(beta, in.quant.scale),
-          scale = out.quant.scale, finish = finish_for(out)](const simd::RowBlock& block) {
+  return [&loops, flip = flip_to_unsigned(in.dtype),
+          weights = ops::softmax_weights(beta, in.quant.scale), scale = out.quant.scale,
+          finish = finish_for(out)](const simd::RowBlock& block) {
     loops.softmax_8_bit(block, flip, weights.data(), scale, finish);
   };
 }
@@ -85,7 +87,8 @@ Refusal row_refusal(const Graph& graph, const Node& node) {
   }
   if (softmax->log || softmax->beta <= 0) return "it has a kernel only for a plain softmax";
   const int axis = resolve_axis(softmax->axis, in.shape.rank());
-  if (in.shape.product(axis + 1, in.shape.rank()) != 1) return "it has a kernel only for the last axis";
+  if (in.shape.product(axis + 1, in.shape.rank()) != 1)
+    return "it has a kernel only for the last axis";
   return out.is_quantized() ? unless_roundable(2.0 / out.quant.scale) : std::nullopt;
 }
 
@@ -94,10 +97,9 @@ std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering) {
   const TensorType& in = lowering.type(node.inputs[0]);
   if (const auto* softmax = node.op.as<ops::Softmax>()) {
     const Index columns = in.shape[resolve_axis(softmax->axis, in.shape.rank())];
-    return std::make_unique<RowKernel>(
-        lowering, node, "softmax", columns, 1.5,
-        softmax_loop(lowering.kernels.for_channels(columns).row, in, lowering.type(node.outputs[0]),
-                     softmax->beta));
+    return std::make_unique<RowKernel>(lowering, node, "softmax", columns, 1.5,
+                                       softmax_loop(lowering.kernels.for_channels(columns).row, in,
+                                                    lowering.type(node.outputs[0]), softmax->beta));
   }
   const ReducedAxes axes = *reduced_axes(lowering.graph(), node);
   const Index columns = axes.rows * axes.columns;

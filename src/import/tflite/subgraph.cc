@@ -48,7 +48,8 @@ std::vector<ValueId> SubgraphImport::tensor_list(const Table& table, int slot,
   return list;
 }
 
-std::vector<TensorUse> SubgraphImport::find_uses(const std::vector<Table>& operators, const OperatorCodes& codes) const {
+std::vector<TensorUse> SubgraphImport::find_uses(const std::vector<Table>& operators,
+                                                 const OperatorCodes& codes) const {
   std::vector<TensorUse> uses(tensors_.size());
   for (const ValueId id : tensor_list(table_, slot::subgraph::kInputs)) uses[id].computed = true;
   for (const Table& op : operators) {

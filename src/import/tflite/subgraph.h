@@ -42,7 +42,8 @@ class SubgraphImport {
     ValueId current = kOmitted;
   };
 
-  [[nodiscard]] std::vector<TensorUse> find_uses(const std::vector<Table>& operators, const OperatorCodes& codes) const;
+  [[nodiscard]] std::vector<TensorUse> find_uses(const std::vector<Table>& operators,
+                                                 const OperatorCodes& codes) const;
   void import_tensors(const std::vector<TensorUse>& uses);
   void import_operator(const OperatorCodes::Code& code, const Table& table);
   void decode(ValueId tensor, Decoding decoding);

@@ -36,8 +36,8 @@ struct Operand {
   std::int32_t zero_point = 0;
 
   [[nodiscard]] ANeuralNetworksOperandType type() const {
-    return {code, static_cast<std::uint32_t>(dimensions.size()), dimensions.empty() ? nullptr : dimensions.data(), scale,
-            zero_point};
+    return {code, static_cast<std::uint32_t>(dimensions.size()),
+            dimensions.empty() ? nullptr : dimensions.data(), scale, zero_point};
   }
 };
 

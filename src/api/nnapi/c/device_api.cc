@@ -55,7 +55,5 @@ int ANeuralNetworksDevice_getFeatureLevel(const ANeuralNetworksDevice* device,
 }
 
 int ANeuralNetworksDevice_wait(const ANeuralNetworksDevice* device) {
-  return result_of(__func__, [&] {
-    require_pointers(device);
-  });
+  return result_of(__func__, [&] { require_pointers(device); });
 }

@@ -49,8 +49,7 @@ namespace neurun::nnapi {
 /// The body of a function that makes a handle, which is null on failure. Unless one of `required`
 /// is null, `make` gives the handle or its first member.
 template <class Handle>
-int create(const char* function, Handle** handle, const auto& make,
-           const auto*... required) {
+int create(const char* function, Handle** handle, const auto& make, const auto*... required) {
   if (handle != nullptr) *handle = nullptr;
   return result_of(function, [&] {
     require_pointers(handle, required...);

@@ -67,8 +67,9 @@ class CopyKernel final : public Kernel {
       if (elements == 0) continue;
       Copy& copy = copies_.emplace_back(simplify(box, size));
       const auto bytes = static_cast<double>(elements * size);
-      copy.parts = std::min(copy.axes[0].extent,
-                            lowering.threads_for(bytes / 12 + 2 * bytes / static_cast<double>(copy.run)));
+      copy.parts =
+          std::min(copy.axes[0].extent,
+                   lowering.threads_for(bytes / 12 + 2 * bytes / static_cast<double>(copy.run)));
       while (copy.from_port == Place::kFill && std::ssize(fill_) < std::min(copy.run, kFillBytes)) {
         fill_.insert(fill_.end(), fill.begin(), fill.end());
       }
@@ -86,7 +87,8 @@ class CopyKernel final : public Kernel {
       context.pool.for_each(copy.parts, [&](std::size_t part, int /*thread*/) {
         const CopyAxis& outer = copy.axes[0];
         const Range range = share_of(outer.extent, static_cast<Index>(part), copy.parts);
-        copy_axis(copy, 0, range.size(), from + range.begin * outer.from, to + range.begin * outer.to);
+        copy_axis(copy, 0, range.size(), from + range.begin * outer.from,
+                  to + range.begin * outer.to);
       });
     }
   }
@@ -108,8 +110,8 @@ class CopyKernel final : public Kernel {
         continue;
       }
       for (Index done = 0; done < copy.run; done += piece) {
-        copy_runs({from + i * axis.from, next.from}, {to + i * axis.to + done, next.to}, next.extent,
-                  std::min(piece, copy.run - done));
+        copy_runs({from + i * axis.from, next.from}, {to + i * axis.to + done, next.to},
+                  next.extent, std::min(piece, copy.run - done));
       }
     }
   }

@@ -64,7 +64,8 @@ ElementwiseChain::Source ElementwiseChain::source_for(const Lowering& lowering, 
     const Axis next{output[axis], shape[axis] == 1 ? 0 : stride};
     stride *= shape[axis];
     if (next.extent == 1) continue;
-    if (!source.axes.empty() && next.stride == source.axes.back().stride * source.axes.back().extent) {
+    if (!source.axes.empty() &&
+        next.stride == source.axes.back().stride * source.axes.back().extent) {
       source.axes.back().extent *= next.extent;
     } else {
       source.axes.push_back(next);

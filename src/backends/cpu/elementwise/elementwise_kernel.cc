@@ -12,12 +12,14 @@ namespace {
 int widest_column_axis(const Lowering& lowering, const Shape& output) {
   const int rank = output.rank();
   const auto allows = [&](int axis) {
-    return std::all_of(
-        lowering.request.ports.begin(), lowering.request.ports.end(), [&](const Port& port) {
-          const Shape& shape = lowering.type(port.value).shape;
-          const Index columns = shape.product(std::max(shape.rank() - rank + axis, 0), shape.rank());
-          return port.pitch == shape.last() && (columns == 1 || columns == output.product(axis, rank));
-        });
+    return std::all_of(lowering.request.ports.begin(), lowering.request.ports.end(),
+                       [&](const Port& port) {
+                         const Shape& shape = lowering.type(port.value).shape;
+                         const Index columns =
+                             shape.product(std::max(shape.rank() - rank + axis, 0), shape.rank());
+                         return port.pitch == shape.last() &&
+                                (columns == 1 || columns == output.product(axis, rank));
+                       });
   };
   int axis = std::max(rank - 1, 0);
   while (axis > 0 && allows(axis - 1)) --axis;

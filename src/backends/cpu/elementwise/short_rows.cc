@@ -70,7 +70,8 @@ void run_joined(const BoundLoop& bound, const simd::ElementwiseBlock& block) {
 
 void run_on_any_rows(const BoundLoop& bound, simd::ElementwiseBlock block) {
   const Index in_row = block.columns * bound.in_size;
-  const bool mostly_joins = block.out_stride == block.columns * bound.out_size && joins(block.a, in_row);
+  const bool mostly_joins =
+      block.out_stride == block.columns * bound.out_size && joins(block.a, in_row);
   if (mostly_joins && joins(block.b, in_row)) {
     block.columns *= block.rows;
     block.rows = 1;

@@ -98,7 +98,8 @@ bool is_total_function(const Graph& graph, const Node& node) {
 }
 
 bool is_table(const Graph& graph, const Node& first, const Node& last) {
-  return is_total_function(graph, first) && is_plain_8_bit(graph.type(varying_input(graph, first))) &&
+  return is_total_function(graph, first) &&
+         is_plain_8_bit(graph.type(varying_input(graph, first))) &&
          is_plain_8_bit(graph.type(last.outputs[0]));
 }
 
@@ -141,7 +142,8 @@ NodeId swish_product(const Graph& graph, const Node& node) {
   const Node& product = graph.node(user);
   const auto* binary = product.op.as<ops::Binary>();
   const bool matches = binary != nullptr && binary->kind == BinaryKind::kMul &&
-                       binary->clamp.is_none() && graph.type(node.inputs[0]).dtype == DType::kFloat32 &&
+                       binary->clamp.is_none() &&
+                       graph.type(node.inputs[0]).dtype == DType::kFloat32 &&
                        (product.inputs[0] == node.inputs[0] || product.inputs[1] == node.inputs[0]);
   return matches ? user : kNoNode;
 }
@@ -163,7 +165,8 @@ simd::ElementwiseParams quantized_params(const Graph& graph, const Node& node) {
 Refusal binary_refusal(const Graph& graph, const Node& node, BinaryKind kind) {
   if (Refusal refusal = unless_same_element(graph, node)) return refusal;
   const TensorType& out = graph.type(node.outputs[0]);
-  if (element_of(graph.type(node.inputs[1])) != element_of(out)) return "its operands' types differ";
+  if (element_of(graph.type(node.inputs[1])) != element_of(out))
+    return "its operands' types differ";
   if (out.dtype == DType::kFloat32) {
     const auto [loop, reversed] = float_loops(kind);
     if (loop != nullptr && (reversed != nullptr || graph.type(node.inputs[0]).shape == out.shape)) {
@@ -202,7 +205,8 @@ bool is_elementwise(const Op& op) {
 
 Refusal elementwise_refusal(const Graph& graph, const Node& node) {
   if (is_table(graph, node, node)) return std::nullopt;
-  if (const auto* binary = node.op.as<ops::Binary>()) return binary_refusal(graph, node, binary->kind);
+  if (const auto* binary = node.op.as<ops::Binary>())
+    return binary_refusal(graph, node, binary->kind);
   const TensorType& in = graph.type(node.inputs[0]);
   const TensorType& out = graph.type(node.outputs[0]);
   const bool from_float = in.dtype == DType::kFloat32;
@@ -254,14 +258,16 @@ ElementwiseStep make_step(const Graph& graph, std::span<const NodeId> nodes,
   const TensorType& out = graph.type(node.outputs[0]);
   if (const auto* unary = node.op.as<ops::Unary>()) {
     step.loop = nodes.size() == 2 ? kernels.unary.swish : kernels.unary.*float_loop(unary->kind);
-    step.params = {.a = {}, .b = {}, .alpha = unary->alpha, .finish = finish_for(out, unary->clamp)};
+    step.params = {
+        .a = {}, .b = {}, .alpha = unary->alpha, .finish = finish_for(out, unary->clamp)};
   } else if (node.op.is<ops::Quantize>()) {
     step.loop = kernels.quantized.quantize;
     step.params.a.scale = out.quant.scale;
     step.params.finish = finish_for(out);
   } else {
     step.loop = kernels.quantized.dequantize;
-    step.params.a = node.op.is<ops::Cast>() ? side_for({in.dtype}, 1) : side_for(in, in.quant.scale);
+    step.params.a =
+        node.op.is<ops::Cast>() ? side_for({in.dtype}, 1) : side_for(in, in.quant.scale);
   }
   return step;
 }

@@ -45,9 +45,9 @@ class Depthwise final : public Stage {
     const Index size = vectors * kernels_.lanes * Index{sizeof(float)};
     weights_ = lowering.request.weights.get(
         *given.weights.constant,
-        fmt::format("depthwise {} {} {}", kernels_.lanes, given.weights.type,
-                    layer.out.channels),
-        size * layer.taps(), [&](std::byte* packed) { pack(given, reinterpret_cast<float*>(packed)); });
+        fmt::format("depthwise {} {} {}", kernels_.lanes, given.weights.type, layer.out.channels),
+        size * layer.taps(),
+        [&](std::byte* packed) { pack(given, reinterpret_cast<float*>(packed)); });
     add_channel_terms(given, vectors);
     edit_traits() = {
         .name = fmt::format("depthwise {}x{}", layer.y.taps, layer.x.taps),
@@ -97,7 +97,9 @@ class Depthwise final : public Stage {
   }
 
  private:
-  [[nodiscard]] Index columns_of(Index width) const { return (width - 1) * loops_.step + loops_.taps; }
+  [[nodiscard]] Index columns_of(Index width) const {
+    return (width - 1) * loops_.step + loops_.taps;
+  }
 
   void cut_rows_into_blocks() {
     const ops::Sweep& x = layer().x;
@@ -147,9 +149,11 @@ class Depthwise final : public Stage {
     const TensorView stored = given.weights.view();
     const std::int32_t zero_point = stored.quant().zero_point_at(0);
     const auto weight = [&](Index at) {
-      if (stored.dtype() == DType::kFloat32) return reinterpret_cast<const float*>(stored.data())[at];
+      if (stored.dtype() == DType::kFloat32)
+        return reinterpret_cast<const float*>(stored.data())[at];
       const std::uint8_t flip = flip_to_unsigned(stored.dtype());
-      return static_cast<float>((static_cast<std::uint8_t>(stored.data()[at]) ^ flip) - flip - zero_point);
+      return static_cast<float>((static_cast<std::uint8_t>(stored.data()[at]) ^ flip) - flip -
+                                zero_point);
     };
     for (Index vector = 0; vector * kernels_.lanes < layer().out.channels; ++vector) {
       for (Index tap = 0; tap < given.depth; ++tap) {

@@ -44,14 +44,18 @@ class FloatConvolution final : public Stage {
     edit_traits() = {
         .name = fmt::format("{}conv {}x{}{}", is_narrow_ ? "narrow " : "", layer.y.taps,
                             layer.x.taps, addend ? "+add" : ""),
-        .cycles_per_row = static_cast<double>(std::max<Index>(layer.out.width, layer.out.pixels() < 4 ? 4 : 1) * weight_bytes) /
-                          static_cast<double>(8 * kernels_.lanes),
+        .cycles_per_row =
+            static_cast<double>(std::max<Index>(layer.out.width, layer.out.pixels() < 4 ? 4 : 1) *
+                                weight_bytes) /
+            static_cast<double>(8 * kernels_.lanes),
         .weight_bytes = weight_bytes,
         .least_pixels = 48,
         .units = first_columns(panels_)};
   }
 
-  [[nodiscard]] Index scratch_bytes(Index rows) const override { return patches_.scratch_bytes(rows); }
+  [[nodiscard]] Index scratch_bytes(Index rows) const override {
+    return patches_.scratch_bytes(rows);
+  }
   void prepare(Index rows) override { patches_.prepare(rows); }
 
   void run(const StageWork& work) const override {
@@ -64,9 +68,10 @@ class FloatConvolution final : public Stage {
     const std::byte* input = gemm.rows.data;
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = panels_[unit];
-      const Panel& upcoming = panels_[unit + 1 < work.units.end ? unit + 1 : work.units.begin];
+
       if (groups_ > 1) gemm.rows.data = input + panel.first / columns_ * patches_.group_stride();
-      gemm.panel = {weights_of(panel), panel.width, weights_of(upcoming)};
+      gemm.panel = {weights_->data() + panel.vectors_before * vector_size_, panel.width,
+                    upcoming_weights(*weights_, panels_, vector_size_, unit, work.units)};
       gemm.bias = &biases_[panel.first];
       gemm.out = work.out + panel.first * kFloatSize;
       if (addend_) {
@@ -79,10 +84,6 @@ class FloatConvolution final : public Stage {
   }
 
  private:
-  [[nodiscard]] const std::byte* weights_of(const Panel& panel) const {
-    return weights_->data() + panel.vectors_before * vector_size_;
-  }
-
   void pack_panels(const std::byte* source, std::byte* packed) const {
     for (const Panel& panel : panels_) {
       pack_float_columns(kernels_, panel, source, depth_ * kFloatSize, depth_,

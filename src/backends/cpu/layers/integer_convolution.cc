@@ -21,7 +21,8 @@ class IntegerConvolution final : public Stage {
         columns_(given.channels / groups_),
         kernels_(lowering.kernels.for_products(columns_)),
         patches_(layer, groups_, conversion_for(given.in, kernels_.integer)),
-        matrix_(lowering, kernels_, kernels_.integer, given.weights, groups_, patches_.segments(), patches_.run()),
+        matrix_(lowering, kernels_, kernels_.integer, given.weights, groups_, patches_.segments(),
+                patches_.run()),
         biases_(given.integer_biases(given.channels + kernels_.lanes)),
         scales_(biases_.size()),
         finish_(finish_for(given.out, given.clamp)) {
@@ -35,8 +36,10 @@ class IntegerConvolution final : public Stage {
     const Index products_per_cycle = kernels_.lanes * kernels_.integer.group * 3 / 2;
     edit_traits() = {
         .name = fmt::format("conv {}x{}", layer.y.taps, layer.x.taps),
-        .cycles_per_row = static_cast<double>(std::max<Index>(layer.out.width, layer.out.pixels() < 3 ? 3 : 1) * (matrix_.bytes() + 8 * given.channels)) /
-                          static_cast<double>(products_per_cycle),
+        .cycles_per_row =
+            static_cast<double>(std::max<Index>(layer.out.width, layer.out.pixels() < 3 ? 3 : 1) *
+                                (matrix_.bytes() + 8 * given.channels)) /
+            static_cast<double>(products_per_cycle),
         .weight_bytes = matrix_.bytes(),
         .least_pixels = 48,
         .units = first_columns(matrix_.panels())};
@@ -60,7 +63,8 @@ class IntegerConvolution final : public Stage {
       if (unit == work.units.begin || (groups_ > 1 && first % columns_ == 0)) {
         rows.data = input + first / columns_ * patches_.group_stride();
         rows.run = patches_.run();
-        if (row_biases != nullptr) kernels_.integer.sum_rows(rows, -matrix_.zero_point(), row_biases);
+        if (row_biases != nullptr)
+          kernels_.integer.sum_rows(rows, -matrix_.zero_point(), row_biases);
         rows.run = matrix_.groups_per_run();
       }
       kernels_.integer.multiply({.rows = rows,

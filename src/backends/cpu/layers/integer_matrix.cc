@@ -31,7 +31,8 @@ void separate_pairs(const std::uint16_t* from, Index steps, Index lanes, std::ui
 }  // namespace
 
 IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kernels,
-                             const simd::IntegerGemmKernels& loops, const Value& weights, Index groups, Index segments, Index run)
+                             const simd::IntegerGemmKernels& loops, const Value& weights,
+                             Index groups, Index segments, Index run)
     : panels_(cut_into_panels(kernels, weights.type.shape[0] / groups, groups)),
       groups_per_run_(ceil_div(run, loops.group)),
       vector_size_(segments * groups_per_run_ * loops.group * kernels.lanes),
@@ -60,26 +61,24 @@ IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kern
       }
       std::byte* target = packed + panel.vectors_before * vector_size_;
       const bool has_pairs = loops.group == 2;
-      pack_float_columns(kernels, {0, panel.width, panel.vectors, 0}, padded.data(), words * 4, words,
-                         has_pairs ? transposed.data() : target);
+      pack_float_columns(kernels, {0, panel.width, panel.vectors, 0}, padded.data(), words * 4,
+                         words, has_pairs ? transposed.data() : target);
       if (has_pairs) {
         separate_pairs(transposed.as<std::uint16_t>(), segments * groups_per_run_,
                        panel.vectors * kernels.lanes, reinterpret_cast<std::uint16_t*>(target));
       }
     }
   };
-  packed_ = lowering.request.weights.get(
-      *weights.constant,
-      fmt::format("integer {} {} {} {} {} {} {}", kernels.isa, loops.group, flip, groups, columns, segments, run),
-      sums_offset_ + columns * 4, pack);
+  packed_ =
+      lowering.request.weights.get(*weights.constant,
+                                   fmt::format("integer {} {} {} {} {} {} {}", kernels.isa,
+                                               loops.group, flip, groups, columns, segments, run),
+                                   sums_offset_ + columns * 4, pack);
 }
 
 simd::GemmPanel IntegerMatrix::panel(Index index, Range working_on) const {
-  const auto weights_of = [&](Index i) {
-    return packed_->data() + panels_[i].vectors_before * vector_size_;
-  };
-  return {weights_of(index), panels_[index].width,
-          weights_of(index + 1 < working_on.end ? index + 1 : working_on.begin)};
+  return {packed_->data() + panels_[index].vectors_before * vector_size_, panels_[index].width,
+          upcoming_weights(*packed_, panels_, vector_size_, index, working_on)};
 }
 
 }  // namespace neurun::core::cpu

@@ -13,8 +13,9 @@ namespace neurun::core::cpu {
 class IntegerMatrix {
  public:
   /// A column is `segments` runs of `run` weights.
-  IntegerMatrix(const Lowering& lowering, const simd::Kernels& kernels, const simd::IntegerGemmKernels& loops, const Value& weights,
-                Index groups, Index segments, Index run);
+  IntegerMatrix(const Lowering& lowering, const simd::Kernels& kernels,
+                const simd::IntegerGemmKernels& loops, const Value& weights, Index groups,
+                Index segments, Index run);
 
   [[nodiscard]] const std::vector<Panel>& panels() const { return panels_; }
   /// For work on a range of the panels, over and over.

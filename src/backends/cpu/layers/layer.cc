@@ -97,8 +97,10 @@ View view_for(const Graph& graph, std::span<const NodeId> nodes) {
     const Node& node = graph.node(id);
     if (is_elementwise(node.op)) continue;
     const Layer layer = layer_of(graph, node);
-    multiplies_pixels = multiplies_pixels && layer.is_pointwise() && !node.op.is<ops::DepthwiseConv2D>() && !scales_by_image(graph, node);
-    has_one_row = has_one_row && is_identity(layer.y) && layer.y.input == 1 && node.op.is<ops::Conv2D>();
+    multiplies_pixels = multiplies_pixels && layer.is_pointwise() &&
+                        !node.op.is<ops::DepthwiseConv2D>() && !scales_by_image(graph, node);
+    has_one_row =
+        has_one_row && is_identity(layer.y) && layer.y.input == 1 && node.op.is<ops::Conv2D>();
   }
   if (multiplies_pixels) return View::kPixels;
   return has_one_row ? View::kColumn : View::kImages;

@@ -61,7 +61,8 @@ class PipelineBuilder {
     if (!has_layer) {
       links_.push_back({make_elementwise_stage(layer)});
     } else {
-      const std::optional<Addend> addend = run.size() > 1 ? addend_of(head, graph_.node(run[1])) : std::nullopt;
+      const std::optional<Addend> addend =
+          run.size() > 1 ? addend_of(head, graph_.node(run[1])) : std::nullopt;
       done = addend ? 2 : 1;
       add_stages(layer, addend);
     }
@@ -86,8 +87,8 @@ class PipelineBuilder {
     } else if (op.is<ops::ArgReduce>()) {
       links_.push_back({make_arg_reduce(lowering_, layer)});
     } else if (WeightedLayer(graph_, *layer.node).is_wide()) {
- links_.push_back({make_wide_convolution(lowering_, layer)});
- } else if (layer.in.element_size == 1) {
+      links_.push_back({make_wide_convolution(lowering_, layer)});
+    } else if (layer.in.element_size == 1) {
       links_.push_back({make_integer_convolution(lowering_, layer)});
     } else if (const auto* winograd = choose_winograd(graph_, *layer.node, lowering_.kernels)) {
       links_.push_back({make_winograd_convolution(lowering_, layer, *winograd)});
@@ -106,7 +107,8 @@ class PipelineBuilder {
                                          layer.out.channels / layer.in.channels)});
     }
     if (layer.out.channels != channels) inner.out = with_channels(layer.out, channels);
-    links_.push_back({is_pool(layer.node->op) ? make_pool(lowering_, inner) : make_depthwise(lowering_, inner)});
+    links_.push_back(
+        {is_pool(layer.node->op) ? make_pool(lowering_, inner) : make_depthwise(lowering_, inner)});
     if (layer.out.channels != channels) {
       links_.push_back({make_channel_map(inner.out, layer.out, layer.batches, 1)});
     }

@@ -28,6 +28,15 @@ std::vector<Index> first_columns(std::span<const Panel> panels) {
   return columns;
 }
 
+const std::byte* upcoming_weights(const Buffer& packed, std::span<const Panel> panels,
+                                  Index vector_size, Index index, Range working_on) {
+  constexpr std::size_t kFewWeights = std::size_t{32} << 10U;
+  if (packed.size() <= kFewWeights) return nullptr;
+  return packed.data() +
+         panels[index + 1 < working_on.end ? index + 1 : working_on.begin].vectors_before *
+             vector_size;
+}
+
 void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,
                         Index stride, Index depth, std::byte* packed) {
   const Index vector_size = kernels.lanes * Index{sizeof(float)};
@@ -36,9 +45,10 @@ void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const 
   constexpr Index kPiece = 128;  // Steps that stay in the cache until all their vectors are in.
   for (Index k = 0; k < depth; k += kPiece) {
     for (Index vector = 0; vector < panel.vectors; ++vector) {
-      kernels.transpose(columns + panel.column_of(vector, kernels.lanes) * stride + k * Index{sizeof(float)},
-                        stride, std::min(panel.width, kernels.lanes), std::min(kPiece, depth - k),
-                        packed + k * step_size + vector * vector_size, step_size);
+      kernels.transpose(
+          columns + panel.column_of(vector, kernels.lanes) * stride + k * Index{sizeof(float)},
+          stride, std::min(panel.width, kernels.lanes), std::min(kPiece, depth - k),
+          packed + k * step_size + vector * vector_size, step_size);
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/lowering.h"
+#include "base/buffer.h"
 
 namespace neurun::core::cpu {
 
@@ -31,6 +32,11 @@ std::vector<Index> first_columns(std::span<const Panel> panels);
 inline Index total_vectors(std::span<const Panel> panels) {
   return panels.back().vectors_before + panels.back().vectors;
 }
+
+/// GemmPanel::upcoming for panel `index` of a range that is worked through over and over. Weights
+/// that stay in the cache from one time to the next need no fetching.
+const std::byte* upcoming_weights(const Buffer& packed, std::span<const Panel> panels,
+                                  Index vector_size, Index index, Range working_on);
 
 /// Packs one panel from floats that lie column by column, `depth` of them `stride` bytes apart.
 void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,

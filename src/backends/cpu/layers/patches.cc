@@ -26,7 +26,8 @@ Patches::Patches(const Layer& layer, Index groups, Conversion conversion)
       copies_(conversion.reads_past_runs || leaves_image(layer.y) || leaves_image(layer.x)),
       y_{layer.y, copies_ && layer.y.taps == 1 ? layer.y.stride : 1},
       x_{layer.x, copies_ && layer.x.taps == 1 ? layer.x.stride : 1},
-      element_size_(conversion.kernels != nullptr ? conversion.kernels->element_size : in_.element_size),
+      element_size_(conversion.kernels != nullptr ? conversion.kernels->element_size
+                                                  : in_.element_size),
       pixel_stride_(copies_ ? in_.channels * element_size_ : in_.pitch),
       row_stride_(checked_mul(copies_ ? x_.extent(layer.x.output) : in_.width, pixel_stride_)),
       group_stride_(in_.channels / groups * element_size_) {
@@ -55,7 +56,8 @@ Index Patches::scratch_bytes(Index rows) const {
 
 void Patches::prepare(Index rows) {
   const Index width = x_.sweep.output;
-  if (width == 1 || rows == 1 || y_.step() * row_stride_ == width * x_.step() * pixel_stride_) return;
+  if (width == 1 || rows == 1 || y_.step() * row_stride_ == width * x_.step() * pixel_stride_)
+    return;
   offsets_.reserve(rows * width);
   for (Index y = 0; y < rows; ++y) {
     for (Index x = 0; x < width; ++x) {

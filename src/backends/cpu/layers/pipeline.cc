@@ -17,8 +17,7 @@ constexpr Index kCacheLine = Buffer::kAlignment;
 
 class Pipeline final : public Kernel {
  public:
-  Pipeline(const Lowering& lowering, std::vector<Link> links)
-      : links_(std::move(links)) {
+  Pipeline(const Lowering& lowering, std::vector<Link> links) : links_(std::move(links)) {
     granules_ = ceil_div(last().layer().out.height, last().traits().row_granule);
     divide_among_threads(lowering.threads_for(cycles()));
     lay_out_scratch();
@@ -65,8 +64,10 @@ class Pipeline final : public Kernel {
     double total = 0;
     for (const Link& link : links_) {
       const Image& out = link.stage->layer().out;
-      const auto elementwise = static_cast<double>(out.width * out.channels * link.epilogue.steps());
-      total += (link.stage->traits().cycles_per_row + 0.3 * elementwise) * static_cast<double>(out.height);
+      const auto elementwise =
+          static_cast<double>(out.width * out.channels * link.epilogue.steps());
+      total += (link.stage->traits().cycles_per_row + 0.3 * elementwise) *
+               static_cast<double>(out.height);
     }
     return total * static_cast<double>(batches());
   }
@@ -90,7 +91,8 @@ class Pipeline final : public Kernel {
       const Stage& stage = *links_[i].stage;
       const Layer& layer = stage.layer();
       Index work = stage.scratch_bytes(rows[i]);
-      if (i == 0 && work == 0) work = stage.most_input_rows(rows[0]) * layer.in.width * layer.in.pixel_size();
+      if (i == 0 && work == 0)
+        work = stage.most_input_rows(rows[0]) * layer.in.width * layer.in.pixel_size();
       largest_work = std::max(largest_work, static_cast<double>(work));
       windows += static_cast<double>(rows[i] * layer.out.width * layer.out.pixel_size());
     }
@@ -117,11 +119,13 @@ class Pipeline final : public Kernel {
       const bool weights_dominate = last().traits().weight_bytes > in.pixels() * in.pixel_size();
       const Index units = std::ssize(last().traits().units);
       const bool is_even = units % wanted == 0 || units >= 4 * wanted;
-      channel_parts_ = std::min(weights_dominate && is_even ? wanted : ceil_div(wanted, granules_), units);
+      channel_parts_ =
+          std::min(weights_dominate && is_even ? wanted : ceil_div(wanted, granules_), units);
     }
     bands_ = std::min(ceil_div(wanted, channel_parts_), granules_);
     const Index tiles_per_band = ceil_div(ceil_div(granules_, bands_), largest_tile());
-    // A lone stage repeats no rows at a band's start, so each tile can be taken over by an idle thread.
+    // A lone stage repeats no rows at a band's start, so each tile can be taken over by an idle
+    // thread.
     if (links_.size() == 1 && threads > 1) {
       bands_ = std::min(bands_ * tiles_per_band, granules_);
     } else {
@@ -138,7 +142,8 @@ class Pipeline final : public Kernel {
     }
     for (std::size_t i = 0; i + 1 < links_.size(); ++i) {
       window_offsets_.push_back(round_up(thread_scratch_, kCacheLine));
-      thread_scratch_ = window_offsets_.back() + rows[i] * links_[i].stage->layer().out.row_stride();
+      thread_scratch_ =
+          window_offsets_.back() + rows[i] * links_[i].stage->layer().out.row_stride();
     }
     thread_scratch_ = round_up(thread_scratch_, kCacheLine);
   }
@@ -186,10 +191,11 @@ class Pipeline final : public Kernel {
         index + 1 == links_.size() ? pass.units : Range{0, std::ssize(stage->traits().units)};
     const Index first_pixel = (pass.image * layer.out.height + rows.begin) * layer.out.width;
     stage->run({in, out, rows, units, first_pixel, pass.scratch, pass.context.addresses});
-    epilogue.run(pass.context.addresses, {out,
-                                          layer.out.pitch,
-                                          {first_pixel, first_pixel + rows.size() * layer.out.width},
-                                          stage->channels_of(units)});
+    epilogue.run(pass.context.addresses,
+                 {out,
+                  layer.out.pitch,
+                  {first_pixel, first_pixel + rows.size() * layer.out.width},
+                  stage->channels_of(units)});
   }
 
   std::vector<Link> links_;

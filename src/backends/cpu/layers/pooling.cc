@@ -47,8 +47,8 @@ class Pool final : public Stage {
     finish_ = finish_for(out_, pool != nullptr ? pool->clamp : Clamp{});
     constexpr std::array kNames{"sum", "mean", "max"};
     StageTraits& traits = edit_traits();
-    traits.name = fmt::format("{} {}x{}", kNames.at(static_cast<std::size_t>(pooling_)), layer.y.taps,
-                              layer.x.taps);
+    traits.name = fmt::format("{} {}x{}", kNames.at(static_cast<std::size_t>(pooling_)),
+                              layer.y.taps, layer.x.taps);
     traits.cycles_per_row = static_cast<double>(layer.out.width * layer.out.channels) *
                             static_cast<double>(layer.taps()) / static_cast<double>(kernels.lanes);
     constexpr Index kUnit = 64;
@@ -75,7 +75,8 @@ class Pool final : public Stage {
         if (rows.size() != window.rows || columns.size() != window.columns) {
           resize_window(window, rows.size(), columns.size());
         }
-        window.first = in + (rows.begin - first_row) * window.row_stride + columns.begin * l.in.pitch;
+        window.first =
+            in + (rows.begin - first_row) * window.row_stride + columns.begin * l.in.pitch;
         loop_(window);
       }
     }
@@ -122,7 +123,8 @@ Refusal pool_refusal(const Graph& graph, const Node& node) {
   const double count = static_cast<double>(std::min(layer.y.taps, layer.y.input) *
                                            std::min(layer.x.taps, layer.x.input));
   if (count > 0x1p22) return "its sums could overflow";
-  return unless_roundable(255 * (pooling == Pooling::kSum ? count : 1) * in.quant.scale / out.quant.scale);
+  return unless_roundable(255 * (pooling == Pooling::kSum ? count : 1) * in.quant.scale /
+                          out.quant.scale);
 }
 
 std::unique_ptr<Stage> make_pool(const Lowering& lowering, const Layer& layer) {

@@ -52,12 +52,14 @@ class ArgReduce final : public Stage {
     const bool largest = layer.node->op.as<ops::ArgReduce>()->largest;
     flip_ = flip_to_unsigned(lowering.type(layer.node->inputs[0]).dtype) ^ (largest ? 0U : 0xFFU);
     edit_traits().name = largest ? "argmax" : "argmin";
-    edit_traits().cycles_per_row = static_cast<double>(layer.in.width * (8 + layer.in.channels / 4));
+    edit_traits().cycles_per_row =
+        static_cast<double>(layer.in.width * (8 + layer.in.channels / 4));
   }
 
   void run(const StageWork& work) const override {
-    loops_.arg_max_8_bit({work.in, work.out, work.rows.size() * layer().in.width, layer().in.channels},
-                         flip_, layer().out.element_size == 8);
+    loops_.arg_max_8_bit(
+        {work.in, work.out, work.rows.size() * layer().in.width, layer().in.channels}, flip_,
+        layer().out.element_size == 8);
   }
 
  private:
@@ -76,7 +78,8 @@ std::unique_ptr<Stage> make_elementwise_stage(const Layer& layer) {
 std::unique_ptr<Stage> make_channel_map(const Image& in, const Image& out, Index batches,
                                         Index copies) {
   return std::make_unique<ChannelMap>(
-      Layer{nullptr, batches, in, out, every_position(in.height), every_position(in.width)}, copies);
+      Layer{nullptr, batches, in, out, every_position(in.height), every_position(in.width)},
+      copies);
 }
 
 Refusal arg_reduce_refusal(const Graph& graph, const Node& node) {

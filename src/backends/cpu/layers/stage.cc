@@ -6,7 +6,8 @@ namespace neurun::core::cpu {
 
 Range Stage::channels_of(Range units) const {
   const std::vector<Index>& starts = traits_.units;
-  return {starts[units.begin], units.end < std::ssize(starts) ? starts[units.end] : layer_.out.channels};
+  return {starts[units.begin],
+          units.end < std::ssize(starts) ? starts[units.end] : layer_.out.channels};
 }
 
 Range Stage::input_rows(Range rows) const {

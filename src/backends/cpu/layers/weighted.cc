@@ -42,7 +42,8 @@ Refusal integer_refusal(const WeightedLayer& layer, bool sums_in_float) {
 
 Refusal wide_refusal(const WeightedLayer& layer) {
   const bool is_hybrid = layer.in.dtype == DType::kFloat32;
-  if (is_hybrid && layer.hybrid == ops::InputQuantization::kNone) return "it dequantizes its weights";
+  if (is_hybrid && layer.hybrid == ops::InputQuantization::kNone)
+    return "it dequantizes its weights";
   if (is_hybrid && layer.depth > 1 << 16) return "its sums could wrap around";
   bool is_centred = layer.weights.type.dtype == DType::kInt8 && layer.in.quant.zero_point == 0;
   for (Index channel = 0; channel < layer.channels; ++channel) {
@@ -59,10 +60,10 @@ WeightedLayer::WeightedLayer(const Graph& graph, const Node& node)
       weights(graph.value(node.inputs[1])),
       bias(constant_input(graph, node, 2)),
       clamp(attribute_of(node.op, [](const auto& op) { return op.clamp; })),
- hybrid(attribute_of(node.op, [](const auto& op) { return op.hybrid; })),
+      hybrid(attribute_of(node.op, [](const auto& op) { return op.hybrid; })),
       channels(out.shape.last()),
       depth(weights.type.shape.elements() / channels),
- groups(node.op.is<ops::Conv2D>() ? in.shape.last() / weights.type.shape.last() : 1) {}
+      groups(node.op.is<ops::Conv2D>() ? in.shape.last() / weights.type.shape.last() : 1) {}
 
 std::vector<float> WeightedLayer::float_biases(Index size) const {
   return padded_copy<float>(bias, size);
@@ -78,7 +79,8 @@ float WeightedLayer::rescale(Index channel) const {
 }
 
 double WeightedLayer::largest_sum(Index channel) const {
-  const double offset = bias != nullptr ? reinterpret_cast<const std::int32_t*>(bias->constant->data())[channel] : 0;
+  const double offset =
+      bias != nullptr ? reinterpret_cast<const std::int32_t*>(bias->constant->data())[channel] : 0;
   return 255.0 * 255 * static_cast<double>(depth) + std::abs(offset);
 }
 
@@ -95,7 +97,8 @@ Refusal weighted_refusal(const Graph& graph, const Node& node) {
   if (Refusal refusal = unless_compact(layer_of(graph, node))) return refusal;
   const bool is_depthwise = node.op.is<ops::DepthwiseConv2D>();
   if (layer.is_wide()) {
-    if (is_depthwise) return fmt::format("it has no depthwise kernel for {} with 8-bit weights", layer.in.dtype);
+    if (is_depthwise)
+      return fmt::format("it has no depthwise kernel for {} with 8-bit weights", layer.in.dtype);
     return wide_refusal(layer);
   }
   if (Refusal refusal = unless_same_element(graph, node)) return refusal;

@@ -55,7 +55,7 @@ std::unique_ptr<Stage> make_wide_convolution(const Lowering& lowering, const Lay
 
 /// Null if the direct form is as fast.
 const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& node,
- const KernelSets& kernels);
+                                             const KernelSets& kernels);
 std::unique_ptr<Stage> make_winograd_convolution(const Lowering& lowering, const Layer& layer,
                                                  const simd::WinogradKernels& winograd);
 

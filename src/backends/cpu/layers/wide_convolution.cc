@@ -33,8 +33,8 @@ class WideConvolution : public Stage {
         columns_(given.channels / given.groups),
         kernels_(lowering.kernels.for_products(columns_)),
         patches_(steps, given.groups, {.reads_past_runs = true}),
-        matrix_(lowering, kernels_, kernels_.pairs, given.weights, given.groups, patches_.segments(),
-                patches_.run()),
+        matrix_(lowering, kernels_, kernels_.pairs, given.weights, given.groups,
+                patches_.segments(), patches_.run()),
         sums_stride_(kernels_.most_panel_vectors * kernels_.lanes) {
     const Index pixels = layer.out.pixels() < 3 ? 3 : layer.out.width;
     edit_traits() = {.name = fmt::format("{} conv {}x{}", kind, layer.y.taps, layer.x.taps),
@@ -71,7 +71,8 @@ class WideConvolution : public Stage {
     simd::GemmPanel weights = matrix_.panel(unit, work.units);
     weights.weights += skipped * 2 * panel.vectors * kernels_.lanes;
     std::byte* sums = work.scratch + patches_.scratch_bytes(work.rows.size());
-    kernels_.pairs.multiply({rows, weights, nullptr, nullptr, nullptr, sums, sums_stride_ * kSumSize, {}});
+    kernels_.pairs.multiply(
+        {rows, weights, nullptr, nullptr, nullptr, sums, sums_stride_ * kSumSize, {}});
     return reinterpret_cast<const std::int32_t*>(sums);
   }
 
@@ -122,16 +123,17 @@ class HybridConvolution final : public WideConvolution {
       }
     } else {
       const Range rows = Stage::input_rows(work.rows);
-      scales[0] = quantize(work.in, l.in.pixels(), {rows.begin * l.in.width, rows.end * l.in.width}, steps);
+      scales[0] =
+          quantize(work.in, l.in.pixels(), {rows.begin * l.in.width, rows.end * l.in.width}, steps);
     }
     const simd::GemmRows rows = read(on_steps);
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = matrix().panels()[unit];
       const std::int32_t* sums = multiply(work, rows, unit);
       for (Index i = 0; i < rows.count; ++i) {
-        kernels().hybrid.scale_sums(sums + i * sums_stride(), panel.width, scales[by_pixel_ ? i : 0],
-                                    &scales_[panel.first], &biases_[panel.first], finish_,
-                                    work.out + i * l.out.pitch + panel.first * kSumSize);
+        kernels().hybrid.scale_sums(
+            sums + i * sums_stride(), panel.width, scales[by_pixel_ ? i : 0], &scales_[panel.first],
+            &biases_[panel.first], finish_, work.out + i * l.out.pitch + panel.first * kSumSize);
       }
     }
   }
@@ -160,7 +162,8 @@ class HybridConvolution final : public WideConvolution {
       return seen.is_finite ? 0 : std::numeric_limits<float>::quiet_NaN();
     }
     for_each_run(wanted, [&](const float* run, Index count, Index pixel) {
-      kernels().hybrid.quantize(run, count, {encoding.inverse, encoding.zero_point, encoding.lowest},
+      kernels().hybrid.quantize(run, count,
+                                {encoding.inverse, encoding.zero_point, encoding.lowest},
                                 steps + (pixel - wanted.begin) * in.channels * 2);
     });
     return encoding.scale;
@@ -177,7 +180,8 @@ class Int16Convolution final : public WideConvolution {
  public:
   Int16Convolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given)
       : WideConvolution(lowering, layer, layer, given, "int16"),
-        biases_(given.bias != nullptr ? read_integers(given.bias->view()) : std::vector<Index>(given.channels)),
+        biases_(given.bias != nullptr ? read_integers(given.bias->view())
+                                      : std::vector<Index>(given.channels)),
         bounds_(given.out, given.clamp) {
     for (Index i = 0; i < given.channels; ++i) scales_.push_back(given.rescale(i));
   }
@@ -188,8 +192,8 @@ class Int16Convolution final : public WideConvolution {
 
   void run(const StageWork& work) const override {
     const simd::GemmRows rows = read(work);
-    auto* totals = reinterpret_cast<std::uint64_t*>(work.scratch +
-                                                    WideConvolution::scratch_bytes(work.rows.size()));
+    auto* totals = reinterpret_cast<std::uint64_t*>(
+        work.scratch + WideConvolution::scratch_bytes(work.rows.size()));
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = matrix().panels()[unit];
       for (Index i = 0; i < rows.count; ++i) {
@@ -228,7 +232,8 @@ class Int16Convolution final : public WideConvolution {
     const auto lowest = static_cast<float>(bounds_.min - bounds_.zero_point);
     const auto highest = static_cast<float>(bounds_.max - bounds_.zero_point);
     for (Index i = 0; i < panel.width; ++i) {
-      const float scaled = static_cast<float>(static_cast<Index>(totals[i])) * scales_[panel.first + i];
+      const float scaled =
+          static_cast<float>(static_cast<Index>(totals[i])) * scales_[panel.first + i];
       const float whole = std::min(std::max(scaled, lowest), highest) + kRounder - kRounder;
       out[i] = static_cast<std::int16_t>(static_cast<std::int32_t>(whole) + bounds_.zero_point);
     }
@@ -243,7 +248,8 @@ class Int16Convolution final : public WideConvolution {
 
 std::unique_ptr<Stage> make_wide_convolution(const Lowering& lowering, const Layer& layer) {
   const WeightedLayer given(lowering.graph(), *layer.node);
-  if (given.in.dtype == DType::kInt16) return std::make_unique<Int16Convolution>(lowering, layer, given);
+  if (given.in.dtype == DType::kInt16)
+    return std::make_unique<Int16Convolution>(lowering, layer, given);
   return std::make_unique<HybridConvolution>(lowering, layer, given);
 }
 

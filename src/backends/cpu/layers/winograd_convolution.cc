@@ -40,15 +40,14 @@ class WinogradConvolution final : public Stage {
         total_vectors(panels_) * points_ * vector_size_,
         [&](std::byte* packed) { pack(lowering, given, packed); });
     const auto weight_bytes = static_cast<Index>(weights_->size());
-    edit_traits() = {
-        .name = fmt::format("winograd F({}x{},{}x{})", winograd.y.outputs, winograd.x.outputs,
-                            layer.y.taps, layer.x.taps),
-        .cycles_per_row = static_cast<double>(tiles_across_ * weight_bytes) /
-                          static_cast<double>(8 * kernels_.lanes * winograd.y.outputs),
-        .weight_bytes = weight_bytes,
-        .row_granule = winograd.y.outputs,
-        .least_pixels = 24 * winograd.y.outputs * winograd.x.outputs,
-        .units = first_columns(panels_)};
+    edit_traits() = {.name = fmt::format("winograd F({}x{},{}x{})", winograd.y.outputs,
+                                         winograd.x.outputs, layer.y.taps, layer.x.taps),
+                     .cycles_per_row = static_cast<double>(tiles_across_ * weight_bytes) /
+                                       static_cast<double>(8 * kernels_.lanes * winograd.y.outputs),
+                     .weight_bytes = weight_bytes,
+                     .row_granule = winograd.y.outputs,
+                     .least_pixels = 24 * winograd.y.outputs * winograd.x.outputs,
+                     .units = first_columns(panels_)};
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
@@ -101,8 +100,8 @@ class WinogradConvolution final : public Stage {
     const Buffer by_tap = lowering.request.weights.allocate(kernels_.most_panel_vectors *
                                                             layer().taps() * vector_size_);
     for (const Panel& panel : panels_) {
-      pack_float_columns(kernels_, panel, given.weights.constant->data(), given.depth * kSizeOfFloat,
-                         given.depth, by_tap.data());
+      pack_float_columns(kernels_, panel, given.weights.constant->data(),
+                         given.depth * kSizeOfFloat, given.depth, by_tap.data());
       winograd_.transform_weights(
           by_tap.as<float>(), panel.vectors * vector_size_ / kSizeOfFloat,
           reinterpret_cast<float*>(packed + panel.vectors_before * points_ * vector_size_));
@@ -178,13 +177,15 @@ double cost_of_products(const Layer& layer, Index matrices, Index rows) {
 }  // namespace
 
 const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& node,
- const KernelSets& kernels) {
+                                             const KernelSets& kernels) {
   if (!node.op.is<ops::Conv2D>()) return nullptr;
   const Layer layer = layer_of(graph, node);
-  const auto slides = [](const ops::Sweep& sweep) { return sweep.stride == 1 && sweep.dilation == 1; };
+  const auto slides = [](const ops::Sweep& sweep) {
+    return sweep.stride == 1 && sweep.dilation == 1;
+  };
   const TensorType& weights = graph.type(node.inputs[1]);
-  if (weights.dtype != DType::kFloat32 || !slides(layer.y) ||
-      !slides(layer.x) || weights.shape.last() != layer.in.channels ||
+  if (weights.dtype != DType::kFloat32 || !slides(layer.y) || !slides(layer.x) ||
+      weights.shape.last() != layer.in.channels ||
       std::min(layer.in.channels, layer.out.channels) < 16 || layer.in.height == 1) {
     return nullptr;
   }

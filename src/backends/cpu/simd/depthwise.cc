@@ -40,7 +40,8 @@ void depthwise_block(const DepthwiseBlock& block) {
       const Floats last_bias = load(terms);
       const Floats scale = load(terms + kLanes);
       terms += 2 * kLanes;
-      unrolled<kWidth>([&]<Index kX>() NEURUN_ALWAYS_INLINE { sums[kX] = (sums[kX] + last_bias) * scale; });
+      unrolled<kWidth>([&]<Index kX>()
+                           NEURUN_ALWAYS_INLINE { sums[kX] = (sums[kX] + last_bias) * scale; });
     }
     store_finished<T, kWidth>(
         [&](Index x) NEURUN_ALWAYS_INLINE { return sums[x]; },

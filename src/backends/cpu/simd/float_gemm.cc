@@ -32,9 +32,7 @@ HWY_INLINE void store_float_tile(const FloatGemm& gemm, Index first,
 
 struct FloatTiles {
   template <Index kRows, Index kVectors>
-  HWY_NOINLINE static void multiply(const FloatGemm& gemm, const TileRun& tiles) {
-    const std::byte* prefetch = tiles.prefetch;
-    const Index prefetch_step = tiles.prefetch_step;
+  HWY_NOINLINE static void multiply(const FloatGemm& gemm, TileRun tiles) {
     for (Index first = tiles.first; first < tiles.last; first += kRows) {
       const auto rows = row_pointers<kRows>(gemm.rows, first);
       Pack<Floats, kRows * kVectors> sums;
@@ -45,26 +43,19 @@ struct FloatTiles {
         unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE { sums[kR * kVectors + kV] = bias; });
       });
       const std::byte* weights = gemm.panel.weights;
-      Index segment = 0;
-      do {
-        Index at = gemm.rows.segments[segment];
-        const Index end = at + gemm.rows.run * kFloatSize;
-        do {
-          Pack<Floats, kVectors> w;
-          unrolled<kVectors>(
-              [&]<Index kV>() NEURUN_ALWAYS_INLINE { w[kV] = load(weights + kV * kVectorSize); });
-          unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
-            const Floats a = splat(load_scalar<float>(rows[kR] + at));
-            unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-              sums[kR * kVectors + kV] = hn::MulAdd(a, w[kV], sums[kR * kVectors + kV]);
-            });
+      for_each_step(gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
+        Pack<Floats, kVectors> w;
+        unrolled<kVectors>([&]<Index kV>()
+                               NEURUN_ALWAYS_INLINE { w[kV] = load(weights + kV * kVectorSize); });
+        unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
+          const Floats a = splat(load_scalar<float>(rows[kR] + at));
+          unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+            sums[kR * kVectors + kV] = hn::MulAdd(a, w[kV], sums[kR * kVectors + kV]);
           });
-          prefetch_into_l2(prefetch);
-          prefetch += prefetch_step;
-          weights += kVectors * kVectorSize;
-          at += kFloatSize;
-        } while (at != end);
-      } while (++segment != gemm.rows.segment_count);
+        });
+
+        weights += kVectors * kVectorSize;
+      });
       store_float_tile<kRows, kVectors>(gemm, first, sums);
     }
   }

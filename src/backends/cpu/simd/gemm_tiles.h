@@ -18,6 +18,7 @@ struct TileRun {
   const std::byte* prefetch;
   /// Bytes of the upcoming panel to fetch for each step along the rows.
   Index prefetch_step;
+  Index owed = 0;
 };
 
 template <Index kRows>
@@ -31,7 +32,29 @@ HWY_INLINE Pack<const std::byte*, kRows> row_pointers(const GemmRows& rows, Inde
   return pointers;
 }
 
-HWY_INLINE void prefetch_into_l2(const std::byte* address) { __builtin_prefetch(address, 0, 2); }
+/// Calls step(offset into the rows) for each 4-byte step along them, and meanwhile fetches the
+/// upcoming panel. A prefetch in every step would take a load port that the products need.
+HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
+  constexpr Index kStepSize = 4;
+  constexpr Index kStepsPerFetch = 32;
+  Index segment = 0;
+  do {
+    Index at = rows.segments[segment];
+    const Index end = at + rows.run * kStepSize;
+    do {
+      const Index pause = lesser(at + kStepsPerFetch * kStepSize, end);
+      for (tiles.owed += ((pause - at) >> 2) * tiles.prefetch_step; tiles.owed > 0;
+           tiles.owed -= 64) {
+        __builtin_prefetch(tiles.prefetch, 0, 2);
+        tiles.prefetch += 64;
+      }
+      do {
+        step(at);
+        at += kStepSize;
+      } while (at != pause);
+    } while (at != end);
+  } while (++segment != rows.segment_count);
+}
 
 /// The column at which a panel's vector starts.
 template <Index kVectors>
@@ -52,7 +75,8 @@ HWY_INLINE void multiply_panel_of(const Gemm& gemm, Index vector_size) {
   const Index tiles = (count + kMostRows - 1) / kMostRows;
   const Index rows = (count + tiles - 1) / tiles;
   const Index tall_tiles = count - tiles * (rows - 1);
-  const Index step = (kVectors * vector_size + tiles - 1) / tiles;
+  const Index step =
+      gemm.panel.upcoming != nullptr ? (kVectors * vector_size + tiles - 1) / tiles : 0;
   const Index depth = gemm.rows.segment_count * gemm.rows.run;
   run(rows, {0, tall_tiles * rows, gemm.panel.upcoming, step});
   if (tall_tiles < tiles) {

@@ -73,44 +73,32 @@ HWY_INLINE Pack<Ints, kRows * kVectors> initial_sums(const IntegerGemm& gemm, In
 constexpr Index kWeightsSize = kLanes * kGroup;
 
 struct IntegerTiles {
-
   template <Index kRows, Index kVectors>
-  HWY_NOINLINE static void multiply(const IntegerGemm& gemm, const TileRun& tiles) {
-    const std::byte* prefetch = tiles.prefetch;
-    const Index prefetch_step = tiles.prefetch_step;
+  HWY_NOINLINE static void multiply(const IntegerGemm& gemm, TileRun tiles) {
     for (Index first = tiles.first; first < tiles.last; first += kRows) {
       const auto rows = row_pointers<kRows>(gemm.rows, first);
       auto sums = initial_sums<kRows, kVectors>(gemm, first);
       const std::byte* weights = gemm.panel.weights;
-      Index segment = 0;
-      do {
-        Index at = gemm.rows.segments[segment];
-        const Index end = at + gemm.rows.run * kGroupSize;
-        do {
-          Pack<Ints, kVectors> w;
+      for_each_step(gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
+        Pack<Ints, kVectors> w;
+        unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+          w[kV] = load_weight_groups(weights + kV * kWeightsSize);
+        });
+        unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
+          const Ints a = hn::Set(kI32, load_scalar<std::int32_t>(rows[kR] + at));
           unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-            w[kV] = load_weight_groups(weights + kV * kWeightsSize);
+            sums[kR * kVectors + kV] = add_group_products(sums[kR * kVectors + kV], a, w[kV]);
           });
-          unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
-            const Ints a = hn::Set(kI32, load_scalar<std::int32_t>(rows[kR] + at));
-            unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-              sums[kR * kVectors + kV] = add_group_products(sums[kR * kVectors + kV], a, w[kV]);
-            });
-          });
-          prefetch_into_l2(prefetch);
-          prefetch += prefetch_step;
-          weights += kVectors * kWeightsSize;
-          at += kGroupSize;
-        } while (at != end);
-      } while (++segment != gemm.rows.segment_count);
+        });
+
+        weights += kVectors * kWeightsSize;
+      });
       store_integer_tile<kRows, kVectors>(gemm, first, sums);
     }
   }
 };
 
-void integer_gemm(const IntegerGemm& gemm) {
-  multiply_panel<IntegerTiles>(gemm, kWeightsSize);
-}
+void integer_gemm(const IntegerGemm& gemm) { multiply_panel<IntegerTiles>(gemm, kWeightsSize); }
 
 void convert_inputs(const std::byte* in, Index count, std::uint8_t flip, std::byte* out) {
   constexpr Index kElementSize = kGroupSize / kGroup;

@@ -78,8 +78,13 @@ HWY_INLINE Ints add_pair_products(Ints sums, Ints a, Ints b) {
   const int16x8_t y = vreinterpretq_s16_s32(b.raw);
   return sums + Ints(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
 #else
-  sums = sums + Ints{NEURUN_X86(madd_epi16)(a.raw, b.raw)};
-  asm("" : "+v"(sums.raw));  // Keeps the compiler from regrouping the sums, and spilling them.
+  const Ints products{NEURUN_X86(madd_epi16)(a.raw, b.raw)};
+  // As an intrinsic, GCC 12 adds into the products' register and copies the sums back each time.
+#if HWY_TARGET <= HWY_AVX2
+  asm("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(products.raw));
+#else
+  asm("paddd %1, %0" : "+x"(sums.raw) : "x"(products.raw));
+#endif
   return sums;
 #endif
 }

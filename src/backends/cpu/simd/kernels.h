@@ -45,7 +45,7 @@ struct GemmRows {
 struct GemmPanel {
   const std::byte* weights;
   Index width;
-  /// What will be read next, as large as this panel. It is fetched meanwhile.
+  /// What will be read next, as large as this panel. It is fetched meanwhile. May be null.
   const std::byte* upcoming;
 };
 
@@ -82,7 +82,6 @@ struct IntegerGemmKernels {
   /// `factor` times the sum of each row, whose run counts elements. Reads up to a vector past runs.
   void (*sum_rows)(const GemmRows& rows, std::int32_t factor, std::int32_t* sums);
   void (*multiply)(const IntegerGemm& gemm);
-  
 };
 
 struct Extremes {

@@ -61,7 +61,7 @@ void quantize_loop(const ElementwiseBlock& block, const ElementwiseParams& param
                    const Floats bounded =
                        hn::IfThenZeroElse(hn::IsNaN(real), clamp(real, splat(-512), splat(512)));
                    return hn::ConvertTo(kF32, round_half_away(bounded));
-});
+                 });
   }
 }
 

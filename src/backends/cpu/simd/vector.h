@@ -38,7 +38,8 @@ struct Pack {
 };
 
 template <class F, Index... kIndexes>
-HWY_INLINE void unrolled_over([[maybe_unused]] F f, std::integer_sequence<Index, kIndexes...> /*indexes*/) {
+HWY_INLINE void unrolled_over([[maybe_unused]] F f,
+                              std::integer_sequence<Index, kIndexes...> /*indexes*/) {
   (f.template operator()<kIndexes>(), ...);
 }
 

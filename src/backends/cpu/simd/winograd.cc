@@ -139,15 +139,16 @@ template <class Transform, WinogradAxis kY, WinogradAxis kX>
 HWY_INLINE void transform_tile(auto read, auto write) {
   Pack<Pack<Floats, Transform::outputs(kY)>, Transform::inputs(kX)> columns;
   unrolled<Transform::inputs(kX)>([&]<Index kColumn>() NEURUN_ALWAYS_INLINE {
-    const auto column =
-        transform_line<Transform, kY>([&](Index y) NEURUN_ALWAYS_INLINE { return read(y, kColumn); });
+    const auto column = transform_line<Transform, kY>(
+        [&](Index y) NEURUN_ALWAYS_INLINE { return read(y, kColumn); });
     unrolled<Transform::outputs(kY)>(
         [&]<Index kI>() NEURUN_ALWAYS_INLINE { columns[kColumn][kI] = column[kI]; });
   });
   unrolled<Transform::outputs(kY)>([&]<Index kRow>() NEURUN_ALWAYS_INLINE {
-    const auto row =
-        transform_line<Transform, kX>([&](Index x) NEURUN_ALWAYS_INLINE { return columns[x][kRow]; });
-    unrolled<Transform::outputs(kX)>([&]<Index kI>() NEURUN_ALWAYS_INLINE { write(kRow, kI, row[kI]); });
+    const auto row = transform_line<Transform, kX>(
+        [&](Index x) NEURUN_ALWAYS_INLINE { return columns[x][kRow]; });
+    unrolled<Transform::outputs(kX)>([&]<Index kI>()
+                                         NEURUN_ALWAYS_INLINE { write(kRow, kI, row[kI]); });
   });
 }
 
