@@ -28,6 +28,11 @@ struct Group {
   std::vector<ValueId> overwritable{};
 };
 
+/// How a device stores a value. Any id but kRowMajor is private to a backend: the planner only
+/// compares them, and lets no values share such memory.
+using Layout = std::uint8_t;
+inline constexpr Layout kRowMajor = 0;
+
 /// A value that a kernel reads or writes.
 struct Port {
   ValueId value;
@@ -35,6 +40,7 @@ struct Port {
   std::int64_t pitch;
   /// The part of a Concat or Split that already lies where it belongs, and needs no copy.
   bool in_place = false;
+  Layout layout = kRowMajor;
 };
 
 struct LowerRequest {
@@ -51,7 +57,8 @@ struct LowerRequest {
   [[nodiscard]] std::size_t port_of(ValueId value) const;
 };
 
-/// Something that runs operations. It sees only graphs whose shapes are concrete and checked.
+/// Something that runs operations. It sees only graphs whose shapes are concrete and checked. It is
+/// a HostBackend or a DeviceBackend.
 class Backend {
  public:
   Backend() = default;
@@ -70,7 +77,10 @@ class Backend {
                                     FunctionRef<bool(NodeId)> /*is_free*/) const {
     return {.nodes = {first}};
   }
+};
 
+class HostBackend : public Backend {
+ public:
   [[nodiscard]] virtual std::unique_ptr<const Kernel> lower(const LowerRequest& request) const = 0;
 };
 

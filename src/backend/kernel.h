@@ -25,15 +25,20 @@ struct RunContext {
 
 /// A group of nodes, made ready for one set of shapes. It is const and learns addresses only when
 /// it runs, so any number of executions can share it.
-class Kernel {
+class Lowered {
  public:
-  Kernel() = default;
-  Kernel(const Kernel&) = delete;
-  Kernel& operator=(const Kernel&) = delete;
-  virtual ~Kernel() = default;
+  Lowered() = default;
+  Lowered(const Lowered&) = delete;
+  Lowered& operator=(const Lowered&) = delete;
+  virtual ~Lowered() = default;
 
   [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual std::size_t scratch_bytes() const { return 0; }
+};
+
+/// One that the host runs.
+class Kernel : public Lowered {
+ public:
   virtual void run(const RunContext& context) const = 0;
 };
 

@@ -112,7 +112,7 @@ Plan::Plan(Segment segment, const PlanSettings& settings, bool is_main_graph, We
     const NodeId first = placed.group.nodes.front();
     const LowerRequest request{graph, placed.group, step.ports, weights, settings.threads};
     auto kernel = with_context([&] { return describe(graph, graph.node(first)); },
-                               [&] { return placed.backend->lower(request); });
+                               [&] { return static_cast<const HostBackend*>(placed.backend)->lower(request); });
     report_.steps.push_back(report_on(graph, placed, *kernel));
     report_.concat_copy_bytes += concat_copy_bytes(graph, step);
     steps_.push_back({.kernel = std::move(kernel), .ports = {}, .node = first});

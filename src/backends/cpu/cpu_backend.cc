@@ -25,7 +25,7 @@ Family family_of(const Graph& graph, const Node& node) {
   return is_elementwise(node.op) ? Family::kElementwise : Family::kNone;
 }
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public HostBackend {
  public:
   explicit CpuBackend(Isa isa) : kernels_(isa) {}
 

@@ -25,7 +25,7 @@ class ReferenceKernel final : public Kernel {
   std::vector<const TensorType*> types_;
 };
 
-class ReferenceBackend final : public Backend {
+class ReferenceBackend final : public HostBackend {
  public:
   [[nodiscard]] std::string_view name() const override { return "reference"; }
 
