@@ -20,10 +20,20 @@ struct NEURUN_API Options {
   std::optional<int> threads{};
   /// The fastest instruction set to use, such as "avx2". Default: the CPU's best.
   std::optional<std::string> isa{};
-  /// Default: "linear".
+  /// "linear", "dataflow" or "parallel". Default: "linear".
   std::optional<std::string> executor{};
   /// The backend to try first for a kind of operation ("Conv2D") or an operation's index ("7").
   std::optional<std::map<std::string, std::string>> op_backends{};
+  /// Whether an operation that its first backend refuses is an error. Default: false.
+  std::optional<bool> strict{};
+  /// Which device a GPU backend uses: its index among that backend's in list_devices(), or a part
+  /// of its name. Default: the first.
+  std::optional<std::string> device{};
+  /// Whether a GPU may store and compute float32 as float16. Default: false.
+  std::optional<bool> relaxed{};
+  /// Where compiled GPU programs and measurements are kept, or "off". Default: "neurun" in
+  /// $XDG_CACHE_HOME, or else in ~/.cache.
+  std::optional<std::string> cache_dir{};
   /// Bytes, for a compiled model and its executions together. Default: the physical memory.
   std::optional<std::size_t> memory_limit{};
   /// Whether to simplify the graph. Default: true.

@@ -66,8 +66,7 @@ struct CommandTime {
 /// Commands that were recorded once and run many times. It holds whatever belongs to one
 /// execution: kernel objects with their arguments, a captured graph, pinned staging memory.
 ///
-/// Any thread may call it, one at a time. Another thread may meanwhile be in wait() on another
-/// batch of the queue.
+/// Any thread may call a queue and its batches, but only one at a time.
 class Batch {
  public:
   Batch() = default;

@@ -26,6 +26,15 @@ std::shared_ptr<const Buffer> WeightStore::get(const SharedBytes& source, std::s
   return packed;
 }
 
+std::size_t WeightStore::bytes() const {
+  const std::lock_guard lock(mutex_);
+  std::size_t total = 0;
+  for (const auto& [key, entry] : entries_) {
+    if (const auto packed = entry.lock()) total += packed->size();
+  }
+  return total;
+}
+
 std::size_t WeightStore::packings() const {
   const std::lock_guard lock(mutex_);
   return packings_;

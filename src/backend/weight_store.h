@@ -27,6 +27,8 @@ class WeightStore {
   /// For a kernel's other tables, where a model decides how large they are.
   [[nodiscard]] Buffer allocate(std::size_t size) const { return {size, budget_}; }
 
+  /// Of the entries that kernels hold now.
+  [[nodiscard]] std::size_t bytes() const;
   /// How many times `pack` has been called.
   [[nodiscard]] std::size_t packings() const;
 

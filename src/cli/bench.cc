@@ -47,6 +47,7 @@ std::vector<double> time_runs(Session& session, const BenchArguments& arguments,
 
 /// Such as "3:Conv2D+4:Binary".
 std::string operations_of(const StepReport& step) {
+  if (step.origins.empty()) return step.operations.front();
   std::string text;
   for (std::size_t i = 0; i < step.operations.size(); ++i) {
     text += fmt::format("{}{}:{}", i == 0 ? "" : "+", step.origins[i], step.operations[i]);
@@ -57,7 +58,8 @@ std::string operations_of(const StepReport& step) {
 /// The times of each step, in the order of their first runs.
 class Profile final : public StepObserver {
  public:
-  void step_ran(const StepReport& step, std::chrono::nanoseconds took) override {
+  void step_ran(const StepReport& step, const StepTiming& timing) override {
+    const std::chrono::nanoseconds took = timing.end - timing.start;
     const auto [place, is_new] = rows_by_step_.try_emplace(&step, rows_.size());
     // A plan can leave the cache, and another take its address.
     if (is_new || !rows_[place->second].is_of(step)) {

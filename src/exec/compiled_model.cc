@@ -16,9 +16,7 @@ CompiledModel::CompiledModel(Model model, CompileSettings settings)
   if (settings.optimize) {
     for (Graph& graph : model_.graphs) simplify(graph, budget_);
   }
-  plans_ = std::make_unique<PlanCache>(
-      model_, PlanSettings{std::move(settings.placement), settings.threads, settings.optimize},
-      budget_);
+  plans_ = std::make_unique<PlanCache>(model_, std::move(settings), budget_);
 }
 
 CompiledModel::~CompiledModel() = default;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "graph/model.h"
+#include "plan/executor_kind.h"
 #include "plan/placement.h"
 
 namespace neurun::core {
@@ -19,6 +20,7 @@ struct CompileSettings {
   std::size_t memory_limit = 0;
   /// Off, no pass rewrites a graph and every node runs as the front end gave it.
   bool optimize = true;
+  ExecutorKind executor = ExecutorKind::kLinear;
 };
 
 /// A verified, simplified model with its packed weights and a bounded cache of plans. Any number of

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "passes/passes.h"
+
 namespace neurun::core {
 
-PlanCache::PlanCache(const Model& model, PlanSettings settings,
+PlanCache::PlanCache(const Model& model, CompileSettings settings,
                      std::shared_ptr<MemoryBudget> budget)
     : model_(model),
       settings_(std::move(settings)),
@@ -35,13 +37,22 @@ void PlanCache::update(std::shared_ptr<const Plan>& plan, std::uint32_t graph, N
     return;
   }
   lock.unlock();  // Other executions go on while this one plans.
-  plan = std::make_shared<const Plan>(
-      cut_segment(source, start, state, settings_.optimize ? budget_ : nullptr), settings_,
-      graph == 0, weights_);
+  plan = make_plan(cut_segment(source, start, state, settings_.optimize ? budget_ : nullptr),
+                   graph == 0);
   lock.lock();
   ++plans_made_;
   known.insert(known.begin(), plan);
   if (known.size() > kCapacity) known.pop_back();
+}
+
+std::shared_ptr<const Plan> PlanCache::make_plan(Segment segment, bool is_main_graph) {
+  if (settings_.optimize) {
+    simplify_concrete(segment.graph,
+                      [&](auto&&... request) { return share(weights_.get(request...)); });
+  }
+  std::vector<Choice> choices = place(segment.graph, settings_.placement, is_main_graph);
+  const PlanSettings settings{settings_.threads, settings_.optimize, settings_.executor};
+  return std::make_shared<const Plan>(std::move(segment), std::move(choices), settings, weights_);
 }
 
 std::size_t PlanCache::plans_made() const {

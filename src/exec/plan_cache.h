@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "backend/weight_store.h"
-#include "graph/model.h"
+#include "exec/compiled_model.h"
 #include "plan/plan.h"
 
 namespace neurun::core {
@@ -20,7 +20,7 @@ class PlanCache {
   /// For each start. Past it the plan that was used longest ago is dropped.
   static constexpr std::size_t kCapacity = 64;
 
-  PlanCache(const Model& model, PlanSettings settings, std::shared_ptr<MemoryBudget> budget);
+  PlanCache(const Model& model, CompileSettings settings, std::shared_ptr<MemoryBudget> budget);
 
   /// Makes `plan` the one that starts at this node in this state. It stays if it already is.
   void update(std::shared_ptr<const Plan>& plan, std::uint32_t graph, NodeId start,
@@ -30,8 +30,10 @@ class PlanCache {
   [[nodiscard]] const WeightStore& weights() const { return weights_; }
 
  private:
+  std::shared_ptr<const Plan> make_plan(Segment segment, bool is_main_graph);
+
   const Model& model_;
-  PlanSettings settings_;
+  CompileSettings settings_;
   std::shared_ptr<MemoryBudget> budget_;
   WeightStore weights_;
   mutable std::mutex mutex_;

@@ -35,7 +35,8 @@ Frame& Runner::frame(std::uint32_t graph) {
   return *frames_[graph];
 }
 
-const Plan& Runner::plan_from(std::uint32_t graph, NodeId start, bool has_data) {
+const std::shared_ptr<const Plan>& Runner::plan_from(std::uint32_t graph, NodeId start,
+                                                     bool has_data) {
   Frame& values = frame(graph);
   const auto value = [&](ValueId id) {
     const Slot& slot = values.slot(id);
@@ -44,7 +45,7 @@ const Plan& Runner::plan_from(std::uint32_t graph, NodeId start, bool has_data) 
   std::shared_ptr<const Plan>& plan = values.plan_at(start);
   model_->plans().update(plan, graph, start, {value, has_data ? &resources_ : nullptr});
   arena_.reserve(plan->arena_bytes(), model_->budget());
-  return *plan;
+  return plan;
 }
 
 const Plan* Runner::prepare(std::uint32_t graph) {
@@ -54,8 +55,11 @@ const Plan* Runner::prepare(std::uint32_t graph) {
          source.node(start).outputs.empty()) {
     ++start;
   }
+  if (start == source.node_limit()) return nullptr;
   try {
-    return start < source.node_limit() ? &plan_from(graph, start, false) : nullptr;
+    const std::shared_ptr<const Plan>& plan = plan_from(graph, start, false);
+    executor_.prepare(plan);
+    return plan.get();
   } catch (const NeedsData&) {
     return nullptr;
   }
@@ -74,9 +78,9 @@ Frame& Runner::run(std::uint32_t graph, std::span<const Argument> inputs,
                    [&] { run_control_flow(values, id, control); });
       ++id;
     } else {
-      const Plan& plan = plan_from(graph, id, true);
+      const std::shared_ptr<const Plan>& plan = plan_from(graph, id, true);
       run_plan(values, plan, control);
-      id = plan.segment().end;
+      id = plan->segment().end;
     }
   }
   for (std::size_t i = 0; i < destinations.size(); ++i) {
@@ -88,19 +92,21 @@ Frame& Runner::run(std::uint32_t graph, std::span<const Argument> inputs,
   return values;
 }
 
-void Runner::run_plan(Frame& frame, const Plan& plan, const RunControl& control) {
-  const Segment& segment = plan.segment();
-  bases_.assign(1, arena_.data());
+void Runner::run_plan(Frame& frame, const std::shared_ptr<const Plan>& plan,
+                      const RunControl& control) {
+  const Segment& segment = plan->segment();
+  bases_.assign(1, {arena_.data()});
   for (const ValueId id : segment.source_inputs) {
-    bases_.push_back(const_cast<std::byte*>(frame.slot(id).data));  // No kernel writes to an input.
+    bases_.push_back(
+        {const_cast<std::byte*>(frame.slot(id).data)});  // No kernel writes to an input.
   }
   for (std::size_t i = 0; i < segment.source_outputs.size(); ++i) {
     const Value& planned = segment.graph.value(segment.graph.outputs()[i]);
     Slot& slot = frame.slot(segment.source_outputs[i]);
     slot.refer_to({planned.type.shape, planned.view().data()});
-    bases_.push_back(planned.constant ? nullptr : slot.make_room(model_->budget()));
+    bases_.push_back({planned.constant ? nullptr : slot.make_room(model_->budget())});
   }
-  executor_.run(plan, bases_, model_->pool(), resources_, control);
+  executor_.run({plan, bases_, model_->pool(), resources_, control});
 }
 
 void Runner::run_control_flow(Frame& frame, NodeId id, const RunControl& control) {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "exec/execution.h"
+#include "exec/executor.h"
 #include "exec/frame.h"
-#include "exec/linear_executor.h"
 #include "ops/resources.h"
 
 namespace neurun::core {
@@ -37,8 +37,8 @@ class Runner {
              std::span<const std::span<std::byte>> destinations, const RunControl& control);
 
  private:
-  const Plan& plan_from(std::uint32_t graph, NodeId start, bool has_data);
-  void run_plan(Frame& frame, const Plan& plan, const RunControl& control);
+  const std::shared_ptr<const Plan>& plan_from(std::uint32_t graph, NodeId start, bool has_data);
+  void run_plan(Frame& frame, const std::shared_ptr<const Plan>& plan, const RunControl& control);
   void run_control_flow(Frame& frame, NodeId id, const RunControl& control);
   void run_loop(const ops::While& loop, CallState& state, const RunControl& control);
   void call(std::uint32_t graph, CallState& state, std::vector<Buffer>& results,
@@ -50,8 +50,8 @@ class Runner {
   std::set<std::uint32_t> initialisers_run_;
   /// Plans run one at a time, so they all share it.
   Buffer arena_;
-  std::vector<std::byte*> bases_;
-  LinearExecutor executor_;
+  std::vector<Endpoint> bases_;
+  Executor executor_;
 };
 
 }  // namespace neurun::core

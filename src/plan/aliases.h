@@ -1,35 +1,28 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <span>
 #include <vector>
 
-#include "plan/placement.h"
+#include "plan/draft.h"
+#include "plan/ordering.h"
 
 namespace neurun::core {
 
-/// Where a value lies: in the memory of `owner`, which may be the value itself.
+/// Where a replica lies: in the memory of `owner`, which may be the replica itself. An owner is
+/// outside (see Draft), or lies in an arena.
 struct Home {
-  ValueId owner;
+  ReplicaId owner;
   std::size_t offset = 0;
+  /// Whether it is only a part of the owner.
+  bool is_part = false;
 };
 
-/// A group that has work left once values share memory.
-struct AliasedStep {
-  const PlacedGroup* placed;
-  /// As LowerRequest::ports.
-  std::vector<Port> ports;
-};
+/// Lets replicas share memory, so that reshapes, concatenations and splits copy nothing. Marks the
+/// steps that are then idle, and gives each port its pitch. Without `share`, every replica keeps to
+/// itself. The result is by replica.
+std::vector<Home> find_aliases(Draft& draft, bool share);
 
-struct Aliases {
-  /// By value. An owner is a constant, an input or an output of the graph, or lies in the arena.
-  std::vector<Home> homes;
-  std::vector<AliasedStep> steps;
-};
-
-/// Lets values share memory, so that reshapes, concatenations and splits copy nothing and
-/// elementwise kernels run in place. Without `share`, every value keeps to itself.
-Aliases find_aliases(const Graph& graph, std::span<const PlacedGroup> groups, bool share);
+/// Lets elementwise kernels run in place, on an input that every other reader is done with.
+void overwrite_dying_inputs(const Draft& draft, const Ancestry& ancestry, std::vector<Home>& homes);
 
 }  // namespace neurun::core

@@ -90,11 +90,8 @@ ArenaLayout place_in_order(std::span<const Block> blocks, const Indexes& order,
   return layout;
 }
 
-}  // namespace
-
-ArenaLayout plan_arena(std::span<const Block> blocks) {
-  auto [order, crowded] = split_by_crowding(blocks);
-  const std::vector<Indexes> neighbours = find_neighbours(blocks, order);
+ArenaLayout lay_out(std::span<const Block> blocks, Indexes order, const Indexes& crowded,
+                    const std::vector<Indexes>& neighbours) {
   std::stable_sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
     return blocks[a].size > blocks[b].size;
   });
@@ -118,6 +115,33 @@ ArenaLayout plan_arena(std::span<const Block> blocks) {
     best.size = checked_add(best.size, padded_size(blocks[index]));
   }
   return best;
+}
+
+}  // namespace
+
+ArenaLayout plan_arena(std::span<const Block> blocks) {
+  const auto [sharing, crowded] = split_by_crowding(blocks);
+  return lay_out(blocks, sharing, crowded, find_neighbours(blocks, sharing));
+}
+
+ArenaLayout plan_arena(std::span<const Block> blocks,
+                       FunctionRef<bool(std::size_t, std::size_t)> may_meet) {
+  std::vector<Indexes> neighbours(blocks.size());
+  const auto is_crowded = [&](std::uint32_t index) {
+    return std::ssize(neighbours[index]) > kMostNeighbours;
+  };
+  for (std::uint32_t a = 0; a < blocks.size(); ++a) {
+    for (std::uint32_t b = a + 1; b < blocks.size() && !is_crowded(a); ++b) {
+      if (is_crowded(b) || !may_meet(a, b)) continue;
+      neighbours[a].push_back(b);
+      neighbours[b].push_back(a);
+    }
+  }
+  Indexes sharing;
+  Indexes crowded;
+  for (std::uint32_t i = 0; i < blocks.size(); ++i)
+    (is_crowded(i) ? crowded : sharing).push_back(i);
+  return lay_out(blocks, sharing, crowded, neighbours);
 }
 
 std::size_t peak_live_bytes(std::span<const Block> blocks) {

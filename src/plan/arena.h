@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "base/function_ref.h"
+
 namespace neurun::core {
 
 /// Memory that is needed from one step to another, both included.
@@ -21,6 +23,11 @@ struct ArenaLayout {
 
 /// Gives blocks that are live together disjoint ranges: largest first, each in the best gap.
 ArenaLayout plan_arena(std::span<const Block> blocks);
+
+/// The same for steps that may run in other orders, where `may_meet` tells of two indexes whether
+/// those blocks can be live together. It is asked about every pair.
+ArenaLayout plan_arena(std::span<const Block> blocks,
+                       FunctionRef<bool(std::size_t, std::size_t)> may_meet);
 
 /// The largest sum of sizes that are live at one step.
 std::size_t peak_live_bytes(std::span<const Block> blocks);

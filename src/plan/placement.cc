@@ -7,32 +7,35 @@
 namespace neurun::core {
 namespace {
 
-struct Choice {
-  const Backend* backend = nullptr;
-  std::string refusals;
-};
-
 Choice choose_backend(const Graph& graph, NodeId id, const PlacementRules& rules,
                       bool is_main_graph) {
   Choice choice;
-  const auto offer = [&](const Backend& backend) {
-    if (choice.backend != nullptr) return;
-    if (const std::optional<std::string> reason = backend.refusal(graph, id)) {
+  std::vector<const Backend*> refusers;
+  const auto offer = [&](const Backend& backend, std::string_view reason) {
+    if (choice.backend != nullptr || (rules.strict && !refusers.empty()) ||
+        std::ranges::count(refusers, &backend) != 0) {
+      return;
+    }
+    if (const std::optional<std::string> refusal = backend.refusal(graph, id)) {
       choice.refusals +=
-          fmt::format("{}{}: {}", choice.refusals.empty() ? "" : "; ", backend.name(), *reason);
+          fmt::format("{}{}: {}", refusers.empty() ? "" : "; ", backend.name(), *refusal);
+      refusers.push_back(&backend);
     } else {
       choice.backend = &backend;
+      choice.reason =
+          refusers.empty() ? std::string(reason) : fmt::format("fallback ({})", choice.refusals);
     }
   };
   const Node& node = graph.node(id);
   if (const auto rule = rules.by_index.find(node.origin);
       is_main_graph && rule != rules.by_index.end()) {
-    offer(*rule->second);
+    offer(*rule->second, "asked for by index");
   }
   if (const auto rule = rules.by_kind.find(node.op.name()); rule != rules.by_kind.end()) {
-    offer(*rule->second);
+    offer(*rule->second, "asked for by kind");
   }
-  for (const auto& backend : rules.order) offer(*backend);
+  choice.is_pinned = choice.backend != nullptr;
+  for (const auto& backend : rules.order) offer(*backend, "first choice");
   return choice;
 }
 
@@ -44,8 +47,7 @@ bool has_no_effect(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-std::vector<PlacedGroup> place_and_group(const Graph& graph, const PlacementRules& rules,
-                                         bool is_main_graph) {
+std::vector<Choice> place(const Graph& graph, const PlacementRules& rules, bool is_main_graph) {
   std::vector<Choice> choices(graph.node_limit());
   std::string unsupported;
   for (const NodeId id : graph.node_ids()) {
@@ -56,20 +58,26 @@ std::vector<PlacedGroup> place_and_group(const Graph& graph, const PlacementRule
           fmt::format("\n  {}: {}", describe(graph, graph.node(id)), choices[id].refusals);
     }
   }
-  if (!unsupported.empty()) fail(ErrorCode::kUnsupported, "no backend can run:{}", unsupported);
+  if (!unsupported.empty()) {
+    fail(ErrorCode::kUnsupported, "{}:{}",
+         rules.strict ? "strict placement allows no fallback for" : "no backend can run",
+         unsupported);
+  }
+  return choices;
+}
 
+std::vector<PlacedGroup> form_groups(const Graph& graph, std::vector<Choice> choices) {
   std::vector<PlacedGroup> groups;
   for (const NodeId id : graph.node_ids()) {
     const Backend* backend = choices[id].backend;
     if (backend == nullptr) continue;
     Group group =
         backend->group(graph, id, [&](NodeId other) { return choices[other].backend == backend; });
-    for (const NodeId member : group.nodes) choices[member].backend = nullptr;
-    groups.push_back({std::move(group), backend, std::move(choices[id].refusals)});
+    groups.push_back({std::move(group), std::move(choices[id])});
+    for (const NodeId member : groups.back().group.nodes) choices[member].backend = nullptr;
   }
-  std::sort(groups.begin(), groups.end(), [](const PlacedGroup& a, const PlacedGroup& b) {
-    return a.group.nodes.back() < b.group.nodes.back();
-  });
+  const auto runs_at = [](const PlacedGroup& placed) { return placed.group.nodes.back(); };
+  if (!std::ranges::is_sorted(groups, {}, runs_at)) std::ranges::sort(groups, {}, runs_at);
   return groups;
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,19 +22,31 @@ struct PlacementRules {
   std::map<std::string, BackendPtr, std::less<>> by_kind{};
   /// By Node::origin, in the main graph.
   std::map<std::uint32_t, BackendPtr> by_index{};
+  /// Makes any refusal an error.
+  bool strict = false;
 };
+
+/// Where a node runs, and why.
+struct Choice {
+  /// Null for a node with nothing to write.
+  const Backend* backend = nullptr;
+  std::string reason{};
+  /// Why the backends that were asked before this one refused.
+  std::string refusals{};
+  /// Whether a rule for the node's index or kind decided.
+  bool is_pinned = false;
+};
+
+/// By node. Throws kUnsupported, naming every node that the rules leave without a backend.
+std::vector<Choice> place(const Graph& graph, const PlacementRules& rules, bool is_main_graph);
 
 struct PlacedGroup {
   Group group;
-  const Backend* backend;
-  /// Why the backends that were asked before this one refused.
-  std::string refusals;
+  /// Of its first node.
+  Choice choice;
 };
 
-/// Gives each node a backend and lets the backends fuse theirs. The groups are in running order.
-/// A node with nothing to write is in none. Throws kUnsupported, naming every node that all
-/// backends refuse.
-std::vector<PlacedGroup> place_and_group(const Graph& graph, const PlacementRules& rules,
-                                         bool is_main_graph);
+/// Lets the backends fuse their nodes. The groups are in running order.
+std::vector<PlacedGroup> form_groups(const Graph& graph, std::vector<Choice> choices);
 
 }  // namespace neurun::core

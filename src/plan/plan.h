@@ -3,24 +3,30 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
+#include "backend/device.h"
 #include "neurun/report.h"
+#include "plan/executor_kind.h"
 #include "plan/placement.h"
 #include "plan/segment.h"
+#include "plan/tasks.h"
 
 namespace neurun::core {
 
+class MemoryMap;
 class WeightStore;
 
 struct PlanSettings {
-  PlacementRules placement;
   int threads = 1;
-  /// Off, no pass rewrites a graph and no values share memory.
+  /// Off, no values share memory.
   bool optimize = true;
+  ExecutorKind executor = ExecutorKind::kLinear;
 };
 
-/// An address that is not known yet: an offset from one of the bases that a run supplies.
+/// An address on the host that is not known yet: an offset from one of the bases that a run
+/// supplies.
 struct Location {
   /// Plan::kArena, then the segment's inputs and outputs in order; or Plan::kFixed.
   std::uint32_t base;
@@ -30,11 +36,22 @@ struct Location {
 };
 
 struct Step {
-  std::unique_ptr<const Kernel> kernel;
-  std::vector<Location> ports;
+  std::unique_ptr<const Lowered> kernel;
+  /// The nodes that it runs. None for a transfer.
+  std::vector<NodeId> nodes{};
+  /// Of a step on the host.
+  std::vector<Location> ports{};
   std::size_t scratch_offset = 0;
-  /// The node that errors name.
-  NodeId node;
+};
+
+/// What a device is given for one task.
+struct BatchPlan {
+  const DeviceBackend* device;
+  /// Of the whole plan's arena on that device.
+  std::size_t arena_bytes;
+  std::vector<Command> commands{};
+  /// For each upload and download.
+  std::vector<Location> endpoints{};
 };
 
 /// Kernels in running order, with their memory laid out, for one segment. It never changes.
@@ -43,19 +60,35 @@ class Plan {
   static constexpr std::uint32_t kArena = 0;
   static constexpr std::uint32_t kFixed = UINT32_MAX;
 
-  Plan(Segment segment, const PlanSettings& settings, bool is_main_graph, WeightStore& weights);
+  /// `choices` are by node. Their backends outlive the plan.
+  Plan(Segment segment, std::vector<Choice> choices, const PlanSettings& settings,
+       WeightStore& weights);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
   ~Plan() = default;
 
   [[nodiscard]] const Segment& segment() const { return segment_; }
+  [[nodiscard]] ExecutorKind executor() const { return executor_; }
   [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
+  [[nodiscard]] const std::vector<Task>& tasks() const { return tasks_; }
+  /// By Task::batch.
+  [[nodiscard]] const std::vector<BatchPlan>& batches() const { return batches_; }
   [[nodiscard]] std::size_t arena_bytes() const { return report_.arena_bytes; }
+  /// Of any step on the host.
+  [[nodiscard]] std::size_t most_ports() const { return most_ports_; }
   [[nodiscard]] const PlanReport& report() const { return report_; }
 
  private:
+  void lower(const Draft& draft, int threads, WeightStore& weights);
+  void add_batch(const Draft& draft, StepRange range, const Ancestry& ancestry,
+                 const MemoryMap& memory);
+
   Segment segment_;
+  ExecutorKind executor_;
   std::vector<Step> steps_;
+  std::vector<Task> tasks_;
+  std::vector<BatchPlan> batches_;
+  std::size_t most_ports_ = 0;
   PlanReport report_;
 };
 

@@ -87,7 +87,7 @@ TEST_F(ExecutionTest, StopsWhenCancelledOrLateAndRunsAgain) {
 
 TEST_F(ExecutionTest, TellsAnObserverOfEachStep) {
   struct Recorder : StepObserver {
-    void step_ran(const StepReport& step, std::chrono::nanoseconds /*took*/) override {
+    void step_ran(const StepReport& step, const StepTiming& /*timing*/) override {
       operations.push_back(step.operations.at(0));
     }
     std::vector<std::string> operations;

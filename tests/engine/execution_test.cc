@@ -148,7 +148,7 @@ TEST(ControlFlow, AnEndlessLoopCanBeEnded) {
 
   struct CancelOnFirstStep final : StepObserver {
     std::atomic<bool> cancelled = false;
-    void step_ran(const StepReport& /*step*/, std::chrono::nanoseconds /*took*/) override {
+    void step_ran(const StepReport& /*step*/, const StepTiming& /*timing*/) override {
       cancelled = true;
     }
   } observer;

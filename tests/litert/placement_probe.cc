@@ -32,11 +32,11 @@ bool takes_every_step(std::string_view backend, const Model& model) {
 }
 
 void probe(std::span<char*> paths) {
-  for (const std::string_view backend : backend_names()) fmt::print("{} ", backend);
+  for (const std::string_view backend : host_backend_names()) fmt::print("{} ", backend);
   for (const char* path : paths) {
     fmt::print("\n");
     const Model model = load_model(path);
-    for (const std::string_view backend : backend_names()) {
+    for (const std::string_view backend : host_backend_names()) {
       if (takes_every_step(backend, model)) fmt::print("{} ", backend);
     }
   }

@@ -78,6 +78,7 @@ TEST_F(Environment, SamsungsVariablesChooseBackends) {
       {"DISABLE_COMPILE", "1", "reference reference "},
       {"DISABLE_COMPILE", "0", "cpu cpu "},
       {"EXECUTOR", "Linear", "cpu cpu "},
+      {"EXECUTOR", "Parallel", "cpu cpu "},
   };
   for (const auto& [name, value, backends] : cases) {
     const Variable variable(name, value);
@@ -94,7 +95,6 @@ TEST_F(Environment, DevicesAndOurOwnVariablesComeFirst) {
 
 TEST_F(Environment, WhatIsMissingIsReplacedAndWhatIsUnknownRefused) {
   const std::vector<std::tuple<const char*, const char*, int, const char*>> cases = {
-      {"EXECUTOR", "Parallel", kOk, "using linear"},
       {"OP_BACKEND_ALLOPS", "acl_cl", kOk, "using cpu"},
       {"EXECUTOR", "Fast", kBadData, "Linear, Dataflow, Parallel"},
       {"BACKENDS", "npu", kBadData, "cpu, reference"},

@@ -57,11 +57,7 @@ std::string backend_for(std::string_view name) {
 void set_executor(Options& options, std::string_view name) {
   static constexpr std::array<std::string_view, 3> kNames = {"Linear", "Dataflow", "Parallel"};
   core::choose("executor", name, kNames);
-  try {
-    options.set("executor", folded(name));
-  } catch (const Error&) {
-    log("EXECUTOR", fmt::format("there is no {} executor; using linear", folded(name)));
-  }
+  options.executor = folded(name);
 }
 
 /// Whether Samsung's name for a kind of operation, folded, covers an operation code.

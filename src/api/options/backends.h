@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "backend/backend.h"
-#include "base/cpu_info.h"
+#include "backend/settings.h"
+#include "neurun/report.h"
 
 namespace neurun::core {
 
@@ -14,10 +15,15 @@ inline constexpr std::string_view kDefaultBackend = "cpu";
 /// Runs every operation, so it takes what the chosen backends leave.
 inline constexpr std::string_view kFallbackBackend = "reference";
 
-/// Fastest first.
+/// Whether or not this machine can use them. Those of the host come first, and need no driver.
 std::vector<std::string_view> backend_names();
+std::vector<std::string_view> host_backend_names();
 
-/// `name` is one of backend_names(), and the CPU has `isa`.
-std::shared_ptr<const Backend> make_backend(std::string_view name, Isa isa);
+/// `name` is one of backend_names(), and the CPU has the settings' instruction set. Throws, saying
+/// what is missing, if the backend is unusable.
+std::shared_ptr<const Backend> make_backend(std::string_view name, const BackendSettings& settings);
+
+/// The backend's devices, with its default first; or one entry that says why it is unusable.
+std::vector<DeviceInfo> devices_of(std::string_view name);
 
 }  // namespace neurun::core

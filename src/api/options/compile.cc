@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <fstream>
 #include <system_error>
 
@@ -15,17 +16,35 @@
 namespace neurun::core {
 namespace {
 
+std::string cache_folder(const Options& options) {
+  if (options.cache_dir) return *options.cache_dir == "off" ? "" : *options.cache_dir;
+  for (const auto& [variable, rest] :
+       {std::pair{"XDG_CACHE_HOME", "/neurun"}, {"HOME", "/.cache/neurun"}}) {
+    const char* folder = secure_getenv(variable);
+    if (folder != nullptr && *folder == '/') return std::string(folder) + rest;
+  }
+  return "";
+}
+
+BackendSettings backend_settings(const Options& options) {
+  return {.isa = options.isa ? best_isa(isa_named(*options.isa)) : best_isa(),
+          .relaxed = options.relaxed.value_or(false),
+          .device = options.device.value_or(""),
+          .cache = DiskCache(cache_folder(options))};
+}
+
 PlacementRules placement_of(const Options& options) {
-  const Isa isa = options.isa ? best_isa(isa_named(*options.isa)) : best_isa();
+  const BackendSettings settings = backend_settings(options);
   // One object for each name, because only nodes on the same object are fused.
   std::map<std::string_view, PlacementRules::BackendPtr> made;
   const auto backend = [&](std::string_view name) {
     PlacementRules::BackendPtr& slot = made[name];
-    if (!slot) slot = make_backend(name, isa);
+    if (!slot) slot = make_backend(name, settings);
     return slot;
   };
 
   PlacementRules rules;
+  rules.strict = options.strict.value_or(false);
   const auto append = [&](std::string_view name) {
     if (!made.contains(name)) rules.order.push_back(backend(name));
   };
@@ -54,7 +73,8 @@ CompileSettings to_settings(const Options& options) {
           .threads = options.threads ? *options.threads
                                      : std::min(usable_cores(), ThreadPool::kMaxThreads),
           .memory_limit = options.memory_limit.value_or(0),
-          .optimize = options.optimize.value_or(true)};
+          .optimize = options.optimize.value_or(true),
+          .executor = options.executor ? executor_named(*options.executor) : ExecutorKind::kLinear};
 }
 
 void write_dot_file(const Model& model, const Options& options) {

@@ -13,8 +13,6 @@
 namespace neurun::core {
 namespace {
 
-constexpr std::array<std::string_view, 1> kExecutors{"linear"};
-
 std::string parse_text(std::string_view text) { return std::string(text); }
 
 void check_backends(const std::vector<std::string>& names) {
@@ -27,8 +25,6 @@ void check_threads(int threads) {
          ThreadPool::kMaxThreads);
   }
 }
-
-void check_executor(const std::string& name) { choose("executor", name, kExecutors); }
 
 void check_op_backends(const std::map<std::string, std::string>& backends) {
   for (const auto& [operation, backend] : backends) {
@@ -94,14 +90,30 @@ constexpr std::array kOptions{
               .member = kMember<&Options::isa, parse_text, isa_named>},
     OptionRow{.name = "executor",
               .syntax = "NAME",
-              .help = "How steps are scheduled",
-              .member = kMember<&Options::executor, parse_text, check_executor>,
+              .help = "How steps are scheduled: linear, dataflow or parallel",
+              .member = kMember<&Options::executor, parse_text, executor_named>,
               .model_may_set = true},
     OptionRow{.name = "op_backends",
               .syntax = "OP=NAME,...",
               .help = "The backend to try first for a kind of operation or an operation's index",
               .member = kMember<&Options::op_backends, parse_map, check_op_backends>,
               .model_may_set = true},
+    OptionRow{.name = "strict",
+              .syntax = "on|off",
+              .help = "Whether an operation that its first backend refuses is an error",
+              .member = kMember<&Options::strict, parse_switch>},
+    OptionRow{.name = "device",
+              .syntax = "INDEX|NAME",
+              .help = "Which device a GPU backend uses: its index, or a part of its name",
+              .member = kMember<&Options::device, parse_text>},
+    OptionRow{.name = "relaxed",
+              .syntax = "on|off",
+              .help = "Whether a GPU may store and compute float32 as float16",
+              .member = kMember<&Options::relaxed, parse_switch>},
+    OptionRow{.name = "cache_dir",
+              .syntax = "FOLDER|off",
+              .help = "Where compiled GPU programs and measurements are kept",
+              .member = kMember<&Options::cache_dir, parse_text>},
     OptionRow{.name = "memory_limit",
               .syntax = "SIZE",
               .help = "The most memory that a model may take, such as 512M",
@@ -139,6 +151,10 @@ Isa isa_named(std::string_view name) {
   std::vector<std::string_view> names;
   for (const Isa isa : known_isas()) names.push_back(to_string(isa));
   return known_isas()[choose("instruction set", name, names)];
+}
+
+ExecutorKind executor_named(std::string_view name) {
+  return static_cast<ExecutorKind>(choose("executor", name, kExecutorNames));
 }
 
 Options with_environment(Options options) {

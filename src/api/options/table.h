@@ -8,6 +8,7 @@
 
 #include "base/cpu_info.h"
 #include "neurun/options.h"
+#include "plan/executor_kind.h"
 
 namespace neurun::core {
 
@@ -23,5 +24,6 @@ Options with_model_defaults(Options options,
                             std::span<const std::pair<std::string, std::string>> defaults);
 
 Isa isa_named(std::string_view name);
+ExecutorKind executor_named(std::string_view name);
 
 }  // namespace neurun::core

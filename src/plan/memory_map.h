@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "neurun/report.h"
+#include "plan/aliases.h"
+#include "plan/arena.h"
+#include "plan/plan.h"
+
+namespace neurun::core {
+
+/// Decides where each owner of memory lies, and each kernel's scratch: in one arena on the host and
+/// one on each device. Two blocks overlap only if every user of one precedes every user of the
+/// other.
+class MemoryMap {
+ public:
+  MemoryMap(const Draft& draft, std::span<const Home> homes, const Ancestry& ancestry,
+            std::span<const std::size_t> scratch_bytes);
+
+  /// Of a replica on the host, or kOmitted.
+  [[nodiscard]] Location locate(ReplicaId id) const;
+  /// In the arena of the replica's device. Command::kNowhere for any other.
+  [[nodiscard]] std::size_t device_offset(ReplicaId id) const;
+  [[nodiscard]] std::size_t scratch_offset(StepId step) const;
+  /// Null stands for the host.
+  [[nodiscard]] std::size_t arena_bytes(const DeviceBackend* device) const;
+
+  /// Fills in the blocks and the sizes.
+  void add_to(PlanReport& report) const;
+
+ private:
+  static constexpr std::uint32_t kNoBlock = UINT32_MAX;
+
+  struct Tenant {
+    const DeviceBackend* device;
+    /// kOmitted for scratch.
+    ValueId value;
+    Block block;
+    /// The users that no other precedes, and those that precede no other. Unset in a chain.
+    std::vector<StepId> first_users{};
+    std::vector<StepId> last_users{};
+    std::size_t offset = 0;
+  };
+
+  void note_replica(ReplicaId id, StepId step);
+  void note_user(Tenant& tenant, StepId step) const;
+  [[nodiscard]] bool ends_before(const Tenant& a, const Tenant& b) const;
+  void lay_out(const DeviceBackend* device);
+
+  const Draft& draft_;
+  std::span<const Home> homes_;
+  const Ancestry& ancestry_;
+  /// By value: as Location::base.
+  std::vector<std::uint32_t> bases_;
+  std::vector<Tenant> tenants_;
+  /// Indexes of tenants, by owner and by step.
+  std::vector<std::uint32_t> tenant_of_;
+  std::vector<std::uint32_t> scratch_of_;
+  std::map<const DeviceBackend*, std::size_t> arena_bytes_;
+};
+
+}  // namespace neurun::core
