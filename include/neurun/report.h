@@ -18,6 +18,8 @@ struct StepReport {
   /// Empty on the host.
   std::string device;
   std::string kernel;
+  /// The model's graph that its operations are in. The main one is 0.
+  std::uint32_t graph = 0;
   /// The index in the model, and the kind, of each operation that the step runs. A transfer has no
   /// origins, and its one operation is "Upload", "Download" or "Conversion".
   std::vector<std::uint32_t> origins;
@@ -51,6 +53,8 @@ struct BlockReport {
 /// What a plan does, for people and tests.
 struct PlanReport {
   std::string executor;
+  /// Whether it stops short, at control flow or at a shape that depends on data.
+  bool is_partial = false;
   std::vector<StepReport> steps;
   std::vector<BlockReport> blocks;
   /// On the host, and on all devices together.

@@ -31,6 +31,9 @@ Preparation Execution::prepare(std::uint32_t graph, std::span<const Shape> input
           .refer_to({.shape = segment.graph.type(segment.graph.outputs()[i]).shape});
     }
     preparation.report = plan->report();
+    preparation.report.is_partial = segment.end != source.node_limit();
+  } else {
+    preparation.report.is_partial = source.node_limit() > 0;
   }
   for (const ValueId id : source.outputs()) {
     preparation.output_shapes.push_back(frame.slot(id).type.shape);

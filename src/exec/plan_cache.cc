@@ -37,8 +37,9 @@ void PlanCache::update(std::shared_ptr<const Plan>& plan, std::uint32_t graph, N
     return;
   }
   lock.unlock();  // Other executions go on while this one plans.
-  plan = make_plan(cut_segment(source, start, state, settings_.optimize ? budget_ : nullptr),
-                   graph == 0);
+  Segment segment = cut_segment(source, start, state, settings_.optimize ? budget_ : nullptr);
+  segment.source_graph = graph;
+  plan = make_plan(std::move(segment), graph == 0);
   lock.lock();
   ++plans_made_;
   known.insert(known.begin(), plan);

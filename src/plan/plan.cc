@@ -66,6 +66,7 @@ Plan::Plan(Segment segment, std::vector<Choice> choices, const PlanSettings& set
   for (const Step& step : steps_) {
     scratch_bytes.push_back(step.kernel->scratch_bytes());
     report_step(draft, *step.kernel, report_);
+    report_.steps.back().graph = segment_.source_graph;
   }
   const MemoryMap memory(draft, homes, ancestry, scratch_bytes);
   for (const StepRange range : ranges) {

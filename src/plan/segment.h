@@ -29,6 +29,8 @@ struct Segment {
   std::optional<std::vector<TensorType>> first_outputs;
   /// The first source node after the segment.
   NodeId end = 0;
+  /// The source graph's index in its model.
+  std::uint32_t source_graph = 0;
 };
 
 /// With a budget, nodes that follow from shapes and constants alone are computed now. Throws
