@@ -50,7 +50,8 @@ class NEURUN_API Execution {
   /// As set_input(), but every run reads the caller's bytes, which are aligned for their type.
   void bind_input(std::size_t index, const TensorRef& tensor);
   /// Makes every run write an output to `buffer`, which is aligned for the type and overlaps no
-  /// other buffer. A run whose result does not fit throws. An empty buffer ends the binding.
+  /// other buffer. A run whose result does not fit throws, but leaves that result in output().
+  /// An empty buffer ends the binding.
   void bind_output(std::size_t index, std::span<std::byte> buffer);
 
   /// Plans for the present shapes and packs the weights, which the first run would otherwise do.

@@ -8,26 +8,12 @@
 #include <string_view>
 #include <vector>
 
+#include "neurun/contents.h"
 #include "neurun/custom_op.h"
 #include "neurun/options.h"
 #include "neurun/tensor.h"
 
 namespace neurun {
-
-/// An input or output, as the model declares it.
-struct TensorInfo {
-  std::string name;
-  /// What its signature calls it. In the main signature, the same as `name`.
-  std::string alias;
-  /// In the file's list of tensors.
-  std::uint32_t index = 0;
-  DType dtype = DType::kFloat32;
-  /// An input's shape until it is resized. For an output's, ask an Execution.
-  Dims shape;
-  /// `shape`, with -1 for the extents that are meant to vary.
-  Dims shape_signature;
-  Quantization quantization;
-};
 
 /// A way into a model.
 struct Signature {
@@ -35,6 +21,8 @@ struct Signature {
   std::string name;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  /// The graph that it runs. The main one is 0.
+  std::uint32_t graph = 0;
 };
 
 /// A verified model. Immutable; copies share it.
@@ -50,6 +38,22 @@ class NEURUN_API Model {
   [[nodiscard]] const Signature& signature(std::string_view name = {}) const;
   /// The named ones.
   [[nodiscard]] std::span<const Signature> signatures() const;
+  /// Whether a run can change what later runs give.
+  [[nodiscard]] bool is_stateful() const;
+
+  [[nodiscard]] std::uint32_t graph_count() const;
+  /// These two are read on each call, and are in the order of their indexes in the file.
+  [[nodiscard]] std::vector<TensorDetails> tensors(std::uint32_t graph = 0) const;
+  [[nodiscard]] std::vector<OperationInfo> operations(std::uint32_t graph = 0) const;
+  /// Throws unless the tensor is a constant.
+  [[nodiscard]] TensorRef constant(std::uint32_t tensor, std::uint32_t graph = 0) const;
+  /// A model whose main signature gives these tensors too, after its own outputs. Nothing is fused
+  /// across them, so it runs slower.
+  [[nodiscard]] Model with_outputs(std::span<const std::uint32_t> tensors) const;
+
+  /// These two throw kInvalidModel if what they read is damaged. Such a model still runs.
+  [[nodiscard]] Metadata metadata() const;
+  [[nodiscard]] std::string attached_file(const std::string& name) const;
 
   /// For people to read: a line for each operation, and a drawing for Graphviz.
   [[nodiscard]] std::string to_text() const;

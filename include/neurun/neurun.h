@@ -2,6 +2,7 @@
 #pragma once
 
 #include "neurun/builder.h"
+#include "neurun/contents.h"
 #include "neurun/custom_op.h"
 #include "neurun/error.h"
 #include "neurun/execution.h"

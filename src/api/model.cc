@@ -43,15 +43,7 @@ std::vector<std::size_t> locate(const Ports& ports, const Positions& positions) 
 std::vector<TensorInfo> describe_ports(const core::Graph& graph, const Ports& ports) {
   std::vector<TensorInfo> infos;
   for (const core::Signature::Port& port : ports) {
-    const core::Value& value = graph.value(port.value);
-    const core::Shape shape = initial_shape(value);
-    infos.push_back({.name = value.name,
-                     .alias = port.name,
-                     .index = port.value,
-                     .dtype = value.type.dtype,
-                     .shape = Dims(shape.begin(), shape.end()),
-                     .shape_signature = Dims(value.type.shape.begin(), value.type.shape.end()),
-                     .quantization = to_public(value.type.quant)});
+    infos.emplace_back(describe_tensor(graph, port.value)).alias = port.name;
   }
   return infos;
 }
@@ -66,6 +58,18 @@ core::Shape initial_shape(const core::Value& value) {
   return shape;
 }
 
+TensorInfo describe_tensor(const core::Graph& graph, core::ValueId id) {
+  const core::Value& value = graph.value(id);
+  const core::Shape shape = initial_shape(value);
+  return {.name = value.name,
+          .alias = value.name,
+          .index = id,
+          .dtype = value.type.dtype,
+          .shape = Dims(shape.begin(), shape.end()),
+          .shape_signature = Dims(value.type.shape.begin(), value.type.shape.end()),
+          .quantization = to_public(value.type.quant)};
+}
+
 Model::Impl::Impl(core::Model verified) : model(std::move(verified)) {
   std::vector<std::pair<Positions, Positions>> positions;
   for (const core::Graph& graph : model.graphs) {
@@ -78,7 +82,8 @@ Model::Impl::Impl(core::Model verified) : model(std::move(verified)) {
                       .outputs = locate(signature.outputs, positions[signature.graph].second)});
     signatures.push_back({.name = signature.name,
                           .inputs = describe_ports(graph, signature.inputs),
-                          .outputs = describe_ports(graph, signature.outputs)});
+                          .outputs = describe_ports(graph, signature.outputs),
+                          .graph = signature.graph});
   };
   const core::Graph& main = model.graphs[0];
   add({.name = "",

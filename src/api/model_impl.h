@@ -37,4 +37,6 @@ struct CompiledModel::Impl {
 /// The shape that a value has until it is resized or inferred.
 core::Shape initial_shape(const core::Value& value);
 
+TensorInfo describe_tensor(const core::Graph& graph, core::ValueId id);
+
 }  // namespace neurun

@@ -1,10 +1,12 @@
 find_package(nlohmann_json REQUIRED)
-# The package files that Debian ships for these two also demand their command-line tools.
+# The package file that Debian ships for FlatBuffers also demands its compiler.
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/verifier.h REQUIRED)
-find_library(FLATBUFFERS_LIBRARY flatbuffers REQUIRED)
-find_library(ZIP_LIBRARY zip REQUIRED)
+find_library(MINIZIP_ARCHIVE minizip REQUIRED)
+find_library(ZLIB_ARCHIVE z REQUIRED)
 
 neurun_layer(import import RECURSE USES neurun_graph)
 target_include_directories(neurun_import SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
-target_link_libraries(neurun_import PRIVATE nlohmann_json::nlohmann_json ${FLATBUFFERS_LIBRARY}
-                                            ${ZIP_LIBRARY})
+# No text is read as a number, so FlatBuffers' headers need nothing from its library.
+target_compile_definitions(neurun_import PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
+target_link_libraries(neurun_import PRIVATE nlohmann_json::nlohmann_json ${MINIZIP_ARCHIVE}
+                                            ${ZLIB_ARCHIVE})

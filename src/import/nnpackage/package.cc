@@ -1,17 +1,13 @@
 #include "import/nnpackage/package.h"
 
-#include <zip.h>
-
-#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <system_error>
 #include <utility>
-#include <vector>
 
 #include "base/error.h"
 #include "base/mapped_file.h"
-#include "import/limits.h"
+#include "import/zip_archive.h"
 
 namespace neurun::core::nnpackage {
 namespace {
@@ -48,27 +44,8 @@ class Folder final : public Package {
   fs::path root_;
 };
 
-using ZipHandle = std::unique_ptr<zip_t, decltype(&zip_discard)>;
-
-ZipHandle open_archive(const SharedBytes& bytes) {
-  zip_error_t error;
-  zip_error_init(&error);
-  const std::unique_ptr<zip_error_t, decltype(&zip_error_fini)> finish(&error, zip_error_fini);
-  zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, &error);
-  zip_t* archive = source == nullptr ? nullptr : zip_open_from_source(source, ZIP_RDONLY, &error);
-  if (archive == nullptr) {
-    zip_source_free(source);
-    fail(ErrorCode::kInvalidModel, "the zip archive is truncated or damaged: {}",
-         zip_error_strerror(&error));
-  }
-  return {archive, zip_discard};
-}
-
-std::string find_root(zip_t* archive) {
-  const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(archive, 0));
-  for (zip_uint64_t index = 0; index < count; ++index) {
-    const char* stored = zip_get_name(archive, index, 0);
-    const std::string_view name = stored == nullptr ? "" : stored;
+std::string find_root(const ZipArchive& archive) {
+  for (const std::string_view name : archive.names()) {
     if (name == kManifestPath) return "";
     const std::size_t root_size = name.find('/') + 1;
     if (name.substr(root_size) == kManifestPath) return std::string(name.substr(0, root_size));
@@ -81,39 +58,13 @@ std::string find_root(zip_t* archive) {
 
 class Zip final : public Package {
  public:
-  explicit Zip(SharedBytes bytes)
-      : bytes_(std::move(bytes)),
-        archive_(open_archive(bytes_)),
-        root_(find_root(archive_.get())) {}
+  explicit Zip(SharedBytes bytes) : archive_(std::move(bytes)), root_(find_root(archive_)) {}
 
  private:
-  SharedBytes read_inside(const std::string& path) override {
-    const std::string name = root_ + path;
-    zip_stat_t entry;
-    require(zip_stat(archive_.get(), name.c_str(), 0, &entry) == 0, "the archive has no {}",
-            quote(name));
-    const std::size_t limit = limits::unpacked_bytes(bytes_.size());
-    require(entry.size <= limit - unpacked_,
-            "the package unpacks to more than the limit of {} bytes", limit);
-    unpacked_ += entry.size;
+  SharedBytes read_inside(const std::string& path) override { return archive_.read(root_ + path); }
 
-    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
-        zip_fopen_index(archive_.get(), entry.index, 0), zip_fclose);
-    require(file != nullptr, "cannot unpack {}: {}", quote(name), zip_strerror(archive_.get()));
-    // Asking for one byte more shows a size that lies, and makes libzip check the CRC.
-    std::vector<std::byte> contents(entry.size + 1);
-    const zip_int64_t size = zip_fread(file.get(), contents.data(), contents.size());
-    std::byte extra{};
-    require(std::cmp_equal(size, entry.size) && zip_fread(file.get(), &extra, 1) == 0,
-            "cannot unpack {}: it is damaged", quote(name));
-    contents.pop_back();
-    return SharedBytes(std::move(contents));
-  }
-
-  SharedBytes bytes_;
-  ZipHandle archive_;
+  ZipArchive archive_;
   std::string root_;
-  std::size_t unpacked_ = 0;
 };
 
 }  // namespace

@@ -39,7 +39,11 @@ std::vector<Signature::Port> read_ports(const Table& signature, int list, const 
 }  // namespace
 
 bool is_model_file(std::span<const std::byte> bytes) {
-  return identifier(bytes) == kTfliteIdentifier || identifier(bytes) == kCircleIdentifier;
+  return identifier(bytes) == kTfliteIdentifier || is_circle_file(bytes);
+}
+
+bool is_circle_file(std::span<const std::byte> bytes) {
+  return identifier(bytes) == kCircleIdentifier;
 }
 
 void import_file(SharedBytes bytes, const CustomOps& custom_ops, Assembly& assembly) {
@@ -49,7 +53,7 @@ void import_file(SharedBytes bytes, const CustomOps& custom_ops, Assembly& assem
 FileImport::FileImport(SharedBytes bytes, Assembly& assembly)
     : flat_(std::move(bytes)),
       assembly_(&assembly),
-      circle_(identifier(flat_.bytes().span()) == kCircleIdentifier),
+      circle_(is_circle_file(flat_.bytes().span())),
       first_graph_(assembly.model.graphs.size()),
       root_(flat_.root()),
       buffers_(root_.tables(slot::model::kBuffers)),
@@ -72,6 +76,7 @@ void FileImport::run(const CustomOps& custom_ops) {
   }
   import_signatures();
   import_metadata();
+  assembly_->model.files.push_back({flat_.bytes(), first_graph_});
 }
 
 void FileImport::check_limits() const {

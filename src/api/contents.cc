@@ -1,0 +1,132 @@
+// The calls of Model that look inside it.
+
+#include <algorithm>
+
+#include "api/bridge.h"
+#include "api/model_impl.h"
+#include "import/tflite/listing.h"
+#include "import/tflite/metadata.h"
+#include "ops/state.h"
+
+namespace neurun {
+namespace {
+
+const core::Graph& graph_at(const core::Model& model, std::uint32_t graph) {
+  if (graph >= model.graphs.size()) {
+    core::fail(ErrorCode::kInvalidArgument, "there is no graph {}: the model has {}", graph,
+               model.graphs.size());
+  }
+  return model.graphs[graph];
+}
+
+/// Null for a graph that was built in memory.
+const core::SourceFile* file_of(const core::Model& model, std::uint32_t graph) {
+  const core::SourceFile* found = nullptr;
+  for (const core::SourceFile& file : model.files) {
+    if (file.first_graph <= graph) found = &file;
+  }
+  return found;
+}
+
+TensorRole role_of(const core::Graph& graph, core::ValueId id) {
+  if (id >= graph.value_count()) {
+    core::fail(ErrorCode::kInvalidArgument, "there is no tensor {}", id);
+  }
+  if (graph.is_input(id)) return TensorRole::kInput;
+  if (graph.value(id).constant) return TensorRole::kConstant;
+  return graph.producer(id) == core::kNoNode ? TensorRole::kUnused : TensorRole::kComputed;
+}
+
+bool changes_state(const core::Graph& graph, const core::Node& node) {
+  if (node.op.is<core::ops::TableImport>()) {
+    return !std::ranges::all_of(node.inputs, [&](core::ValueId id) {
+      return id == core::kOmitted || graph.value(id).constant;
+    });
+  }
+  return node.op.is<core::ops::AssignVariable>();
+}
+
+std::vector<OperationInfo> list_nodes(const core::Graph& graph) {
+  std::vector<OperationInfo> operations;
+  for (const core::NodeId id : graph.node_ids()) {
+    const core::Node& node = graph.node(id);
+    operations.push_back({std::string(node.op.name()),
+                          {node.inputs.begin(), node.inputs.end()},
+                          {node.outputs.begin(), node.outputs.end()}});
+  }
+  return operations;
+}
+
+}  // namespace
+
+bool Model::is_stateful() const {
+  return std::ranges::any_of(impl_->model.graphs, [](const core::Graph& graph) {
+    return std::ranges::any_of(
+        graph.node_ids(), [&](core::NodeId id) { return changes_state(graph, graph.node(id)); });
+  });
+}
+
+std::uint32_t Model::graph_count() const {
+  return static_cast<std::uint32_t>(impl_->model.graphs.size());
+}
+
+std::vector<TensorDetails> Model::tensors(std::uint32_t graph) const {
+  return guarded([&] {
+    const core::Graph& source = graph_at(impl_->model, graph);
+    std::vector<TensorDetails> tensors;
+    for (core::ValueId id = 0; id < source.value_count(); ++id) {
+      tensors.push_back({describe_tensor(source, id), role_of(source, id)});
+    }
+    if (const core::SourceFile* file = file_of(impl_->model, graph)) {
+      core::tflite::restore_tensors(file->bytes, graph - file->first_graph, tensors);
+    }
+    return tensors;
+  });
+}
+
+std::vector<OperationInfo> Model::operations(std::uint32_t graph) const {
+  return guarded([&] {
+    const core::Graph& source = graph_at(impl_->model, graph);
+    const core::SourceFile* file = file_of(impl_->model, graph);
+    return file == nullptr ? list_nodes(source)
+                           : core::tflite::list_operators(file->bytes, graph - file->first_graph);
+  });
+}
+
+TensorRef Model::constant(std::uint32_t tensor, std::uint32_t graph) const {
+  const core::Graph& source = graph_at(impl_->model, graph);
+  if (role_of(source, tensor) != TensorRole::kConstant) {
+    core::fail(ErrorCode::kInvalidArgument, "{} is no constant", core::describe(source, tensor));
+  }
+  return to_ref(source.value(tensor).view());
+}
+
+Model Model::with_outputs(std::span<const std::uint32_t> tensors) const {
+  return guarded([&] {
+    core::Model model = impl_->model;
+    core::Graph& main = model.graphs[0];
+    std::vector<core::ValueId> outputs = main.outputs();
+    for (const std::uint32_t tensor : tensors) {
+      if (role_of(main, tensor) == TensorRole::kUnused) {
+        core::fail(ErrorCode::kInvalidArgument, "no operation gives {}",
+                   core::describe(main, tensor));
+      }
+      outputs.push_back(tensor);
+    }
+    main.set_outputs(std::move(outputs));
+    return Model(std::make_shared<const Impl>(std::move(model)));
+  });
+}
+
+Metadata Model::metadata() const {
+  return guarded([&] { return core::tflite::read_metadata(impl_->model); });
+}
+
+std::string Model::attached_file(const std::string& name) const {
+  return guarded([&] {
+    const core::SharedBytes bytes = core::tflite::read_attached_file(impl_->model, name);
+    return std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  });
+}
+
+}  // namespace neurun

@@ -1,0 +1,20 @@
+// A subgraph of a file that has been imported, as the file has it. Only tools ask for this, so
+// loading a model does not read it.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "base/storage.h"
+#include "neurun/contents.h"
+
+namespace neurun::core::tflite {
+
+/// `tensors` describes the imported graph's values. This drops those that the importer added, and
+/// puts back what it left out.
+void restore_tensors(const SharedBytes& file, std::size_t subgraph,
+                     std::vector<TensorDetails>& tensors);
+
+std::vector<OperationInfo> list_operators(const SharedBytes& file, std::size_t subgraph);
+
+}  // namespace neurun::core::tflite

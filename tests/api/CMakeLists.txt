@@ -1,0 +1,2 @@
+neurun_test(api neurun_api)
+target_sources(api_test PRIVATE ../import/model_file.cc)
