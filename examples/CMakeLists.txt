@@ -1,14 +1,20 @@
-# Each example is built and run with the tests.
-function(neurun_example source library expected_output)
-  cmake_path(GET source STEM name)
-  add_executable(${name} EXCLUDE_FROM_ALL ${source})
-  target_link_libraries(${name} PRIVATE ${library})
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  add_dependencies(tests ${name})
-  add_test(NAME example_${name} COMMAND ${name} ${ARGN})
-  set_tests_properties(example_${name} PROPERTIES PASS_REGULAR_EXPRESSION ${expected_output})
-endfunction()
+# A project that uses an installed neurun:
+#   cmake -S examples -B /tmp/examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build /tmp/examples
+cmake_minimum_required(VERSION 3.25)
+project(neurun_examples LANGUAGES C CXX)
 
-neurun_example(run_model.cc neurun "digit 1" ${CMAKE_CURRENT_SOURCE_DIR}/digits/model.tflite)
-neurun_example(build_graph.cc neurun "^0 11")
-neurun_example(nnapi_add.c neuralnetworks "^11 0 33")
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(neurun 0.1 REQUIRED)
+endif()
+
+add_executable(run_model run_model.cc)
+target_link_libraries(run_model PRIVATE neurun::neurun)
+
+add_executable(build_graph build_graph.cc)
+target_link_libraries(build_graph PRIVATE neurun::neurun)
+
+add_executable(nnapi_add nnapi_add.c)
+target_link_libraries(nnapi_add PRIVATE neurun::neuralnetworks)
+
+add_executable(tflite_run tflite_run.c)
+target_link_libraries(tflite_run PRIVATE neurun::tensorflowlite_c)

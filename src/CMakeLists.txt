@@ -1,10 +1,22 @@
-find_package(fmt REQUIRED)
+find_package(fmt REQUIRED GLOBAL)
 find_package(Threads REQUIRED)
-find_library(NEURUN_FARMHASH farmhash REQUIRED)
 
-neurun_layer(base base USES fmt::fmt Threads::Threads)
+# Archives are preferred, so that a copied library or a wheel needs only the C and C++ runtimes.
+set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
+find_library(FARMHASH_ARCHIVE farmhash REQUIRED)
+
+# Distributions ship fmt only as a shared library, so its compiled part is built from its headers.
+add_library(neurun_fmt STATIC ${PROJECT_SOURCE_DIR}/cmake/fmt.cc)
+target_link_libraries(neurun_fmt PUBLIC $<$<VERSION_GREATER_EQUAL:${fmt_VERSION},11>:fmt::fmt>)
+foreach(property COMPILE_DEFINITIONS INCLUDE_DIRECTORIES)
+  set_property(TARGET neurun_fmt PROPERTY ${property} $<TARGET_PROPERTY:fmt::fmt,INTERFACE_${property}>)
+  set_property(TARGET neurun_fmt PROPERTY INTERFACE_${property}
+               $<TARGET_PROPERTY:fmt::fmt,INTERFACE_${property}>)
+endforeach()
+
+neurun_layer(base base USES neurun_fmt Threads::Threads)
 neurun_layer(tensor tensor USES neurun_base)
-neurun_layer(ops ops RECURSE USES neurun_tensor ${NEURUN_FARMHASH})
+neurun_layer(ops ops RECURSE USES neurun_tensor ${FARMHASH_ARCHIVE})
 neurun_layer(graph graph USES neurun_ops)
 add_subdirectory(import)
 neurun_layer(passes passes USES neurun_graph)
@@ -17,7 +29,6 @@ neurun_layer(exec exec USES neurun_plan)
 
 neurun_layer(options api/options USES neurun_exec neurun_reference neurun_cpu)
 add_subdirectory(api)
-if(NOT SKBUILD)
-  add_subdirectory(cli)
-endif()
+add_subdirectory(api/tflite_c)
+add_subdirectory(cli)
 add_subdirectory(api/nnapi)

@@ -16,7 +16,7 @@ function(neurun_python_test name)
   endif()
 endfunction()
 
-add_dependencies(tests neurun_python neurun_cli neuralnetworks)
+add_dependencies(tests neurun_python neurun_cli neuralnetworks tensorflowlite_c)
 
 foreach(folder python litert)
   neurun_python_test(${folder} -m pytest -q tests/${folder})

@@ -1,0 +1,28 @@
+/* The experimental calls of TensorFlow Lite's C API that neurun has. */
+#ifndef NEURUN_TFLITE_C_API_EXPERIMENTAL_H
+#define NEURUN_TFLITE_C_API_EXPERIMENTAL_H
+
+#include "tensorflow/lite/c/c_api.h"
+#include "tensorflow/lite/c/common.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Puts the model's state back as it was before the first run. */
+TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterResetVariableTensors(TfLiteInterpreter* interpreter);
+/* The index in the file, or -1. */
+TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetInputTensorIndex(const TfLiteInterpreter* interpreter,
+                                                             int32_t input_index);
+TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetOutputTensorIndex(const TfLiteInterpreter* interpreter,
+                                                              int32_t output_index);
+/* As TfLiteInterpreterOptionsAddDelegate. A change of the thread count resets the model's state. */
+TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterModifyGraphWithDelegate(
+    const TfLiteInterpreter* interpreter, TfLiteDelegate* delegate);
+TFL_CAPI_EXPORT TfLiteStatus TfLiteSignatureRunnerCancel(TfLiteSignatureRunner* signature_runner);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

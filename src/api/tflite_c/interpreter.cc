@@ -1,0 +1,168 @@
+#include "api/tflite_c/interpreter.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "base/error.h"
+#include "base/thread_pool.h"
+
+using neurun::ErrorCode;
+using neurun::tflite_c::Tensor;
+
+namespace {
+
+/// None leaves it to the variable.
+std::optional<int> thread_count(const TfLiteInterpreterOptions& options) {
+  const int asked = std::max(options.threads, options.delegate_threads);
+  const char* variable = std::getenv("NEURUN_THREADS");
+  if (asked < 0 && variable != nullptr && *variable != '\0') return std::nullopt;
+  return std::clamp(asked, 1, neurun::core::ThreadPool::kMaxThreads);
+}
+
+}  // namespace
+
+void TfLiteInterpreterOptions::add(const TfLiteDelegate* delegate) {
+  if (delegate == nullptr) return;
+  if (delegate->owner != &TfLiteDelegate::kOurs) {
+    has_foreign_delegate = true;
+  } else if (delegate->threads > 0) {
+    delegate_threads = delegate->threads;
+  }
+}
+
+TfLiteSignatureRunner::TfLiteSignatureRunner(TfLiteInterpreter& owner,
+                                             const neurun::Signature& signature)
+    : interpreter_(&owner), signature_(&signature) {
+  std::set<const Tensor*> seen;
+  for (const bool is_input : {true, false}) {
+    const auto& infos = is_input ? signature.inputs : signature.outputs;
+    std::vector<Port>& ports = is_input ? inputs_ : outputs_;
+    for (const neurun::TensorInfo& info : infos) {
+      ports.push_back({info.alias.c_str(), &owner.handle(signature.graph, info), ports.size()});
+      if (seen.insert(ports.back().tensor).second && !is_input) results_.push_back(ports.back());
+    }
+    if (signature.name.empty()) continue;
+    std::ranges::sort(ports, {}, [](const Port& port) { return std::string_view(port.alias); });
+  }
+}
+
+void TfLiteSignatureRunner::resize(const Port& input, std::span<const int> extents) {
+  if (std::ranges::equal(extents, input.tensor->shape())) return;
+  const neurun::Dims shape(extents.begin(), extents.end());
+  execution_->resize_input(input.position, shape);
+  input.tensor->reshape(shape);
+  interpreter_->is_allocated_[signature_->graph] = false;
+}
+
+void TfLiteSignatureRunner::allocate() {
+  if (interpreter_->is_allocated_[signature_->graph]) return;
+  for (const Port& input : inputs_) execution_->resize_input(input.position, input.tensor->shape());
+  execution_->prepare();
+  for (const Port& input : inputs_) input.tensor->allocate();
+  for (const Port& result : results_) {
+    const auto shape = execution_->output_shape(result.position);
+    if (std::ranges::all_of(shape, [](auto extent) { return extent >= 0; })) {
+      result.tensor->reshape(shape);
+    }
+    result.tensor->allocate();
+  }
+  interpreter_->is_allocated_[signature_->graph] = true;
+}
+
+void TfLiteSignatureRunner::give_inputs() {
+  for (const Port& input : inputs_) {
+    Tensor& tensor = *input.tensor;
+    tensor.allocate();
+    execution_->resize_input(input.position, tensor.shape());
+    if (tensor.holds_strings()) {
+      execution_->set_input(input.position, neurun::tensor_ref(tensor.strings(), tensor.shape()));
+    } else {
+      execution_->bind_input(input.position, tensor.numbers());
+    }
+  }
+}
+
+void TfLiteSignatureRunner::run_into_outputs() {
+  for (const Port& result : results_) {
+    if (result.tensor->holds_strings()) continue;
+    execution_->bind_output(result.position, result.tensor->room());
+  }
+  try {
+    execution_->run({.cancelled = &interpreter_->cancelled_});
+  } catch (const neurun::Error&) {
+    // With outputs, the only fault is a result that outgrew its tensor.
+    if (!execution_->has_outputs()) throw;
+  }
+  for (const Port& result : results_) result.tensor->take(execution_->output(result.position));
+}
+
+void TfLiteSignatureRunner::invoke() {
+  if (!interpreter_->is_allocated_[signature_->graph]) {
+    neurun::core::fail(ErrorCode::kInvalidArgument, "the model is not ready: allocate its tensors");
+  }
+  interpreter_->cancelled_ = false;
+  give_inputs();
+  // Signatures of one graph share its bindings, and the tensors' memory can move.
+  const auto unbind = [](TfLiteSignatureRunner* self) {
+    for (const Port& result : self->results_) self->execution_->bind_output(result.position, {});
+  };
+  const std::unique_ptr<TfLiteSignatureRunner, decltype(unbind)> bindings(this, unbind);
+  run_into_outputs();
+}
+
+TfLiteInterpreter::TfLiteInterpreter(neurun::Model model, const TfLiteInterpreterOptions& options)
+    : model_(std::move(model)), options_(options), is_allocated_(model_.graph_count()) {
+  const neurun::Signature& main = model_.signature();
+  runners_.emplace_back(*this, main);
+  for (const neurun::Signature& signature : model_.signatures()) {
+    runners_.emplace_back(*this, signature);
+  }
+  for (const auto& input : main.inputs) input_indexes_.push_back(static_cast<int>(input.index));
+  for (const auto& output : main.outputs) output_indexes_.push_back(static_cast<int>(output.index));
+  mention_foreign_delegate();
+  compile();
+}
+
+void TfLiteInterpreter::add_delegate(const TfLiteDelegate* delegate) {
+  const std::optional<int> before = thread_count(options_);
+  options_.add(delegate);
+  mention_foreign_delegate();
+  if (thread_count(options_) != before) compile();
+}
+
+void TfLiteInterpreter::mention_foreign_delegate() {
+  if (std::exchange(options_.has_foreign_delegate, false)) {
+    reporter().report("a delegate is left unused; for a GPU, set NEURUN_BACKENDS=auto");
+  }
+}
+
+void TfLiteInterpreter::compile() {
+  const neurun::CompiledModel compiled(model_, {.threads = thread_count(options_)});
+  neurun::Execution root(compiled);
+  for (TfLiteSignatureRunner& runner : runners_) {
+    runner.open(root.with_signature(runner.signature().name));
+  }
+}
+
+Tensor& TfLiteInterpreter::handle(std::uint32_t graph, const neurun::TensorInfo& info) {
+  return tensors_.try_emplace({graph, info.index}, info).first->second;
+}
+
+Tensor* TfLiteInterpreter::tensor(int index) {
+  if (listed_.empty()) listed_ = model_.tensors();
+  if (index < 0 || index >= std::ssize(listed_)) return nullptr;
+  const auto& [info, role, sparsity, block_size] = listed_[static_cast<std::size_t>(index)];
+  const bool is_new = !tensors_.contains({0, info.index});
+  Tensor& tensor = handle(0, info);
+  if (is_new && role == neurun::TensorRole::kConstant && !tensor.holds_strings()) {
+    tensor.point_at_constant(model_.constant(info.index).bytes);
+  }
+  tensor.is_variable = role == neurun::TensorRole::kVariable;
+  return &tensor;
+}
+
+bool TfLiteInterpreter::cancel() {
+  if (options_.can_cancel) cancelled_ = true;
+  return options_.can_cancel;
+}

@@ -1,0 +1,26 @@
+#include "api/tflite_c/reporter.h"
+
+#include <cstdarg>
+#include <cstdio>
+
+namespace neurun::tflite_c {
+namespace {
+
+void call_with_arguments(const Reporter& reporter, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  reporter.function(reporter.user_data, format, arguments);
+  va_end(arguments);
+}
+
+}  // namespace
+
+void Reporter::report(const char* message) const {
+  if (function == nullptr) {
+    std::fprintf(stderr, "neurun: %s\n", message);
+  } else {
+    call_with_arguments(*this, "%s", message);
+  }
+}
+
+}  // namespace neurun::tflite_c
