@@ -7,13 +7,10 @@ from PIL import Image
 
 import neurun
 
-interpreter = neurun.Interpreter(sys.argv[1])
-interpreter.allocate_tensors()
-(pixels,) = interpreter.get_input_details()
-(scores,) = interpreter.get_output_details()
+model = neurun.load(sys.argv[1])
+_, height, width, channels = model.inputs[0].shape
+assert height and width, "the model does not say how large a picture it takes"
 
-_, height, width, channels = pixels["shape"]
 picture = Image.open(sys.argv[2]).convert("L" if channels == 1 else "RGB").resize((width, height))
-interpreter.set_tensor(pixels["index"], np.asarray(picture).reshape(pixels["shape"]))
-interpreter.invoke()
-print("class", interpreter.get_tensor(scores["index"]).argmax())
+scores = model(np.asarray(picture).reshape(1, height, width, -1))
+print("class", scores.argmax())

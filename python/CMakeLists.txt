@@ -14,15 +14,16 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/neurun)
 nanobind_add_module(neurun_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN neurun
-                    src/arrays.cc src/module.cc src/runner.cc)
+                    src/arrays.cc src/caller.cc src/module.cc src/runner.cc)
 target_compile_options(nanobind-static PRIVATE -w)
+target_compile_definitions(neurun_python PRIVATE NEURUN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(neurun_python PRIVATE neurun_api)
 target_link_options(neurun_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(neurun_python PROPERTIES OUTPUT_NAME _native
                       LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD ${NEURUN_UNITY})
 install(TARGETS neurun_python LIBRARY DESTINATION neurun COMPONENT python EXCLUDE_FROM_ALL)
 
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} neurun/*.py)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} neurun/*.py)
 foreach(module IN LISTS modules)
   configure_file(${module} ${module} COPYONLY)
 endforeach()

@@ -1,5 +1,6 @@
-"""LiteRT's descriptions of tensors."""
+"""LiteRT's descriptions of tensors and operations."""
 
+import importlib
 from typing import Any, TypedDict
 
 import numpy as np
@@ -26,23 +27,79 @@ class TensorDetails(TypedDict):
     sparsity_parameters: dict[str, object]
 
 
-def describe(runner: _native.Runner, info: _native.TensorInfo) -> TensorDetails:
-    shape = runner._shape(info.index)
-    scales, zero_points = info.scales, info.zero_points
+class OperationDetails(TypedDict):
+    index: int
+    op_name: str
+    inputs: NDArray[np.int32]
+    outputs: NDArray[np.int32]
+    operand_types: list[type[Any]]
+    result_types: list[type[Any]]
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        importlib.import_module("ml_dtypes")  # This teaches NumPy the name.
+    return np.dtype(np.bytes_ if name == "string" else name)
+
+
+def _element_type(tensor: _native.Tensor) -> type[Any]:
+    element: type[Any] = numpy_dtype(tensor.info.dtype).type
+    return np.object_ if tensor.is_resource else element
+
+
+def _describe_level(level: _native.SparseLevel) -> dict[str, object]:
+    if not level.is_sparse:
+        return {"format": 0, "dense_size": level.dense_size}
+    return {
+        "format": 1,
+        "array_segments": np.array(level.segments, np.int32),
+        "array_indices": np.array(level.indexes, np.int32),
+    }
+
+
+def _describe_sparsity(sparsity: _native.Sparsity) -> dict[str, object]:
+    if not sparsity.levels:
+        return {}
+    described: dict[str, object] = {"traversal_order": np.array(sparsity.traversal_order, np.int32)}
+    if sparsity.block_map:
+        described["block_map"] = np.array(sparsity.block_map, np.int32)
+    return described | {"dim_metadata": [_describe_level(level) for level in sparsity.levels]}
+
+
+def describe_tensor(
+    tensor: _native.Tensor, shape: list[int] | None, compress_zero_points: bool
+) -> TensorDetails:
+    """Without a `shape`, the tensor has the one that the model declares."""
+    info = tensor.info
+    shape = info.shape if shape is None else shape
+    signature, scales, zero_points = info.shape_signature, info.scales, info.zero_points
+    if compress_zero_points and len(set(zero_points)) == 1:
+        zero_points = zero_points[:1]
     return {
         "name": info.name,
         "index": info.index,
         "shape": np.array(shape, np.int32),
-        "shape_signature": np.array(
-            info.shape_signature if -1 in info.shape_signature else shape, np.int32
-        ),
-        "dtype": np.bytes_ if info.dtype == "string" else np.dtype(info.dtype).type,
+        "shape_signature": np.array(signature if -1 in signature else shape, np.int32),
+        "dtype": _element_type(tensor),
         "quantization": (scales[0], zero_points[0]) if len(scales) == 1 else (0.0, 0),
         "quantization_parameters": {
             "scales": np.array(scales, np.float32),
             "zero_points": np.array(zero_points, np.int32),
             "quantized_dimension": info.axis,
-            "block_size": 0,
+            "block_size": tensor.block_size,
         },
-        "sparsity_parameters": {},
+        "sparsity_parameters": _describe_sparsity(tensor.sparsity),
+    }
+
+
+def describe_operation(
+    index: int, operation: _native.Operation, tensors: list[_native.Tensor]
+) -> OperationDetails:
+    return {
+        "index": index,
+        "op_name": operation.name,
+        "inputs": np.array(operation.inputs, np.int32),
+        "outputs": np.array(operation.outputs, np.int32),
+        "operand_types": [_element_type(tensors[i]) for i in operation.inputs if i >= 0],
+        "result_types": [_element_type(tensors[i]) for i in operation.outputs if i >= 0],
     }

@@ -1,86 +1,202 @@
 """LiteRT's Interpreter API. The calls of an inference are inherited from C++ as they are."""
 
+import enum
+import operator
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neurun import _native
-from neurun._details import TensorDetails, describe
+from neurun._details import OperationDetails, TensorDetails, describe_operation, describe_tensor
 from neurun._options import OptionValue, make_options
 
+__all__ = [
+    "Delegate",
+    "Interpreter",
+    "InterpreterWithCustomOps",
+    "OpResolverType",
+    "SignatureRunner",
+    "load_delegate",
+]
 
-def _by_alias(infos: list[_native.TensorInfo]) -> dict[str, _native.TensorInfo]:
-    return {info.alias: info for info in sorted(infos, key=lambda info: info.alias)}
+
+@enum.unique
+class OpResolverType(enum.Enum):
+    """BUILTIN_REF runs everything on the reference backend. The others are all the default."""
+
+    AUTO = 0
+    BUILTIN = 1
+    BUILTIN_REF = 2
+    BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
+
+
+class _DelegateError(ValueError, OSError):
+    """Programs catch one or the other, by the version of LiteRT that they were written for."""
+
+
+class Delegate:
+    """Cannot be made: neurun has backends, not delegates."""
+
+    def __init__(self, library: str, options: Mapping[str, object] | None = None) -> None:
+        load_delegate(library, options)
+
+
+def load_delegate(library: str, options: Mapping[str, object] | None = None) -> NoReturn:
+    """Raise ValueError, which makes programs go on without their accelerator's delegate."""
+    raise _DelegateError(
+        f"Failed to load delegate from {library}\n"
+        "neurun loads no delegates. For a GPU, set NEURUN_BACKENDS=auto."
+    )
+
+
+def _indexes_by_alias(infos: list[_native.TensorInfo]) -> dict[str, int]:
+    return dict(sorted((info.alias, info.index) for info in infos))
+
+
+def _allows(signature: list[int], shape: list[int]) -> bool:
+    return len(signature) == len(shape) and all(
+        declared in (-1, extent) for declared, extent in zip(signature, shape, strict=True)
+    )
+
+
+def _open(
+    path: str | os.PathLike[str] | None, content: bytes | bytearray | memoryview | None
+) -> _native.Model:
+    if path and not content:
+        return _native.Model.from_file(os.fsencode(path))
+    if content is not None and not path:
+        return _native.Model.from_bytes(content)
+    raise ValueError("either `model_path` or `model_content` must be specified, not both")
+
+
+def _keeping_all_tensors(model: _native.Model) -> _native.Model:
+    outputs = {info.index for info in model.main_signature().outputs}
+    computed = [tensor.info.index for tensor in model.tensors(0) if tensor.is_computed]
+    return model.with_outputs([index for index in computed if index not in outputs])
 
 
 class SignatureRunner:
-    """Runs a signature, on the variables of the interpreter that it came from."""
+    """Runs a signature, on the tensors and variables of the interpreter that it came from."""
 
-    def __init__(self, runner: _native.Runner) -> None:
-        self._runner = runner
-        self._inputs = _by_alias(runner._signature().inputs)
-        self._outputs = _by_alias(runner._signature().outputs)
+    def __init__(
+        self, interpreter: "Interpreter | None" = None, signature_key: str | None = None
+    ) -> None:
+        if interpreter is None:
+            raise ValueError("None interpreter provided.")
+        signatures = interpreter._signatures
+        if signature_key is None or signature_key not in signatures:
+            raise ValueError(
+                f"Invalid signature_key {signature_key!r}: the model has {list(signatures)}"
+            )
+        signature = signatures[signature_key]
+        self._interpreter = interpreter
+        self._graph = signature.graph
+        self._inputs = _indexes_by_alias(signature.inputs)
+        self._outputs = _indexes_by_alias(signature.outputs)
 
     def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
         """Take every input by name, in any shape that the model can run."""
         if inputs.keys() != self._inputs.keys():
             raise ValueError(f"the signature takes {list(self._inputs)}, not {list(inputs)}")
-        runner = self._runner
+        interpreter, graph = self._interpreter, self._graph
         for name, value in inputs.items():
-            runner._resize(self._inputs[name].index, np.shape(value))
-        runner.allocate_tensors()
+            interpreter._resize(self._inputs[name], np.shape(value), graph)
+        interpreter._allocate(graph)
         for name, value in inputs.items():
-            runner.set_tensor(self._inputs[name].index, value)
-        runner.invoke()
-        return {name: runner.get_tensor(info.index) for name, info in self._outputs.items()}
+            interpreter._set_tensor(self._inputs[name], value, graph)
+        interpreter._invoke(None, graph)
+        return {name: interpreter.get_tensor(i, graph) for name, i in self._outputs.items()}
 
     def get_input_details(self) -> dict[str, TensorDetails]:
-        return {name: describe(self._runner, info) for name, info in self._inputs.items()}
+        return self._describe(self._inputs)
 
     def get_output_details(self) -> dict[str, TensorDetails]:
-        return {name: describe(self._runner, info) for name, info in self._outputs.items()}
+        return self._describe(self._outputs)
+
+    def _describe(self, indexes: dict[str, int]) -> dict[str, TensorDetails]:
+        describe = self._interpreter._get_tensor_details
+        return {name: describe(index, self._graph) for name, index in indexes.items()}
 
 
 class Interpreter(_native.Runner):
     """A model with its tensors. One thread at a time may use it.
 
-    It runs on one thread, unless `num_threads` or NEURUN_THREADS says otherwise. Further keywords
-    are neurun's options, such as `backends="reference"` or `memory_limit="512M"`.
+    It runs on one thread, unless `num_threads` or NEURUN_THREADS says otherwise. The arguments that
+    tune LiteRT's delegates have no effect. Further keywords are neurun's options, such as
+    `backends="auto"` or `memory_limit="512M"`.
     """
 
     def __init__(
         self,
         model_path: str | os.PathLike[str] | None = None,
         model_content: bytes | bytearray | memoryview | None = None,
-        *,
+        experimental_delegates: Sequence[Delegate] | None = None,
         num_threads: int | None = None,
+        experimental_op_resolver_type: OpResolverType = OpResolverType.AUTO,
+        experimental_preserve_all_tensors: bool = False,
+        experimental_disable_delegate_clustering: bool = False,
+        experimental_default_delegate_latest_features: bool = False,
+        experimental_compress_quantization_zero_points: bool = False,
+        experimental_disable_delegate_node_fusion: bool = False,
+        experimental_force_delegate_node_profiling: bool = False,
         **options: OptionValue,
     ) -> None:
+        if experimental_delegates:
+            raise ValueError("neurun takes no delegates; its `backends` option chooses devices")
+        if not isinstance(experimental_op_resolver_type, OpResolverType):
+            raise ValueError(f"Unrecognized op resolver type: {experimental_op_resolver_type!r}")
+        if experimental_op_resolver_type is OpResolverType.BUILTIN_REF:
+            options.setdefault("backends", "reference")
         if num_threads is not None:
-            options["threads"] = num_threads
+            if not isinstance(num_threads, int | np.integer) or num_threads < 1:
+                raise ValueError(f"num_threads should be an int >= 1, not {num_threads!r}")
+            options["threads"] = min(int(num_threads), 256)
         elif options.get("threads") is None and not os.environ.get("NEURUN_THREADS"):
             options["threads"] = 1
         settings = make_options(options)
 
-        if model_path and model_content is None:
-            model = _native.Model.from_file(os.fsencode(model_path))
-        elif model_content is not None and not model_path:
-            model = _native.Model.from_bytes(model_content)
-        else:
-            raise ValueError("give either `model_path` or `model_content`")
-        super().__init__(_native.CompiledModel(model, settings))
-        self._signatures = model.signatures()
-        self._inputs = self._signature().inputs
-        self._outputs = self._signature().outputs
+        self._model = model = _open(model_path, model_content)
+        self._keeps_all = bool(experimental_preserve_all_tensors)
+        self._compress_zero_points = experimental_compress_quantization_zero_points
+        self._signatures = {signature.name: signature for signature in model.signatures()}
+        main = model.main_signature()
+        self._inputs, self._outputs = main.inputs, main.outputs
+        self._listed: dict[int, list[_native.Tensor]] = {}
+        run = _keeping_all_tensors(model) if self._keeps_all else model
+        super().__init__(_native.CompiledModel(run, settings))
+
+    @property
+    def experimental_compress_quantization_zero_points(self) -> bool:
+        return self._compress_zero_points
+
+    def num_subgraphs(self) -> int:
+        return self._model.graph_count()
 
     def get_input_details(self) -> list[TensorDetails]:
-        return [describe(self, info) for info in self._inputs]
+        return [self._get_tensor_details(info.index) for info in self._inputs]
 
     def get_output_details(self) -> list[TensorDetails]:
-        return [describe(self, info) for info in self._outputs]
+        return [self._get_tensor_details(info.index) for info in self._outputs]
+
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[TensorDetails]:
+        """Every tensor of the file, whether or not a run keeps it."""
+        tensors = self._tensors(subgraph_index)
+        shapes = self._knowing_inner_shapes() if subgraph_index == 0 else self
+        return [
+            describe_tensor(
+                tensor,
+                self._shape(index, subgraph_index) or shapes._shape(index, subgraph_index),
+                self._compress_zero_points,
+            )
+            for index, tensor in enumerate(tensors)
+        ]
+
+    def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:
+        """A function that gives an array over the tensor. No such array may outlive its use."""
+        return lambda: self._view(tensor_index)
 
     def resize_tensor_input(
         self,
@@ -89,33 +205,80 @@ class Interpreter(_native.Runner):
         strict: bool = False,
     ) -> None:
         """Change an input's shape. With `strict`, only where its `shape_signature` has -1."""
-        shape = [int(extent) for extent in tensor_size]
+        try:
+            shape = [int(extent) for extent in tensor_size]
+        except TypeError:
+            raise ValueError(f"Shape should be 1D, not {tensor_size!r}") from None
         for info in self._inputs if strict else ():
             if info.index == input_index and not _allows(info.shape_signature, shape):
                 raise RuntimeError(f"{shape} does not fit the signature {info.shape_signature}")
-        self._resize(input_index, shape)
+        self._resize(input_index, shape, 0)
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         """The names of each signature's inputs and outputs."""
         return {
-            each.name: {
-                "inputs": list(_by_alias(each.inputs)),
-                "outputs": list(_by_alias(each.outputs)),
-            }
-            for each in self._signatures
+            name: {side: list(indexes) for side, indexes in sides.items()}
+            for name, sides in self._get_full_signature_list().items()
         }
 
     def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
         """The key may be left out if the model has just one signature."""
-        names = [signature.name for signature in self._signatures]
-        if signature_key is None and len(names) == 1:
-            signature_key = names[0]
-        if signature_key is None or signature_key not in names:
-            raise ValueError(f"signature_key is {signature_key!r}, but the model has {names}")
-        return SignatureRunner(_native.Runner(self, names.index(signature_key)))
+        if signature_key is None and len(self._signatures) == 1:
+            (signature_key,) = self._signatures
+        return SignatureRunner(self, signature_key)
+
+    # LiteRT keeps the next three private, but programs call them.
+
+    def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
+        return {
+            name: {
+                "inputs": _indexes_by_alias(signature.inputs),
+                "outputs": _indexes_by_alias(signature.outputs),
+            }
+            for name, signature in sorted(self._signatures.items())
+        }
+
+    def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> TensorDetails:
+        tensors = self._tensors(subgraph_index)
+        if not 0 <= tensor_index < len(tensors):
+            raise ValueError(f"Invalid tensor index {tensor_index}: the graph has {len(tensors)}")
+        shape = self._shape(tensor_index, subgraph_index)
+        return describe_tensor(tensors[tensor_index], shape, self._compress_zero_points)
+
+    def _get_ops_details(self) -> list[OperationDetails]:
+        operations = enumerate(self._model.operations(0))
+        return [describe_operation(index, each, self._tensors(0)) for index, each in operations]
+
+    def _tensors(self, graph: int) -> list[_native.Tensor]:
+        graph = operator.index(graph)
+        if graph not in self._listed:
+            if not 0 <= graph < self.num_subgraphs():
+                raise ValueError(
+                    f"subgraph_index is out of range: {graph}, of {self.num_subgraphs()} subgraphs"
+                )
+            self._listed[graph] = self._model.tensors(graph)
+        return self._listed[graph]
+
+    def _knowing_inner_shapes(self) -> _native.Runner:
+        """Fusion loses inner tensors, so a twin that keeps them is planned, and never run."""
+        if self._keeps_all or not self._is_allocated(0):
+            return self
+        options = make_options({"backends": "reference", "threads": 1})
+        twin = _native.Runner(_native.CompiledModel(_keeping_all_tensors(self._model), options))
+        for info in self._inputs:
+            twin._resize(info.index, self._shape(info.index, 0) or [], 0)
+        twin.allocate_tensors()
+        return twin
 
 
-def _allows(signature: list[int], shape: list[int]) -> bool:
-    return len(signature) == len(shape) and all(
-        declared in (-1, extent) for declared, extent in zip(signature, shape, strict=True)
-    )
+class InterpreterWithCustomOps(Interpreter):
+    """LiteRT's registerers cannot be used here, so the list must be empty."""
+
+    def __init__(
+        self,
+        custom_op_registerers: Sequence[object] | None = None,
+        **arguments: Any,  # noqa: ANN401
+    ) -> None:
+        if custom_op_registerers:
+            raise ValueError("neurun takes custom operators only through its C++ API")
+        super().__init__(**arguments)

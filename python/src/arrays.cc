@@ -1,5 +1,6 @@
 #include "arrays.h"
 
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -45,7 +46,7 @@ ArrayType::ArrayType(DType dtype)
       empty_(numpy().attr("empty")) {}
 
 nb::object ArrayType::to_array(const TensorRef& tensor) const {
-  nb::object array = empty_(to_list(tensor.shape), numpy_dtype_);
+  nb::object array = empty(tensor.shape);
   if (dtype_ == DType::kString) {
     const nb::object elements = array.attr("flat");
     std::size_t next = 0;
@@ -69,6 +70,18 @@ nb::object ArrayType::to_array(const TensorRef& tensor) const {
 nb::object ArrayType::zeros(std::span<const std::int64_t> shape) const {
   if (dtype_ != DType::kString) return numpy().attr("zeros")(to_list(shape), numpy_dtype_);
   return numpy().attr("full")(to_list(shape), nb::bytes(""), numpy_dtype_);
+}
+
+nb::object ArrayType::empty(std::span<const std::int64_t> shape) const {
+  return empty_(to_list(shape), numpy_dtype_);
+}
+
+nb::object ArrayType::view(std::span<std::byte> bytes, std::span<const std::int64_t> shape,
+                           nb::handle owner) const {
+  if (bytes.empty()) return empty(shape);
+  const nb::ndarray<nb::numpy, std::uint8_t> raw(bytes.data(), {bytes.size()}, owner);
+  return numpy().attr("ndarray")(to_list(shape), numpy_dtype_,
+                                 nb::cast(raw, nb::rv_policy::reference));
 }
 
 bool PythonBuffer::try_open(nb::handle object) {

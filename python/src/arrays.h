@@ -23,8 +23,12 @@ class ArrayType {
   /// A copy. Strings become an array of bytes objects.
   [[nodiscard]] nb::object to_array(const TensorRef& tensor) const;
   [[nodiscard]] nb::object zeros(std::span<const std::int64_t> shape) const;
-  /// Object for strings.
-  [[nodiscard]] nb::handle numpy_dtype() const { return numpy_dtype_; }
+  [[nodiscard]] nb::object empty(std::span<const std::int64_t> shape) const;
+  /// A writable array over numbers that `owner` keeps alive.
+  [[nodiscard]] nb::object view(std::span<std::byte> bytes, std::span<const std::int64_t> shape,
+                                nb::handle owner) const;
+  /// Whether an array's bytes are the tensor's.
+  [[nodiscard]] bool is_numeric() const { return dtype_ != DType::kString; }
 
  private:
   friend class ArrayArgument;

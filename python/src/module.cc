@@ -5,6 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "caller.h"
 #include "neurun/neurun.h"
 #include "runner.h"
 
@@ -41,6 +42,7 @@ void bind_descriptions(nb::module_& module) {
       .def_prop_ro("alias", [](const TensorInfo& info) { return to_text(info.alias); })
       .def_ro("index", &TensorInfo::index)
       .def_prop_ro("dtype", [](const TensorInfo& info) { return to_text(to_string(info.dtype)); })
+      .def_ro("shape", &TensorInfo::shape)
       .def_ro("shape_signature", &TensorInfo::shape_signature)
       .def_prop_ro("scales", [](const TensorInfo& info) { return info.quantization.scales; })
       .def_prop_ro("zero_points",
@@ -49,8 +51,35 @@ void bind_descriptions(nb::module_& module) {
 
   nb::class_<Signature>(module, "Signature")
       .def_prop_ro("name", [](const Signature& signature) { return to_text(signature.name); })
-      .def_ro("inputs", &Signature::inputs)
-      .def_ro("outputs", &Signature::outputs);
+      .def_ro("graph", &Signature::graph)
+      .def_ro("inputs", &Signature::inputs, nb::rv_policy::copy)
+      .def_ro("outputs", &Signature::outputs, nb::rv_policy::copy);
+
+  nb::class_<Sparsity::Level>(module, "SparseLevel")
+      .def_ro("is_sparse", &Sparsity::Level::is_sparse)
+      .def_ro("dense_size", &Sparsity::Level::dense_size)
+      .def_ro("segments", &Sparsity::Level::segments)
+      .def_ro("indexes", &Sparsity::Level::indexes);
+
+  nb::class_<Sparsity>(module, "Sparsity")
+      .def_ro("traversal_order", &Sparsity::traversal_order)
+      .def_ro("block_map", &Sparsity::block_map)
+      .def_ro("levels", &Sparsity::levels);
+
+  nb::class_<TensorDetails>(module, "Tensor")
+      .def_ro("info", &TensorDetails::info)
+      .def_ro("sparsity", &TensorDetails::sparsity)
+      .def_ro("block_size", &TensorDetails::block_size)
+      .def_prop_ro("is_computed",
+                   [](const TensorDetails& tensor) { return tensor.role == TensorRole::kComputed; })
+      .def_prop_ro("is_resource", [](const TensorDetails& tensor) {
+        return tensor.role == TensorRole::kResource;
+      });
+
+  nb::class_<OperationInfo>(module, "Operation")
+      .def_prop_ro("name", [](const OperationInfo& operation) { return to_text(operation.name); })
+      .def_ro("inputs", &OperationInfo::inputs)
+      .def_ro("outputs", &OperationInfo::outputs);
 }
 
 void bind_models(nb::module_& module) {
@@ -69,8 +98,17 @@ void bind_models(nb::module_& module) {
                     buffer.open(content);
                     return Model::load(buffer.bytes());
                   })
-      .def("signatures", [](const Model& model) {
-        return std::vector(model.signatures().begin(), model.signatures().end());
+      .def("main_signature", [](const Model& model) { return model.signature(); })
+      .def("signatures",
+           [](const Model& model) {
+             return std::vector(model.signatures().begin(), model.signatures().end());
+           })
+      .def("is_stateful", &Model::is_stateful)
+      .def("graph_count", &Model::graph_count)
+      .def("tensors", &Model::tensors)
+      .def("operations", &Model::operations)
+      .def("with_outputs", [](const Model& model, const std::vector<std::uint32_t>& tensors) {
+        return model.with_outputs(tensors);
       });
 
   nb::class_<CompiledModel>(module, "CompiledModel")
@@ -80,20 +118,42 @@ void bind_models(nb::module_& module) {
 void bind_runner(nb::module_& module) {
   nb::class_<Runner>(module, "Runner")
       .def(nb::init<const CompiledModel&>())
-      .def(nb::init<Runner&, std::size_t>())
-      .def("allocate_tensors", &Runner::allocate_tensors,
-           "Plan for the inputs' present shapes. Needed at first, and after resizing.")
-      .def("set_tensor", &Runner::set_tensor, "tensor_index"_a, "value"_a,
-           "Copy an array into an input, whose type and shape it must have.")
-      .def("invoke", &Runner::invoke, "timeout"_a = nb::none(),
-           "Run the model, without the GIL. After `timeout` seconds, raise TimeoutError.")
-      .def("get_tensor", &Runner::get_tensor, "tensor_index"_a, "A copy of an input or an output.")
+      .def(
+          "allocate_tensors", [](Runner& runner) { runner.allocate(0); },
+          "Plan for the inputs' present shapes. Needed at first, and after resizing.")
+      .def(
+          "set_tensor",
+          [](Runner& runner, std::int64_t index, nb::handle value) {
+            runner.set_tensor(index, value, 0);
+          },
+          "tensor_index"_a, "value"_a.none(),
+          "Copy an array into an input, whose type and shape it must have.")
+      .def(
+          "invoke",
+          [](Runner& runner, std::optional<double> timeout) { runner.invoke(timeout, 0); },
+          "timeout"_a = nb::none(),
+          "Run the model, without the GIL. After `timeout` seconds, raise TimeoutError.")
+      .def("get_tensor", &Runner::get_tensor, "tensor_index"_a, "subgraph_index"_a = 0,
+           "A copy of an input, an output, a constant or a preserved tensor.")
       .def("reset_all_variables", &Runner::reset_all_variables,
            "Put the model's state back as it was before the first run.")
       .def("cancel", &Runner::cancel, "Make a run on another thread raise RuntimeError.")
+      .def("_allocate", &Runner::allocate)
+      .def("_is_allocated", &Runner::is_allocated)
       .def("_resize", &Runner::resize)
+      .def("_set_tensor", &Runner::set_tensor)
+      .def("_invoke", &Runner::invoke, "timeout"_a.none(), "graph"_a)
       .def("_shape", &Runner::shape)
-      .def("_signature", &Runner::signature);
+      .def("_view", [](nb::pointer_and_handle<Runner> self, std::int64_t index) {
+        return self.p->view(index, self.h);
+      });
+}
+
+void bind_caller(nb::module_& module) {
+  nb::class_<Caller>(module, "Caller")
+      .def(nb::init<const CompiledModel&>())
+      .def("call", &Caller::call, "signature"_a, "values"_a, "timeout"_a.none())
+      .def("reset", &Caller::reset);
 }
 
 }  // namespace
@@ -106,4 +166,6 @@ NB_MODULE(_native, module) {
   neurun::python::bind_descriptions(module);
   neurun::python::bind_models(module);
   neurun::python::bind_runner(module);
+  neurun::python::bind_caller(module);
+  module.attr("version") = NEURUN_VERSION;
 }

@@ -1,153 +1,222 @@
 #include "runner.h"
 
 #include <algorithm>
-#include <chrono>
+#include <memory>
 #include <stdexcept>
 
-#include "neurun/error.h"
+#include "running.h"
 
 namespace neurun::python {
 namespace {
 
-constexpr double kLongestTimeout = 1e9;
+/// Counts one array over a runner's memory, and keeps that runner alive.
+class Lease {
+ public:
+  Lease(nb::handle runner, std::size_t& count) : runner_(nb::borrow(runner)), count_(&count) {
+    ++*count_;
+  }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() { --*count_; }
 
-std::chrono::steady_clock::time_point deadline_after(double seconds) {
-  if (!(seconds > 0)) throw nb::value_error("timeout must be a positive number of seconds");
-  const std::chrono::duration<double> wait(std::min(seconds, kLongestTimeout));
-  return std::chrono::steady_clock::now() +
-         std::chrono::duration_cast<std::chrono::nanoseconds>(wait);
-}
+  static nb::capsule make(nb::handle runner, std::size_t& count) {
+    return {new Lease(runner, count),
+            [](void* lease) noexcept { delete static_cast<Lease*>(lease); }};
+  }
+
+ private:
+  nb::object runner_;
+  std::size_t* count_;
+};
+
+std::string tensor_called(std::int64_t index) { return "tensor " + std::to_string(index); }
 
 }  // namespace
 
 Runner::Runner(const CompiledModel& model)
-    : shared_(std::make_shared<Shared>(model)), execution_(model) {
-  index_ports();
+    : model_(model.model()), subgraphs_(model_.graph_count()) {
+  add(Execution(model));
+  for (const Signature& signature : model_.signatures()) {
+    if (signature.graph != 0) add(executions_.front().with_signature(signature.name));
+  }
 }
 
-Runner::Runner(Runner& other, std::size_t signature)
-    : shared_(other.shared_), execution_([&] {
-        other.require_idle();
-        const std::span<const Signature> all = shared_->model.model().signatures();
-        if (signature >= all.size()) throw nb::index_error();
-        return other.execution_.with_signature(all[signature].name);
-      }()) {
-  index_ports();
-}
-
-void Runner::index_ports() {
+void Runner::add(Execution execution) {
+  Execution& added = executions_.emplace_back(std::move(execution));
+  const Signature& signature = added.signature();
+  Subgraph& graph = subgraphs_[signature.graph];
+  graph.execution = &added;
   for (const bool is_input : {true, false}) {
-    const std::vector<TensorInfo>& infos = is_input ? signature().inputs : signature().outputs;
+    const std::vector<TensorInfo>& infos = is_input ? signature.inputs : signature.outputs;
     for (std::size_t i = 0; i < infos.size(); ++i) {
-      ports_.try_emplace(infos[i].index, Port{is_input, i, ArrayType(infos[i].dtype)});
+      graph.ports.try_emplace(infos[i].index, Port{&added, is_input, i, ArrayType(infos[i].dtype)});
     }
   }
 }
 
-const Runner::Port& Runner::port(std::int64_t index) const {
-  const auto found = ports_.find(index);
-  if (found == ports_.end()) {
-    throw std::invalid_argument("tensor " + std::to_string(index) +
-                                " is not an input or an output of the model");
+Runner::Subgraph& Runner::subgraph(std::int64_t graph) {
+  if (graph < 0 || graph >= std::ssize(subgraphs_)) {
+    throw std::invalid_argument("Invalid subgraph index " + std::to_string(graph) +
+                                ": the model has " + std::to_string(subgraphs_.size()));
   }
-  return found->second;
+  return subgraphs_[static_cast<std::size_t>(graph)];
+}
+
+Runner::Port* Runner::find_port(std::int64_t index, std::int64_t graph) {
+  auto& ports = subgraph(graph).ports;
+  const auto found = ports.find(index);
+  return found == ports.end() ? nullptr : &found->second;
 }
 
 void Runner::require_idle() const {
-  if (shared_->busy) throw std::runtime_error("another thread is using this interpreter");
+  if (busy_) throw std::runtime_error("another thread is using this interpreter");
 }
 
-void Runner::require_allocated() const {
-  if (!allocated_) throw nb::value_error("the tensors are unallocated: call allocate_tensors()");
+void Runner::require_no_views() const {
+  if (views_ == 0) return;
+  throw std::runtime_error(
+      "There is at least 1 reference to internal data in the interpreter, an array from tensor() "
+      "or a slice of one. Keep the function that tensor() returns, not its result");
 }
 
-void Runner::without_gil(auto&& work) {
-  require_idle();
-  shared_->busy = true;
-  const std::unique_ptr<bool, void (*)(bool*)> busy(&shared_->busy,
-                                                    [](bool* flag) { *flag = false; });
-  try {
-    const nb::gil_scoped_release released;
-    work();
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::kDeadlineExceeded) throw;
-    throw std::runtime_error(error.what());
+void Runner::require_allocated(std::int64_t graph) {
+  if (!is_allocated(graph)) {
+    throw nb::value_error("the tensors are unallocated: call allocate_tensors() first");
   }
 }
 
-void Runner::allocate_tensors() {
-  without_gil([&] { execution_.prepare(); });
-  allocated_ = true;
+void Runner::run_exclusively(auto&& work) {
+  require_idle();
+  require_no_views();
+  ++version_;
+  cancelled_ = false;
+  busy_ = true;
+  const std::unique_ptr<bool, void (*)(bool*)> busy(&busy_, [](bool* flag) { *flag = false; });
+  without_gil(work);
 }
 
-void Runner::resize(std::int64_t index, const Dims& shape) {
+void Runner::allocate(std::int64_t graph) {
+  Subgraph& allocated = subgraph(graph);
   require_idle();
-  const Port& resized = port(index);
+  require_no_views();
+  if (allocated.is_allocated || allocated.execution == nullptr) return;
+  run_exclusively([&] { allocated.execution->prepare(); });
+  allocated.is_allocated = true;
+}
+
+void Runner::resize(std::int64_t index, const Dims& shape, std::int64_t graph) try {
+  require_idle();
+  require_no_views();
+  const Port* port = find_port(index, graph);
+  if (port == nullptr) throw Error(ErrorCode::kInvalidArgument, "it is not an input");
   // Programs resize outputs too, to no effect.
-  if (!resized.is_input || std::ranges::equal(shape, execution_.input_shape(resized.position))) {
+  if (!port->is_input || std::ranges::equal(shape, port->execution->input_shape(port->position))) {
     return;
   }
-  execution_.resize_input(resized.position, shape);
-  allocated_ = false;
+  port->execution->resize_input(port->position, shape);
+  subgraph(graph).is_allocated = false;
+} catch (const Error& error) {
+  throw std::runtime_error("cannot resize " + tensor_called(index) + ": " + error.what());
 }
 
-void Runner::set_tensor(std::int64_t index, nb::handle value) {
-  require_allocated();
-  const Port& input = port(index);
+void Runner::set_tensor(std::int64_t index, nb::handle value, std::int64_t graph) try {
+  require_allocated(graph);
+  const Port* input = find_port(index, graph);
+  if (input == nullptr || !input->is_input) {
+    throw Error(ErrorCode::kInvalidArgument, "it is not an input");
+  }
+  const ArrayArgument argument(value, input->type);
+  // Only now, because converting the value can run Python code and so other threads.
+  require_idle();
+  const auto shape = input->execution->input_shape(input->position);
+  if (!std::ranges::equal(argument.tensor().shape, shape)) {
+    throw Error(ErrorCode::kInvalidArgument, "Dimension mismatch: expected the shape " +
+                                                 format_dims(shape) + ", not " +
+                                                 format_dims(argument.tensor().shape));
+  }
+  input->execution->set_input(input->position, argument.tensor());
+} catch (const Error& error) {
+  throw Error(error.code(), "Cannot set " + tensor_called(index) + ": " + error.what());
+}
+
+void Runner::invoke(std::optional<double> timeout, std::int64_t graph) {
+  const Subgraph& invoked = subgraph(graph);
+  if (!invoked.is_allocated) {
+    throw std::runtime_error("the model is not ready: call allocate_tensors()");
+  }
+  const RunOptions options{.deadline = deadline_after(timeout), .cancelled = &cancelled_};
+  run_exclusively([&] { invoked.execution->run(options); });
+}
+
+nb::object Runner::get_tensor(std::int64_t index, std::int64_t graph) {
+  require_idle();
+  const Port* port = find_port(index, graph);
+  if (port == nullptr) return get_inner_tensor(index, graph);
+  require_allocated(graph);
+  if (port->is_input) {
+    const MutableTensorRef own = port->execution->input(port->position);
+    return port->type.to_array({.dtype = own.dtype, .shape = own.shape, .bytes = own.bytes});
+  }
+  if (port->execution->has_outputs()) {
+    return port->type.to_array(port->execution->output(port->position));
+  }
+  const TensorInfo& declared = port->execution->signature().outputs[port->position];
+  return port->type.zeros(shape(index, graph).value_or(declared.shape));
+}
+
+nb::object Runner::get_inner_tensor(std::int64_t index, std::int64_t graph) {
+  const auto graph_index = static_cast<std::uint32_t>(graph);
   try {
-    if (!input.is_input) throw Error(ErrorCode::kInvalidArgument, "it is an output");
-    const ArrayArgument argument(value, input.type);
-    // Only now, because converting the value can run Python code and so other threads.
-    require_idle();
-    const auto shape = execution_.input_shape(input.position);
-    if (!std::ranges::equal(argument.tensor().shape, shape)) {
-      throw Error(ErrorCode::kInvalidArgument, "expected the shape " + format_dims(shape) +
-                                                   ", not " + format_dims(argument.tensor().shape));
+    const auto clamped = index < 0 ? UINT32_MAX : std::min<std::int64_t>(index, UINT32_MAX);
+    const TensorRef constant = model_.constant(static_cast<std::uint32_t>(clamped), graph_index);
+    return ArrayType(constant.dtype).to_array(constant);
+  } catch (const Error&) {
+    const std::vector<TensorDetails> tensors = model_.tensors(graph_index);
+    if (index < 0 || index >= std::ssize(tensors)) {
+      throw std::invalid_argument("Invalid tensor index " + std::to_string(index) +
+                                  ": the graph has " + std::to_string(tensors.size()));
     }
-    execution_.set_input(input.position, argument.tensor());
-  } catch (const Error& error) {
-    throw Error(error.code(), "cannot set tensor " + std::to_string(index) + ": " + error.what());
+    const bool can_be_kept =
+        graph == 0 && tensors[static_cast<std::size_t>(index)].role == TensorRole::kComputed;
+    throw std::invalid_argument(
+        tensor_called(index) +
+        (can_be_kept ? " is an inner one, which is not kept: create the Interpreter with "
+                       "experimental_preserve_all_tensors=True"
+                     : " cannot be read: it is state, is unused, or is inside another subgraph"));
   }
 }
 
-void Runner::invoke(std::optional<double> timeout) {
-  if (!allocated_) throw std::runtime_error("the model is not ready: call allocate_tensors()");
-  RunOptions options{.cancelled = &shared_->cancelled};
-  if (timeout) options.deadline = deadline_after(*timeout);
+nb::object Runner::view(std::int64_t index, nb::handle self) {
   require_idle();
-  shared_->cancelled = false;
-  without_gil([&] { execution_.run(options); });
-}
-
-nb::object Runner::get_tensor(std::int64_t index) {
-  require_idle();
-  require_allocated();
-  const auto& [is_input, position, type] = port(index);
-  if (is_input) {
-    const MutableTensorRef own = execution_.input(position);
-    return type.to_array({.dtype = own.dtype, .shape = own.shape, .bytes = own.bytes});
+  Port* port = find_port(index, 0);
+  if (port == nullptr || !port->type.is_numeric() ||
+      !(port->is_input || port->execution->has_outputs())) {
+    return get_tensor(index, 0);
   }
-  return execution_.has_outputs() ? type.to_array(execution_.output(position))
-                                  : type.zeros(shape(index));
+  require_allocated(0);
+  if (port->is_input) {
+    const MutableTensorRef own = port->execution->input(port->position);
+    return port->type.view(own.bytes, own.shape, Lease::make(self, views_));
+  }
+  const TensorRef result = port->execution->output(port->position);
+  if (port->shown_version != version_) port->shown.assign(result.bytes.begin(), result.bytes.end());
+  port->shown_version = version_;
+  return port->type.view(port->shown, result.shape, Lease::make(self, views_));
 }
 
 void Runner::reset_all_variables() {
   require_idle();
-  execution_.reset_state();
+  executions_.front().reset_state();
 }
 
-Dims Runner::shape(std::int64_t index) {
+std::optional<Dims> Runner::shape(std::int64_t index, std::int64_t graph) {
   require_idle();
-  const Port& asked = port(index);
-  if (asked.is_input) {
-    const auto present = execution_.input_shape(asked.position);
-    return {present.begin(), present.end()};
-  }
-  const Dims& declared = signature().outputs[asked.position].shape;
-  if (!allocated_) return declared;
-  const auto inferred = execution_.output_shape(asked.position);
-  const bool is_known = std::ranges::all_of(inferred, [](auto extent) { return extent >= 0; });
-  return is_known ? Dims(inferred.begin(), inferred.end()) : declared;
+  const Port* port = find_port(index, graph);
+  if (port == nullptr || !(port->is_input || is_allocated(graph))) return std::nullopt;
+  const auto known = port->is_input ? port->execution->input_shape(port->position)
+                                    : port->execution->output_shape(port->position);
+  if (std::ranges::any_of(known, [](auto extent) { return extent < 0; })) return std::nullopt;
+  return Dims(known.begin(), known.end());
 }
 
 }  // namespace neurun::python

@@ -2,7 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
+#include <deque>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -12,55 +12,68 @@
 
 namespace neurun::python {
 
-/// One signature of a model, with LiteRT's rules: tensors go by their indexes in the file, and
-/// nothing runs before allocate_tensors(). Bad arguments raise ValueError, and a model that fails
-/// RuntimeError.
+/// A model with LiteRT's rules: tensors go by their indexes in the file, and nothing runs before it
+/// is allocated. Bad arguments raise ValueError, and a model that fails RuntimeError.
 class Runner {
  public:
   explicit Runner(const CompiledModel& model);
-  /// Shares the variables and tensors of `other`.
-  Runner(Runner& other, std::size_t signature);
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
 
-  void allocate_tensors();
-  void resize(std::int64_t index, const Dims& shape);
-  void set_tensor(std::int64_t index, nb::handle value);
-  void invoke(std::optional<double> timeout);
-  nb::object get_tensor(std::int64_t index);
+  void allocate(std::int64_t graph);
+  void resize(std::int64_t index, const Dims& shape, std::int64_t graph);
+  void set_tensor(std::int64_t index, nb::handle value, std::int64_t graph);
+  void invoke(std::optional<double> timeout, std::int64_t graph);
+  nb::object get_tensor(std::int64_t index, std::int64_t graph);
+  /// An array over the tensor's memory, which keeps `self` alive and from running.
+  nb::object view(std::int64_t index, nb::handle self);
   void reset_all_variables();
-  void cancel() { shared_->cancelled = true; }
+  void cancel() { cancelled_ = true; }
 
-  [[nodiscard]] const Signature& signature() const { return execution_.signature(); }
-  /// As it is now, after any resizing and running.
-  Dims shape(std::int64_t index);
+  /// As it is now, after any resizing and running. None if only the model's declaration tells.
+  std::optional<Dims> shape(std::int64_t index, std::int64_t graph);
+  [[nodiscard]] bool is_allocated(std::int64_t graph) { return subgraph(graph).is_allocated; }
 
  private:
-  struct Shared {
-    explicit Shared(CompiledModel of_model) : model(std::move(of_model)) {}
-
-    CompiledModel model;
-    /// Guarded by the GIL, which is released while this is set.
-    bool busy = false;
-    std::atomic<bool> cancelled = false;
-  };
-
   /// A tensor that is both an input and an output counts as an input.
   struct Port {
+    Execution* execution;
     bool is_input;
     std::size_t position;
     ArrayType type;
+    /// What view() shows of an output. Results can be read-only, and programs write to views.
+    std::vector<std::byte> shown{};
+    std::uint64_t shown_version = 0;
   };
 
-  void index_ports();
-  [[nodiscard]] const Port& port(std::int64_t index) const;
-  void require_idle() const;
-  void require_allocated() const;
-  /// Runs `work` while other Python threads run, and raises what it throws.
-  void without_gil(auto&& work);
+  struct Subgraph {
+    /// Null if no signature leads to it.
+    Execution* execution = nullptr;
+    std::unordered_map<std::int64_t, Port> ports{};
+    bool is_allocated = false;
+  };
 
-  std::shared_ptr<Shared> shared_;
-  Execution execution_;
-  std::unordered_map<std::int64_t, Port> ports_;
-  bool allocated_ = false;
+  void add(Execution execution);
+  Subgraph& subgraph(std::int64_t graph);
+  /// Null for a tensor that is neither an input nor an output.
+  Port* find_port(std::int64_t index, std::int64_t graph);
+  /// Says why any tensor but a constant cannot be read.
+  nb::object get_inner_tensor(std::int64_t index, std::int64_t graph);
+  void require_idle() const;
+  void require_no_views() const;
+  void require_allocated(std::int64_t graph);
+  /// Runs `work` while other Python threads run, and raises what it throws.
+  void run_exclusively(auto&& work);
+
+  Model model_;
+  std::deque<Execution> executions_;
+  std::vector<Subgraph> subgraphs_;
+  /// These are guarded by the GIL, which is released while `busy_` is set.
+  bool busy_ = false;
+  std::size_t views_ = 0;
+  /// Counts the changes of the outputs.
+  std::uint64_t version_ = 1;
+  std::atomic<bool> cancelled_ = false;
 };
 
 }  // namespace neurun::python

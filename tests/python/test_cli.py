@@ -93,7 +93,9 @@ def test_other_layouts(fed):
 def test_a_picture_is_resized_as_pillow_does(fed, size):
     original = Image.fromarray(PIXELS).resize(size)
     expected = np.asarray(original.resize((32, 24), Image.Resampling.BILINEAR), int)
-    assert_allclose(fed("uint8", [1, 24, 32, 3], picture(np.asarray(original)))[0], expected, atol=1)
+    assert_allclose(
+        fed("uint8", [1, 24, 32, 3], picture(np.asarray(original)))[0], expected, atol=1
+    )
 
 
 def test_jpeg(fed):

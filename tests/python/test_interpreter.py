@@ -41,8 +41,8 @@ def test_a_path_need_not_be_utf8(write):
         (0, "text", "expected float32"),
         (0, np.zeros(2, "float32"), r"expected the shape \[1,2\], not \[2\]"),
         (0, np.zeros((3, 2), "float32"), r"not \[3,2\]"),
-        (2, np.zeros((1, 2), "float32"), "it is an output"),
-        (-1, np.zeros((1, 2), "float32"), "tensor -1 is not an input"),
+        (2, np.zeros((1, 2), "float32"), "tensor 2: it is not an input"),
+        (-1, np.zeros((1, 2), "float32"), "tensor -1: it is not an input"),
     ],
 )
 def test_a_wrong_input_is_refused(index, value, complaint):

@@ -1,0 +1,180 @@
+"""The short API: a model is a function from arrays to arrays."""
+
+import copy
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurun import _native
+from neurun._details import numpy_dtype
+from neurun._options import OptionValue, make_options
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """An input or an output. If it has a scale, it holds real / scale + zero_point."""
+
+    name: str
+    dtype: np.dtype[Any]
+    #: None stands for an extent that may vary.
+    shape: tuple[int | None, ...]
+    scale: float | None = None
+    zero_point: int = 0
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A way into a model."""
+
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+
+
+def _specs(
+    infos: list[_native.TensorInfo], named: list[_native.TensorInfo]
+) -> tuple[TensorSpec, ...]:
+    aliases = {info.index: info.alias for info in named}
+    specs: dict[str, TensorSpec] = {}
+    for position, info in enumerate(infos):
+        name = aliases.get(info.index, info.alias)
+        while not name or name in specs:
+            name += f"_{position}"
+        shape = tuple(None if extent < 0 else extent for extent in info.shape_signature)
+        quantization = (info.scales[0], info.zero_points[0]) if len(info.scales) == 1 else (None, 0)
+        specs[name] = TensorSpec(name, numpy_dtype(info.dtype), shape, *quantization)
+    return tuple(specs.values())
+
+
+def _narrowed(value: ArrayLike, dtype: np.dtype[Any]) -> ArrayLike:
+    """Python's own numbers become the input's type. Any other mismatch is likely a mistake."""
+    if dtype.kind not in "fiu" or (isinstance(value, np.ndarray) and value.dtype == dtype):
+        return value
+    array = np.asarray(value)
+    if dtype.kind == "f":
+        is_python_number = array.dtype.kind == "i" and not hasattr(value, "dtype")
+        return array.astype(dtype) if array.dtype == np.float64 or is_python_number else array
+    if array.dtype == np.int64 and np.array_equal(narrow := array.astype(dtype), array):
+        return narrow
+    return array
+
+
+class Model:
+    """A model that is ready to run, from `neurun.load`. Any number of threads may call it at once.
+
+    A model with state, such as a streaming one, runs one call at a time. Give each stream a
+    `clone()`.
+    """
+
+    def __init__(self, model: _native.Model, options: _native.Options) -> None:
+        self._compiled = _native.CompiledModel(model, options)
+        main, named = model.main_signature(), model.signatures()
+        # Converters keep the author's names only in a signature.
+        names = next((each for each in named if each.graph == 0), main)
+        self._main = Signature(
+            _specs(main.inputs, names.inputs), _specs(main.outputs, names.outputs)
+        )
+        self._named = [Signature(_specs(s.inputs, []), _specs(s.outputs, [])) for s in named]
+        self._positions = {signature.name: position for position, signature in enumerate(named)}
+        self._is_stateful = model.is_stateful()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._idle = [_native.Caller(self._compiled)]
+        self._state_lock = threading.Lock()
+
+    @property
+    def inputs(self) -> tuple[TensorSpec, ...]:
+        return self._main.inputs
+
+    @property
+    def outputs(self) -> tuple[TensorSpec, ...]:
+        return self._main.outputs
+
+    @property
+    def signatures(self) -> dict[str, Signature]:
+        return {name: self._named[position] for name, position in self._positions.items()}
+
+    def __call__(self, /, *arrays: ArrayLike, **named: ArrayLike) -> Any:  # noqa: ANN401
+        """Take the inputs in order or by name. Give the only output, or a tuple of them all."""
+        specs = self._main.inputs
+        values = list(arrays)
+        if len(values) > len(specs):
+            raise TypeError(f"the model takes {len(specs)} inputs, not {len(values)}")
+        if named or len(values) < len(specs):
+            values += _in_order(named, specs[len(values) :])
+        results = self._call(0, specs, values, None)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def run(
+        self,
+        inputs: Mapping[str, ArrayLike],
+        *,
+        signature: str | None = None,
+        timeout: float | None = None,
+    ) -> dict[str, NDArray[Any]]:
+        """Names in, names out. After `timeout` seconds, raise TimeoutError."""
+        if signature is None:
+            index, chosen = 0, self._main
+        elif signature in self._positions:
+            index, chosen = self._positions[signature] + 1, self._named[self._positions[signature]]
+        else:
+            raise ValueError(f"the model has no signature {signature!r}: {list(self._positions)}")
+        results = self._call(index, chosen.inputs, _in_order(inputs, chosen.inputs), timeout)
+        return {spec.name: result for spec, result in zip(chosen.outputs, results, strict=True)}
+
+    def reset(self) -> None:
+        """Put the model's state back as it was before the first call."""
+        if self._is_stateful:
+            with self._state_lock:
+                self._idle[0].reset()
+
+    def clone(self) -> "Model":
+        """A model on the same weights and threads, with a fresh state of its own."""
+        twin = copy.copy(self)
+        twin._start_afresh()
+        return twin
+
+    def _call(
+        self,
+        signature: int,
+        specs: Sequence[TensorSpec],
+        values: list[ArrayLike],
+        timeout: float | None,
+    ) -> list[NDArray[Any]]:
+        values = [_narrowed(value, spec.dtype) for value, spec in zip(values, specs, strict=True)]
+        if self._is_stateful:
+            with self._state_lock:
+                return self._idle[0].call(signature, values, timeout)
+        try:
+            caller = self._idle.pop()
+        except IndexError:
+            caller = _native.Caller(self._compiled)
+        try:
+            return caller.call(signature, values, timeout)
+        finally:
+            self._idle.append(caller)
+
+
+def _in_order(named: Mapping[str, ArrayLike], specs: Sequence[TensorSpec]) -> list[ArrayLike]:
+    names = [spec.name for spec in specs]
+    if named.keys() != set(names):
+        raise TypeError(f"the model needs {names}, not {list(named)}")
+    return [named[name] for name in names]
+
+
+def load(
+    source: str | os.PathLike[str] | bytes | bytearray | memoryview, **options: OptionValue
+) -> Model:
+    """Open a .tflite or .circle file, an nnpackage, or the bytes of one.
+
+    The keywords are neurun's options, such as `threads=4` or `backends="auto"`.
+    """
+    settings = make_options(options)
+    if isinstance(source, str | os.PathLike):
+        return Model(_native.Model.from_file(os.fsencode(source)), settings)
+    return Model(_native.Model.from_bytes(source), settings)

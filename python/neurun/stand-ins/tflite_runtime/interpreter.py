@@ -1,0 +1,1 @@
+from neurun.interpreter import *  # noqa: F403

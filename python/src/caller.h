@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "arrays.h"
+#include "neurun/execution.h"
+
+namespace neurun::python {
+
+/// Runs a model straight from the caller's arrays into new ones. One thread at a time.
+class Caller {
+ public:
+  explicit Caller(const CompiledModel& model);
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
+
+  /// Signature 0 is the main one, and the named ones follow.
+  nb::list call(std::size_t signature, const nb::list& values, std::optional<double> timeout);
+  void reset() { entries_.front().execution.reset_state(); }
+
+ private:
+  struct Output {
+    ArrayType type;
+    /// False once its shape has been seen to depend on data.
+    bool is_predictable;
+  };
+  struct Entry {
+    explicit Entry(Execution of_signature);
+
+    Execution execution;
+    std::vector<ArrayType> inputs;
+    std::vector<Output> outputs;
+    bool is_prepared = false;
+  };
+  class Call;
+
+  std::vector<Entry> entries_;
+  std::size_t last_ = 0;
+};
+
+}  // namespace neurun::python

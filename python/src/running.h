@@ -1,0 +1,36 @@
+// What both of the package's APIs do around a run.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <stdexcept>
+
+#include "neurun/error.h"
+
+namespace neurun::python {
+
+inline std::optional<std::chrono::steady_clock::time_point> deadline_after(
+    std::optional<double> seconds) {
+  constexpr double kLongest = 1e9;
+  if (!seconds) return std::nullopt;
+  if (!(*seconds > 0)) throw nanobind::value_error("timeout must be a positive number of seconds");
+  const std::chrono::duration<double> wait(std::min(*seconds, kLongest));
+  return std::chrono::steady_clock::now() +
+         std::chrono::duration_cast<std::chrono::nanoseconds>(wait);
+}
+
+/// Lets other Python threads run during `work`. Its failure is a RuntimeError, or a TimeoutError.
+void without_gil(auto&& work) {
+  try {
+    const nanobind::gil_scoped_release released;
+    work();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kDeadlineExceeded) throw;
+    throw std::runtime_error(error.what());
+  }
+}
+
+}  // namespace neurun::python
