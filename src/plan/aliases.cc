@@ -2,12 +2,52 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
+#include "ops/convert.h"
 #include "ops/join.h"
+#include "ops/pad.h"
+#include "ops/slice.h"
 #include "tensor/values.h"
 
 namespace neurun::core {
 namespace {
+
+/// Whether the node's only output is the bytes of its first input.
+bool changes_no_bytes(const Graph& graph, const Node& node) {
+  if (node.op.keeps_bytes()) return true;
+  if (node.inputs.empty() || node.inputs[0] == kOmitted || node.outputs.size() != 1) return false;
+  const TensorType& from = graph.type(node.inputs[0]);
+  const TensorType& to = graph.type(node.outputs[0]);
+  return (node.op.is<ops::Cast>() || node.op.is<ops::Pad>() || node.op.is<ops::Pack>() ||
+          node.op.is<ops::Unpack>()) &&
+         from.same_encoding(to) && from.bytes() == to.bytes();
+}
+
+/// The first element of a slice, if the node is one and takes an unbroken run of its input.
+std::optional<std::int64_t> start_of_run(const Graph& graph, const Node& node) {
+  const auto* strided = node.op.as<ops::StridedSlice>();
+  if (strided == nullptr && !node.op.is<ops::Slice>()) return std::nullopt;
+  std::vector<std::vector<std::int64_t>> bounds;
+  for (const ValueId id : std::span(node.inputs).subspan(1)) {
+    if (!graph.value(id).constant) return std::nullopt;
+    bounds.push_back(read_integers(graph.value(id).view()));
+  }
+  const Shape& shape = graph.type(node.inputs[0]).shape;
+  const std::vector<ops::AxisRun> runs = strided != nullptr
+                                             ? strided->runs(shape, bounds[0], bounds[1], bounds[2])
+                                             : ops::Slice::runs(shape, bounds[0], bounds[1]);
+  std::int64_t start = 0;
+  std::int64_t taken = 1;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    const ops::AxisRun& run = runs[static_cast<std::size_t>(axis)];
+    const std::int64_t stride = shape.product(axis + 1, shape.rank());
+    if (run.count > 1 && (run.step != 1 || taken != stride)) return std::nullopt;
+    start += run.start * stride;
+    taken *= run.count;
+  }
+  return start;
+}
 
 class AliasFinder {
  public:
@@ -31,7 +71,10 @@ class AliasFinder {
     }
     // In these orders a whole always has its place before its parts ask for theirs.
     std::for_each(steps.rbegin(), steps.rend(), [&](DraftStep& step) { place_concat(step); });
-    for (DraftStep& step : steps) place_split(step);
+    for (DraftStep& step : steps) {
+      place_split(step);
+      place_slice(step);
+    }
   }
 
   std::vector<Home> finish() {
@@ -74,7 +117,7 @@ class AliasFinder {
 
   bool merge_reshape(const DraftStep& step) {
     const Node* node = lone_node(step);
-    if (node == nullptr || !node->op.keeps_bytes()) return false;
+    if (node == nullptr || !changes_no_bytes(draft_.graph, *node)) return false;
     const ReplicaId input = step.inputs().front();
     const ReplicaId output = step.outputs().front();
     const TensorType& from = draft_.type(input);
@@ -93,50 +136,85 @@ class AliasFinder {
     return true;
   }
 
+  /// Null unless the step is one node that still has work to do, and can skip its parts in place.
+  [[nodiscard]] const Node* copying_node(const DraftStep& step) const {
+    return !step.is_idle && takes_pitch(step) ? lone_node(step) : nullptr;
+  }
+
+  [[nodiscard]] bool can_lie_in(ReplicaId whole, ReplicaId part) {
+    return !family(part).is_outside && !family(part).home.is_part && can_share(whole, part) &&
+           draft_.type(part).same_encoding(draft_.type(whole));
+  }
+
   /// Puts each part that can lie inside the whole there. The parts are the ports [first, last).
-  void place_parts(DraftStep& step, ReplicaId whole, int axis, std::size_t first,
+  void place_parts(DraftStep& step, ReplicaId whole, std::int64_t given_axis, std::size_t first,
                    std::size_t last) {
-    const TensorType& type = draft_.type(whole);
-    const bool is_contiguous = type.shape.product(0, axis) == 1 && family(whole).pitch == 0;
-    if (!is_contiguous && axis != type.shape.rank() - 1) return;
+    const Shape& shape = draft_.type(whole).shape;
+    const int axis = resolve_axis(given_axis, shape.rank());
+    const bool is_contiguous = shape.product(0, axis) == 1 && family(whole).pitch == 0;
+    const bool has_axis = draft_.type(step.replicas[first]).shape.rank() == shape.rank();
+    if (!is_contiguous && !(has_axis && axis == shape.rank() - 1)) return;
     Home home = family(whole).home;
     home.is_part = true;
     step.is_idle = true;
     for (std::size_t port = first; port < last; ++port) {
       const ReplicaId id = step.replicas[port];
-      const TensorType& part_type = draft_.type(id);
       Family& part = family(id);
-      if (!part.is_outside && !part.home.is_part && can_share(whole, id) &&
-          part_type.same_encoding(type) && (is_contiguous || part.takes_pitch)) {
+      if (can_lie_in(whole, id) && (is_contiguous || part.takes_pitch)) {
         part.home = home;
         part.pitch = is_contiguous ? 0 : pitch_of(whole);
         step.ports[port].in_place = true;
       } else {
         step.is_idle = false;
       }
-      const std::int64_t run = part_type.shape.product(axis, type.shape.rank());
+      const Shape& extents = draft_.type(id).shape;
+      const std::int64_t run = is_contiguous ? extents.elements() : extents.last();
       home.offset += static_cast<std::size_t>(run) * draft_.element_size(whole);
     }
   }
 
   void place_concat(DraftStep& step) {
-    const Node* node = lone_node(step);
-    if (node == nullptr || !takes_pitch(step) || !node->op.is<ops::Concat>()) return;
-    const ReplicaId whole = step.replicas.back();
-    const int axis =
-        resolve_axis(node->op.as<ops::Concat>()->axis, draft_.type(whole).shape.rank());
-    place_parts(step, whole, axis, 0, step.input_count);
+    const Node* node = copying_node(step);
+    if (node == nullptr) return;
+    if (const auto* concat = node->op.as<ops::Concat>()) {
+      place_parts(step, step.replicas.back(), concat->axis, 0, step.input_count);
+    } else if (const auto* pack = node->op.as<ops::Pack>();
+               pack != nullptr && step.device == nullptr) {
+      place_parts(step, step.replicas.back(), pack->axis, 0, step.input_count);
+    }
   }
 
   void place_split(DraftStep& step) {
-    const Node* node = lone_node(step);
-    if (node == nullptr || !takes_pitch(step) || !node->op.is<ops::Split>()) return;
-    const Value& axis = draft_.graph.value(node->inputs[1]);
-    if (!axis.constant) return;
+    const Node* node = copying_node(step);
+    if (node == nullptr) return;
+    const auto place_along = [&](std::int64_t axis) {
+      place_parts(step, step.replicas.front(), axis, step.input_count, step.ports.size());
+    };
+    if (node->op.is<ops::Split>()) {
+      const Value& axis = draft_.graph.value(node->inputs[1]);
+      if (axis.constant) place_along(read_integers(axis.view())[0]);
+    } else if (const auto* unpack = node->op.as<ops::Unpack>();
+               unpack != nullptr && step.device == nullptr) {
+      place_along(unpack->axis);
+    }
+  }
+
+  void place_slice(DraftStep& step) {
+    constexpr std::size_t kHarmless = 4096;
+    const Node* node = step.device == nullptr ? copying_node(step) : nullptr;
+    const std::optional<std::int64_t> start =
+        node != nullptr ? start_of_run(draft_.graph, *node) : std::nullopt;
+    if (!start) return;
     const ReplicaId whole = step.replicas.front();
-    place_parts(step, whole,
-                resolve_axis(read_integers(axis.view())[0], draft_.type(whole).shape.rank()),
-                step.input_count, step.ports.size());
+    const ReplicaId part = step.replicas.back();
+    const Home& home = family(whole).home;
+    // A small slice must not keep much of the arena from being reused.
+    const bool holds_little = draft_.is_outside(home.owner) ||
+                              draft_.bytes(home.owner) <= draft_.bytes(part) * 9 / 8 + kHarmless;
+    if (!holds_little || family(whole).pitch != 0 || !can_lie_in(whole, part)) return;
+    const std::size_t offset = static_cast<std::size_t>(*start) * draft_.element_size(whole);
+    family(part).home = {home.owner, home.offset + offset, true};
+    step.is_idle = true;
   }
 
   Draft& draft_;

@@ -17,7 +17,7 @@ struct Home {
   bool is_part = false;
 };
 
-/// Lets replicas share memory, so that reshapes, concatenations and splits copy nothing. Marks the
+/// Lets replicas share memory, so that reshapes, joins, splits and slices copy nothing. Marks the
 /// steps that are then idle, and gives each port its pitch. Without `share`, every replica keeps to
 /// itself. The result is by replica.
 std::vector<Home> find_aliases(Draft& draft, bool share);

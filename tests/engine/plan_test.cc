@@ -4,6 +4,7 @@
 
 #include "engine/harness.h"
 #include "ops/binary.h"
+#include "ops/convert.h"
 #include "ops/convolution.h"
 #include "ops/generate.h"
 #include "ops/join.h"
@@ -11,6 +12,7 @@
 #include "ops/pooling.h"
 #include "ops/rearrange.h"
 #include "ops/reshape.h"
+#include "ops/slice.h"
 #include "ops/unary.h"
 #include "plan/arena.h"
 #include "support/environment.h"
@@ -104,6 +106,27 @@ TEST(Aliases, NestedConcatenationsAndSplitsCopyNothing) {
   EXPECT_EQ(plan.steps.size(), 4);
   EXPECT_EQ(plan.concat_copy_bytes, 0);
   EXPECT_EQ(plan.peak_live_bytes, sizeof(float) * 5 * 5 * 16);
+}
+
+TEST(Aliases, UnbrokenSlicesStacksAndIdleCastsCopyNothing) {
+  TestGraph g;
+  const ValueId x = g.add(ops::Cast{}, {g.input(floats({3, 2}))});
+  const ValueId last = g.add(ops::Slice{}, {x, g.integers({1, 0}), g.integers({2, 2})});
+  std::vector<ValueId> rows = g.add_many(ops::Unpack{}, {last}, {floats({}), floats({})});
+  for (ValueId& row : rows) row = g.add(ops::Unary{ops::UnaryKind::kNeg}, {row});
+  const Model model = g.model({g.add(ops::Pack{}, {rows[1], rows[0]})});
+  EXPECT_EQ(plan_of(model).steps.size(), 2);
+  Execution execution(compile(model));
+  EXPECT_EQ(run(execution, {argument({3, 2}, Floats{1, 2, 3, 4, 5, 6})}), (Reals{-5, -6, -3, -4}));
+}
+
+TEST(Aliases, ASmallSliceDoesNotKeepALargeTensorAlive) {
+  TestGraph g;
+  const ValueId large = g.add(ops::Unary{ops::UnaryKind::kNeg}, {g.input(floats({9000}))});
+  const ValueId small = g.add(ops::Slice{}, {large, g.integers({5}), g.integers({2})});
+  const PlanReport plan = plan_of(g.model({g.add(ops::Unary{ops::UnaryKind::kNeg}, {small})}));
+  EXPECT_EQ(plan.blocks[0].last_step, 1);
+  EXPECT_EQ(plan.steps.size(), 3);
 }
 
 TEST(Aliases, AnInputOfTheGraphIsCopiedIntoAConcatenation) {

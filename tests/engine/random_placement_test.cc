@@ -9,8 +9,10 @@
 #include "engine/fake_device.h"
 #include "engine/harness.h"
 #include "graph/print.h"
+#include "ops/convert.h"
 #include "ops/join.h"
 #include "ops/reshape.h"
+#include "ops/slice.h"
 #include "support/environment.h"
 
 namespace neurun::test {
@@ -29,7 +31,7 @@ ValueId branch_off(RandomGraph& g, const std::vector<ValueId>& images) {
     const ValueId other = pick();
     return g.shape(other) == shape ? other : g.conv(other, static_cast<int>(shape[3]), 1, 1, {});
   };
-  switch (g.between(0, 7)) {
+  switch (g.between(0, 10)) {
     case 0:
       return g.conv(x, g.between(1, 8), g.one_of({1, 3}), 1, RandomGraph::same());
     case 1:
@@ -53,6 +55,22 @@ ValueId branch_off(RandomGraph& g, const std::vector<ValueId>& images) {
       return g.add_many(ops::Split{}, {g.chance(50) ? both : g.activation(both), g.integers({0})},
                         {g.type(x), g.type(x)})[g.between(0, 1)];
     }
+    case 6: {
+      const int axis = g.one_of({0, 0, 1, 3, 4});
+      const ValueId both = g.add(ops::Pack{axis}, {x, with_shape_of_x()});
+      return g.add_many(ops::Unpack{axis}, {g.chance(50) ? both : g.activation(both)},
+                        {g.type(x), g.type(x)})[g.between(0, 1)];
+    }
+    case 7: {
+      const int axis = g.between(0, 3);
+      std::vector<std::int64_t> begin(4);
+      begin[axis] = g.between(0, static_cast<int>(shape[axis]));
+      const ValueId both = g.add(ops::Concat{axis}, {x, with_shape_of_x()});
+      return g.add(ops::Slice{},
+                   {both, g.integers(begin), g.integers({shape.begin(), shape.end()})});
+    }
+    case 8:
+      return g.add(ops::Cast{}, {x});
     default:
       break;
   }
