@@ -25,6 +25,10 @@ endforeach()
 set(check_models ${shared}/tools/check_models.py)
 neurun_python_test(models ${check_models} SHARED)
 neurun_python_test(models_reference ${check_models} SHARED VARIABLES NEURUN_BACKENDS=reference)
+foreach(executor dataflow parallel)
+  neurun_python_test(models_${executor} ${check_models} SHARED
+                     VARIABLES NEURUN_EXECUTOR=${executor})
+endforeach()
 
 set(conformance ${shared}/tools/nnapi_conformance.py $<TARGET_FILE:neuralnetworks> --timeout 120)
 foreach(mode compute async burst fenced reusable dynamic-shape memory device-memory)
