@@ -5,6 +5,7 @@
 #include "exec/plan_cache.h"
 #include "graph/verify.h"
 #include "passes/passes.h"
+#include "plan/list_updates.h"
 
 namespace neurun::core {
 
@@ -14,9 +15,12 @@ CompiledModel::CompiledModel(Model model, CompileSettings settings)
       pool_(std::make_unique<ThreadPool>(settings.threads)) {
   verify_structure(model_);
   if (settings.optimize) {
-    for (Graph& graph : model_.graphs) simplify(graph, budget_);
+    for (Graph& graph : model_.graphs) {
+      simplify(graph, budget_);
+      join_list_updates(graph);
+    }
   }
-  plans_ = std::make_unique<PlanCache>(model_, std::move(settings), budget_);
+  plans_ = std::make_unique<PlanCache>(model_, std::move(settings), *pool_, budget_);
 }
 
 CompiledModel::~CompiledModel() = default;

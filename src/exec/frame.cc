@@ -5,23 +5,22 @@
 namespace neurun::core {
 
 std::byte* Slot::make_room(const std::shared_ptr<MemoryBudget>& budget) {
+  const std::size_t bytes = type.bytes();
   std::byte* room = destination.data();
-  if (room == nullptr || destination.size() < type.bytes()) {
+  if (room == nullptr || destination.size() < bytes) {
     data = nullptr;
-    own.reserve(type.bytes(), budget);
+    own.reserve(bytes, budget);
     room = own.data();
   }
   data = room;
   return room;
 }
 
-Slot& Frame::slot(ValueId id) {
-  if (const auto found = slots_.find(id); found != slots_.end()) return found->second;
+Slot& Frame::add_slot(ValueId id) {
   const Value& value = graph_.value(id);
-  return slots_[id] = {.type = value.type, .data = value.view().data()};
+  slots_[id] = std::make_unique<Slot>(Slot{.type = value.type, .data = value.view().data()});
+  return *slots_[id];
 }
-
-const Slot& Frame::output(std::size_t index) const { return slots_.at(graph_.outputs().at(index)); }
 
 void Frame::bind_inputs(std::span<const Argument> inputs) {
   if (inputs.size() != graph_.inputs().size()) {

@@ -2,10 +2,8 @@
 
 #include <array>
 #include <cstddef>
-#include <map>
 #include <memory>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "base/buffer.h"
@@ -42,26 +40,39 @@ struct CallState {
 /// One graph's values in one execution. Graphs never recurse, so one frame for each is enough.
 class Frame {
  public:
-  explicit Frame(const Graph& graph) : graph_(graph) {}
+  explicit Frame(const Graph& graph)
+      : graph_(graph), slots_(graph.value_count()), stops_(graph.node_limit()) {}
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
   /// A new slot has the value's declared type, and its data if it is a constant.
-  Slot& slot(ValueId id);
-  [[nodiscard]] const Slot& output(std::size_t index) const;
+  Slot& slot(ValueId id) { return slots_[id] ? *slots_[id] : add_slot(id); }
+  const Slot& output(std::size_t index) { return slot(graph_.outputs().at(index)); }
 
   /// Throws kInvalidArgument unless the shapes are concrete, within limits and as many as needed.
   void bind_inputs(std::span<const Argument> inputs);
   void set_destinations(std::span<const std::span<std::byte>> destinations);
 
   /// The plan that last ran from this node. Holding it keeps its constants alive.
-  std::shared_ptr<const Plan>& plan_at(NodeId start) { return plans_[start]; }
-  CallState& call_at(NodeId node) { return calls_[node]; }
+  std::shared_ptr<const Plan>& plan_at(NodeId start) { return stop_at(start).plan; }
+  CallState& call_at(NodeId node) { return stop_at(node).call; }
 
  private:
+  /// A node that starts a segment, or is control flow.
+  struct Stop {
+    std::shared_ptr<const Plan> plan;
+    CallState call;
+  };
+
+  Slot& add_slot(ValueId id);
+  Stop& stop_at(NodeId id) {
+    if (!stops_[id]) stops_[id] = std::make_unique<Stop>();
+    return *stops_[id];
+  }
+
   const Graph& graph_;
-  std::unordered_map<ValueId, Slot> slots_;
-  std::unordered_map<NodeId, std::shared_ptr<const Plan>> plans_;
-  std::map<NodeId, CallState> calls_;
+  /// By value and by node. Most stay null.
+  std::vector<std::unique_ptr<Slot>> slots_;
+  std::vector<std::unique_ptr<Stop>> stops_;
 };
 
 }  // namespace neurun::core

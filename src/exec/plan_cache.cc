@@ -2,38 +2,81 @@
 
 #include <algorithm>
 
+#include "exec/auto_placement.h"
 #include "passes/passes.h"
 
 namespace neurun::core {
+namespace {
 
-PlanCache::PlanCache(const Model& model, CompileSettings settings,
+/// What a run has come to at the start of a segment.
+class Situation {
+ public:
+  Situation(const Graph& source, NodeId start, const RunState& state)
+      : source_(source), start_(start), state_(state) {}
+
+  bool fits(const Plan& plan) {
+    const Segment& segment = plan.segment();
+    for (std::size_t i = 0; i < segment.source_inputs.size(); ++i) {
+      const Shape& planned = segment.graph.type(segment.graph.inputs()[i]).shape;
+      if (state_.value(segment.source_inputs[i]).type->shape != planned) return false;
+    }
+    return !segment.first_outputs || first_outputs() == *segment.first_outputs;
+  }
+
+  std::size_t hash(std::span<const ValueId> inputs, bool needs_data) {
+    std::size_t hash = 0;
+    const auto add = [&](const Shape& shape) {
+      for (const std::int64_t extent : shape) {
+        hash = hash * 1'000'003 + static_cast<std::size_t>(extent);
+      }
+    };
+    for (const ValueId id : inputs) add(state_.value(id).type->shape);
+    if (needs_data) {
+      for (const TensorType& type : first_outputs()) add(type.shape);
+    }
+    return hash;
+  }
+
+ private:
+  const std::vector<TensorType>& first_outputs() {
+    if (!first_outputs_) first_outputs_ = infer_with_data(source_, start_, state_);
+    return *first_outputs_;
+  }
+
+  const Graph& source_;
+  NodeId start_;
+  const RunState& state_;
+  std::optional<std::vector<TensorType>> first_outputs_;
+};
+
+std::size_t capacity_for(const Plan& plan, bool is_main_graph) {
+  const std::size_t small_plans = PlanCache::kMostLoopSteps / (plan.steps().size() + 4);
+  return std::max(PlanCache::kCapacity, is_main_graph ? 0 : small_plans);
+}
+
+}  // namespace
+
+PlanCache::PlanCache(const Model& model, CompileSettings settings, ThreadPool& pool,
                      std::shared_ptr<MemoryBudget> budget)
     : model_(model),
       settings_(std::move(settings)),
+      pool_(pool),
       budget_(std::move(budget)),
       weights_(budget_) {}
 
 void PlanCache::update(std::shared_ptr<const Plan>& plan, std::uint32_t graph, NodeId start,
                        const RunState& state) {
   const Graph& source = model_.graphs[graph];
-  std::optional<std::vector<TensorType>> first_outputs;
-  const auto fits = [&](const std::shared_ptr<const Plan>& candidate) {
-    const Segment& segment = candidate->segment();
-    for (std::size_t i = 0; i < segment.source_inputs.size(); ++i) {
-      const Shape& planned = segment.graph.type(segment.graph.inputs()[i]).shape;
-      if (state.value(segment.source_inputs[i]).type->shape != planned) return false;
-    }
-    if (!segment.first_outputs) return true;
-    if (!first_outputs) first_outputs = infer_with_data(source, start, state);
-    return first_outputs == segment.first_outputs;
-  };
-  if (plan && fits(plan)) return;
+  Situation situation(source, start, state);
+  if (plan && situation.fits(*plan)) return;
 
   std::unique_lock lock(mutex_);
-  std::vector<std::shared_ptr<const Plan>>& known = plans_[{graph, start}];
-  if (const auto found = std::find_if(known.begin(), known.end(), fits); found != known.end()) {
-    std::rotate(known.begin(), found, found + 1);
-    plan = known.front();
+  Shelf& shelf = shelves_[{graph, start}];
+  const std::size_t hash = situation.hash(shelf.inputs, shelf.needs_data);
+  for (Entry& entry : shelf.entries) {
+    if (entry.hash != hash || !situation.fits(*entry.plan)) continue;
+    entry.last_used = ++uses_;
+    plan = entry.plan;
     return;
   }
   lock.unlock();  // Other executions go on while this one plans.
@@ -42,8 +85,16 @@ void PlanCache::update(std::shared_ptr<const Plan>& plan, std::uint32_t graph, N
   plan = make_plan(std::move(segment), graph == 0);
   lock.lock();
   ++plans_made_;
-  known.insert(known.begin(), plan);
-  if (known.size() > kCapacity) known.pop_back();
+  if (shelf.entries.empty()) {
+    shelf.inputs = plan->segment().source_inputs;
+    shelf.needs_data = plan->segment().first_outputs.has_value();
+  }
+  Entry entry{situation.hash(shelf.inputs, shelf.needs_data), ++uses_, plan};
+  if (shelf.entries.size() < capacity_for(*plan, graph == 0)) {
+    shelf.entries.push_back(std::move(entry));
+  } else {
+    *std::ranges::min_element(shelf.entries, {}, &Entry::last_used) = std::move(entry);
+  }
 }
 
 std::shared_ptr<const Plan> PlanCache::make_plan(Segment segment, bool is_main_graph) {
@@ -53,6 +104,11 @@ std::shared_ptr<const Plan> PlanCache::make_plan(Segment segment, bool is_main_g
   }
   std::vector<Choice> choices = place(segment.graph, settings_.placement, is_main_graph);
   const PlanSettings settings{settings_.threads, settings_.optimize, settings_.executor};
+  if (settings_.placement.contest) {
+    const std::scoped_lock alone(measuring_);
+    return plan_by_measuring(std::move(segment), std::move(choices), settings_.placement, settings,
+                             weights_, Stopwatch(pool_, budget_));
+  }
   return std::make_shared<const Plan>(std::move(segment), std::move(choices), settings, weights_);
 }
 

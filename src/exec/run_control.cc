@@ -4,7 +4,7 @@
 
 namespace neurun::core {
 
-void RunControl::check() const {
+void RunControl::enforce() const {
   if (cancelled != nullptr && cancelled->load(std::memory_order_relaxed)) {
     fail(ErrorCode::kCancelled, "the run was cancelled");
   }

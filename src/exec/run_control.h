@@ -21,7 +21,11 @@ struct RunControl {
   StepObserver* observer = nullptr;
 
   /// Throws kCancelled or kDeadlineExceeded.
-  void check() const;
+  void check() const {
+    if (deadline || (cancelled != nullptr && cancelled->load(std::memory_order_relaxed))) enforce();
+  }
+  /// The same, out of line.
+  void enforce() const;
 };
 
 }  // namespace neurun::core

@@ -159,7 +159,7 @@ void Runner::call(std::uint32_t graph, CallState& state, std::vector<Buffer>& re
   for (std::size_t i = 0; i < count; ++i) {
     if (!stays(i)) state.destinations[i] = {results[i].data(), results[i].size()};
   }
-  const Frame& values = run(graph, state.arguments, state.destinations, control);
+  Frame& values = run(graph, state.arguments, state.destinations, control);
   state.arguments.resize(std::max(state.arguments.size(), count));
   for (std::size_t i = 0; i < count; ++i) {
     if (stays(i)) continue;

@@ -4,13 +4,27 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "backend/backend.h"
+#include "backend/disk_cache.h"
 
 namespace neurun::core {
+
+class DeviceBackend;
+
+/// The devices that may take nodes from the host, where measurements show that it pays.
+struct Contest {
+  std::vector<std::shared_ptr<const DeviceBackend>> devices{};
+  /// For each other device, why it takes no part.
+  std::vector<std::string> left_out{};
+  DiskCache cache{};
+  /// The settings that times depend on and that the planner does not see.
+  std::string machine{};
+};
 
 /// Which backends a node is offered to. It goes to the first that does not refuse it: the one for
 /// its index, the one for its kind, then each of `order`.
@@ -24,6 +38,8 @@ struct PlacementRules {
   std::map<std::uint32_t, BackendPtr> by_index{};
   /// Makes any refusal an error.
   bool strict = false;
+  /// With it, `order` holds the host's backends, and ends in the fallback.
+  std::optional<Contest> contest{};
 };
 
 /// Where a node runs, and why.

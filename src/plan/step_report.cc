@@ -10,24 +10,6 @@
 namespace neurun::core {
 namespace {
 
-std::uint64_t macs_of(const Graph& graph, const Node& node) {
-  const auto input = [&](std::size_t index) -> const Shape& {
-    return graph.type(node.inputs[index]).shape;
-  };
-  const auto each_output = [&](std::int64_t macs) {
-    return static_cast<std::uint64_t>(graph.type(node.outputs[0]).shape.elements()) *
-           static_cast<std::uint64_t>(macs);
-  };
-  if (node.op.is<ops::Conv2D>() || node.op.is<ops::FullyConnected>()) {
-    return each_output(input(1).product(1, input(1).rank()));
-  }
-  if (node.op.is<ops::DepthwiseConv2D>()) return each_output(input(1).product(0, 3));
-  if (const auto* product = node.op.as<ops::BatchMatMul>()) {
-    return each_output(input(0)[input(0).rank() - (product->transpose_a ? 2 : 1)]);
-  }
-  return 0;
-}
-
 std::size_t concat_copy_bytes(const Draft& draft, const DraftStep& step) {
   if (!draft.graph.node(step.placed->group.nodes.back()).op.is<ops::Concat>()) return 0;
   std::size_t bytes = draft.bytes(step.replicas.back());
@@ -64,6 +46,24 @@ void describe_group(const Graph& graph, const PlacedGroup& placed, StepReport& r
 }
 
 }  // namespace
+
+std::uint64_t macs_of(const Graph& graph, const Node& node) {
+  const auto input = [&](std::size_t index) -> const Shape& {
+    return graph.type(node.inputs[index]).shape;
+  };
+  const auto each_output = [&](std::int64_t macs) {
+    return static_cast<std::uint64_t>(graph.type(node.outputs[0]).shape.elements()) *
+           static_cast<std::uint64_t>(macs);
+  };
+  if (node.op.is<ops::Conv2D>() || node.op.is<ops::FullyConnected>()) {
+    return each_output(input(1).product(1, input(1).rank()));
+  }
+  if (node.op.is<ops::DepthwiseConv2D>()) return each_output(input(1).product(0, 3));
+  if (const auto* product = node.op.as<ops::BatchMatMul>()) {
+    return each_output(input(0)[input(0).rank() - (product->transpose_a ? 2 : 1)]);
+  }
+  return 0;
+}
 
 void report_step(const Draft& draft, const Lowered& kernel, PlanReport& report) {
   const auto index = static_cast<StepId>(report.steps.size());

@@ -48,6 +48,7 @@ TEST(Options, ReferenceTakesWhatIsLeft) {
   using Names = std::vector<std::string_view>;
   EXPECT_EQ(order_of({}), (Names{"cpu", "reference"}));
   EXPECT_EQ(order_of({.backends = {{"reference"}}}), Names{"reference"});
+  EXPECT_EQ(order_of({.backends = {{"auto"}}}), (Names{"cpu", "reference"}));
 }
 
 TEST(Options, ABadValueIsRefusedWithTheValidOnes) {
@@ -55,6 +56,7 @@ TEST(Options, ABadValueIsRefusedWithTheValidOnes) {
       {"thread", "2", "backends, threads, isa"},
       {"backends", "cpu,gpu", "cpu, reference"},
       {"backends", "", "cpu, reference"},
+      {"backends", "auto,cpu", "stands alone"},
       {"isa", "sse", "baseline"},
       {"executor", "fast", "linear"},
       {"threads", "0", "between 1 and 256"},

@@ -11,6 +11,7 @@
 #include "ops/convolution.h"
 #include "ops/join.h"
 #include "ops/reshape.h"
+#include "ops/slice.h"
 #include "ops/unary.h"
 #include "support/allocations.h"
 
@@ -133,6 +134,61 @@ TEST(ControlFlow, ALoopCanGrowItsArguments) {
   EXPECT_EQ(count_to(4), (Reals{9, 0, 1, 2, 3}));
   EXPECT_EQ(count_to(0), Reals{9});
   EXPECT_EQ(count_to(1), (Reals{9, 0}));
+}
+
+TEST(ControlFlow, ALongLoopThatGrowsIsPlannedOnlyOnce) {
+  const auto model = compile(counting_loop(true));
+  Execution execution(model);
+  const Floats zero{0};
+  const Floats limit{3 * PlanCache::kCapacity};
+  const std::vector inputs{argument({1}, zero), argument({1}, zero), argument({1}, limit)};
+  const Reals first = run(execution, inputs);
+  const std::size_t plans = model->plans().plans_made();
+  EXPECT_EQ(run(execution, inputs), first);
+  EXPECT_EQ(model->plans().plans_made(), plans);
+}
+
+/// Concat(list[:i], item, list[i+skipped:]), as converters write it, for a list of 3 pairs.
+Model list_update(int skipped) {
+  TestGraph g;
+  const auto ints = [&](const Reals& numbers) {
+    return g.constant({DType::kInt32, {std::ssize(numbers)}}, numbers);
+  };
+  const auto starting_with = [&](ValueId first, double rest) {
+    return g.add(ops::Concat{}, {g.add(ops::Reshape{}, {first, ints({1})}), ints({rest})});
+  };
+  const ValueId list = g.input(floats({3, 2}));
+  const ValueId item = g.input(floats({1, 2}));
+  const ValueId i = g.input({DType::kInt32});
+  const ValueId next = g.add(ops::Binary{}, {i, g.constant({DType::kInt32}, {1.0 * skipped})});
+  const ValueId head = g.add(ops::Slice{}, {list, ints({0, 0}), starting_with(i, -1)});
+  const ValueId tail = g.add(ops::Slice{}, {list, starting_with(next, 0), ints({-1, -1})});
+  return g.model({g.add(ops::Concat{}, {head, item, tail})});
+}
+
+Reals updated_at(Execution& execution, std::int32_t index) {
+  return run(execution, {argument({3, 2}, Floats{1, 2, 3, 4, 5, 6}), argument({1, 2}, Floats{8, 9}),
+                         argument({}, std::vector{index})});
+}
+
+TEST(ListUpdate, OnePlanServesEveryIndex) {
+  const auto model = compile(list_update(1));
+  Execution execution(model);
+  EXPECT_EQ(updated_at(execution, 0), (Reals{8, 9, 3, 4, 5, 6}));
+  EXPECT_EQ(updated_at(execution, 1), (Reals{1, 2, 8, 9, 5, 6}));
+  EXPECT_EQ(updated_at(execution, 2), (Reals{1, 2, 3, 4, 8, 9}));
+  for (const int index : {-1, 3}) {
+    EXPECT_TRUE(fails_with(ErrorCode::kInvalidModel, "out of range for a list of 3",
+                           [&] { updated_at(execution, index); }));
+  }
+  EXPECT_EQ(model->plans().plans_made(), 1);
+}
+
+TEST(ListUpdate, OtherSlicesKeepTheirMeaning) {
+  Execution inserts(compile(list_update(0)));
+  EXPECT_EQ(updated_at(inserts, 1), (Reals{1, 2, 8, 9, 3, 4, 5, 6}));
+  Execution replaces_two(compile(list_update(2)));
+  EXPECT_EQ(updated_at(replaces_two, 0), (Reals{8, 9, 5, 6}));
 }
 
 TEST(ControlFlow, AnEndlessLoopCanBeEnded) {

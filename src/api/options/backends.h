@@ -15,6 +15,9 @@ inline constexpr std::string_view kDefaultBackend = "cpu";
 /// Runs every operation, so it takes what the chosen backends leave.
 inline constexpr std::string_view kFallbackBackend = "reference";
 
+/// Stands alone in the place of a list of backends, and lets measurements decide.
+inline constexpr std::string_view kAutoBackend = "auto";
+
 /// Whether or not this machine can use them. Those of the host come first, and need no driver.
 std::vector<std::string_view> backend_names();
 std::vector<std::string_view> host_backend_names();

@@ -9,6 +9,7 @@
 #include "api/options/backends.h"
 #include "api/options/parse.h"
 #include "api/options/table.h"
+#include "backend/device.h"
 #include "base/error.h"
 #include "base/thread_pool.h"
 #include "graph/print.h"
@@ -33,6 +34,30 @@ BackendSettings backend_settings(const Options& options) {
           .cache = DiskCache(cache_folder(options))};
 }
 
+/// A CPU that poses as a device never beats the cpu backend, and can take minutes to compile for.
+/// So it takes part only if the user names it.
+Contest contest_of(const BackendSettings& settings,
+                   FunctionRef<PlacementRules::BackendPtr(std::string_view)> backend) {
+  Contest contest{
+      .cache = settings.cache,
+      .machine = fmt::format("{} {} {}", settings.isa, l2_cache_bytes(), settings.relaxed)};
+  const std::vector<std::string_view> names = backend_names();
+  for (const std::string_view name : std::span(names).subspan(host_backend_names().size())) {
+    const DeviceInfo usual = devices_of(name).front();
+    if (!usual.usable || (!usual.is_gpu && settings.device.empty())) {
+      contest.left_out.push_back(
+          fmt::format("{}: {}", name, usual.usable ? "it has no GPU" : usual.detail));
+      continue;
+    }
+    try {
+      contest.devices.push_back(std::static_pointer_cast<const DeviceBackend>(backend(name)));
+    } catch (const Error& error) {
+      contest.left_out.emplace_back(error.what());
+    }
+  }
+  return contest;
+}
+
 PlacementRules placement_of(const Options& options) {
   const BackendSettings settings = backend_settings(options);
   // One object for each name, because only nodes on the same object are fused.
@@ -48,7 +73,10 @@ PlacementRules placement_of(const Options& options) {
   const auto append = [&](std::string_view name) {
     if (!made.contains(name)) rules.order.push_back(backend(name));
   };
-  if (options.backends) {
+  if (options.backends == std::vector{std::string(kAutoBackend)}) {
+    append(kDefaultBackend);
+    rules.contest = contest_of(settings, backend);
+  } else if (options.backends) {
     std::ranges::for_each(*options.backends, append);
   } else {
     append(kDefaultBackend);

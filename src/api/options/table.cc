@@ -16,7 +16,14 @@ namespace {
 std::string parse_text(std::string_view text) { return std::string(text); }
 
 void check_backends(const std::vector<std::string>& names) {
-  for (const std::string& name : names) choose("backend", name, backend_names());
+  std::vector<std::string_view> valid = backend_names();
+  valid.push_back(kAutoBackend);
+  for (const std::string& name : names) {
+    choose("backend", name, valid);
+    if (name == kAutoBackend && names.size() > 1) {
+      fail(ErrorCode::kInvalidArgument, "auto chooses among all backends, so it stands alone");
+    }
+  }
 }
 
 void check_threads(int threads) {
@@ -74,11 +81,12 @@ struct OptionRow {
 };
 
 constexpr std::array kOptions{
-    OptionRow{.name = "backends",
-              .syntax = "NAME,...",
-              .help = "Backends in order of preference; reference takes what is left",
-              .member = kMember<&Options::backends, parse_list, check_backends>,
-              .model_may_set = true},
+    OptionRow{
+        .name = "backends",
+        .syntax = "NAME,...|auto",
+        .help = "Backends in order of preference, or auto to measure; reference takes the rest",
+        .member = kMember<&Options::backends, parse_list, check_backends>,
+        .model_may_set = true},
     OptionRow{.name = "threads",
               .syntax = "COUNT",
               .help = "Threads for one run, the caller included",
