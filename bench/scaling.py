@@ -7,9 +7,10 @@ import time
 from pathlib import Path
 
 import flatbuffers
-import neurun
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+
+import neurun
 
 # Each kind of chain repeats its operators. An ADD's second operand is one shared constant.
 CHAINS = {"tanh": ["TANH"], "add": ["ADD"], "mixed": ["ADD", "RELU", "RESHAPE", "TANH"]}
@@ -31,8 +32,15 @@ def make_chain(operators: list[str], length: int) -> bytes:
     constants = [np.ones(8, np.float32), np.array([1, 8], np.int32)]
     model = schema.ModelT(
         version=3,
-        operatorCodes=[schema.OperatorCodeT(builtinCode=getattr(schema.BuiltinOperator, name)) for name in operators],
-        subgraphs=[schema.SubGraphT(tensors=tensors, inputs=[first], outputs=[first + length], operators=nodes)],
+        operatorCodes=[
+            schema.OperatorCodeT(builtinCode=getattr(schema.BuiltinOperator, name))
+            for name in operators
+        ],
+        subgraphs=[
+            schema.SubGraphT(
+                tensors=tensors, inputs=[first], outputs=[first + length], operators=nodes
+            )
+        ],
         buffers=[schema.BufferT(), *(schema.BufferT(data=x.view(np.uint8)) for x in constants)],
     )
     builder = flatbuffers.Builder()

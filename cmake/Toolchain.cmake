@@ -28,6 +28,8 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow
 add_link_options(LINKER:--gc-sections)
 # GCC takes the files of a unit for headers, where anonymous namespaces would be a mistake.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+# Clang 19 blames the caller of GCC 12's std::stable_sort for what that uses inside.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
 if(NEURUN_WERROR)
   add_compile_options(-Werror)

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "ops/checks.h"
 #include "ops/numbers.h"
+#include "ops/recurrent/fixed_point.h"
 #include "tensor/values.h"
 
 namespace neurun::core::ops {
@@ -121,6 +122,28 @@ void eval_real_binary(const Binary& op, TensorView a, TensorView b, MutableView 
   write_clamped(output, std::move(left), op.clamp);
 }
 
+/// In LiteRT's fixed point. Terms get 15 more bits, and half the larger scale, before they are
+/// added.
+void eval_int16_binary(const Binary& op, TensorView a, TensorView b, MutableView output) {
+  const std::vector<std::int64_t> left = read_broadcast<std::int64_t>(a, output.shape());
+  const std::vector<std::int64_t> right = read_broadcast<std::int64_t>(b, output.shape());
+  const Quantization& from_a = a.quant();
+  const Quantization& from_b = b.quant();
+  const bool multiplies = op.kind == BinaryKind::kMul;
+  const double common = 2.0 * std::max(from_a.scale, from_b.scale);
+  const Multiplier of_a(from_a.scale / common);
+  const Multiplier of_b(from_b.scale / common);
+  const Multiplier of_result(multiplies ? from_a.scale * from_b.scale / output.quant().scale
+                                        : common / 32768 / output.quant().scale);
+  write_requantized(output, op.clamp, [&](std::size_t i) {
+    const std::int64_t x = left[i] - from_a.zero_point;
+    const std::int64_t y = right[i] - from_b.zero_point;
+    return static_cast<float>(of_result(
+        multiplies ? x * y
+                   : binary_result<std::int64_t>(op.kind, of_a(x * 32768), of_b(y * 32768))));
+  });
+}
+
 void eval_quantized_binary(const Binary& op, TensorView a, TensorView b, MutableView output) {
   const std::vector<double> left =
       Layout(a.shape()).broadcast_to(output.shape()).pick(read_centered(a));
@@ -187,7 +210,15 @@ void expect_binary_types(BinaryKind kind, const InferContext& context) {
     require(is_exact(context.type(0)), "input 0 is {}, but must hold plain integers",
             context.type(0));
   }
-  expect_one_arithmetic(context);
+  const bool has_narrow_slopes = kind == BinaryKind::kPrelu && context.dtype(0) == DType::kInt16 &&
+                                 context.dtype(1) == DType::kInt8;
+  if (!has_narrow_slopes) {
+    expect_one_arithmetic(context);
+    return;
+  }
+  expect_output_like(context, 0);
+  for (std::size_t i = 0; i < 2; ++i) expect_real(context.type(i), "input");
+  expect_real(context.output_type(), "output");
 }
 
 }  // namespace
@@ -226,6 +257,9 @@ void Binary::eval(const EvalContext& context) const {
     eval_complex_binary(kind, a, b, context.output());
   } else if (is_exact(a.type())) {
     eval_exact_binary(*this, a, b, context.output());
+  } else if (a.dtype() == DType::kInt16 && context.output().dtype() == DType::kInt16 &&
+             adds_or_multiplies(kind)) {
+    eval_int16_binary(*this, a, b, context.output());
   } else if (a.type().is_quantized() && adds_or_multiplies(kind)) {
     eval_quantized_binary(*this, a, b, context.output());
   } else {

@@ -33,7 +33,7 @@ std::string_view to_string(BinaryKind kind);
 /// rescale_factor(s, output scale), quantized outputs are the Requantizer of
 ///   kAdd, kSub   float(a') * r(a's scale) +- float(b') * r(b's scale), each step in float32;
 ///   kMul         float(a' * b') * r(double(a's scale) * b's scale).
-/// The other kinds go by real value.
+/// In int16 these three follow LiteRT's fixed point instead. The other kinds go by real value.
 struct Binary {
   static constexpr std::string_view kName = "Binary";
   BinaryKind kind = BinaryKind::kAdd;

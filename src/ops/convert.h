@@ -10,7 +10,7 @@ namespace neurun::core::ops {
 
 /// (input). A float becomes round(x / scale) + zero point, with the division in float32, halves
 /// away from zero and NaN as zero. A quantized input becomes Requantizer(float(stored - zero point)
-/// * rescale_factor(input scale, output scale)).
+/// * rescale_factor(input scale, output scale)), or from int16 to int16 what LiteRT gives.
 struct Quantize {
   static constexpr std::string_view kName = "Quantize";
   void infer(InferContext& context) const;

@@ -7,7 +7,7 @@
 //   hybrid     float32, quantized 8-bit, float32, float32: see InputQuantization.
 // An 8-bit output is Requantizer(float(sum) * rescale_factor(double(input scale) * weight scale,
 // output scale)), where sum = bias + the products of (stored - zero point), wrapping in int32.
-// 16x8 does the same with an int64 sum. The bias's own scale is not read.
+// 16x8 has an int64 sum and the rule of tensor/int16_factor.h. The bias's own scale is not read.
 #pragma once
 
 #include <cstdint>

@@ -5,6 +5,7 @@
 
 #include "ops/checks.h"
 #include "ops/numbers.h"
+#include "ops/recurrent/fixed_point.h"
 #include "tensor/values.h"
 
 namespace neurun::core::ops {
@@ -19,6 +20,13 @@ bool needs_recoding(const TensorType& from, const TensorType& to) {
 void quantize(TensorView input, MutableView output) {
   if (input.type().is_quantized() && !input.quant().per_axis && !output.quant().per_axis) {
     const std::vector<double> centered = read_centered(input);
+    if (input.dtype() == DType::kInt16 && output.dtype() == DType::kInt16) {
+      const Multiplier rescale(double{input.quant().scale} / output.quant().scale);
+      write_requantized(output, {}, [&](std::size_t i) {
+        return static_cast<float>(rescale(to_integer(centered[i])));
+      });
+      return;
+    }
     const float factor = rescale_factor(input.quant().scale, output.quant().scale);
     write_requantized(output, {},
                       [&](std::size_t i) { return static_cast<float>(centered[i]) * factor; });

@@ -1,5 +1,6 @@
 #include "ops/products.h"
 
+#include <cmath>
 #include <span>
 #include <utility>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "ops/checks.h"
 #include "ops/hybrid.h"
 #include "ops/numbers.h"
+#include "tensor/int16_factor.h"
 #include "tensor/values.h"
 
 namespace neurun::core::ops {
@@ -140,19 +142,21 @@ void Products::finish_quantized(std::size_t bias_input, Clamp clamp) const {
   const std::vector<std::int64_t> bias = context_->has(bias_input)
                                              ? read_integers(context_->input(bias_input))
                                              : std::vector<std::int64_t>(channels);
-  const double input_scale = context_->input(0).quant().scale;
-  std::vector<float> factors;
+  const TensorType& data = context_->input(0).type();
+  const TensorType& filter = context_->input(1).type();
+  const bool is_wide = data.dtype == DType::kInt16;
+  std::vector<double> factors;
   factors.reserve(channels);
   for (std::int64_t o = 0; o < channels_; ++o) {
-    factors.push_back(
-        rescale_factor(input_scale * context_->input(1).quant().scale_at(o), output.quant().scale));
+    const double product = double{data.quant.scale} * filter.quant.scale_at(o);
+    factors.push_back(is_wide ? int16_layer_factor(data, filter, o, output.type())
+                              : rescale_factor(product, output.quant().scale));
   }
-  const bool wraps_in_int32 = is_8_bit(context_->input(0).dtype());
   write_requantized(output, clamp, [&](std::size_t i) {
-    const std::size_t channel = i % channels;
-    const std::int64_t sum = plus(to_integer(sums[i]), bias[channel]);
-    return static_cast<float>(wraps_in_int32 ? static_cast<std::int32_t>(sum) : sum) *
-           factors[channel];
+    const std::int64_t sum = plus(to_integer(sums[i]), bias[i % channels]);
+    const double factor = factors[i % channels];
+    if (is_wide) return static_cast<float>(std::floor(static_cast<double>(sum) * factor + 0.5));
+    return static_cast<float>(static_cast<std::int32_t>(sum)) * static_cast<float>(factor);
   });
 }
 

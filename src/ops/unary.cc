@@ -1,5 +1,6 @@
 #include "ops/unary.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
@@ -7,7 +8,9 @@
 #include <vector>
 
 #include "ops/checks.h"
+#include "ops/int16_curves.h"
 #include "ops/numbers.h"
+#include "ops/recurrent/fixed_point.h"
 #include "tensor/values.h"
 
 namespace neurun::core::ops {
@@ -98,6 +101,45 @@ std::optional<std::int64_t> exact_unary_result(const Unary& op, std::int64_t x) 
   }
 }
 
+/// Whether the kind is one that LiteRT computes in fixed point, and the result has been written.
+bool eval_int16_unary(const Unary& op, TensorView input, MutableView output) {
+  const Quantization& from = input.quant();
+  const Quantization& to = output.quant();
+  if (input.dtype() != DType::kInt16 || from.zero_point != 0 || to.zero_point != 0) return false;
+  const auto write = [&](const auto& curve) {
+    std::vector<std::int64_t> values = read_integers(input);
+    std::ranges::transform(values, values.begin(), curve);
+    write_integers(output, values);
+    return true;
+  };
+  const auto bounded_result = [&](double x) -> double {
+    if (x <= 0 && op.kind == UnaryKind::kLog) return to.scale * INT16_MIN;
+    if (x <= 0 && op.kind == UnaryKind::kRsqrt) return to.scale * INT16_MAX;
+    return unary_result(op, x);
+  };
+  switch (op.kind) {
+    case UnaryKind::kClamp:
+      return write([rescale = Multiplier(double{from.scale} / to.scale),
+                    bounds = Requantizer(output.type(), op.clamp)](std::int64_t x) {
+        return std::clamp(rescale(x), bounds.min, bounds.max);
+      });
+    case UnaryKind::kLogistic:
+    case UnaryKind::kTanh:
+      return to.scale == Int16Sigmoid::kOutputScale &&
+             write([&, sigmoid = Int16Sigmoid(from.scale)](std::int64_t x) {
+               return op.kind == UnaryKind::kTanh ? sigmoid.tanh(x) : sigmoid.logistic(x);
+             });
+    case UnaryKind::kExp:
+    case UnaryKind::kGelu:
+    case UnaryKind::kGeluTanh:
+    case UnaryKind::kLog:
+    case UnaryKind::kRsqrt:
+      return write(Int16Chords(bounded_result, from.scale, to.scale));
+    default:
+      return false;
+  }
+}
+
 }  // namespace
 
 std::string_view to_string(UnaryKind kind) {
@@ -130,6 +172,7 @@ void Unary::eval(const EvalContext& context) const {
     write_integers(context.output(), values);
     return;
   }
+  if (eval_int16_unary(*this, context.input(0), context.output())) return;
   std::vector<double> values = read_reals(context.input(0));
   for (double& value : values) value = unary_result(*this, value);
   write_reals(context.output(), values);

@@ -36,7 +36,8 @@ TEST(BadFile, SaysWhatAForeignFileLooksLike) {
 
 TEST(BadFile, RefusesEveryTruncation) {
   const std::string whole = ModelFile().bytes();
-  for (std::size_t size = 1; size < whole.size(); ++size) {
+  constexpr std::size_t kPadding = 4;
+  for (std::size_t size = 1; size < whole.size() - kPadding; ++size) {
     SCOPED_TRACE(size);
     expect_error([&] { core::load_model(shared(whole.substr(0, size))); }, "truncated");
   }

@@ -7,7 +7,14 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 QUANTIZED = ("int8", "uint8", "int16")
-CIRCLE_CODES = {"INSTANCE_NORM": -2, "BCQ_FULLY_CONNECTED": -3, "BCQ_GATHER": -4, "GRU": -5, "RMS_NORM": -6, "ROPE": -7}
+CIRCLE_CODES = {
+    "INSTANCE_NORM": -2,
+    "BCQ_FULLY_CONNECTED": -3,
+    "BCQ_GATHER": -4,
+    "GRU": -5,
+    "RMS_NORM": -6,
+    "ROPE": -7,
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ class CircleOptions:
     union_type: int
     slots: list
 
-    def Pack(self, builder):  # noqa: N802 - FlatBuffers calls it by this name.
+    def Pack(self, builder):
         builder.StartObject(len(self.slots))
         for slot, value in enumerate(self.slots):
             add = {"f": builder.PrependFloat32Slot, "i": builder.PrependInt32Slot}
@@ -100,7 +107,9 @@ class Model:
             version=0 if circle else 3,
             operatorCodes=[operator_code(name) for name in self.codes],
             subgraphs=[graph.finish() for graph in self.graphs],
-            buffers=[table("Buffer", data=np.frombuffer(b, "uint8") if b else None) for b in self.buffers],
+            buffers=[
+                table("Buffer", data=np.frombuffer(b, "uint8") if b else None) for b in self.buffers
+            ],
             signatureDefs=self.signatures,
         )
         builder = flatbuffers.Builder()
@@ -113,7 +122,13 @@ def operator_code(name):
     custom_name = name if code is None else None
     code = schema.BuiltinOperator.CUSTOM if code is None else code
     version = 2 if name == "BROADCAST_TO" else 1  # LiteRT has no first version of it.
-    return table("OperatorCode", version=version, builtinCode=code, deprecatedBuiltinCode=min(code, 127), customCode=custom_name)
+    return table(
+        "OperatorCode",
+        version=version,
+        builtinCode=code,
+        deprecatedBuiltinCode=min(code, 127),
+        customCode=custom_name,
+    )
 
 
 class Graph:
@@ -154,7 +169,9 @@ class Graph:
         if name not in QUANTIZED:
             return Type(name)
         limits = np.iinfo(name)
-        scale = float(np.float32(bound * self.rng.uniform(0.8, 1.3) * 2 / (limits.max - limits.min)))
+        scale = float(
+            np.float32(bound * self.rng.uniform(0.8, 1.3) * 2 / (limits.max - limits.min))
+        )
         middle = (limits.max + limits.min + 1) // 2
         return Type(name, scale, 0 if name == "int16" else middle + self.integer(-30, 30))
 
@@ -168,7 +185,13 @@ class Graph:
         if type_.name == "complex64":
             return type_.store(self.rng.normal(size=shape) + 1j * self.rng.normal(size=shape))
         whole = type_.dtype.kind in "iu" and type_.scale is None
-        bound = 9 if whole else 2.0 if type_.scale is None else type_.scale * 2 ** (8 * type_.dtype.itemsize - 1)
+        bound = (
+            9
+            if whole
+            else 2.0
+            if type_.scale is None
+            else type_.scale * 2 ** (8 * type_.dtype.itemsize - 1)
+        )
         low = (0 if whole and type_.dtype.kind == "u" else -bound) if low is None else low
         high = bound if high is None else high
         if whole:
@@ -178,11 +201,22 @@ class Graph:
     def tensor(self, type_, shape=(), **fields):
         """A tensor without data. `fields` are those of the schema's Tensor."""
         type_ = as_type(type_)
-        made = table("Tensor", shape=list(shape), type=getattr(schema.TensorType, type_.name.upper()), name=f"t{len(self.tensors)}", **fields)
+        made = table(
+            "Tensor",
+            shape=list(shape),
+            type=getattr(schema.TensorType, type_.name.upper()),
+            name=f"t{len(self.tensors)}",
+            **fields,
+        )
         if type_.scale is not None:
             scales = np.atleast_1d(type_.scale).astype("float32")
             zero_points = np.broadcast_to(type_.zero_point, scales.shape).astype("int64")
-            made.quantization = table("QuantizationParameters", scale=scales, zeroPoint=zero_points, quantizedDimension=type_.axis)
+            made.quantization = table(
+                "QuantizationParameters",
+                scale=scales,
+                zeroPoint=zero_points,
+                quantizedDimension=type_.axis,
+            )
         self.tensors.append(Tensor(len(self.tensors), type_, made))
         return self.tensors[-1]
 
@@ -219,8 +253,8 @@ class Graph:
     def op(self, name, inputs, outputs, settings=None, intermediates=()):
         """Adds an operator, and returns its output or outputs.
 
-        An input may be None. An output is a type or a tensor; `outputs` is one or a list. `settings`
-        are options(), CircleOptions or a custom operator's bytes.
+        An input may be None. An output is a type or a tensor; `outputs` is one or a list.
+        `settings` are options(), CircleOptions or a custom operator's bytes.
         """
         listed = outputs if isinstance(outputs, list) else [outputs]
         results = [x if isinstance(x, Tensor) else self.tensor(x) for x in listed]
@@ -261,5 +295,8 @@ def option_fields(settings):
         return {"builtinOptionsType": settings.union_type, "builtinOptions": settings}
     name = type(settings).__name__.removesuffix("T")
     if hasattr(schema.BuiltinOptions2, name):
-        return {"builtinOptions2Type": getattr(schema.BuiltinOptions2, name), "builtinOptions2": settings}
+        return {
+            "builtinOptions2Type": getattr(schema.BuiltinOptions2, name),
+            "builtinOptions2": settings,
+        }
     return {"builtinOptionsType": getattr(schema.BuiltinOptions, name), "builtinOptions": settings}

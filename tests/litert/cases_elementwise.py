@@ -11,7 +11,9 @@ def broadcasting_shapes(g, count=2):
     full = g.shape(1, 4)
     if g.integer(0, 3) == 0:
         return [full] * count
-    return [[g.pick(n, n, 1) for n in full][g.pick(0, g.integer(0, len(full))) :] for _ in range(count)]
+    return [
+        [g.pick(n, n, 1) for n in full][g.pick(0, g.integer(0, len(full))) :] for _ in range(count)
+    ]
 
 
 @case("ABS", "float32 int8 int16 int32")
@@ -28,7 +30,9 @@ def broadcasting_shapes(g, count=2):
 @case("LOGICAL_NOT", "bool")
 def unary(g, op, t):
     bound = 2 if op == "EXP" else 7
-    x = g.input(g.type(t, bound), g.shape(0, 4, 7), *([-bound, bound] if t == "float32" else []))
+    # LiteRT negates stored numbers, whatever their zero point.
+    type_ = Type(t) if op == "NEG" else g.type(t, bound)
+    x = g.input(type_, g.shape(0, 4, 7), *([-bound, bound] if t == "float32" else []))
     g.op(op, [x], x.type if op == "NEG" else g.type(t, 7))
 
 
@@ -54,22 +58,45 @@ def squashing(g, op, t):
     g.op(op, [g.input(g.type(t, 6), g.shape(most=7), -6, 6)], result)
 
 
+@case("LOGISTIC TANH", "int16", rounds=1, steps=0)
+def every_int16_is_squashed_alike(g, op, t):
+    for scale in (1e-8, 3e-4, 2**-12, 2**-11, 0.02, 3):
+        g.op(op, [g.fed(Type(t, scale), np.arange(-(2**15), 2**15))], Type(t, 2**-15))
+
+
+@case("EXP LOG RSQRT GELU", "int16", rounds=2)
+def every_int16_follows_the_chords(g, op, t):
+    x = g.fed(g.type(t, 4), np.arange(-(2**15) * (op in ("EXP", "GELU")), 2**15))
+    g.op(op, [x], g.type(t, 50 if op == "EXP" else 12), options("Gelu") if op == "GELU" else None)
+
+
 @case("GELU", "float32 float16 int8 uint8 int16")
 def gelu(g, op, t):
-    g.op(op, [g.input(g.type(t, 4), g.shape())], g.type(t, 4), options("Gelu", approximate=g.flip()))
+    g.op(
+        op, [g.input(g.type(t, 4), g.shape())], g.type(t, 4), options("Gelu", approximate=g.flip())
+    )
 
 
 @case("LEAKY_RELU", "float32 int8 uint8 int16")
 def leaky_relu(g, op, t):
-    g.op(op, [g.input(g.type(t), g.shape())], g.type(t), options("LeakyRelu", alpha=g.pick(0.1, 0.5, 1.5)))
+    g.op(
+        op,
+        [g.input(g.type(t), g.shape())],
+        g.type(t),
+        options("LeakyRelu", alpha=g.pick(0.1, 0.5, 1.5)),
+    )
 
 
 @case("ADD SUB MUL", "float32 int8 uint8 int16 int32 int64", rounds=8)
 @case("ADD MUL", "float16")
 @case("MUL", "uint32 complex64")
 def arithmetic(g, op, t):
-    settings = options(op.title(), fusedActivationFunction=g.integer(0, 3) * (t not in ("uint32", "complex64")))
-    g.op(op, [g.input(g.type(t), shape) for shape in broadcasting_shapes(g)], g.type(t, 4), settings)
+    settings = options(
+        op.title(), fusedActivationFunction=g.integer(0, 3) * (t not in ("uint32", "complex64"))
+    )
+    g.op(
+        op, [g.input(g.type(t), shape) for shape in broadcasting_shapes(g)], g.type(t, 4), settings
+    )
 
 
 @case("ADD SUB MUL", "float32 int8", rounds=1)
@@ -109,7 +136,8 @@ def binary(g, op, t):
     left, right = broadcasting_shapes(g)
     if op == "PRELU":
         left = np.broadcast_shapes(left, right)
-    g.op(op, [g.input(g.type(t), left), g.input(g.type(t), right)], g.type(t, 8))
+    second = g.type("int8" if t == "int16" else t)
+    g.op(op, [g.input(g.type(t), left), g.input(second, right)], g.type(t, 8))
 
 
 @case("ATAN2", "float32 float16 float64")
@@ -131,7 +159,10 @@ def add_n(g, op, t):
     g.op(op, [g.input(t, shape) for _ in range(g.integer(2, 5))], t)
 
 
-@case("EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL", "float32 float16 int8 uint8 int16 int32 int64")
+@case(
+    "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL",
+    "float32 float16 int8 uint8 int16 int32 int64",
+)
 @case("EQUAL NOT_EQUAL", "bool string")
 def comparison(g, op, t):
     # Whole numbers are often equal, and the same in any of these quantizations.
@@ -139,6 +170,8 @@ def comparison(g, op, t):
         if t in ("bool", "string"):
             return g.input(t, shape)
         type_ = Type(t, g.pick(0.25, 0.125), g.integer(30, 60)) if "int8" in t else Type(t)
+        if t == "int16":
+            type_ = Type(t, 0.25)
         return g.fed(type_, type_.store(g.rng.integers(-2, 3, shape)))
 
     g.op(op, [whole(shape) for shape in broadcasting_shapes(g)], "bool")
@@ -147,9 +180,15 @@ def comparison(g, op, t):
 @case("SELECT SELECT_V2", "float32 float16 int8 uint8 int16 int32 uint32 int64 bool", steps=0)
 def select(g, op, t):
     shape = g.shape()
-    shapes = broadcasting_shapes(g, 3) if op == "SELECT_V2" else [g.pick(shape, shape[:1], []), shape, shape]
+    shapes = (
+        broadcasting_shapes(g, 3)
+        if op == "SELECT_V2"
+        else [g.pick(shape, shape[:1], []), shape, shape]
+    )
     type_ = g.type(t)
-    g.op(op, [g.input("bool", shapes[0]), g.input(type_, shapes[1]), g.input(type_, shapes[2])], type_)
+    inputs = [g.input("bool", shapes[0]), g.input(type_, shapes[1]), g.input(type_, shapes[2])]
+    # LiteRT keeps the declared shape of a result of one element.
+    g.op(op, inputs, g.tensor(type_, shape if op == "SELECT" else np.broadcast_shapes(*shapes)))
 
 
 @case("CAST", CASTS, rounds=1)
@@ -178,7 +217,12 @@ def quantize(g, op, t):
 
 @case("ADD MUL", "int32", rounds=1, steps=0)
 def stray_scales_are_ignored(g, op, t):
-    g.op(op, [g.fed(Type(t, scale), g.random(t, [5])) for scale in (0.5, 3)], Type(t, 7), options(op.title()))
+    g.op(
+        op,
+        [g.fed(Type(t, scale), g.random(t, [5])) for scale in (0.5, 3)],
+        Type(t, 7),
+        options(op.title()),
+    )
 
 
 @case("DEQUANTIZE", "float16 int8 uint8 int16")
@@ -190,7 +234,9 @@ def dequantize(g, op, t):
 def per_axis(g, op, t):
     shape = [n + 1 for n in g.shape()]
     axis = g.integer(0, len(shape) - 1)
-    type_ = Type(t, g.rng.uniform(0.01, 0.03, shape[axis]), g.rng.integers(0, 100, shape[axis]), axis)
+    type_ = Type(
+        t, g.rng.uniform(0.01, 0.03, shape[axis]), g.rng.integers(0, 100, shape[axis]), axis
+    )
     if op == "QUANTIZE":
         g.op(op, [g.input("float32", shape)], g.tensor(type_, shape))
     else:
@@ -199,7 +245,9 @@ def per_axis(g, op, t):
 
 @case("FAKE_QUANT", "float32")
 def fake_quant(g, op, t):
-    settings = options("FakeQuant", min=g.pick(-1.1, 0), max=g.pick(0.7, 1.5), numBits=g.pick(4, 8, 16))
+    settings = options(
+        "FakeQuant", min=g.pick(-1.1, 0), max=g.pick(0.7, 1.5), numBits=g.pick(4, 8, 16)
+    )
     g.op(op, [g.input(t, g.shape())], t, settings)
 
 

@@ -6,7 +6,7 @@ and hybrid with weights of 4 bits.
 
 import numpy as np
 from builder import QUANTIZED, CircleOptions, Type, options
-from harness import XNNPACK, case
+from harness import BUILTIN, XNNPACK, case
 
 SAME, VALID = 0, 1
 
@@ -51,7 +51,9 @@ def window(g, kernel, dilated=True, axes="HW"):
         dilation = g.pick(1, 1, 2) if dilated else 1
         if dilated:
             fields[f"dilation{axis}Factor"] = dilation
-        extents.append(((taps - 1) * dilation if fields["padding"] == VALID else 0) + g.integer(1, 7))
+        extents.append(
+            ((taps - 1) * dilation if fields["padding"] == VALID else 0) + g.integer(1, 7)
+        )
     return fields, extents
 
 
@@ -87,8 +89,13 @@ def depthwise_conv_2d(g, op, t):
 
 def forward_extents(fields, extents, kernel, axes="HW"):
     """What a convolution makes of these extents: the input of the one that undoes it."""
-    reach = [(k - 1) * fields.get(f"dilation{a}Factor", 1) * (fields["padding"] == VALID) for k, a in zip(kernel, axes, strict=True)]
-    return [-((r - n) // fields[f"stride{a}"]) for n, r, a in zip(extents, reach, axes, strict=True)]
+    reach = [
+        (k - 1) * fields.get(f"dilation{a}Factor", 1) * (fields["padding"] == VALID)
+        for k, a in zip(kernel, axes, strict=True)
+    ]
+    return [
+        -((r - n) // fields[f"stride{a}"]) for n, r, a in zip(extents, reach, axes, strict=True)
+    ]
 
 
 @case("TRANSPOSE_CONV", "float32 int8 uint8 int16 hybrid", rounds=8)
@@ -97,7 +104,11 @@ def transpose_conv(g, op, t):
     fields, extents = window(g, kernel, dilated=False)
     batch, depth, channels = g.integer(1, 2), g.integer(1, 5), g.integer(2, 5)
     x = g.input(layer.input_type, [batch, *forward_extents(fields, extents, kernel), depth])
-    inputs = [g.operand([batch, *extents, channels]), layer.weights([channels, *kernel, depth], 0), x]
+    inputs = [
+        g.operand([batch, *extents, channels]),
+        layer.weights([channels, *kernel, depth], 0),
+        x,
+    ]
     g.op(op, inputs + [layer.bias()] * g.flip(), layer.output(), options("TransposeConv", **fields))
 
 
@@ -119,19 +130,33 @@ def fully_connected(g, op, t):
     layer, depth = Layer(g, t), g.pick(2, 8, 34, 70) if t.endswith("4") else g.pick(1, 7, 32, 67)
     x = g.input(layer.input_type, [*g.shape(1, 3, 3), depth])
     weights = layer.weights([g.pick(2, 5, 18), depth], 0, g.flip())
-    settings = options("FullyConnected", fusedActivationFunction=g.integer(0, 3), keepNumDims=g.flip(), asymmetricQuantizeInputs=g.flip())
+    settings = options(
+        "FullyConnected",
+        fusedActivationFunction=g.integer(0, 3),
+        keepNumDims=g.flip(),
+        asymmetricQuantizeInputs=g.flip(),
+    )
     g.op(op, [x, weights, g.pick(layer.bias(), None)], layer.output(), settings)
 
 
 @case("BATCH_MATMUL", "float32 int8 int16 hybrid", rounds=8)
 def batch_matmul(g, op, t):
-    layer, batch, (rows, depth, columns) = Layer(g, t), g.shape(0, 3, 3), g.shape(3, 3, 19)
+    # Along any batch axis but the last, LiteRT takes the wrong rows' scales for a hybrid input.
+    batch = g.shape(0, 1 if t == "hybrid" else 3, 3)
+    layer, (rows, depth, columns) = Layer(g, t), g.shape(3, 3, 19)
     adj_x, adj_y = g.flip(), g.flip()
     a = [g.pick(n, 1) for n in batch] + [rows, depth][:: -1 if adj_x else 1]
     b = [g.pick(n, 1) for n in batch[g.integer(0, 1) :]] + [depth, columns][:: -1 if adj_y else 1]
-    right = layer.weights(b, 0, False) if t == "hybrid" else g.pick(g.input, g.weights)(g.type(t, 1), b)
+    right = (
+        layer.weights(b, 0, False) if t == "hybrid" else g.pick(g.input, g.weights)(g.type(t, 1), b)
+    )
     settings = options("BatchMatMul", adjX=adj_x, adjY=adj_y, asymmetricQuantizeInputs=g.flip())
-    g.op(op, [g.input(layer.input_type, a), right], g.type(layer.name, 1 + 1.5 * depth**0.5), settings)
+    g.op(
+        op,
+        [g.input(layer.input_type, a), right],
+        g.type(layer.name, 1 + 1.5 * depth**0.5),
+        settings,
+    )
 
 
 @case("AVERAGE_POOL_2D MAX_POOL_2D", "float32 int8 uint8 int16", rounds=8)
@@ -146,7 +171,12 @@ def pool(g, op, t):
 @case("AVERAGE_POOL_2D", "uint8", rounds=1, steps=0)
 def large_average(g, op, t):
     x = g.fed(g.type(t), np.full([1, 17, 17, 3], 255))
-    g.op(op, [x], x.type, options("Pool2D", padding=VALID, strideH=1, strideW=1, filterHeight=17, filterWidth=17))
+    g.op(
+        op,
+        [x],
+        x.type,
+        options("Pool2D", padding=VALID, strideH=1, strideW=1, filterHeight=17, filterWidth=17),
+    )
 
 
 @case("SOFTMAX LOG_SOFTMAX", "float32 int8 uint8")
@@ -157,7 +187,12 @@ def softmax(g, op, t):
     if t == "int16":
         fixed = Type(t, 1 / 32768)
     settings = options("Softmax", beta=g.pick(1, 0.5, 2)) if op == "SOFTMAX" else None
-    g.op(op, [g.input(g.type(t, 4), [*g.shape(0, 3), g.pick(1, 5, 37)])], fixed if t in QUANTIZED else t, settings)
+    g.op(
+        op,
+        [g.input(g.type(t, 4), [*g.shape(0, 3), g.pick(1, 5, 37)])],
+        fixed if t in QUANTIZED else t,
+        settings,
+    )
 
 
 @case("L2_NORMALIZATION", "float32 int8 uint8")
@@ -166,9 +201,16 @@ def l2_normalization(g, op, t):
     g.op(op, [g.input(g.type(t), g.shape())], result, options("L2Norm"))
 
 
-@case("LOCAL_RESPONSE_NORMALIZATION", "float32")
+# The window of LiteRT's reference kernel lacks its last channel.
+@case("LOCAL_RESPONSE_NORMALIZATION", "float32", oracle=BUILTIN)
 def local_response_normalization(g, op, t):
-    settings = options("LocalResponseNormalization", radius=g.integer(0, 4), bias=1.5, alpha=0.3, beta=g.pick(0.5, 0.75))
+    settings = options(
+        "LocalResponseNormalization",
+        radius=g.integer(0, 4),
+        bias=1.5,
+        alpha=0.3,
+        beta=g.pick(0.5, 0.75),
+    )
     g.op(op, [g.input(t, g.shape(4, 4))], t, settings)
 
 
@@ -176,7 +218,9 @@ def local_response_normalization(g, op, t):
 def resize(g, op, t):
     mode = g.pick({}, {"alignCorners": True}, {"halfPixelCenters": True})
     x = g.input(g.type(t), g.shape(4, 4, 6))
-    g.op(op, [x, g.operand(g.shape(2, 2, 13))], x.type, options(op.title().replace("_", ""), **mode))
+    g.op(
+        op, [x, g.operand(g.shape(2, 2, 13))], x.type, options(op.title().replace("_", ""), **mode)
+    )
 
 
 @case("RESIZE_BILINEAR", "float32", rounds=1)
@@ -189,8 +233,15 @@ def half_pixel_edges(g, op, t):
 def mediapipe_transpose_conv(g, op, t):
     (height, width, depth, channels), strides = g.shape(4, 4), g.shape(2, 2, 2)
     kernel, same = [stride + g.integer(0, 2) for stride in strides], g.flip()
-    extents = [n * s + (0 if same else k - s) for n, s, k in zip([height, width], strides, kernel, strict=True)]
-    inputs = [g.input(t, [1, height, width, depth]), g.weights(t, [channels, *kernel, depth]), g.weights(t, [channels])]
+    extents = [
+        n * s + (0 if same else k - s)
+        for n, s, k in zip([height, width], strides, kernel, strict=True)
+    ]
+    inputs = [
+        g.input(t, [1, height, width, depth]),
+        g.weights(t, [channels, *kernel, depth]),
+        g.weights(t, [channels]),
+    ]
     settings = np.int32([1 if same else 2, strides[1], strides[0]]).tobytes()
     g.op(op, inputs, g.tensor(t, [1, *extents, channels]), settings)
 

@@ -16,12 +16,23 @@ def after_padding(g, op, t):
     x = g.input(layer.input_type, [1, 5, 6, 3])
     amounts = g.const("int32", [[0, 0], *g.rng.integers(0, 3, [2, 2]), [0, 0]])
     padded = g.op("PAD", [x, amounts], g.tensor(x.type, [1, 1, 1, 3]))
-    fields = {"padding": g.pick(SAME, SAME, VALID), "strideH": g.integer(1, 2), "strideW": g.integer(1, 2)}
+    fields = {
+        "padding": g.pick(SAME, SAME, VALID),
+        "strideH": g.integer(1, 2),
+        "strideW": g.integer(1, 2),
+    }
     if op.endswith("POOL_2D"):
         g.op(op, [padded], x.type, options("Pool2D", filterHeight=3, filterWidth=2, **fields))
     else:
-        name, shape, axis = ("Conv2D", [4, 3, 3, 3], 0) if op == "CONV_2D" else ("DepthwiseConv2D", [1, 3, 3, 3], 3)
-        g.op(op, [padded, layer.weights(shape, axis), layer.bias()], layer.output(), options(name, **fields))
+        name, shape, axis = (
+            ("Conv2D", [4, 3, 3, 3], 0) if op == "CONV_2D" else ("DepthwiseConv2D", [1, 3, 3, 3], 3)
+        )
+        g.op(
+            op,
+            [padded, layer.weights(shape, axis), layer.bias()],
+            layer.output(),
+            options(name, **fields),
+        )
 
 
 @case("BATCH_MATMUL", "float32 int8", rounds=8)
@@ -30,7 +41,26 @@ def after_transposes(g, op, t):
         x = g.input(g.type(t), [4, 4, 4])
         return g.op("TRANSPOSE", [x, g.const("int32", g.rng.permutation(3))], x.type)
 
-    g.op(op, [transposed(), transposed()], g.type(t, 6), options("BatchMatMul", adjX=g.flip(), adjY=g.flip()))
+    g.op(
+        op,
+        [transposed(), transposed()],
+        g.type(t, 6),
+        options("BatchMatMul", adjX=g.flip(), adjY=g.flip()),
+    )
+
+
+@case("ADD SUB MUL QUANTIZE RELU CONV_2D", "int16", steps=0)
+def int16_rounds_alike(g, op, t):
+    """One step of difference would grow in a recurrent model."""
+    layer = Layer(g, t)
+    inputs = [g.input(layer.input_type, [1, 16, 16, 8])]
+    if op == "CONV_2D":
+        inputs += [layer.weights([8, 1, 1, 8], 0), layer.bias()]
+        g.op(op, inputs, layer.output(), options("Conv2D", strideH=1, strideW=1))
+    elif op in ("QUANTIZE", "RELU"):
+        g.op(op, inputs, g.type(t, 3))
+    else:
+        g.op(op, [*inputs, g.input(g.type(t), [16, 8])], g.type(t, 3), options(op.title()))
 
 
 @case("RELU RELU6 RELU_N1_TO_1", "float32 int8", steps=2)
@@ -65,7 +95,9 @@ def stored_weights(g, op, t):
 
 def index_vector(g, field, values):
     kind = g.integer(1, 3)
-    vector = table(["Int32Vector", "Uint16Vector", "Uint8Vector"][kind - 1], values=[int(v) for v in values])
+    vector = table(
+        ["Int32Vector", "Uint16Vector", "Uint8Vector"][kind - 1], values=[int(v) for v in values]
+    )
     return {f"{field}Type": kind, field: vector}
 
 
@@ -82,7 +114,12 @@ def sparse_matrix(g, type_, rows, columns, block):
     axes = [axis for axis in (0, 1) if block[axis] > 1]
     sizes = [rows, None] + [block[axis] for axis in axes]
     levels = [table("DimensionMetadata", denseSize=size) if size else compressed for size in sizes]
-    sparsity = table("SparsityParameters", traversalOrder=list(range(len(levels))), blockMap=axes, dimMetadata=levels)
+    sparsity = table(
+        "SparsityParameters",
+        traversalOrder=list(range(len(levels))),
+        blockMap=axes,
+        dimMetadata=levels,
+    )
     made = g.const(type_, g.random(type_, [kept.sum(), *block]), sparsity=sparsity)
     made.table.shape = [rows * block[0], columns * block[1]]
     return made
@@ -127,8 +164,17 @@ def resized_input(g, op, t):
     features = g.op("CONV_2D", inputs, g.tensor(t, [7, 7]), options("Conv2D", strideH=2, strideW=1))
     shape = g.op("SHAPE", [features], "int32", options("Shape", outType=2))
     batch = g.op("GATHER", [shape, g.const("int32", 0)], "int32", options("Gather"))
-    g.op(op, [features, g.op("PACK", [batch, g.const("int32", -1)], "int32", options("Pack", valuesCount=2))], t)
-    g.later_runs = [[g.random(t, shape)] for shape in ([*g.shape(3, 3), 2], [1, 4, 4, 2], [2, 9, 1, 2])]
+    g.op(
+        op,
+        [
+            features,
+            g.op("PACK", [batch, g.const("int32", -1)], "int32", options("Pack", valuesCount=2)),
+        ],
+        t,
+    )
+    g.later_runs = [
+        [g.random(t, shape)] for shape in ([*g.shape(3, 3), 2], [1, 4, 4, 2], [2, 9, 1, 2])
+    ]
 
 
 @case("GATHER_ND", "float32")
@@ -157,25 +203,46 @@ def loop(g, op, t):
     count, _, _ = test.input("int32", []), test.input(t, [2]), test.input(t, [2])
     test.op("LESS", [count, test.const("int32", 4)], "bool")
     count, total, step = body.input("int32", []), body.input(t, [2]), body.input(t, [2])
-    total = body.op("CONCATENATION", [total, step], t, options("Concatenation")) if grows else add(body, total, step, t)
+    total = (
+        body.op("CONCATENATION", [total, step], t, options("Concatenation"))
+        if grows
+        else add(body, total, step, t)
+    )
     body.outputs = [add(body, count, body.const("int32", 1), "int32"), total, step]
     inputs = [g.input("int32", [], 0, 3), g.input(t, [2]), g.input(t, [2])]
-    g.op(op, inputs, ["int32", t, t], options("While", condSubgraphIndex=test.index, bodySubgraphIndex=body.index))
-    g.later_runs = [[np.array(start, "int32"), g.random(t, [2]), g.random(t, [2])] for start in (4, 0)]
+    g.op(
+        op,
+        inputs,
+        ["int32", t, t],
+        options("While", condSubgraphIndex=test.index, bodySubgraphIndex=body.index),
+    )
+    g.later_runs = [
+        [np.array(start, "int32"), g.random(t, [2]), g.random(t, [2])] for start in (4, 0)
+    ]
 
 
 @case("STABLEHLO_COMPOSITE", "float32", rounds=1)
 def composite(g, op, t):
     parts = g.subgraph()
     parts.op("TANH", [add(parts, parts.input(t, [2, 3]), parts.input(t, [3]))], t)
-    settings = options("StableHLOComposite", name="example.tanh_of_sum", decompositionSubgraphIndex=parts.index, compositeAttributes=[])
+    settings = options(
+        "StableHLOComposite",
+        name="example.tanh_of_sum",
+        decompositionSubgraphIndex=parts.index,
+        compositeAttributes=[],
+    )
     g.op(op, [g.input(t, [2, 3]), g.input(t, [3])], t, settings)
 
 
 @case("CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE", "float32 int32", rounds=1)
 def running_totals(g, _, t):
     def handle(graph, container):
-        return graph.op("VAR_HANDLE", [], "resource", options("VarHandle", container=container, sharedName="total"))
+        return graph.op(
+            "VAR_HANDLE",
+            [],
+            "resource",
+            options("VarHandle", container=container, sharedName="total"),
+        )
 
     start, containers = g.subgraph(), ("first", "second")
     g.op("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=start.index))

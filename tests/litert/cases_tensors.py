@@ -27,7 +27,7 @@ def index_type(g):
 @exact("RESHAPE", f"{FIXED_SIZE} string")
 def reshape(g, op, t):
     x = any_input(g, t)
-    shape = g.rng.permutation(x.shape + [1]).tolist()
+    shape = g.rng.permutation([*x.shape, 1]).tolist()
     shape[0] = g.pick(shape[0], -1)
     if g.flip():
         g.op(op, [x], x.type, options("Reshape", newShape=shape))
@@ -66,7 +66,12 @@ def concatenation(g, op, t):
 
 @case("CONCATENATION", "uint8")
 def concatenation_rescales(g, op, t):
-    g.op(op, [g.input(g.type(t, bound), [2, 5]) for bound in (1, 2, 3)], g.type(t), options("Concatenation", axis=1))
+    g.op(
+        op,
+        [g.input(g.type(t, bound), [2, 5]) for bound in (1, 2, 3)],
+        g.type(t),
+        options("Concatenation", axis=1),
+    )
 
 
 @case("MAXIMUM MINIMUM", "int8 uint8")
@@ -117,7 +122,12 @@ def pad(g, op, t):
 def mirror_pad(g, op, t):
     x, symmetric = any_input(g, t), g.flip()
     amounts = [[g.integer(0, n - 1 + symmetric) for _ in range(2)] for n in x.shape]
-    g.op(op, [x, g.operand(amounts, index_type(g))], x.type, options("MirrorPad", mode=int(symmetric)))
+    g.op(
+        op,
+        [x, g.operand(amounts, index_type(g))],
+        x.type,
+        options("MirrorPad", mode=int(symmetric)),
+    )
 
 
 @exact("DILATE", FIXED_SIZE)
@@ -178,7 +188,11 @@ def depth_blocks(g, op, t):
 def batch_blocks(g, op, t):
     block = np.array(g.shape(1, 2, 3))
     counts, edges = g.rng.integers(3, 5, len(block)), g.rng.integers(0, 2, [len(block), 2])
-    leading = [2, *counts * block - edges.sum(1)] if op == "SPACE_TO_BATCH_ND" else [2 * block.prod(), *counts]
+    leading = (
+        [2, *counts * block - edges.sum(1)]
+        if op == "SPACE_TO_BATCH_ND"
+        else [2 * block.prod(), *counts]
+    )
     x = g.input(g.type(t), [*leading, g.integer(1, 3)])
     g.op(op, [x, g.operand(block), g.operand(edges)], x.type)
 
@@ -199,8 +213,13 @@ def strided_slice(g, op, t):
     begin_mask, end_mask = g.rng.integers(0, 2**rank, 2)
     shrink = g.integer(0, 2**rank - 1) & g.integer(0, 2**rank - 1) & ~begin_mask
     strides = [1 if shrink >> i & 1 else g.pick(1, 1, 2, -1, -2) for i in range(rank)]
-    begin, end = [g.integer(-n, n - 1) for n in x.shape], [g.integer(-n - 1, n + 1) for n in x.shape]
-    settings = options("StridedSlice", beginMask=begin_mask, endMask=end_mask, shrinkAxisMask=shrink)
+    begin, end = (
+        [g.integer(-n, n - 1) for n in x.shape],
+        [g.integer(-n - 1, n + 1) for n in x.shape],
+    )
+    settings = options(
+        "StridedSlice", beginMask=begin_mask, endMask=end_mask, shrinkAxisMask=shrink
+    )
     g.op(op, [x, *map(g.operand, (begin, end, strides))], x.type, settings)
 
 
@@ -231,13 +250,23 @@ def gather(g, op, t):
     x = any_input(g, t)
     axis = any_axis(g, len(x.shape))
     batch_dims = g.integer(0, axis % len(x.shape))
-    indexes = g.input(g.pick("int16", "int32", "int64"), x.shape[:batch_dims] + g.shape(0, 2), 0, x.shape[axis] - 1)
+    indexes = g.input(
+        g.pick("int16", "int32", "int64"),
+        x.shape[:batch_dims] + g.shape(0, 2),
+        0,
+        x.shape[axis] - 1,
+    )
     g.op(op, [x, indexes], x.type, options("Gather", axis=axis, batchDims=batch_dims))
 
 
 @exact("GATHER", "string")
 def gather_strings(g, op, t):
-    g.op(op, [g.pick(g.input, g.weights)(t, [6]), g.input("int32", g.shape(), 0, 5)], t, options("Gather"))
+    g.op(
+        op,
+        [g.pick(g.input, g.weights)(t, [6]), g.input("int32", g.shape(), 0, 5)],
+        t,
+        options("Gather"),
+    )
 
 
 def coordinates(g, shape):
@@ -263,7 +292,12 @@ def scatter_nd(g, op, t):
 def sparse_to_dense(g, op, t):
     shape, indexes = g.shape(), index_type(g)
     places = np.unique(g.rng.integers(0, shape, [4, len(shape)]), axis=0)
-    inputs = [g.fed(indexes, places), g.operand(shape, indexes), g.input(t, g.pick([], [len(places)])), g.input(t, [])]
+    inputs = [
+        g.fed(indexes, places),
+        g.operand(shape, indexes),
+        g.input(t, g.pick([], [len(places)])),
+        g.input(t, []),
+    ]
     g.op(op, inputs, t, options("SparseToDense"))
 
 
@@ -287,7 +321,8 @@ def zeros_like(g, op, t):
 
 @exact("FILL", f"{FIXED_SIZE} string")
 def fill(g, op, t):
-    value = g.input(g.type(t), [])
+    # LiteRT's Python binding pads a scalar string with zero bytes.
+    value = (g.weights if t == "string" else g.input)(g.type(t), [])
     g.op(op, [g.operand(g.shape(), index_type(g)), value], value.type)
 
 
@@ -336,7 +371,11 @@ def arg_reduce(g, op, t):
 @case("REDUCE_PROD", "float32 int8 int16 int32 int64")
 @case("REDUCE_ANY REDUCE_ALL", "bool")
 def reduction(g, op, t):
-    x = g.input(g.type(t), g.shape(most=2 if op == "REDUCE_PROD" else 5), *([-2, 2] if op == "REDUCE_PROD" else []))
+    x = g.input(
+        g.type(t),
+        g.shape(most=2 if op == "REDUCE_PROD" else 5),
+        *([-2, 2] if op == "REDUCE_PROD" else []),
+    )
     axes = g.operand([any_axis(g, len(x.shape)) for _ in range(g.integer(1, 3))])
     result = g.type(t, 8 if op == "SUM" else 2) if op in ("MEAN", "SUM") else x.type
     g.op(op, [x, axes], result, options("Reducer", keepDims=g.flip()))
@@ -352,7 +391,12 @@ def mean_of_images(g, op, t):
 @case("CUMSUM", "float32 int32 int64")
 def cumsum(g, op, t):
     x = any_input(g, t)
-    g.op(op, [x, g.operand(any_axis(g, len(x.shape)))], t, options("Cumsum", exclusive=g.flip(), reverse=g.flip()))
+    g.op(
+        op,
+        [x, g.operand(any_axis(g, len(x.shape)))],
+        t,
+        options("Cumsum", exclusive=g.flip(), reverse=g.flip()),
+    )
 
 
 @case("SEGMENT_SUM", "float32 int32", oracle=BUILTIN)
@@ -361,7 +405,10 @@ def segment_sum(g, op, t):
     g.op(op, [x, g.operand(np.cumsum([0, *g.rng.integers(0, 2, x.shape[0] - 1)]))], t)
 
 
-@case("UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN", "float32 int32")
+@case(
+    "UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN",
+    "float32 int32",
+)
 def unsorted_segments(g, op, t):
     x = any_input(g, t)
     g.op(op, [x, g.input("int32", x.shape[:1], -1, 3), g.operand([4])], t)
@@ -371,5 +418,7 @@ def unsorted_segments(g, op, t):
 def reduce_window(g, op, t):
     x = g.input(t, [n + 2 for n in g.shape(1, 3)], -2 * (t != "uint8"), 2)
     vectors = [g.const("int64", g.rng.integers(1, 3, len(x.shape))) for _ in range(3)]
-    settings = options("ReduceWindow", reduceFunction=g.integer(5, 6) if t == "bool" else g.integer(1, 4))
+    settings = options(
+        "ReduceWindow", reduceFunction=g.integer(5, 6) if t == "bool" else g.integer(1, 4)
+    )
     g.op(op, [x, g.input(t, [1]), *vectors], t, settings)

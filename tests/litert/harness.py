@@ -59,7 +59,9 @@ def case(ops, types, **settings):
 
 
 def all_cases():
-    modules = map(importlib.import_module, sorted(p.stem for p in Path(__file__).parent.glob("cases_*.py")))
+    modules = map(
+        importlib.import_module, sorted(p.stem for p in Path(__file__).parent.glob("cases_*.py"))
+    )
     functions = dict.fromkeys(f for module in modules for f in vars(module).values() if callable(f))
     return [made for function in functions for made in getattr(function, "cases", [])]
 
@@ -69,7 +71,11 @@ def run(interpreter, graph):
     results = []
     for feed in [[x.data for x in graph.inputs], *graph.later_runs]:
         details = interpreter.get_input_details()
-        resized = [(d["index"], x.shape) for d, x in zip(details, feed, strict=True) if tuple(d["shape"]) != x.shape]
+        resized = [
+            (d["index"], x.shape)
+            for d, x in zip(details, feed, strict=True)
+            if tuple(d["shape"]) != x.shape
+        ]
         for index, shape in resized:
             interpreter.resize_tensor_input(index, shape)
         if resized or not results:
@@ -107,7 +113,9 @@ def assert_close(got, want, steps=0):
         # A sum that cancels keeps the rounding errors of its terms, hence the floor.
         relative = 2e-3 if want.dtype == np.float16 else 1e-4
         largest = float(np.abs(want[np.isfinite(want)]).max(initial=0))
-        np.testing.assert_allclose(got, want, rtol=relative, atol=relative * 0.1 * min(largest, 100))
+        np.testing.assert_allclose(
+            got, want, rtol=relative, atol=relative * 0.1 * min(largest, 100)
+        )
     elif steps:
         np.testing.assert_allclose(got.astype(float), want.astype(float), rtol=0, atol=steps)
     else:

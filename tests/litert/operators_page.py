@@ -6,17 +6,36 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
-import neurun
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from builder import CIRCLE_CODES, Graph
 from harness import all_cases
 
+import neurun
+
 PAGE = Path(__file__).resolve().parents[2] / "docs/operators.md"
 PROBE = Path(neurun.__file__).resolve().parents[2] / "tests/placement_probe"
-COMMAND = "PYTHONPATH=build/python .venv/bin/python tests/litert/operators_page.py"
-BUILTINS = [name for name in vars(schema.BuiltinOperator) if name.isupper() and name not in ("CUSTOM", "PLACEHOLDER_FOR_GREATER_OP_CODES")]
-TYPE_ORDER = ("float32", "float16", "float64", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "bool", "complex64", "string")
+COMMAND = "cmake --build build --target operators_page"
+BUILTINS = [
+    name
+    for name in vars(schema.BuiltinOperator)
+    if name.isupper() and name not in ("CUSTOM", "PLACEHOLDER_FOR_GREATER_OP_CODES")
+]
+TYPE_ORDER = (
+    "float32",
+    "float16",
+    "float64",
+    "int8",
+    "uint8",
+    "int16",
+    "uint16",
+    "int32",
+    "uint32",
+    "int64",
+    "bool",
+    "complex64",
+    "string",
+)
 
 INTRODUCTION = f"""\
 # Operators
@@ -62,7 +81,7 @@ def probe_backends(cases):
                     path = Path(folder, str(len(probed)))
                     path.write_bytes(graph.model.to_bytes())
                     probed[path] = made
-        lines = subprocess.check_output([PROBE, *probed], text=True).splitlines()
+        lines = subprocess.check_output([PROBE, folder], text=True).splitlines()
     taken = defaultdict(set)
     for made, line in zip(probed.values(), lines[1:], strict=True):
         for backend in line.split():
@@ -87,7 +106,10 @@ def render():
 
     def section(title, names):
         rows = [["Operator", "reference", *backends], ["---"] * (2 + len(backends))]
-        rows += [[f"`{name}`", type_list(tested[name]), *(type_list(taken[name, b]) for b in backends)] for name in sorted(names)]
+        rows += [
+            [f"`{name}`", type_list(tested[name]), *(type_list(taken[name, b]) for b in backends)]
+            for name in sorted(names)
+        ]
         return f"## {title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
     builtins = [name for name in BUILTINS if is_imported(name)]

@@ -1,10 +1,11 @@
-// Prints the names of the backends. Then, for each model file named, prints a line with the
-// backends that take every step of it when they are preferred.
+// Prints the names of the backends. Then, for each of the model files 0, 1, ... of a folder, prints
+// a line with the backends that take every step of it when they are preferred.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <exception>
-#include <span>
+#include <filesystem>
+#include <stdexcept>
 #include <string>
 
 #include "api/options/backends.h"
@@ -31,11 +32,11 @@ bool takes_every_step(std::string_view backend, const Model& model) {
   });
 }
 
-void probe(std::span<char*> paths) {
+void probe(const std::filesystem::path& folder) {
   for (const std::string_view backend : host_backend_names()) fmt::print("{} ", backend);
-  for (const char* path : paths) {
+  for (int file = 0; exists(folder / std::to_string(file)); ++file) {
     fmt::print("\n");
-    const Model model = load_model(path);
+    const Model model = load_model(folder / std::to_string(file));
     for (const std::string_view backend : host_backend_names()) {
       if (takes_every_step(backend, model)) fmt::print("{} ", backend);
     }
@@ -47,9 +48,10 @@ void probe(std::span<char*> paths) {
 }  // namespace neurun::core
 
 int main(int count, char** arguments) try {
-  neurun::core::probe(std::span(arguments, static_cast<std::size_t>(count)).subspan(1));
+  if (count != 2) throw std::invalid_argument("usage: placement_probe FOLDER");
+  neurun::core::probe(arguments[1]);
   return 0;
 } catch (const std::exception& error) {
-  std::fputs(error.what(), stderr);
+  static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));
   return 1;
 }

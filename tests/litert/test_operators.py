@@ -1,8 +1,9 @@
 """Every generated case, on each backend, against LiteRT."""
 
-import neurun
 import pytest
 from harness import SEED, all_cases, assert_runs_match, expected_outputs, run
+
+import neurun
 
 BACKENDS = ("cpu", "reference")
 

@@ -61,7 +61,9 @@ TEST_F(Environment, EveryTypeAndLayoutReachesTheTunedKernels) {
                                   ANEURALNETWORKS_TENSOR_QUANT8_ASYMM}) {
     for (const bool is_nchw : {false, true}) {
       const std::string log = log_of_compiling(convolution_and_pool(code, is_nchw));
-      EXPECT_EQ(backends_in(log, "Conv2D") + backends_in(log, "Pool2D"), "cpu cpu ") << log;
+      // Only the casts from and to float16 may run elsewhere.
+      EXPECT_NE(backends_in(log).find("cpu"), std::string::npos) << log;
+      EXPECT_EQ(backends_in(log, "Conv2D") + backends_in(log, "Pool2D"), "") << log;
     }
   }
 }

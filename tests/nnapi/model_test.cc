@@ -252,10 +252,11 @@ TEST(Compilations, OfWhatCannotRunFailToCompute) {
       [](Model& m) { m.add(ANEURALNETWORKS_RELU, {m.input(byte)}, {m.output(coarse)}); },
       [](Model& m) { m.add(ANEURALNETWORKS_LOGISTIC, {m.input(byte)}, {m.output(byte)}); },
       [](Model& m) {
-        m.add(ANEURALNETWORKS_ADD, {m.input(byte), 0, m.integer(4)}, {m.output(byte)});
+        m.add(ANEURALNETWORKS_ADD, {m.input(byte), m.input(byte), m.integer(4)}, {m.output(byte)});
       },
       [](Model& m) {
-        m.add(ANEURALNETWORKS_ADD, {m.input(i32({1})), 0, m.integer(1)}, {m.output(i32({1}))});
+        m.add(ANEURALNETWORKS_ADD, {m.input(i32({1})), m.input(i32({1})), m.integer(1)},
+              {m.output(i32({1}))});
       },
       [](Model& m) {
         m.add(ANEURALNETWORKS_ADD, {m.input(f32({2})), m.input(f32({3})), m.integer(0)},

@@ -25,7 +25,7 @@ void require_state(bool condition, const char* otherwise);
 
 /// Refuses with UNEXPECTED_NULL if a pointer is null.
 void require_pointers(const auto*... pointers) {
-  if (((pointers == nullptr) || ...)) {
+  if (!(static_cast<bool>(pointers) && ...)) {
     throw Refusal(ANEURALNETWORKS_UNEXPECTED_NULL, "an argument is null");
   }
 }

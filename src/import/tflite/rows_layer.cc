@@ -189,7 +189,12 @@ void import_rope(OperatorImport& op) {
 template <ops::ResizeKind kKind, Options kOptions, int kAlignCornersSlot>
 void import_resize(OperatorImport& op) {
   const Table options = op.options(kOptions);
-  op.emit(ops::Resize{kKind, options.flag(kAlignCornersSlot), options.flag(kAlignCornersSlot + 1)});
+  // LiteRT blends the signed types in fixed point.
+  const DType dtype = op.input_type(0).dtype;
+  const bool coarse =
+      kKind == ops::ResizeKind::kBilinear && (dtype == DType::kInt8 || dtype == DType::kInt16);
+  op.emit(ops::Resize{kKind, options.flag(kAlignCornersSlot), options.flag(kAlignCornersSlot + 1),
+                      coarse});
 }
 
 /// MediaPipe's operators store the C structs of TFLite's pool and transposed convolution as they

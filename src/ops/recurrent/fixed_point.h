@@ -1,5 +1,6 @@
-// The arithmetic of integer cells. State feeds back, so a difference in rounding would grow: these
-// follow the fixed-point rules of TFLite and NNAPI, not those of tensor/requantize.h.
+// The arithmetic of integer cells and int16 tensors. State feeds back, so a difference in rounding
+// would grow: these follow the fixed-point rules of TFLite and NNAPI, not those of
+// tensor/requantize.h.
 #pragma once
 
 #include <algorithm>

@@ -12,6 +12,7 @@ namespace {
 
 enum FusedInput : std::uint8_t { kFusedInput, kFusedOutput, kFusedWeights, kFusedBias, kFusedCell };
 constexpr int kFusedCellBits = 4;
+constexpr int kFusedInputBits = 7;
 constexpr std::int32_t kFusedZeroPoint = 128;
 
 /// Fills output 2 with the rows of the input and the last output, side by side.
@@ -59,7 +60,8 @@ void fused_integer_sums(const EvalContext& context) {
   const TensorView bias = context.input(kFusedBias);
   const TensorView weights = context.input(kFusedWeights);
   const std::size_t width = weights.shape()[1];
-  const Multiplier rescale(std::ldexp(double{bias.quant().scale}, kGateFractionBits));
+  const Multiplier rescale(
+      std::ldexp(double{weights.quant().scale}, kGateFractionBits - kFusedInputBits));
   const std::span<std::int16_t> sums = context.output(3).as<std::int16_t>();
   for (std::size_t i = 0; i < sums.size(); ++i) {
     const auto values = context.output(2).as<std::uint8_t>().subspan(i / bias.size() * width);
@@ -107,7 +109,6 @@ void check_fused_types(const InferContext& context) {
   for (std::size_t i = 0; i < 4; ++i) context.expect_output_dtype(i, {i % 2 == 0 ? narrow : wide});
   if (real) return;
   expect_one_scale(context.type(kFusedWeights), kFusedWeights);
-  expect_one_scale(context.type(kFusedBias), kFusedBias);
   require(integer_bits_of(context.output_type(1)) == kFusedCellBits,
           "the cell state is {}, but must have the scale 2^-11", context.output_type(1));
 }

@@ -149,8 +149,7 @@ void quantized_16bit_lstm(Translation& t) {
   // Android cuts the fused matrix up with the "recurrent" columns first, although it is the input
   // that comes first in the vector which the matrix multiplies. Its clients do the same.
   const ValueId weights = joined_along(t, 1, {of_all_gates(kRecurrent), of_all_gates(kWeights)});
-  const ValueId bias = t.temporary(DType::kInt32, {.scale = t.input_type(kWeights).scale / 128});
-  t.add(ops::Cast{}, {of_all_gates(kBiases)}, {bias});
+  const ValueId bias = of_all_gates(kBiases);
   t.add(ops::FusedLstmStep{}, {t.input(0), t.input(kOutput), weights, bias, t.input(kCell)},
         {t.output(1), t.output(0), t.temporary(DType::kUInt8), t.temporary(DType::kInt16)});
 }

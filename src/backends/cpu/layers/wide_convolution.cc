@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/rounding.h"
 #include "ops/hybrid.h"
+#include "tensor/int16_factor.h"
 #include "tensor/values.h"
 
 namespace neurun::core::cpu {
@@ -183,7 +184,9 @@ class Int16Convolution final : public WideConvolution {
         biases_(given.bias != nullptr ? read_integers(given.bias->view())
                                       : std::vector<Index>(given.channels)),
         bounds_(given.out, given.clamp) {
-    for (Index i = 0; i < given.channels; ++i) scales_.push_back(given.rescale(i));
+    for (Index i = 0; i < given.channels; ++i) {
+      scales_.push_back(int16_layer_factor(given.in, given.weights.type, i, given.out));
+    }
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
@@ -228,19 +231,19 @@ class Int16Convolution final : public WideConvolution {
   }
 
   void store(const std::uint64_t* totals, const Panel& panel, std::int16_t* out) const {
-    constexpr float kRounder = 0x1.8p23F;  // Adding it rounds half to even.
-    const auto lowest = static_cast<float>(bounds_.min - bounds_.zero_point);
-    const auto highest = static_cast<float>(bounds_.max - bounds_.zero_point);
+    const auto lowest = static_cast<double>(bounds_.min - bounds_.zero_point);
+    const auto highest = static_cast<double>(bounds_.max - bounds_.zero_point);
     for (Index i = 0; i < panel.width; ++i) {
-      const float scaled =
-          static_cast<float>(static_cast<Index>(totals[i])) * scales_[panel.first + i];
-      const float whole = std::min(std::max(scaled, lowest), highest) + kRounder - kRounder;
-      out[i] = static_cast<std::int16_t>(static_cast<std::int32_t>(whole) + bounds_.zero_point);
+      const double scaled =
+          static_cast<double>(static_cast<Index>(totals[i])) * scales_[panel.first + i] + 0.5;
+      const double bounded = std::min(std::max(scaled, lowest), highest);
+      const auto whole = static_cast<std::int32_t>(bounded);
+      out[i] = static_cast<std::int16_t>(whole - (whole > bounded ? 1 : 0) + bounds_.zero_point);
     }
   }
 
   std::vector<Index> biases_;
-  std::vector<float> scales_;
+  std::vector<double> scales_;
   Requantizer bounds_;
 };
 
