@@ -6,12 +6,14 @@
 
 namespace neurun::core {
 
-void Dispatcher::run(const PlanRun& run, int lanes, FunctionRef<void()> body) {
+void Dispatcher::run(const PlanRun& run, FunctionRef<void()> body) {
   run_ = &run;
   recorded_ = devices_.record(run.plan, run.control.observer != nullptr);
   flights_.reserve(recorded_.size());
-  addresses_.resize(
-      std::max(addresses_.size(), run.plan->most_ports() * static_cast<std::size_t>(lanes)));
+  const std::vector<Location>& ports = run.plan->ports();
+  addresses_.resize(std::max(addresses_.size(), ports.size()));
+  std::ranges::transform(ports, addresses_.begin(),
+                         [&](const Location& port) { return resolve(port).data; });
   try {
     body();
     while (has_flights()) land_oldest();
@@ -28,23 +30,27 @@ Endpoint Dispatcher::resolve(const Location& location) const {
   return {base.data + location.offset, base.is_on_device};
 }
 
-StepTiming Dispatcher::run_step(StepId id, int lane) {
-  const Plan& plan = *run_->plan;
-  const Step& step = plan.steps()[id];
+inline void Dispatcher::call_kernel(const Step& step) {
   run_->control.check();
-  const std::span addresses =
-      std::span(addresses_)
-          .subspan(plan.most_ports() * static_cast<std::size_t>(lane), step.ports.size());
-  for (std::size_t i = 0; i < addresses.size(); ++i) addresses[i] = resolve(step.ports[i]).data;
-  const RunContext context{addresses, run_->bases[Plan::kArena].data + step.scratch_offset,
-                           run_->pool, run_->resources};
+  const RunContext context{std::span(addresses_).subspan(step.first_port, step.port_count),
+                           run_->bases[Plan::kArena].data + step.scratch_offset, run_->pool,
+                           run_->resources};
+  const auto culprit = [&] {
+    const Graph& graph = run_->plan->segment().graph;
+    return describe(graph, graph.node(step.nodes.front()));
+  };
+  with_context(culprit, [&] { static_cast<const Kernel&>(*step.kernel).run(context); });
+}
 
+void Dispatcher::run_every_step() {
+  for (const Step& step : run_->plan->steps()) call_kernel(step);
+}
+
+StepTiming Dispatcher::run_step(StepId id, int lane) {
   const bool is_timed = run_->control.observer != nullptr;
   StepTiming timing{.start = {}, .end = {}, .thread = lane};
   if (is_timed) timing.start = RunControl::Clock::now();
-  const Graph& graph = plan.segment().graph;
-  with_context([&] { return describe(graph, graph.node(step.nodes.front())); },
-               [&] { static_cast<const Kernel&>(*step.kernel).run(context); });
+  call_kernel(run_->plan->steps()[id]);
   if (is_timed) timing.end = RunControl::Clock::now();
   return timing;
 }

@@ -20,6 +20,8 @@ struct PlanRun {
   ThreadPool& pool;
   Resources& resources;
   const RunControl& control;
+  /// What this segment took the last time, if the executor cared. The caller only keeps it.
+  std::optional<RunControl::Clock::duration>& last_time;
 };
 
 /// Starts tasks and keeps track of the batches in flight. The executors only decide the order.
@@ -30,7 +32,10 @@ class Dispatcher {
   void prepare(const std::shared_ptr<const Plan>& plan) { devices_.record(plan, false); }
 
   /// Calls `body`, which starts the tasks. Nothing is in flight afterwards, even if it throws.
-  void run(const PlanRun& run, int lanes, FunctionRef<void()> body);
+  void run(const PlanRun& run, FunctionRef<void()> body);
+
+  /// For a plan without batches, and a run without an observer.
+  void run_every_step();
 
   /// Runs a step on the host. Steps that run at once have different lanes. The result is for
   /// report(), and is set only if there is an observer.
@@ -59,6 +64,7 @@ class Dispatcher {
     RunControl::Clock::time_point submitted;
   };
 
+  void call_kernel(const Step& step);
   [[nodiscard]] Endpoint resolve(const Location& location) const;
   [[nodiscard]] std::size_t oldest_on(const DeviceBackend* device) const;
   TaskId land(std::size_t flight);
@@ -69,7 +75,7 @@ class Dispatcher {
   std::span<DeviceSet::Recorded> recorded_;
   /// Oldest first.
   std::vector<Flight> flights_;
-  /// Plan::most_ports() for each lane.
+  /// Of Plan::ports().
   std::vector<std::byte*> addresses_;
 };
 

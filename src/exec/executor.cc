@@ -8,18 +8,39 @@
 namespace neurun::core {
 
 void Executor::run(const PlanRun& run) {
-  const Plan& plan = *run.plan;
-  const int lanes = plan.executor() == ExecutorKind::kParallel ? run.pool.threads() : 1;
-  dispatcher_.run(run, lanes, [&] {
-    if (plan.executor() == ExecutorKind::kLinear) {
-      run_in_order(plan);
-    } else {
-      scheduler_.run(plan, run.pool, lanes);
+  dispatcher_.run(run, [&] {
+    switch (run.plan->executor()) {
+      case ExecutorKind::kLinear:
+        run_in_order(run);
+        break;
+      case ExecutorKind::kDataflow:
+        scheduler_.run(*run.plan, run.pool, 1);
+        break;
+      case ExecutorKind::kParallel:
+        run_in_parallel(run);
+        break;
     }
   });
 }
 
-void Executor::run_in_order(const Plan& plan) {
+void Executor::run_in_parallel(const PlanRun& run) {
+  // In a shorter run, handing steps to other cores costs more than it saves.
+  constexpr std::chrono::microseconds kBrief{20};
+  const auto start = RunControl::Clock::now();
+  if (run.last_time && *run.last_time < kBrief) {
+    run_in_order(run);
+  } else {
+    scheduler_.run(*run.plan, run.pool, run.pool.threads());
+  }
+  run.last_time = RunControl::Clock::now() - start;
+}
+
+void Executor::run_in_order(const PlanRun& run) {
+  const Plan& plan = *run.plan;
+  if (plan.batches().empty() && run.control.observer == nullptr) {
+    dispatcher_.run_every_step();
+    return;
+  }
   for (TaskId id = 0; id < plan.tasks().size(); ++id) {
     const Task& task = plan.tasks()[id];
     for (const TaskId awaited : task.awaited) {
@@ -61,8 +82,8 @@ void ReadyScheduler::run(const Plan& plan, ThreadPool& pool, int lanes) {
   }
 }
 
-/// A lane never waits: it gives its thread back to the pool, where it helps with the loops of the
-/// kernels that still run. The last lane leaves too, so that the next fork finds every thread.
+/// A lane never waits: it gives its thread back to the pool, where a worker helps with the loops of
+/// the kernels that still run. The last lane leaves too, so that the next fork finds every thread.
 void ReadyScheduler::work_in_lane(int lane) noexcept {
   std::unique_lock lock(mutex_);
   try {

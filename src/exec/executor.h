@@ -46,7 +46,8 @@ class Executor {
   void run(const PlanRun& run);
 
  private:
-  void run_in_order(const Plan& plan);
+  void run_in_order(const PlanRun& run);
+  void run_in_parallel(const PlanRun& run);
 
   Dispatcher dispatcher_;
   ReadyScheduler scheduler_{dispatcher_};

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -37,6 +38,15 @@ struct CallState {
   std::array<std::vector<Buffer>, 2> results;
 };
 
+/// What an execution keeps of a node that starts a segment, or is control flow.
+struct Stop {
+  /// The one that last ran from here. Holding it keeps its constants alive.
+  std::shared_ptr<const Plan> plan;
+  /// As PlanRun::last_time.
+  std::optional<RunControl::Clock::duration> last_time;
+  CallState call;
+};
+
 /// One graph's values in one execution. Graphs never recurse, so one frame for each is enough.
 class Frame {
  public:
@@ -52,22 +62,13 @@ class Frame {
   void bind_inputs(std::span<const Argument> inputs);
   void set_destinations(std::span<const std::span<std::byte>> destinations);
 
-  /// The plan that last ran from this node. Holding it keeps its constants alive.
-  std::shared_ptr<const Plan>& plan_at(NodeId start) { return stop_at(start).plan; }
-  CallState& call_at(NodeId node) { return stop_at(node).call; }
-
- private:
-  /// A node that starts a segment, or is control flow.
-  struct Stop {
-    std::shared_ptr<const Plan> plan;
-    CallState call;
-  };
-
-  Slot& add_slot(ValueId id);
   Stop& stop_at(NodeId id) {
     if (!stops_[id]) stops_[id] = std::make_unique<Stop>();
     return *stops_[id];
   }
+
+ private:
+  Slot& add_slot(ValueId id);
 
   const Graph& graph_;
   /// By value and by node. Most stay null.

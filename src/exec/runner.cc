@@ -35,17 +35,18 @@ Frame& Runner::frame(std::uint32_t graph) {
   return *frames_[graph];
 }
 
-const std::shared_ptr<const Plan>& Runner::plan_from(std::uint32_t graph, NodeId start,
-                                                     bool has_data) {
+Stop& Runner::plan_from(std::uint32_t graph, NodeId start, bool has_data) {
   Frame& values = frame(graph);
   const auto value = [&](ValueId id) {
     const Slot& slot = values.slot(id);
     return KnownInput{&slot.type, slot.data, has_data};
   };
-  std::shared_ptr<const Plan>& plan = values.plan_at(start);
-  model_->plans().update(plan, graph, start, {value, has_data ? &resources_ : nullptr});
-  arena_.reserve(plan->arena_bytes(), model_->budget());
-  return plan;
+  Stop& stop = values.stop_at(start);
+  const Plan* before = stop.plan.get();
+  model_->plans().update(stop.plan, graph, start, {value, has_data ? &resources_ : nullptr});
+  if (stop.plan.get() != before) stop.last_time.reset();
+  arena_.reserve(stop.plan->arena_bytes(), model_->budget());
+  return stop;
 }
 
 const Plan* Runner::prepare(std::uint32_t graph) {
@@ -57,7 +58,7 @@ const Plan* Runner::prepare(std::uint32_t graph) {
   }
   if (start == source.node_limit()) return nullptr;
   try {
-    const std::shared_ptr<const Plan>& plan = plan_from(graph, start, false);
+    const std::shared_ptr<const Plan>& plan = plan_from(graph, start, false).plan;
     executor_.prepare(plan);
     return plan.get();
   } catch (const NeedsData&) {
@@ -78,9 +79,9 @@ Frame& Runner::run(std::uint32_t graph, std::span<const Argument> inputs,
                    [&] { run_control_flow(values, id, control); });
       ++id;
     } else {
-      const std::shared_ptr<const Plan>& plan = plan_from(graph, id, true);
-      run_plan(values, plan, control);
-      id = plan->segment().end;
+      Stop& stop = plan_from(graph, id, true);
+      run_plan(values, stop, control);
+      id = stop.plan->segment().end;
     }
   }
   for (std::size_t i = 0; i < destinations.size(); ++i) {
@@ -92,9 +93,8 @@ Frame& Runner::run(std::uint32_t graph, std::span<const Argument> inputs,
   return values;
 }
 
-void Runner::run_plan(Frame& frame, const std::shared_ptr<const Plan>& plan,
-                      const RunControl& control) {
-  const Segment& segment = plan->segment();
+void Runner::run_plan(Frame& frame, Stop& stop, const RunControl& control) {
+  const Segment& segment = stop.plan->segment();
   bases_.assign(1, {arena_.data()});
   for (const ValueId id : segment.source_inputs) {
     bases_.push_back(
@@ -106,13 +106,13 @@ void Runner::run_plan(Frame& frame, const std::shared_ptr<const Plan>& plan,
     slot.refer_to({planned.type.shape, planned.view().data()});
     bases_.push_back({planned.constant ? nullptr : slot.make_room(model_->budget())});
   }
-  executor_.run({plan, bases_, model_->pool(), resources_, control});
+  executor_.run({stop.plan, bases_, model_->pool(), resources_, control, stop.last_time});
 }
 
 void Runner::run_control_flow(Frame& frame, NodeId id, const RunControl& control) {
   const Node& node = frame.graph().node(id);
   const auto* branch = node.op.as<ops::If>();
-  CallState& state = frame.call_at(id);
+  CallState& state = frame.stop_at(id).call;
   state.arguments.clear();
   for (const ValueId input : std::span(node.inputs).subspan(branch != nullptr ? 1 : 0)) {
     state.arguments.push_back(frame.slot(input).argument());

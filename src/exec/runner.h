@@ -37,8 +37,8 @@ class Runner {
              std::span<const std::span<std::byte>> destinations, const RunControl& control);
 
  private:
-  const std::shared_ptr<const Plan>& plan_from(std::uint32_t graph, NodeId start, bool has_data);
-  void run_plan(Frame& frame, const std::shared_ptr<const Plan>& plan, const RunControl& control);
+  Stop& plan_from(std::uint32_t graph, NodeId start, bool has_data);
+  void run_plan(Frame& frame, Stop& stop, const RunControl& control);
   void run_control_flow(Frame& frame, NodeId id, const RunControl& control);
   void run_loop(const ops::While& loop, CallState& state, const RunControl& control);
   void call(std::uint32_t graph, CallState& state, std::vector<Buffer>& results,

@@ -85,7 +85,7 @@ class Stopwatch::Rig {
 
   void run(const RunControl& control) {
     const ThreadPool::Run under_way(pool_);
-    executor_.run({plan_, bases_, pool_, resources_, control});
+    executor_.run({plan_, bases_, pool_, resources_, control, last_time_});
   }
 
  private:
@@ -94,6 +94,7 @@ class Stopwatch::Rig {
   std::vector<Buffer> buffers_;
   std::vector<Endpoint> bases_;
   Resources resources_;
+  std::optional<RunControl::Clock::duration> last_time_;
   Executor executor_;
 };
 

@@ -7,7 +7,7 @@
 namespace neurun::core {
 
 MemoryMap::MemoryMap(const Draft& draft, std::span<const Home> homes, const Ancestry& ancestry,
-                     std::span<const std::size_t> scratch_bytes)
+                     std::span<const std::size_t> scratch_bytes, std::size_t host_limit)
     : draft_(draft),
       homes_(homes),
       ancestry_(ancestry),
@@ -28,8 +28,33 @@ MemoryMap::MemoryMap(const Draft& draft, std::span<const Home> homes, const Ance
     note_user(tenants_.back(), step);
   }
   for (const Tenant& tenant : tenants_) {
-    if (!arena_bytes_.contains(tenant.device)) lay_out(tenant.device);
+    if (!arena_bytes_.contains(tenant.device)) lay_out(tenant.device, draft.steps.size());
   }
+  for (std::size_t distance = draft.steps.size();
+       distance > 0 && arena_bytes(nullptr) > host_limit;) {
+    lay_out(nullptr, distance /= 2);
+    is_squeezed_ = true;
+  }
+}
+
+std::vector<std::vector<StepId>> MemoryMap::needed_waits() const {
+  if (!is_squeezed_) return {};
+  std::vector<std::vector<StepId>> waits(draft_.steps.size());
+  for (const Tenant& earlier : tenants_) {
+    for (const Tenant& later : tenants_) {
+      if (earlier.device != nullptr || later.device != nullptr ||
+          earlier.block.last_step >= later.block.first_step ||
+          earlier.offset >= later.offset + later.block.size ||
+          later.offset >= earlier.offset + earlier.block.size || ends_before(earlier, later)) {
+        continue;
+      }
+      for (const StepId first : later.first_users) {
+        waits[first].insert(waits[first].end(), earlier.last_users.begin(),
+                            earlier.last_users.end());
+      }
+    }
+  }
+  return waits;
 }
 
 void MemoryMap::note_replica(ReplicaId id, StepId step) {
@@ -67,7 +92,7 @@ bool MemoryMap::ends_before(const Tenant& a, const Tenant& b) const {
              });
 }
 
-void MemoryMap::lay_out(const DeviceBackend* device) {
+void MemoryMap::lay_out(const DeviceBackend* device, std::size_t distance) {
   std::vector<Tenant*> members;
   std::vector<Block> blocks;
   for (Tenant& tenant : tenants_) {
@@ -76,8 +101,11 @@ void MemoryMap::lay_out(const DeviceBackend* device) {
     Block& block = blocks.emplace_back(tenant.block);
     if (device != nullptr) block.size = round_up(block.size, DeviceBackend::kAlignment);
   }
+  const auto leaves_room = [&](const Tenant& a, const Tenant& b) {
+    return a.block.last_step + distance < b.block.first_step || ends_before(a, b);
+  };
   const auto may_meet = [&](std::size_t a, std::size_t b) {
-    return !ends_before(*members[a], *members[b]) && !ends_before(*members[b], *members[a]);
+    return !leaves_room(*members[a], *members[b]) && !leaves_room(*members[b], *members[a]);
   };
   const ArenaLayout layout =
       ancestry_.is_chain() ? plan_arena(blocks) : plan_arena(blocks, may_meet);

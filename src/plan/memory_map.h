@@ -15,11 +15,16 @@ namespace neurun::core {
 
 /// Decides where each owner of memory lies, and each kernel's scratch: in one arena on the host and
 /// one on each device. Two blocks overlap only if every user of one precedes every user of the
-/// other.
+/// other, given needed_waits().
 class MemoryMap {
  public:
+  /// To keep the host's arena within `host_limit`, blocks that are far apart in the running order
+  /// may overlap although their users are independent.
   MemoryMap(const Draft& draft, std::span<const Home> homes, const Ancestry& ancestry,
-            std::span<const std::size_t> scratch_bytes);
+            std::span<const std::size_t> scratch_bytes, std::size_t host_limit = SIZE_MAX);
+
+  /// By step: the earlier ones that such overlaps make it wait for. Empty if there are none.
+  [[nodiscard]] std::vector<std::vector<StepId>> needed_waits() const;
 
   /// Of a replica on the host, or kOmitted.
   [[nodiscard]] Location locate(ReplicaId id) const;
@@ -49,7 +54,8 @@ class MemoryMap {
   void note_replica(ReplicaId id, StepId step);
   void note_user(Tenant& tenant, StepId step) const;
   [[nodiscard]] bool ends_before(const Tenant& a, const Tenant& b) const;
-  void lay_out(const DeviceBackend* device);
+  /// Blocks with `distance` steps or more between them may always overlap.
+  void lay_out(const DeviceBackend* device, std::size_t distance);
 
   const Draft& draft_;
   std::span<const Home> homes_;
@@ -61,6 +67,7 @@ class MemoryMap {
   std::vector<std::uint32_t> tenant_of_;
   std::vector<std::uint32_t> scratch_of_;
   std::map<const DeviceBackend*, std::size_t> arena_bytes_;
+  bool is_squeezed_ = false;
 };
 
 }  // namespace neurun::core

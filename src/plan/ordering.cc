@@ -1,6 +1,7 @@
 #include "plan/ordering.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -135,12 +136,27 @@ void chain_steps(Draft& draft) {
 Ancestry::Ancestry(std::span<const DraftStep> steps)
     : words_(steps.size() / kBits + 1), ancestors_(steps.size() * words_) {
   for (StepId id = 0; id < steps.size(); ++id) {
-    std::uint64_t* row = &ancestors_[id * words_];
-    for (const StepId earlier : steps[id].after) {
-      for (std::size_t word = 0; word <= earlier / kBits; ++word)
-        row[word] |= ancestors_[earlier * words_ + word];
-      row[earlier / kBits] |= std::uint64_t{1} << (earlier % kBits);
+    for (const StepId earlier : steps[id].after) inherit(id, earlier);
+  }
+}
+
+void Ancestry::inherit(StepId id, StepId earlier) {
+  std::uint64_t* row = &ancestors_[id * words_];
+  for (std::size_t word = 0; word <= earlier / kBits; ++word) {
+    row[word] |= ancestors_[earlier * words_ + word];
+  }
+  row[earlier / kBits] |= std::uint64_t{1} << (earlier % kBits);
+}
+
+void Ancestry::add_waits(std::span<DraftStep> steps, std::vector<std::vector<StepId>> wanted) {
+  for (StepId id = 0; id < wanted.size(); ++id) {
+    std::vector<StepId>& after = steps[id].after;
+    for (const StepId earlier : after) inherit(id, earlier);
+    std::ranges::sort(wanted[id], std::greater());
+    for (const StepId earlier : wanted[id]) {
+      if (!precedes(earlier, id)) inherit(id, after.emplace_back(earlier));
     }
+    std::ranges::sort(after);
   }
 }
 

@@ -40,6 +40,9 @@ class Ancestry {
   /// For steps that wait only for their DraftStep::after.
   explicit Ancestry(std::span<const DraftStep> steps);
 
+  /// Makes each step wait for the earlier ones that are wanted for it, where it does not already.
+  void add_waits(std::span<DraftStep> steps, std::vector<std::vector<StepId>> wanted);
+
   [[nodiscard]] bool is_chain() const { return words_ == 0; }
   [[nodiscard]] bool precedes(StepId a, StepId b) const {
     return a < b && (is_chain() || (ancestors_[b * words_ + a / kBits] >> (a % kBits) & 1U) != 0);
@@ -47,6 +50,8 @@ class Ancestry {
 
  private:
   static constexpr std::size_t kBits = 64;
+
+  void inherit(StepId id, StepId earlier);
 
   std::size_t words_ = 0;
   /// A row of bits for each step.

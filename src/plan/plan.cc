@@ -39,6 +39,16 @@ std::vector<std::uint32_t> edges_in_batch(const DraftStep& step, StepId first,
   return edges;
 }
 
+/// Steps that run in any order may take twice the memory that they would one after another.
+std::size_t host_limit(const Draft& draft, std::vector<Home> homes, bool optimize,
+                       std::span<const std::size_t> scratch_bytes) {
+  constexpr std::size_t kNotWorthAWait = std::size_t{256} << 10U;
+  const Ancestry in_order;
+  if (optimize) overwrite_dying_inputs(draft, in_order, homes);
+  const MemoryMap memory(draft, homes, in_order, scratch_bytes);
+  return std::max(2 * memory.arena_bytes(nullptr), kNotWorthAWait);
+}
+
 }  // namespace
 
 Plan::Plan(Segment segment, std::vector<Choice> choices, const PlanSettings& settings,
@@ -58,17 +68,23 @@ Plan::Plan(Segment segment, std::vector<Choice> choices, const PlanSettings& set
       chain_steps(draft);
     }
   }
-  if (settings.optimize) overwrite_dying_inputs(draft, ancestry, homes);
 
   lower(draft, settings.threads, weights);
   std::vector<std::size_t> scratch_bytes;
+  scratch_bytes.reserve(steps_.size());
+  for (const Step& step : steps_) scratch_bytes.push_back(step.kernel->scratch_bytes());
+  const std::size_t limit = executor_ == ExecutorKind::kLinear || ancestry.is_chain()
+                                ? SIZE_MAX
+                                : host_limit(draft, homes, settings.optimize, scratch_bytes);
+  if (settings.optimize) overwrite_dying_inputs(draft, ancestry, homes);
+  const MemoryMap memory(draft, homes, ancestry, scratch_bytes, limit);
+  ancestry.add_waits(draft.steps, memory.needed_waits());
+
   report_.steps.reserve(steps_.size());
   for (const Step& step : steps_) {
-    scratch_bytes.push_back(step.kernel->scratch_bytes());
     report_step(draft, *step.kernel, report_);
     report_.steps.back().graph = segment_.source_graph;
   }
-  const MemoryMap memory(draft, homes, ancestry, scratch_bytes);
   for (const StepRange range : ranges) {
     const DraftStep& drafted = draft.steps[range.first];
     if (drafted.device != nullptr) {
@@ -76,10 +92,10 @@ Plan::Plan(Segment segment, std::vector<Choice> choices, const PlanSettings& set
       continue;
     }
     Step& step = steps_[range.first];
-    step.ports.reserve(drafted.replicas.size());
-    for (const ReplicaId id : drafted.replicas) step.ports.push_back(memory.locate(id));
+    step.first_port = static_cast<std::uint32_t>(ports_.size());
+    step.port_count = static_cast<std::uint32_t>(drafted.replicas.size());
+    for (const ReplicaId id : drafted.replicas) ports_.push_back(memory.locate(id));
     step.scratch_offset = memory.scratch_offset(range.first);
-    most_ports_ = std::max(most_ports_, step.ports.size());
   }
   tasks_ = make_tasks(draft.steps, ranges, report_.steps);
 

@@ -39,8 +39,9 @@ struct Step {
   std::unique_ptr<const Lowered> kernel;
   /// The nodes that it runs. None for a transfer.
   std::vector<NodeId> nodes{};
-  /// Of a step on the host.
-  std::vector<Location> ports{};
+  /// Of a step on the host: its part of Plan::ports().
+  std::uint32_t first_port = 0;
+  std::uint32_t port_count = 0;
   std::size_t scratch_offset = 0;
 };
 
@@ -74,8 +75,8 @@ class Plan {
   /// By Task::batch.
   [[nodiscard]] const std::vector<BatchPlan>& batches() const { return batches_; }
   [[nodiscard]] std::size_t arena_bytes() const { return report_.arena_bytes; }
-  /// Of any step on the host.
-  [[nodiscard]] std::size_t most_ports() const { return most_ports_; }
+  /// Of all steps on the host.
+  [[nodiscard]] const std::vector<Location>& ports() const { return ports_; }
   [[nodiscard]] const PlanReport& report() const { return report_; }
 
  private:
@@ -88,7 +89,7 @@ class Plan {
   std::vector<Step> steps_;
   std::vector<Task> tasks_;
   std::vector<BatchPlan> batches_;
-  std::size_t most_ports_ = 0;
+  std::vector<Location> ports_;
   PlanReport report_;
 };
 

@@ -11,6 +11,7 @@
 #include "engine/harness.h"
 #include "ops/binary.h"
 #include "ops/join.h"
+#include "ops/slice.h"
 #include "ops/unary.h"
 #include "plan/ordering.h"
 #include "support/allocations.h"
@@ -221,6 +222,55 @@ Model fan(int branches, int length, const Op& step) {
 TEST_P(Executors, BranchesReuseTheirOwnMemory) {
   const PlanReport plan = plan_of(fan(2, 20, Probe{[] {}}), settings);
   EXPECT_LE(plan.arena_bytes, 4 * 256 * sizeof(float));
+}
+
+/// Whether the dependencies alone keep apart every two blocks that share memory.
+testing::AssertionResult orders_its_overlaps(const PlanReport& plan) {
+  std::vector<std::set<std::uint32_t>> ancestors;
+  for (const StepReport& step : plan.steps) {
+    std::set<std::uint32_t> all(step.dependencies.begin(), step.dependencies.end());
+    for (const std::uint32_t id : step.dependencies) {
+      all.insert(ancestors[id].begin(), ancestors[id].end());
+    }
+    ancestors.push_back(all);
+  }
+  for (const BlockReport& a : plan.blocks) {
+    for (const BlockReport& b : plan.blocks) {
+      if (&a != &b && a.first_step <= b.first_step && a.offset < b.offset + b.bytes &&
+          b.offset < a.offset + a.bytes && !ancestors[b.first_step].contains(a.last_step)) {
+        return testing::AssertionFailure() << "steps " << a.last_step << " and " << b.first_step;
+      }
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+TEST_P(Executors, ManyLargeBranchesTakeAtMostTwiceTheLinearArena) {
+  constexpr int kSize = 40'000;
+  TestGraph g;
+  const ValueId x = g.input(floats({kSize}));
+  const Probe copy{[] {}};
+  std::vector<ValueId> ends;
+  for (int branch = 0; branch < 12; ++branch) {
+    const ValueId scaled =
+        g.add(ops::Binary{ops::BinaryKind::kMul}, {x, g.constant(floats({}), {1.0 * branch})});
+    ends.push_back(
+        g.add(ops::Slice{}, {g.add(copy, {scaled}), g.integers({branch}), g.integers({1})}));
+  }
+  const Model model = g.model({g.add(ops::Concat{}, ends)});
+  settings = usual_settings(3);
+  const std::size_t linear = plan_of(model, settings).arena_bytes;
+  settings.executor = GetParam();
+  const PlanReport plan = plan_of(model, settings);
+  EXPECT_LE(plan.arena_bytes, 2 * linear);
+  if (GetParam() != ExecutorKind::kLinear) {
+    EXPECT_TRUE(orders_its_overlaps(plan));
+    EXPECT_GT(
+        std::ranges::count(plan.steps, std::vector<std::uint32_t>(), &StepReport::dependencies), 1);
+  }
+  Execution execution(compile(model, settings));
+  EXPECT_EQ(run(execution, {argument({kSize}, Floats(kSize, 1))}),
+            (Reals{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}));
 }
 
 TEST_P(Executors, AWarmRunOnTheHostAllocatesNothing) {
