@@ -106,7 +106,7 @@ const core::Preparation& GraphSession::prepare() {
     shapes.reserve(inputs_.size());
     for (const Input& input : inputs_) shapes.push_back(input.type.shape);
     has_outputs_ = false;
-    preparation_ = engine_.prepare(graph_index_, shapes);
+    preparation_.emplace(engine_.prepare(graph_index_, shapes));
   }
   return *preparation_;
 }

@@ -23,22 +23,21 @@ Preparation Execution::prepare(std::uint32_t graph, std::span<const Shape> input
     if (source.producer(id) != kNoNode) frame.slot(id).refer_to({.shape = source.type(id).shape});
   }
 
-  Preparation preparation;
-  if (const Plan* plan = runner_->prepare(graph)) {
+  const Plan* plan = runner_->prepare(graph);
+  if (plan != nullptr) {
     const Segment& segment = plan->segment();
     for (std::size_t i = 0; i < segment.source_outputs.size(); ++i) {
       frame.slot(segment.source_outputs[i])
           .refer_to({.shape = segment.graph.type(segment.graph.outputs()[i]).shape});
     }
-    preparation.report = plan->report();
-    preparation.report.is_partial = segment.end != source.node_limit();
-  } else {
-    preparation.report.is_partial = source.node_limit() > 0;
   }
-  for (const ValueId id : source.outputs()) {
-    preparation.output_shapes.push_back(frame.slot(id).type.shape);
-  }
-  return preparation;
+  std::vector<Shape> shapes;
+  shapes.reserve(source.outputs().size());
+  for (const ValueId id : source.outputs()) shapes.push_back(frame.slot(id).type.shape);
+  if (plan != nullptr) return {std::move(shapes), plan->shared_report()};
+  const auto nothing = std::make_shared<PlanReport>();
+  nothing->is_partial = source.node_limit() > 0;
+  return {std::move(shapes), nothing};
 }
 
 void Execution::run(std::uint32_t graph, std::span<const Argument> inputs,

@@ -27,7 +27,8 @@ struct Preparation {
   /// Concrete, except for outputs whose shape depends on data: those are as declared.
   std::vector<Shape> output_shapes;
   /// Of the steps up to the first node whose shape depends on data, or the first control flow.
-  PlanReport report;
+  std::shared_ptr<const PlanReport> shared_report;
+  const PlanReport& report = *shared_report;
 };
 
 /// The memory and state that runs need. One caller at a time. After an error it can run again.
@@ -45,7 +46,7 @@ class Execution {
   /// Runs a graph. `destinations` is empty, or has an entry for each output, aligned for its type
   /// and overlapping nothing else. A result goes there if it fits, and otherwise stays in the
   /// execution's own memory. A run on shapes seen before allocates nothing, except in reference
-  /// kernels.
+  /// kernels and to infer a shape from data.
   void run(std::uint32_t graph, std::span<const Argument> inputs,
            std::span<const std::span<std::byte>> destinations = {}, const RunControl& control = {});
 

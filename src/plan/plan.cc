@@ -80,10 +80,10 @@ Plan::Plan(Segment segment, std::vector<Choice> choices, const PlanSettings& set
   const MemoryMap memory(draft, homes, ancestry, scratch_bytes, limit);
   ancestry.add_waits(draft.steps, memory.needed_waits());
 
-  report_.steps.reserve(steps_.size());
+  report_->steps.reserve(steps_.size());
   for (const Step& step : steps_) {
-    report_step(draft, *step.kernel, report_);
-    report_.steps.back().graph = segment_.source_graph;
+    report_step(draft, *step.kernel, *report_);
+    report_->steps.back().graph = segment_.source_graph;
   }
   for (const StepRange range : ranges) {
     const DraftStep& drafted = draft.steps[range.first];
@@ -97,11 +97,12 @@ Plan::Plan(Segment segment, std::vector<Choice> choices, const PlanSettings& set
     for (const ReplicaId id : drafted.replicas) ports_.push_back(memory.locate(id));
     step.scratch_offset = memory.scratch_offset(range.first);
   }
-  tasks_ = make_tasks(draft.steps, ranges, report_.steps);
+  tasks_ = make_tasks(draft.steps, ranges, report_->steps);
 
-  memory.add_to(report_);
-  report_.executor = kExecutorNames.at(static_cast<std::size_t>(executor_));
-  report_.weight_bytes = weights.bytes();
+  memory.add_to(*report_);
+  report_->executor = kExecutorNames.at(static_cast<std::size_t>(executor_));
+  report_->is_partial = !segment_.is_last;
+  report_->weight_bytes = weights.bytes();
 }
 
 void Plan::lower(const Draft& draft, int threads, WeightStore& weights) {

@@ -74,10 +74,11 @@ class Plan {
   [[nodiscard]] const std::vector<Task>& tasks() const { return tasks_; }
   /// By Task::batch.
   [[nodiscard]] const std::vector<BatchPlan>& batches() const { return batches_; }
-  [[nodiscard]] std::size_t arena_bytes() const { return report_.arena_bytes; }
+  [[nodiscard]] std::size_t arena_bytes() const { return report_->arena_bytes; }
   /// Of all steps on the host.
   [[nodiscard]] const std::vector<Location>& ports() const { return ports_; }
-  [[nodiscard]] const PlanReport& report() const { return report_; }
+  [[nodiscard]] const PlanReport& report() const { return *report_; }
+  [[nodiscard]] std::shared_ptr<const PlanReport> shared_report() const { return report_; }
 
  private:
   void lower(const Draft& draft, int threads, WeightStore& weights);
@@ -90,7 +91,7 @@ class Plan {
   std::vector<Task> tasks_;
   std::vector<BatchPlan> batches_;
   std::vector<Location> ports_;
-  PlanReport report_;
+  std::shared_ptr<PlanReport> report_ = std::make_shared<PlanReport>();
 };
 
 }  // namespace neurun::core

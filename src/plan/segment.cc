@@ -19,6 +19,7 @@ class SegmentCutter {
     NodeId id = start;
     while (id < source_.node_limit() && try_append(id, id == start)) ++id;
     segment_.end = id;
+    segment_.is_last = id == source_.node_limit();
     segment_.graph.set_inputs(std::move(inputs_));
     name_outputs(start);
     return std::move(segment_);

@@ -29,6 +29,7 @@ struct Segment {
   std::optional<std::vector<TensorType>> first_outputs;
   /// The first source node after the segment.
   NodeId end = 0;
+  bool is_last = false;
   /// The source graph's index in its model.
   std::uint32_t source_graph = 0;
 };
