@@ -18,7 +18,7 @@ class FunctionRef<Result(Args...)> {
     requires(!std::same_as<F, FunctionRef> && std::invocable<const F&, Args...>)
   FunctionRef(const F& callable)  // NOLINT(google-explicit-constructor)
       : callable_(reinterpret_cast<const std::byte*>(&callable)),
-        call_([](const std::byte* erased, Args... args) -> Result {
+        call_([](const std::byte* erased, Args... args) -> Result {  // NOLINT(*-value-param)
           return (*reinterpret_cast<const F*>(erased))(std::forward<Args>(args)...);
         }) {}
 

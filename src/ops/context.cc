@@ -66,9 +66,9 @@ void InferContext::expect_rank(std::size_t input, int rank) const {
           shape(input), rank);
 }
 
-void InferContext::expect_shape(std::size_t input, const Shape& expected) const {
-  require(shape(input) == expected, "input {} has the shape {}, but must have {}", input,
-          shape(input), expected);
+void InferContext::expect_shape(std::size_t input, const Shape& shape) const {
+  require(this->shape(input) == shape, "input {} has the shape {}, but must have {}", input,
+          this->shape(input), shape);
 }
 
 void InferContext::expect_dtype(std::size_t input, std::initializer_list<DType> allowed) const {

@@ -152,7 +152,7 @@ TemporaryFolder::TemporaryFolder() : path_(testing::TempDir() + "neurun-XXXXXX")
 
 TemporaryFolder::~TemporaryFolder() { std::filesystem::remove_all(path_); }
 
-std::string TemporaryFolder::write(const std::string& name, std::string_view contents) {
+std::string TemporaryFolder::write(const std::string& name, std::string_view contents) const {
   std::filesystem::create_directories(std::filesystem::path(path(name)).parent_path());
   std::ofstream(path(name), std::ios::binary) << contents;
   return path(name);

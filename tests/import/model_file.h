@@ -59,7 +59,7 @@ using Ints = std::vector<std::int32_t>;
 using Floats = std::vector<float>;
 
 /// The schema's numbers.
-enum Code : std::int16_t {
+enum Code : std::uint8_t {
   kAdd = 0,
   kDequantize = 6,
   kFullyConnected = 9,
@@ -115,7 +115,7 @@ class TemporaryFolder {
 
   [[nodiscard]] std::string path(const std::string& name = {}) const { return path_ + "/" + name; }
   /// Makes the folders on the way, and returns the whole path.
-  std::string write(const std::string& name, std::string_view contents);
+  std::string write(const std::string& name, std::string_view contents) const;  // NOLINT(*-use-nodiscard)
 
  private:
   std::string path_;

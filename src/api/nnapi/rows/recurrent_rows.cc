@@ -130,7 +130,7 @@ ValueId joined_along(Translation& t, std::int32_t axis, std::vector<ValueId> par
 }
 
 void quantized_16bit_lstm(Translation& t) {
-  enum Input : std::uint8_t { kWeights = 1, kRecurrent = 5, kBiases = 9, kCell = 13, kOutput };
+  enum Input : std::uint8_t { kWeights = 1, kRecurrent = 5, kBiases = 9, kCell = 13, kOutput = 14 };
   for (const std::size_t input : {std::size_t{0}, std::size_t{kOutput}}) {
     require(t.input_type(input).scale == 0x1p-7F && t.input_type(input).zero_point == 128,
             "input {} must have the scale 1/128 and the zero point 128", input);
