@@ -120,20 +120,23 @@ TfLiteInterpreter::TfLiteInterpreter(neurun::Model model, const TfLiteInterprete
   }
   for (const auto& input : main.inputs) input_indexes_.push_back(static_cast<int>(input.index));
   for (const auto& output : main.outputs) output_indexes_.push_back(static_cast<int>(output.index));
-  mention_foreign_delegate();
+  mention_what_is_unused();
   compile();
 }
 
 void TfLiteInterpreter::add_delegate(const TfLiteDelegate* delegate) {
   const std::optional<int> before = thread_count(options_);
   options_.add(delegate);
-  mention_foreign_delegate();
+  mention_what_is_unused();
   if (thread_count(options_) != before) compile();
 }
 
-void TfLiteInterpreter::mention_foreign_delegate() {
+void TfLiteInterpreter::mention_what_is_unused() {
   if (std::exchange(options_.has_foreign_delegate, false)) {
     reporter().report("a delegate is left unused; for a GPU, set NEURUN_BACKENDS=auto");
+  }
+  if (std::exchange(options_.has_foreign_operator, false)) {
+    reporter().report("a registered operator is left unused, and neurun's own runs");
   }
 }
 

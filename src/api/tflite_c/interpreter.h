@@ -21,6 +21,7 @@ struct TfLiteInterpreterOptions {
   int threads = -1;
   int delegate_threads = -1;
   bool has_foreign_delegate = false;
+  bool has_foreign_operator = false;
   bool can_cancel = false;
   neurun::tflite_c::Reporter reporter;
 
@@ -94,7 +95,7 @@ struct TfLiteInterpreter {
   friend struct TfLiteSignatureRunner;
 
   void compile();
-  void mention_foreign_delegate();
+  void mention_what_is_unused();
   neurun::tflite_c::Tensor& handle(std::uint32_t graph, const neurun::TensorInfo& info);
 
   neurun::Model model_;

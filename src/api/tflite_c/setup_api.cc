@@ -3,6 +3,7 @@
 #include <new>
 
 #include "api/tflite_c/interpreter.h"
+#include "tensorflow/lite/c/c_api_experimental.h"
 #include "tensorflow/lite/delegates/xnnpack/xnnpack_delegate.h"
 
 using neurun::tflite_c::given;
@@ -66,6 +67,23 @@ void TfLiteInterpreterOptionsSetErrorReporter(TfLiteInterpreterOptions* options,
 TfLiteStatus TfLiteInterpreterOptionsEnableCancellation(TfLiteInterpreterOptions* options,
                                                         bool enable) {
   return Reporter{}.status_of([&] { given(options).can_cancel = enable; });
+}
+
+void TfLiteInterpreterOptionsAddBuiltinOp(TfLiteInterpreterOptions* options,
+                                          TfLiteBuiltinOperator /*op*/,
+                                          const TfLiteRegistration* /*registration*/,
+                                          int32_t /*min_version*/, int32_t /*max_version*/) {
+  if (options != nullptr) options->has_foreign_operator = true;
+}
+
+void TfLiteInterpreterOptionsAddCustomOp(TfLiteInterpreterOptions* options, const char* /*name*/,
+                                         const TfLiteRegistration* /*registration*/,
+                                         int32_t /*min_version*/, int32_t /*max_version*/) {
+  if (options != nullptr) options->has_foreign_operator = true;
+}
+
+void TfLiteInterpreterOptionsSetUseNNAPI(TfLiteInterpreterOptions* options, bool enable) {
+  if (options != nullptr) options->has_foreign_delegate |= enable;
 }
 
 TfLiteXNNPackDelegateOptions TfLiteXNNPackDelegateOptionsDefault() { return {}; }

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "base/checked.h"
@@ -53,15 +54,25 @@ Tensor::Tensor(const TensorInfo& info) : TfLiteTensor{}, dtype_(info.dtype), nam
   allocation_type = holds_strings() ? kTfLiteDynamic : kTfLiteArenaRw;
   buffer_handle = -1;
   dims_signature = fill_int_array(dims_signature_, info.shape_signature);
-  reshape(info.shape);
 
   const auto& [scales, zero_points, axis] = info.quantization;
-  if (scales.empty()) return;
   if (scales.size() == 1) params = {scales[0], zero_points[0]};
   affine_ = {fill_c_array<TfLiteFloatArray>(scales_, scales,
                                             [](float scale) { return std::bit_cast<int>(scale); }),
              fill_int_array(zero_points_, zero_points), axis};
-  quantization = {kTfLiteAffineQuantization, &affine_};
+  if (!scales.empty()) quantization = {kTfLiteAffineQuantization, &affine_};
+  reshape(info.shape);
+}
+
+Tensor::~Tensor() {
+  forget_memory_if_replaced();
+  std::free(dims);
+}
+
+void Tensor::forget_memory_if_replaced() {
+  if (!holds_strings() || allocation_type == kTfLiteDynamic) return;
+  std::ignore = memory_.release();
+  capacity_ = 0;
 }
 
 void Tensor::reshape(std::span<const std::int64_t> shape) {
@@ -72,7 +83,12 @@ void Tensor::reshape(std::span<const std::int64_t> shape) {
         "a tensor cannot have the shape {}", format_dims(shape));
   }
   shape_.assign(shape.begin(), shape.end());
-  dims = fill_int_array(dims_, shape_);
+  auto* extents = static_cast<TfLiteIntArray*>(std::malloc(sizeof(int) * (1 + shape.size())));
+  if (extents == nullptr) throw std::bad_alloc();
+  extents->size = static_cast<int>(shape.size());
+  std::ranges::transform(shape_, &extents->data[0],
+                         [](auto extent) { return static_cast<int>(extent); });
+  std::free(std::exchange(dims, extents));
   bytes = size;
   data.data = nullptr;
 }
@@ -82,16 +98,18 @@ void Tensor::allocate() {
 }
 
 void Tensor::set_byte_size(std::size_t size) {
+  forget_memory_if_replaced();
   if (size > capacity_ || !memory_) {
     decltype(memory_) larger(
         static_cast<std::byte*>(std::calloc(std::max<std::size_t>(size, 1), 1)), std::free);
     if (!larger) throw std::bad_alloc();
-    if (data.data != nullptr) std::copy_n(memory_.get(), bytes, larger.get());
+    if (data.data != nullptr) std::memcpy(larger.get(), data.data, std::min(bytes, size));
     memory_ = std::move(larger);
     capacity_ = size;
   }
   bytes = size;
   data.data = memory_.get();
+  if (holds_strings()) allocation_type = kTfLiteDynamic;
 }
 
 void Tensor::point_at_constant(std::span<const std::byte> constant) {

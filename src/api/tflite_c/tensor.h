@@ -18,7 +18,7 @@ class Tensor : public TfLiteTensor {
   explicit Tensor(const TensorInfo& info);
   Tensor(const Tensor&) = delete;
   Tensor& operator=(const Tensor&) = delete;
-  ~Tensor() = default;
+  ~Tensor();
 
   [[nodiscard]] const Dims& shape() const { return shape_; }
   [[nodiscard]] bool holds_strings() const { return dtype_ == DType::kString; }
@@ -40,12 +40,13 @@ class Tensor : public TfLiteTensor {
 
  private:
   void pack(std::span<const std::string_view> strings);
+  /// Go's binding writes strings by freeing `data` and `dims`, and putting its own in their place.
+  void forget_memory_if_replaced();
 
   DType dtype_;
   std::string name_;
   Dims shape_;
-  /// What the C arrays lie in: a count, then the elements.
-  std::vector<int> dims_;
+  /// What the C arrays but `dims` lie in: a count, then the elements.
   std::vector<int> dims_signature_;
   std::vector<int> scales_;
   std::vector<int> zero_points_;

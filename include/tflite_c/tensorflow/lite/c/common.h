@@ -81,6 +81,28 @@ struct TfLiteTensor {
   const TfLiteIntArray* dims_signature;
 };
 
+/* neurun runs no operators written against the next three. They are here because bindings, such as
+ * Go's, do not compile without them. */
+typedef struct TfLiteNode TfLiteNode;
+typedef struct TfLiteContext TfLiteContext;
+
+typedef struct TfLiteRegistration {
+  void* (*init)(TfLiteContext* context, const char* buffer, size_t length);
+  void (*free)(TfLiteContext* context, void* buffer);
+  TfLiteStatus (*prepare)(TfLiteContext* context, TfLiteNode* node);
+  TfLiteStatus (*invoke)(TfLiteContext* context, TfLiteNode* node);
+  const char* (*profiling_string)(const TfLiteContext* context, const TfLiteNode* node);
+  int32_t builtin_code;
+  const char* custom_name;
+  int version;
+} TfLiteRegistration;
+
+struct TfLiteContext {
+  TfLiteStatus (*GetExecutionPlan)(TfLiteContext* context, TfLiteIntArray** execution_plan);
+  TfLiteStatus (*GetNodeAndRegistration)(TfLiteContext* context, int node_index, TfLiteNode** node,
+                                         TfLiteRegistration** registration);
+};
+
 /* Such as "FLOAT32". */
 TFL_CAPI_EXPORT const char* TfLiteTypeGetName(TfLiteType type);
 

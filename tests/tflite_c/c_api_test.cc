@@ -1,0 +1,267 @@
+// The suite LikeTfLite also passes on TensorFlow Lite's own library, with that in LD_PRELOAD.
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+
+#include "import/model_file.h"
+#include "tensorflow/lite/c/c_api_experimental.h"
+#include "tensorflow/lite/delegates/xnnpack/xnnpack_delegate.h"
+
+namespace neurun::test {
+namespace {
+
+template <auto kDelete>
+struct Deleter {
+  void operator()(auto* handle) const { kDelete(handle); }
+};
+
+/// An interpreter, with what it is made from and what it reports.
+struct Client {
+  explicit Client(ModelFile file = {}) {
+    // TensorFlow Lite refuses an empty name that has no final zero.
+    for (Flat& code : file.root.lists[slot::model::kOperatorCodes]) {
+      std::erase_if(code.vectors, [](const auto& field) { return field.second.bytes.empty(); });
+    }
+    bytes = file.bytes();
+    const auto collect = [](void* self, const char* format, va_list arguments) {
+      std::array<char, 500> text{};
+      std::vsnprintf(text.data(), text.size(), format, arguments);
+      static_cast<Client*>(self)->messages += text.data();
+    };
+    TfLiteInterpreterOptionsSetErrorReporter(options.get(), collect, this);
+    model.reset(TfLiteModelCreateWithErrorReporter(bytes.data(), bytes.size(), collect, this));
+  }
+
+  TfLiteInterpreter* start() {
+    interpreter.reset(TfLiteInterpreterCreate(model.get(), options.get()));
+    EXPECT_EQ(TfLiteInterpreterAllocateTensors(interpreter.get()), kTfLiteOk) << messages;
+    return interpreter.get();
+  }
+
+  [[nodiscard]] bool was_told(std::string_view words) const {
+    return messages.find(words) != std::string::npos;
+  }
+
+  std::string bytes;
+  std::string messages;
+  std::unique_ptr<TfLiteModel, Deleter<TfLiteModelDelete>> model;
+  std::unique_ptr<TfLiteInterpreterOptions, Deleter<TfLiteInterpreterOptionsDelete>> options{
+      TfLiteInterpreterOptionsCreate()};
+  std::unique_ptr<TfLiteInterpreter, Deleter<TfLiteInterpreterDelete>> interpreter;
+};
+
+TfLiteStatus put(TfLiteTensor* tensor, const Floats& values) {
+  return TfLiteTensorCopyFromBuffer(tensor, values.data(), values.size() * sizeof(float));
+}
+
+Floats get(const TfLiteTensor* tensor) {
+  Floats values(TfLiteTensorByteSize(tensor) / sizeof(float));
+  EXPECT_EQ(TfLiteTensorCopyToBuffer(tensor, values.data(), TfLiteTensorByteSize(tensor)),
+            kTfLiteOk);
+  return values;
+}
+
+std::ptrdiff_t thread_count() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+}
+
+TEST(LikeTfLite, HandlesAndAddressesOutliveRuns) {
+  Client client;
+  TfLiteInterpreter* interpreter = client.start();
+  ASSERT_EQ(TfLiteInterpreterGetInputTensorCount(interpreter), 1);
+  auto* x = static_cast<float*>(TfLiteTensorData(TfLiteInterpreterGetInputTensor(interpreter, 0)));
+  const TfLiteTensor* output = TfLiteInterpreterGetOutputTensor(interpreter, 0);
+  const float* y = output->data.f;
+  for (const float value : {1.0F, 5.0F}) {
+    x[0] = x[1] = value;
+    ASSERT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk);
+    EXPECT_EQ(get(output), (Floats{10 + value, 20 + value}));
+    EXPECT_EQ(y[1], 20 + value);
+  }
+  EXPECT_EQ(TfLiteTensorType(output), kTfLiteFloat32);
+  EXPECT_EQ(TfLiteInterpreterOutputTensorIndices(interpreter)[0], 2);
+  EXPECT_EQ(get(TfLiteInterpreterGetTensor(interpreter, 1)), (Floats{10, 20}));
+}
+
+TEST(LikeTfLite, ResizingNeedsAllocationAndKeepsHandles) {
+  Client client;
+  TfLiteInterpreter* interpreter = client.start();
+  TfLiteTensor* input = TfLiteInterpreterGetInputTensor(interpreter, 0);
+  const TfLiteTensor* output = TfLiteInterpreterGetOutputTensor(interpreter, 0);
+  const Ints unfit{3};
+  ASSERT_EQ(TfLiteInterpreterResizeInputTensor(interpreter, 0, unfit.data(), 1), kTfLiteOk);
+  EXPECT_EQ(TfLiteInterpreterAllocateTensors(interpreter), kTfLiteError);
+  const Ints shape{2, 2};
+  ASSERT_EQ(TfLiteInterpreterResizeInputTensor(interpreter, 0, shape.data(), 2), kTfLiteOk);
+  EXPECT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteError);
+  EXPECT_TRUE(client.was_told("not ready"));
+  ASSERT_EQ(TfLiteInterpreterAllocateTensors(interpreter), kTfLiteOk);
+  EXPECT_EQ(TfLiteTensorNumDims(output), 2);
+  EXPECT_EQ(TfLiteTensorDim(output, 0), 2);
+  EXPECT_EQ(put(input, {1, 2}), kTfLiteError);
+  ASSERT_EQ(put(input, {1, 2, 3, 4}), kTfLiteOk);
+  ASSERT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk);
+  EXPECT_EQ(get(output), (Floats{11, 22, 13, 24}));
+}
+
+TEST(LikeTfLite, QuantizationIsInTheCallAndTheFields) {
+  ModelFile file;
+  file.store(kInt8, {2}, "\1\2")
+      .table(slot::tensor::kQuantization)
+      .set(slot::quantization::kScales, Floats{0.5})
+      .set(slot::quantization::kZeroPoints, std::vector<std::int64_t>{3});
+  file.dequantize_constant();
+  Client client(file);
+  const TfLiteTensor* tensor = TfLiteInterpreterGetTensor(client.start(), 1);
+  EXPECT_EQ(TfLiteTensorQuantizationParams(tensor).scale, 0.5);
+  EXPECT_EQ(TfLiteTensorQuantizationParams(tensor).zero_point, 3);
+  EXPECT_STREQ(TfLiteTypeGetName(tensor->type), "INT8");
+  ASSERT_EQ(tensor->quantization.type, kTfLiteAffineQuantization);
+  EXPECT_EQ(static_cast<TfLiteAffineQuantization*>(tensor->quantization.params)->scale->data[0],
+            0.5);
+}
+
+TEST(LikeTfLite, RunsASignature) {
+  ModelFile file;
+  file.tensor(0)
+      .set(slot::tensor::kShape, Ints{1, 1})
+      .set(slot::tensor::kShapeSignature, Ints{-1, 1});
+  Flat& signature =
+      file.root.append(slot::model::kSignatures).set_text(slot::signature::kName, "add");
+  signature.append(slot::signature::kInputs).set_text(slot::port::kName, "x");
+  signature.append(slot::signature::kOutputs)
+      .set_text(slot::port::kName, "y")
+      .set(slot::port::kTensor, 2);
+  Client client(file);
+  TfLiteInterpreter* interpreter = client.start();
+  ASSERT_EQ(TfLiteInterpreterGetSignatureCount(interpreter), 1);
+  EXPECT_STREQ(TfLiteInterpreterGetSignatureKey(interpreter, 0), "add");
+  EXPECT_EQ(TfLiteInterpreterGetSignatureRunner(interpreter, "other"), nullptr);
+  TfLiteSignatureRunner* runner = TfLiteInterpreterGetSignatureRunner(interpreter, "add");
+  EXPECT_STREQ(TfLiteSignatureRunnerGetOutputName(runner, 0), "y");
+  EXPECT_EQ(TfLiteSignatureRunnerGetInputTensor(runner, "other"), nullptr);
+  const Ints shape{2, 1};
+  ASSERT_EQ(TfLiteSignatureRunnerResizeInputTensor(runner, "x", shape.data(), 2), kTfLiteOk);
+  ASSERT_EQ(TfLiteSignatureRunnerAllocateTensors(runner), kTfLiteOk);
+  ASSERT_EQ(put(TfLiteSignatureRunnerGetInputTensor(runner, "x"), {1, 2}), kTfLiteOk);
+  ASSERT_EQ(TfLiteSignatureRunnerInvoke(runner), kTfLiteOk);
+  EXPECT_EQ(get(TfLiteSignatureRunnerGetOutputTensor(runner, "y")), (Floats{11, 21, 12, 22}));
+  TfLiteSignatureRunnerDelete(runner);
+}
+
+/// Gives its one string back.
+ModelFile string_echo() {
+  constexpr std::int32_t kReshape = 22;
+  constexpr std::int8_t kInt32 = 2;
+  ModelFile file;
+  for (const std::size_t index : {0U, 2U}) {
+    file.tensor(index).set(slot::tensor::kType, kString).set(slot::tensor::kShape, Ints{1});
+  }
+  file.store(kInt32, {1}, bytes_of(Ints{1}));
+  file.subgraph().lists[slot::subgraph::kOperators].clear();
+  file.add_op(kReshape, {0, 1}, {2});
+  return file;
+}
+
+std::string echoed(TfLiteInterpreter* interpreter) {
+  EXPECT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk);
+  const TfLiteTensor* output = TfLiteInterpreterGetOutputTensor(interpreter, 0);
+  return {output->data.raw, output->bytes};
+}
+
+TEST(LikeTfLite, StringsArePacked) {
+  Client client(string_echo());
+  TfLiteInterpreter* interpreter = client.start();
+  TfLiteTensor* input = TfLiteInterpreterGetInputTensor(interpreter, 0);
+  const std::string packed = bytes_of(Ints{1, 12, 15}) + "abc";
+  ASSERT_EQ(TfLiteTensorRealloc(packed.size(), input), kTfLiteOk);
+  ASSERT_EQ(TfLiteTensorCopyFromBuffer(input, packed.data(), packed.size()), kTfLiteOk);
+  EXPECT_EQ(echoed(interpreter), packed);
+}
+
+TEST(LikeTfLite, AProgramMayReplaceAStringTensorsMemory) {
+  std::string packed = bytes_of(Ints{1, 12, 14}) + "go";
+  Client client(string_echo());
+  TfLiteInterpreter* interpreter = client.start();
+  TfLiteTensor* input = TfLiteInterpreterGetInputTensor(interpreter, 0);
+  std::free(std::exchange(input->data.raw, packed.data()));
+  input->bytes = packed.size();
+  input->allocation_type = kTfLiteMmapRo;
+  std::free(std::exchange(input->dims, static_cast<TfLiteIntArray*>(std::malloc(2 * sizeof(int)))));
+  input->dims->size = input->dims->data[0] = 1;
+  EXPECT_EQ(echoed(interpreter), packed);
+}
+
+TEST(TfLiteC, BadlyPackedStringsAreRefused) {
+  Client client(string_echo());
+  TfLiteTensor* input = TfLiteInterpreterGetInputTensor(client.start(), 0);
+  for (const Ints& words : {Ints{1, 12, 99}, Ints{7}, Ints{1, 12, 8}, Ints{0, 8}}) {
+    TfLiteTensorRealloc(words.size() * sizeof(int), input);
+    TfLiteTensorCopyFromBuffer(input, words.data(), input->bytes);
+    EXPECT_EQ(TfLiteInterpreterInvoke(client.interpreter.get()), kTfLiteError);
+  }
+}
+
+TEST(TfLiteC, TheDelegateGivesItsThreadCount) {
+  Client client;
+  TfLiteXNNPackDelegateOptions options = TfLiteXNNPackDelegateOptionsDefault();
+  options.num_threads = 3;
+  TfLiteDelegate* delegate = TfLiteXNNPackDelegateCreate(&options);
+  TfLiteInterpreterOptionsAddDelegate(client.options.get(), delegate);
+  TfLiteInterpreterOptionsSetNumThreads(client.options.get(), 1);
+  TfLiteInterpreter* interpreter = client.start();
+  const std::ptrdiff_t before = thread_count();
+  const Ints shape{1 << 20, 2};
+  TfLiteInterpreterResizeInputTensor(interpreter, 0, shape.data(), 2);
+  TfLiteInterpreterAllocateTensors(interpreter);
+  EXPECT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk);
+  EXPECT_EQ(thread_count() - before, 2);
+  EXPECT_EQ(client.messages, "");
+  TfLiteXNNPackDelegateDelete(delegate);
+}
+
+TEST(TfLiteC, SaysWhatItLeavesUnused) {
+  Client client;
+  const TfLiteRegistration registration{};
+  TfLiteInterpreterOptionsAddCustomOp(client.options.get(), "Mine", &registration, 1, 1);
+  TfLiteInterpreterOptionsSetUseNNAPI(client.options.get(), true);
+  client.start();
+  EXPECT_TRUE(client.was_told("operator is left unused"));
+  EXPECT_TRUE(client.was_told("delegate is left unused"));
+}
+
+TEST(TfLiteC, ABadModelIsNullWithItsCause) {
+  ModelFile file;
+  file.add_op(kCustom, {2}, {}, "100%s unknown");
+  const Client client(file);
+  EXPECT_EQ(client.model, nullptr);
+  EXPECT_TRUE(client.was_told("100%s unknown"));
+  EXPECT_EQ(TfLiteModelCreateFromFile("missing.tflite"), nullptr);
+}
+
+TEST(TfLiteC, MisuseIsAnErrorAndNoCrash) {
+  Client client;
+  TfLiteInterpreter* interpreter = client.start();
+  client.model.reset();
+  const Ints negative{-2};
+  EXPECT_EQ(TfLiteInterpreterResizeInputTensor(interpreter, 0, negative.data(), 1), kTfLiteError);
+  EXPECT_EQ(TfLiteInterpreterResizeInputTensor(interpreter, 0, nullptr, 1), kTfLiteError);
+  EXPECT_EQ(TfLiteInterpreterResizeInputTensor(interpreter, 1, negative.data(), 0), kTfLiteError);
+  EXPECT_EQ(TfLiteInterpreterGetInputTensor(interpreter, -1), nullptr);
+  EXPECT_EQ(TfLiteInterpreterGetOutputTensor(interpreter, 1), nullptr);
+  EXPECT_EQ(TfLiteInterpreterGetTensor(interpreter, 3), nullptr);
+  EXPECT_EQ(put(TfLiteInterpreterGetTensor(interpreter, 1), {1, 2}), kTfLiteError);
+  EXPECT_EQ(put(nullptr, {1, 2}), kTfLiteError);
+  EXPECT_EQ(TfLiteInterpreterCancel(interpreter), kTfLiteError);
+  EXPECT_EQ(TfLiteInterpreterCreate(nullptr, nullptr), nullptr);
+  EXPECT_EQ(TfLiteInterpreterInvoke(nullptr), kTfLiteError);
+  EXPECT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk);
+}
+
+}  // namespace
+}  // namespace neurun::test
