@@ -7,7 +7,7 @@ if(NOT SKBUILD)
   endif()
 endif()
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -16,8 +16,9 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/neurun)
 nanobind_add_module(neurun_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN neurun
                     src/arrays.cc src/caller.cc src/module.cc src/runner.cc)
 target_compile_options(nanobind-static PRIVATE -w)
-target_compile_definitions(neurun_python PRIVATE NEURUN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(neurun_python PRIVATE neurun_api)
+target_compile_definitions(neurun_python PRIVATE NEURUN_VERSION="${PROJECT_VERSION}"
+                           NPY_NO_DEPRECATED_API=NPY_1_23_API_VERSION)
+target_link_libraries(neurun_python PRIVATE neurun_api Python::NumPy)
 target_link_options(neurun_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(neurun_python PROPERTIES OUTPUT_NAME _native
                       LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD ${NEURUN_UNITY})
@@ -27,3 +28,5 @@ file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 foreach(module IN LISTS modules)
   configure_file(${module} ${module} COPYONLY)
 endforeach()
+# As pip does on installing. A change to a module runs this file again.
+execute_process(COMMAND ${Python_EXECUTABLE} -m compileall -q -f ${package} COMMAND_ERROR_IS_FATAL ANY)

@@ -42,7 +42,8 @@ class NEURUN_API Model {
   [[nodiscard]] bool is_stateful() const;
 
   [[nodiscard]] std::uint32_t graph_count() const;
-  /// These two are read on each call, and are in the order of their indexes in the file.
+  /// These three are read on each call, and go by the indexes of the file.
+  [[nodiscard]] TensorDetails tensor(std::uint32_t index, std::uint32_t graph = 0) const;
   [[nodiscard]] std::vector<TensorDetails> tensors(std::uint32_t graph = 0) const;
   [[nodiscard]] std::vector<OperationInfo> operations(std::uint32_t graph = 0) const;
   /// Throws unless the tensor is a constant.

@@ -1,9 +1,25 @@
 """An on-device neural-network runtime, with LiteRT's Interpreter API and a short one of its own."""
 
-from neurun._drop_in import replace_litert
+import importlib
+from typing import TYPE_CHECKING
+
 from neurun._native import version as __version__
 from neurun.interpreter import Interpreter, OpResolverType, SignatureRunner, load_delegate
-from neurun.model import Model, Signature, TensorSpec, load
+
+if TYPE_CHECKING:
+    from neurun._drop_in import replace_litert
+    from neurun.model import Model, Signature, TensorSpec, load
+else:
+    # These two modules take longer to import than a small model takes to start.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = "._drop_in" if name == "replace_litert" else ".model"
+        return globals().setdefault(name, getattr(importlib.import_module(module, __name__), name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "Interpreter",

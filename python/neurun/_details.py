@@ -1,39 +1,15 @@
 """LiteRT's descriptions of tensors and operations."""
 
+from __future__ import annotations
+
 import importlib
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from neurun import _native
-
-
-class QuantizationParameters(TypedDict):
-    scales: NDArray[np.float32]
-    zero_points: NDArray[np.int32]
-    quantized_dimension: int
-    block_size: int
-
-
-class TensorDetails(TypedDict):
-    name: str
-    index: int
-    shape: NDArray[np.int32]
-    shape_signature: NDArray[np.int32]
-    dtype: type[Any]
-    quantization: tuple[float, int]
-    quantization_parameters: QuantizationParameters
-    sparsity_parameters: dict[str, object]
-
-
-class OperationDetails(TypedDict):
-    index: int
-    op_name: str
-    inputs: NDArray[np.int32]
-    outputs: NDArray[np.int32]
-    operand_types: list[type[Any]]
-    result_types: list[type[Any]]
+if TYPE_CHECKING:
+    from neurun import _native
+    from neurun._types import OperationDetails, TensorDetails
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:

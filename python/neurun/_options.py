@@ -1,11 +1,15 @@
 """Keyword arguments as options. The names and the checks are those of the C++ table."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from neurun import _native
 
-OptionValue = str | int | os.PathLike[str] | Sequence[str] | Mapping[str | int, str] | None
+if TYPE_CHECKING:
+    from neurun._types import OptionValue
 
 
 def _as_text(value: OptionValue) -> str:

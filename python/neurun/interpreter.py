@@ -1,17 +1,23 @@
 """LiteRT's Interpreter API. The calls of an inference are inherited from C++ as they are."""
 
+from __future__ import annotations
+
 import enum
-import operator
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from neurun import _native
-from neurun._details import OperationDetails, TensorDetails, describe_operation, describe_tensor
-from neurun._options import OptionValue, make_options
+from neurun._details import describe_operation, describe_tensor
+from neurun._options import make_options
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+
+    from numpy.typing import ArrayLike, NDArray
+
+    from neurun._types import OperationDetails, OptionValue, TensorDetails
 
 __all__ = [
     "Delegate",
@@ -82,7 +88,7 @@ class SignatureRunner:
     """Runs a signature, on the tensors and variables of the interpreter that it came from."""
 
     def __init__(
-        self, interpreter: "Interpreter | None" = None, signature_key: str | None = None
+        self, interpreter: Interpreter | None = None, signature_key: str | None = None
     ) -> None:
         if interpreter is None:
             raise ValueError("None interpreter provided.")
@@ -164,9 +170,9 @@ class Interpreter(_native.Runner):
         self._signatures = {signature.name: signature for signature in model.signatures()}
         main = model.main_signature()
         self._inputs, self._outputs = main.inputs, main.outputs
-        self._listed: dict[int, list[_native.Tensor]] = {}
+        self._described: dict[tuple[int, int], _native.Tensor] = {}
         run = _keeping_all_tensors(model) if self._keeps_all else model
-        super().__init__(_native.CompiledModel(run, settings))
+        super().__init__(run, settings)
 
     @property
     def experimental_compress_quantization_zero_points(self) -> bool:
@@ -183,7 +189,9 @@ class Interpreter(_native.Runner):
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[TensorDetails]:
         """Every tensor of the file, whether or not a run keeps it."""
-        tensors = self._tensors(subgraph_index)
+        if not 0 <= subgraph_index < self.num_subgraphs():
+            raise ValueError(f"subgraph_index is out of range: {subgraph_index}")
+        tensors = self._model.tensors(subgraph_index)
         shapes = self._knowing_inner_shapes() if subgraph_index == 0 else self
         return [
             describe_tensor(
@@ -239,32 +247,23 @@ class Interpreter(_native.Runner):
         }
 
     def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> TensorDetails:
-        tensors = self._tensors(subgraph_index)
-        if not 0 <= tensor_index < len(tensors):
-            raise ValueError(f"Invalid tensor index {tensor_index}: the graph has {len(tensors)}")
         shape = self._shape(tensor_index, subgraph_index)
-        return describe_tensor(tensors[tensor_index], shape, self._compress_zero_points)
+        if tensor_index < 0:
+            raise ValueError(f"Invalid tensor index {tensor_index}")
+        if (key := (tensor_index, subgraph_index)) not in self._described:
+            self._described[key] = self._model.tensor(*key)
+        return describe_tensor(self._described[key], shape, self._compress_zero_points)
 
     def _get_ops_details(self) -> list[OperationDetails]:
-        operations = enumerate(self._model.operations(0))
-        return [describe_operation(index, each, self._tensors(0)) for index, each in operations]
-
-    def _tensors(self, graph: int) -> list[_native.Tensor]:
-        graph = operator.index(graph)
-        if graph not in self._listed:
-            if not 0 <= graph < self.num_subgraphs():
-                raise ValueError(
-                    f"subgraph_index is out of range: {graph}, of {self.num_subgraphs()} subgraphs"
-                )
-            self._listed[graph] = self._model.tensors(graph)
-        return self._listed[graph]
+        tensors, operations = self._model.tensors(0), self._model.operations(0)
+        return [describe_operation(index, each, tensors) for index, each in enumerate(operations)]
 
     def _knowing_inner_shapes(self) -> _native.Runner:
         """Fusion loses inner tensors, so a twin that keeps them is planned, and never run."""
         if self._keeps_all or not self._is_allocated(0):
             return self
         options = make_options({"backends": "reference", "threads": 1})
-        twin = _native.Runner(_native.CompiledModel(_keeping_all_tensors(self._model), options))
+        twin = _native.Runner(_keeping_all_tensors(self._model), options)
         for info in self._inputs:
             twin._resize(info.index, self._shape(info.index, 0) or [], 0)
         twin.allocate_tensors()

@@ -1,22 +1,26 @@
 """The short API: a model is a function from arrays to arrays."""
 
-import copy
+from __future__ import annotations
+
 import os
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from neurun import _native
 from neurun._details import numpy_dtype
-from neurun._options import OptionValue, make_options
+from neurun._options import make_options
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from numpy.typing import ArrayLike, NDArray
+
+    from neurun._types import OptionValue
 
 
-@dataclass(frozen=True)
-class TensorSpec:
+class TensorSpec(NamedTuple):
     """An input or an output. If it has a scale, it holds real / scale + zero_point."""
 
     name: str
@@ -27,8 +31,7 @@ class TensorSpec:
     zero_point: int = 0
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     """A way into a model."""
 
     inputs: tuple[TensorSpec, ...]
@@ -133,9 +136,10 @@ class Model:
             with self._state_lock:
                 self._idle[0].reset()
 
-    def clone(self) -> "Model":
+    def clone(self) -> Model:
         """A model on the same weights and threads, with a fresh state of its own."""
-        twin = copy.copy(self)
+        twin = object.__new__(Model)
+        vars(twin).update(vars(self))
         twin._start_afresh()
         return twin
 

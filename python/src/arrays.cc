@@ -1,8 +1,8 @@
 #include "arrays.h"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <numpy/ndarrayobject.h>
 
 #include <algorithm>
 
@@ -12,6 +12,8 @@ namespace neurun::python {
 namespace {
 
 nb::module_ numpy() { return nb::module_::import_("numpy"); }
+
+PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
 nb::object numpy_dtype_of(DType dtype) {
   // Importing this package teaches NumPy the name.
@@ -39,11 +41,29 @@ nb::str to_text(std::string_view text) {
   return nb::steal<nb::str>(decoded);
 }
 
-ArrayType::ArrayType(DType dtype)
-    : dtype_(dtype),
-      numpy_dtype_(numpy_dtype_of(dtype)),
-      dtype_attribute_(nb::steal(PyUnicode_InternFromString("dtype"))),
-      empty_(numpy().attr("empty")) {}
+void load_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+}
+
+std::span<std::byte> bytes_of(nb::handle array) {
+  return {reinterpret_cast<std::byte*>(PyArray_BYTES(as_array(array))),
+          static_cast<std::size_t>(PyArray_NBYTES(as_array(array)))};
+}
+
+std::span<const std::int64_t> shape_of(nb::handle array) {
+  return {PyArray_DIMS(as_array(array)), static_cast<std::size_t>(PyArray_NDIM(as_array(array)))};
+}
+
+ArrayType::ArrayType(DType dtype) : dtype_(dtype), numpy_dtype_(numpy_dtype_of(dtype)) {}
+
+nb::object ArrayType::make(std::span<const std::int64_t> shape, std::byte* data) const {
+  PyObject* array = PyArray_NewFromDescr(
+      &PyArray_Type, reinterpret_cast<PyArray_Descr*>(numpy_dtype_.inc_ref().ptr()),
+      static_cast<int>(shape.size()), shape.data(), nullptr, data,
+      data == nullptr ? 0 : NPY_ARRAY_WRITEABLE, nullptr);
+  if (array == nullptr) throw nb::python_error();
+  return nb::steal(array);
+}
 
 nb::object ArrayType::to_array(const TensorRef& tensor) const {
   nb::object array = empty(tensor.shape);
@@ -55,14 +75,12 @@ nb::object ArrayType::to_array(const TensorRef& tensor) const {
     }
     return array;
   }
-  PythonBuffer buffer;
-  buffer.open(array);
   if (dtype_ == DType::kBool) {
     // NumPy knows only 0 and 1.
-    std::ranges::transform(tensor.bytes, buffer.bytes().begin(),
+    std::ranges::transform(tensor.bytes, bytes_of(array).begin(),
                            [](std::byte stored) { return std::min(stored, std::byte{1}); });
   } else {
-    std::ranges::copy(tensor.bytes, buffer.bytes().begin());
+    std::ranges::copy(tensor.bytes, bytes_of(array).begin());
   }
   return array;
 }
@@ -72,26 +90,11 @@ nb::object ArrayType::zeros(std::span<const std::int64_t> shape) const {
   return numpy().attr("full")(to_list(shape), nb::bytes(""), numpy_dtype_);
 }
 
-nb::object ArrayType::empty(std::span<const std::int64_t> shape) const {
-  return empty_(to_list(shape), numpy_dtype_);
-}
-
 nb::object ArrayType::view(std::span<std::byte> bytes, std::span<const std::int64_t> shape,
                            nb::handle owner) const {
-  if (bytes.empty()) return empty(shape);
-  const nb::ndarray<nb::numpy, std::uint8_t> raw(bytes.data(), {bytes.size()}, owner);
-  return numpy().attr("ndarray")(to_list(shape), numpy_dtype_,
-                                 nb::cast(raw, nb::rv_policy::reference));
-}
-
-bool PythonBuffer::try_open(nb::handle object) {
-  if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS) == 0) return true;
-  PyErr_Clear();
-  return false;
-}
-
-void PythonBuffer::open(nb::handle object) {
-  if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
+  nb::object array = make(shape, bytes.data());
+  if (PyArray_SetBaseObject(as_array(array), owner.inc_ref().ptr()) < 0) throw nb::python_error();
+  return array;
 }
 
 ArrayArgument::ArrayArgument(nb::handle value, const ArrayType& type)
@@ -104,17 +107,17 @@ ArrayArgument::ArrayArgument(nb::handle value, const ArrayType& type)
 }
 
 void ArrayArgument::read_numbers(nb::handle value, const ArrayType& type) {
-  const bool is_plain_array =
-      nb::getattr(value, type.dtype_attribute_, nb::none()).is(type.numpy_dtype_) &&
-      buffer_.try_open(value);
-  if (!is_plain_array) {
+  if (PyArray_Check(value.ptr()) != 0 && PyArray_IS_C_CONTIGUOUS(as_array(value)) != 0 &&
+      reinterpret_cast<PyObject*>(PyArray_DESCR(as_array(value))) == type.numpy_dtype_.ptr()) {
+    array_ = nb::borrow(value);
+  } else {
     const nb::object array = numpy().attr("asarray")(value);
     const nb::object given = array.attr("dtype").attr("newbyteorder")("=");
     if (!given.equal(type.numpy_dtype_)) refuse_type(to_string(type.dtype_), given);
-    buffer_.open(numpy().attr("asarray")(array, type.numpy_dtype_, "C"));
+    array_ = numpy().attr("asarray")(array, type.numpy_dtype_, "C");
   }
-  tensor_.shape = buffer_.shape();
-  tensor_.bytes = buffer_.bytes();
+  tensor_.shape = shape_of(array_);
+  tensor_.bytes = bytes_of(array_);
 }
 
 void ArrayArgument::read_strings(nb::handle value) {

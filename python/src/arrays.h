@@ -1,4 +1,4 @@
-// NumPy arrays in and out, through the buffer protocol, so that no NumPy headers are needed.
+// NumPy arrays in and out.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -15,6 +15,13 @@ namespace nb = nanobind;
 /// Bytes that are not UTF-8 are replaced.
 nb::str to_text(std::string_view text);
 
+/// Comes before everything below.
+void load_numpy();
+
+/// These two take a C-contiguous array.
+std::span<std::byte> bytes_of(nb::handle array);
+std::span<const std::int64_t> shape_of(nb::handle array);
+
 /// The NumPy side of one element type, looked up once.
 class ArrayType {
  public:
@@ -23,7 +30,9 @@ class ArrayType {
   /// A copy. Strings become an array of bytes objects.
   [[nodiscard]] nb::object to_array(const TensorRef& tensor) const;
   [[nodiscard]] nb::object zeros(std::span<const std::int64_t> shape) const;
-  [[nodiscard]] nb::object empty(std::span<const std::int64_t> shape) const;
+  [[nodiscard]] nb::object empty(std::span<const std::int64_t> shape) const {
+    return make(shape, nullptr);
+  }
   /// A writable array over numbers that `owner` keeps alive.
   [[nodiscard]] nb::object view(std::span<std::byte> bytes, std::span<const std::int64_t> shape,
                                 nb::handle owner) const;
@@ -33,33 +42,11 @@ class ArrayType {
  private:
   friend class ArrayArgument;
 
+  /// Over `data`, or over new memory if that is null.
+  [[nodiscard]] nb::object make(std::span<const std::int64_t> shape, std::byte* data) const;
+
   DType dtype_;
   nb::object numpy_dtype_;
-  nb::object dtype_attribute_;
-  nb::object empty_;
-};
-
-/// A Python object's contiguous bytes, for as long as this lives.
-class PythonBuffer {
- public:
-  PythonBuffer() = default;
-  PythonBuffer(const PythonBuffer&) = delete;
-  PythonBuffer& operator=(const PythonBuffer&) = delete;
-  ~PythonBuffer() { PyBuffer_Release(&view_); }
-
-  /// False if the object has no such bytes.
-  bool try_open(nb::handle object);
-  void open(nb::handle object);
-
-  [[nodiscard]] std::span<const std::int64_t> shape() const {
-    return {view_.shape, static_cast<std::size_t>(view_.ndim)};
-  }
-  [[nodiscard]] std::span<std::byte> bytes() const {
-    return {static_cast<std::byte*>(view_.buf), static_cast<std::size_t>(view_.len)};
-  }
-
- private:
-  Py_buffer view_{};
 };
 
 /// What the caller gave for an input, as a tensor. Numbers are never converted: a value of another
@@ -75,7 +62,7 @@ class ArrayArgument {
   void read_strings(nb::handle value);
 
   TensorRef tensor_;
-  PythonBuffer buffer_;
+  nb::object array_;
   Dims shape_;
   std::vector<nb::bytes> texts_;
   std::vector<std::string_view> strings_;

@@ -12,10 +12,7 @@ namespace neurun::python {
 class Caller::Call {
  public:
   explicit Call(Entry& entry)
-      : entry_(entry),
-        execution_(entry.execution),
-        arrays_(entry.outputs.size()),
-        buffers_(entry.outputs.size()) {}
+      : entry_(entry), execution_(entry.execution), arrays_(entry.outputs.size()) {}
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() {
@@ -46,8 +43,7 @@ class Caller::Call {
         continue;
       }
       arrays_[i] = entry_.outputs[i].type.empty(shape);
-      buffers_[i].open(arrays_[i]);
-      execution_.bind_output(i, buffers_[i].bytes());
+      execution_.bind_output(i, bytes_of(arrays_[i]));
     }
   }
 
@@ -66,8 +62,8 @@ class Caller::Call {
     const TensorRef tensor = execution_.output(index);
     Output& output = entry_.outputs[index];
     if (arrays_[index].is_valid()) {
-      output.is_predictable = std::ranges::equal(tensor.shape, buffers_[index].shape());
-      if (output.is_predictable && tensor.bytes.data() == buffers_[index].bytes().data()) {
+      output.is_predictable = std::ranges::equal(tensor.shape, shape_of(arrays_[index]));
+      if (output.is_predictable && tensor.bytes.data() == bytes_of(arrays_[index]).data()) {
         return arrays_[index];
       }
     }
@@ -79,7 +75,6 @@ class Caller::Call {
   Execution& execution_;
   std::deque<ArrayArgument> arguments_;
   std::vector<nb::object> arrays_;
-  std::vector<PythonBuffer> buffers_;
 };
 
 Caller::Entry::Entry(Execution of_signature) : execution(std::move(of_signature)) {

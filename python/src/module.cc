@@ -5,6 +5,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <memory>
+
 #include "caller.h"
 #include "neurun/neurun.h"
 #include "runner.h"
@@ -94,9 +96,13 @@ void bind_models(nb::module_& module) {
                   [](const nb::bytes& path) { return Model::load(to_std_string(path)); })
       .def_static("from_bytes",
                   [](nb::handle content) {
-                    PythonBuffer buffer;
-                    buffer.open(content);
-                    return Model::load(buffer.bytes());
+                    Py_buffer buffer{};
+                    if (PyObject_GetBuffer(content.ptr(), &buffer, PyBUF_SIMPLE) != 0)
+                      throw nb::python_error();
+                    const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> held(
+                        &buffer, PyBuffer_Release);
+                    return Model::load({static_cast<const std::byte*>(buffer.buf),
+                                        static_cast<std::size_t>(buffer.len)});
                   })
       .def("main_signature", [](const Model& model) { return model.signature(); })
       .def("signatures",
@@ -105,6 +111,7 @@ void bind_models(nb::module_& module) {
            })
       .def("is_stateful", &Model::is_stateful)
       .def("graph_count", &Model::graph_count)
+      .def("tensor", &Model::tensor)
       .def("tensors", &Model::tensors)
       .def("operations", &Model::operations)
       .def("with_outputs", [](const Model& model, const std::vector<std::uint32_t>& tensors) {
@@ -117,7 +124,7 @@ void bind_models(nb::module_& module) {
 
 void bind_runner(nb::module_& module) {
   nb::class_<Runner>(module, "Runner")
-      .def(nb::init<const CompiledModel&>())
+      .def(nb::init<Model, Options>())
       .def(
           "allocate_tensors", [](Runner& runner) { runner.allocate(0); },
           "Plan for the inputs' present shapes. Needed at first, and after resizing.")
@@ -134,7 +141,7 @@ void bind_runner(nb::module_& module) {
           "timeout"_a = nb::none(),
           "Run the model, without the GIL. After `timeout` seconds, raise TimeoutError.")
       .def("get_tensor", &Runner::get_tensor, "tensor_index"_a, "subgraph_index"_a = 0,
-           "A copy of an input, an output, a constant or a preserved tensor.")
+           "A copy of a tensor. The first read of an inner one repeats the last run.")
       .def("reset_all_variables", &Runner::reset_all_variables,
            "Put the model's state back as it was before the first run.")
       .def("cancel", &Runner::cancel, "Make a run on another thread raise RuntimeError.")
@@ -163,6 +170,7 @@ NB_MODULE(_native, module) {
   // Programs keep interpreters in daemon threads and globals, which outlive the module.
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(neurun::python::translate);
+  neurun::python::load_numpy();
   neurun::python::bind_descriptions(module);
   neurun::python::bind_models(module);
   neurun::python::bind_runner(module);

@@ -33,16 +33,20 @@ std::string tensor_called(std::int64_t index) { return "tensor " + std::to_strin
 
 }  // namespace
 
-Runner::Runner(const CompiledModel& model)
-    : model_(model.model()), subgraphs_(model_.graph_count()) {
-  add(Execution(model));
+Runner::Runner(Model model, Options options)
+    : model_(std::move(model)), options_(std::move(options)), subgraphs_(model_.graph_count()) {
+  executions_.emplace_back([&] {
+    const nb::gil_scoped_release released;
+    return CompiledModel(model_, options_);
+  }());
   for (const Signature& signature : model_.signatures()) {
-    if (signature.graph != 0) add(executions_.front().with_signature(signature.name));
+    if (signature.graph != 0)
+      executions_.push_back(executions_.front().with_signature(signature.name));
   }
+  for (Execution& execution : executions_) add_ports(execution);
 }
 
-void Runner::add(Execution execution) {
-  Execution& added = executions_.emplace_back(std::move(execution));
+void Runner::add_ports(Execution& added) {
   const Signature& signature = added.signature();
   Subgraph& graph = subgraphs_[signature.graph];
   graph.execution = &added;
@@ -113,6 +117,7 @@ void Runner::resize(std::int64_t index, const Dims& shape, std::int64_t graph) t
   if (!port->is_input || std::ranges::equal(shape, port->execution->input_shape(port->position))) {
     return;
   }
+  can_repeat_run_ = false;
   port->execution->resize_input(port->position, shape);
   subgraph(graph).is_allocated = false;
 } catch (const Error& error) {
@@ -134,6 +139,7 @@ void Runner::set_tensor(std::int64_t index, nb::handle value, std::int64_t graph
                                                  format_dims(shape) + ", not " +
                                                  format_dims(argument.tensor().shape));
   }
+  can_repeat_run_ = false;
   input->execution->set_input(input->position, argument.tensor());
 } catch (const Error& error) {
   throw Error(error.code(), "Cannot set " + tensor_called(index) + ": " + error.what());
@@ -145,7 +151,9 @@ void Runner::invoke(std::optional<double> timeout, std::int64_t graph) {
     throw std::runtime_error("the model is not ready: call allocate_tensors()");
   }
   const RunOptions options{.deadline = deadline_after(timeout), .cancelled = &cancelled_};
+  can_repeat_run_ = false;
   run_exclusively([&] { invoked.execution->run(options); });
+  can_repeat_run_ = true;
 }
 
 nb::object Runner::get_tensor(std::int64_t index, std::int64_t graph) {
@@ -165,25 +173,51 @@ nb::object Runner::get_tensor(std::int64_t index, std::int64_t graph) {
 }
 
 nb::object Runner::get_inner_tensor(std::int64_t index, std::int64_t graph) {
+  Subgraph& inside = subgraph(graph);
   const auto graph_index = static_cast<std::uint32_t>(graph);
-  try {
-    const auto clamped = index < 0 ? UINT32_MAX : std::min<std::int64_t>(index, UINT32_MAX);
-    const TensorRef constant = model_.constant(static_cast<std::uint32_t>(clamped), graph_index);
+  if (inside.roles.empty()) {
+    for (const TensorDetails& tensor : model_.tensors(graph_index))
+      inside.roles.push_back(tensor.role);
+  }
+  if (index < 0 || index >= std::ssize(inside.roles)) {
+    throw std::invalid_argument("Invalid tensor index " + std::to_string(index) +
+                                ": the graph has " + std::to_string(inside.roles.size()));
+  }
+  const auto tensor = static_cast<std::uint32_t>(index);
+  if (inside.roles[tensor] == TensorRole::kConstant) {
+    const TensorRef constant = model_.constant(tensor, graph_index);
     return ArrayType(constant.dtype).to_array(constant);
-  } catch (const Error&) {
-    const std::vector<TensorDetails> tensors = model_.tensors(graph_index);
-    if (index < 0 || index >= std::ssize(tensors)) {
-      throw std::invalid_argument("Invalid tensor index " + std::to_string(index) +
-                                  ": the graph has " + std::to_string(tensors.size()));
-    }
-    const bool can_be_kept =
-        graph == 0 && tensors[static_cast<std::size_t>(index)].role == TensorRole::kComputed;
+  }
+  if (graph != 0 || inside.roles[tensor] != TensorRole::kComputed) {
     throw std::invalid_argument(
         tensor_called(index) +
-        (can_be_kept ? " is an inner one, which is not kept: create the Interpreter with "
-                       "experimental_preserve_all_tensors=True"
-                     : " cannot be read: it is state, is unused, or is inside another subgraph"));
+        " cannot be read: it is state, is unused, or is inside another subgraph");
   }
+  if (!can_repeat_run_ || views_ > 0 || executions_.size() > 1 || model_.is_stateful()) {
+    throw std::invalid_argument(tensor_called(index) +
+                                " is an inner one, which was not kept: create the Interpreter with "
+                                "experimental_preserve_all_tensors=True");
+  }
+  keep(tensor);
+  return get_tensor(index, 0);
+}
+
+void Runner::keep(std::uint32_t tensor) {
+  Model keeping = model_.with_outputs({&tensor, 1});
+  std::optional<Execution> repeated;
+  run_exclusively([&] {
+    repeated.emplace(CompiledModel(keeping, options_));
+    for (std::size_t i = 0; i < repeated->signature().inputs.size(); ++i) {
+      const MutableTensorRef given = executions_.front().input(i);
+      repeated->resize_input(i, given.shape);
+      repeated->set_input(i, {.dtype = given.dtype, .shape = given.shape, .bytes = given.bytes});
+    }
+    repeated->run({.cancelled = &cancelled_});
+  });
+  // The ports so far keep their positions, so they stay good.
+  model_ = std::move(keeping);
+  executions_.front() = std::move(*repeated);
+  add_ports(executions_.front());
 }
 
 nb::object Runner::view(std::int64_t index, nb::handle self) {
@@ -195,6 +229,7 @@ nb::object Runner::view(std::int64_t index, nb::handle self) {
   }
   require_allocated(0);
   if (port->is_input) {
+    can_repeat_run_ = false;
     const MutableTensorRef own = port->execution->input(port->position);
     return port->type.view(own.bytes, own.shape, Lease::make(self, views_));
   }

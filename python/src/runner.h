@@ -16,7 +16,7 @@ namespace neurun::python {
 /// is allocated. Bad arguments raise ValueError, and a model that fails RuntimeError.
 class Runner {
  public:
-  explicit Runner(const CompiledModel& model);
+  Runner(Model model, Options options);
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
 
@@ -51,14 +51,18 @@ class Runner {
     Execution* execution = nullptr;
     std::unordered_map<std::int64_t, Port> ports{};
     bool is_allocated = false;
+    /// Of its tensors, once an inner one has been asked for.
+    std::vector<TensorRole> roles{};
   };
 
-  void add(Execution execution);
+  void add_ports(Execution& added);
   Subgraph& subgraph(std::int64_t graph);
   /// Null for a tensor that is neither an input nor an output.
   Port* find_port(std::int64_t index, std::int64_t graph);
-  /// Says why any tensor but a constant cannot be read.
+  /// Gives a constant, or a result that keep() can get. Says why any other cannot be read.
   nb::object get_inner_tensor(std::int64_t index, std::int64_t graph);
+  /// Makes a tensor an output from now on, and repeats the last run to get it.
+  void keep(std::uint32_t tensor);
   void require_idle() const;
   void require_no_views() const;
   void require_allocated(std::int64_t graph);
@@ -66,11 +70,14 @@ class Runner {
   void run_exclusively(auto&& work);
 
   Model model_;
+  Options options_;
   std::deque<Execution> executions_;
   std::vector<Subgraph> subgraphs_;
   /// These are guarded by the GIL, which is released while `busy_` is set.
   bool busy_ = false;
   std::size_t views_ = 0;
+  /// Whether the main graph has run, and its inputs are still what they were then.
+  bool can_repeat_run_ = false;
   /// Counts the changes of the outputs.
   std::uint64_t version_ = 1;
   std::atomic<bool> cancelled_ = false;

@@ -70,6 +70,18 @@ std::uint32_t Model::graph_count() const {
   return static_cast<std::uint32_t>(impl_->model.graphs.size());
 }
 
+TensorDetails Model::tensor(std::uint32_t index, std::uint32_t graph) const {
+  return guarded([&] {
+    const core::Graph& source = graph_at(impl_->model, graph);
+    const TensorRole role = role_of(source, index);
+    TensorDetails tensor{describe_tensor(source, index), role};
+    if (const core::SourceFile* file = file_of(impl_->model, graph)) {
+      core::tflite::restore_tensor(file->bytes, graph - file->first_graph, tensor);
+    }
+    return tensor;
+  });
+}
+
 std::vector<TensorDetails> Model::tensors(std::uint32_t graph) const {
   return guarded([&] {
     const core::Graph& source = graph_at(impl_->model, graph);

@@ -1,5 +1,6 @@
 #include "import/tflite/listing.h"
 
+#include "base/error.h"
 #include "import/tflite/encodings.h"
 #include "import/tflite/file.h"
 #include "import/tflite/operator_codes.h"
@@ -37,7 +38,7 @@ Sparsity listed_sparsity(const Table& table, const Dims& shape) {
   return listed;
 }
 
-void restore_tensor(const Table& tensor, TensorDetails& details) {
+void restore_from(const Table& tensor, TensorDetails& details) {
   constexpr std::int8_t kResourceType = 13;
   TensorInfo& info = details.info;
   if (tensor.scalar<std::int8_t>(slot::tensor::kType) == kResourceType) {
@@ -57,15 +58,26 @@ void restore_tensor(const Table& tensor, TensorDetails& details) {
   }
 }
 
+std::vector<Table> stored_tensors(const FlatFile& flat, std::size_t subgraph) {
+  return flat.root().tables(slot::model::kSubgraphs)[subgraph].tables(slot::subgraph::kTensors);
+}
+
 }  // namespace
+
+void restore_tensor(const SharedBytes& file, std::size_t subgraph, TensorDetails& tensor) {
+  const FlatFile flat(file);
+  const std::vector<Table> stored = stored_tensors(flat, subgraph);
+  if (tensor.info.index >= stored.size())
+    fail(ErrorCode::kInvalidArgument, "there is no tensor {}", tensor.info.index);
+  restore_from(stored[tensor.info.index], tensor);
+}
 
 void restore_tensors(const SharedBytes& file, std::size_t subgraph,
                      std::vector<TensorDetails>& tensors) {
   const FlatFile flat(file);
-  const std::vector<Table> stored =
-      flat.root().tables(slot::model::kSubgraphs)[subgraph].tables(slot::subgraph::kTensors);
+  const std::vector<Table> stored = stored_tensors(flat, subgraph);
   tensors.resize(stored.size());
-  for (std::size_t i = 0; i < stored.size(); ++i) restore_tensor(stored[i], tensors[i]);
+  for (std::size_t i = 0; i < stored.size(); ++i) restore_from(stored[i], tensors[i]);
 }
 
 std::vector<OperationInfo> list_operators(const SharedBytes& file, std::size_t subgraph) {

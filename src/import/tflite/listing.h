@@ -14,6 +14,7 @@ namespace neurun::core::tflite {
 /// puts back what it left out.
 void restore_tensors(const SharedBytes& file, std::size_t subgraph,
                      std::vector<TensorDetails>& tensors);
+void restore_tensor(const SharedBytes& file, std::size_t subgraph, TensorDetails& tensor);
 
 std::vector<OperationInfo> list_operators(const SharedBytes& file, std::size_t subgraph);
 
