@@ -24,7 +24,7 @@ endif()
 if(NEURUN_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(examples EXCLUDE_FROM_ALL)
+  add_subdirectory(examples EXCLUDE_FROM_ALL)  # Only for the linter: tests build them once installed.
   add_subdirectory(bench/nnapi)
   add_subdirectory(bench/placement)
 endif()

@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_library(STB_ARCHIVE stb REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
@@ -11,9 +12,21 @@ if(SKBUILD)
 else()
   target_link_libraries(neurun_cli PRIVATE neurun)
 endif()
-target_link_libraries(neurun_cli PRIVATE CLI11::CLI11 neurun_fmt ${STB_ARCHIVE})
+target_link_libraries(neurun_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json neurun_fmt ${STB_ARCHIVE})
 set_target_properties(neurun_cli PROPERTIES OUTPUT_NAME neurun BUILD_RPATH_USE_ORIGIN ON)
-neurun_unity(neurun_cli)
+
+# The page that `bench --html` fills in is a string in the program.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html)
+file(READ page.html page)
+file(CONFIGURE OUTPUT page_text.h @ONLY CONTENT [[
+#pragma once
+constexpr const char* kPageText = R"page(@page@)page";
+]])
+target_include_directories(neurun_cli SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+# Nothing here is hot, and JSON's templates are slow to compile.
+target_compile_options(neurun_cli PRIVATE -O1)
+neurun_unity(neurun_cli 32)
 # Optimising the flag parser would take longer than compiling the rest.
 set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 neurun_unity(neurun_cli)

@@ -7,20 +7,46 @@
 namespace neurun::cli {
 namespace {
 
-constexpr const char* kFooter =
+constexpr const char* kExitCodes =
     "Exit status: 0 success; 1 out of time or memory, or a file cannot be written;\n"
-    "2 bad flags, options or input files; 3 the model cannot be loaded or run.";
+    "2 bad flags, options or input files; 3 the model cannot be loaded or run;\n"
+    "4 check found a difference.";
 
 /// CLI::Range would let NaN pass.
-CLI::Validator seconds_range() {
-  return {[](const std::string& text) -> std::string {
-            const double seconds = std::strtod(text.c_str(), nullptr);
-            return seconds > 0 && seconds <= 1e9 ? "" : text + " is not a number of seconds";
+CLI::Validator between(double least, double most, const std::string& what) {
+  return {[=](const std::string& text) -> std::string {
+            const double number = std::strtod(text.c_str(), nullptr);
+            return number >= least && number <= most ? "" : text + " is not " + what;
           },
           ""};
 }
 
-CLI::Range count_range() { return {1, 100'000'000}; }
+CLI::Option* add_seconds(CLI::App& command, const char* flag, auto& seconds, const char* help) {
+  return command.add_option(flag, seconds, help)
+      ->check(between(1e-9, 1e9, "a number of seconds"))
+      ->option_text("SECONDS");
+}
+
+CLI::Option* add_count(CLI::App& command, const char* flag, std::optional<int>& count,
+                       const char* help) {
+  return command.add_option(flag, count, help)
+      ->check(CLI::Range(1, 100'000'000))
+      ->option_text("COUNT");
+}
+
+CLI::Option* add_file(CLI::App& command, const char* flag, auto& path, const char* help) {
+  return command.add_option(flag, path, help)->allow_extra_args(false)->option_text("FILE");
+}
+
+Dims parse_extents(const std::string& text) {
+  Dims shape;
+  for (const std::string& extent : CLI::detail::split(text, ',')) {
+    if (!CLI::detail::lexical_cast(extent, shape.emplace_back()) || shape.back() < 0) {
+      throw CLI::ValidationError("--shape", text + " is not a shape such as 1,224,224,3");
+    }
+  }
+  return shape;
+}
 
 void add_runtime_options(CLI::App& command, Options& options) {
   for (const OptionInfo& info : list_options()) {
@@ -35,13 +61,17 @@ void add_runtime_options(CLI::App& command, Options& options) {
   }
 }
 
-CLI::App& add_model_command(CLI::App& app, const std::string& name, const std::string& help,
-                            ModelArguments& model) {
-  CLI::App& command = *app.add_subcommand(name, help)->footer(kFooter);
-  command.add_option("model", model.path, "A .tflite or .circle file, or an nnpackage")->required();
-  command.add_option("-i,--input", model.inputs, "JPEG, PNG, BMP or .npy; once for each input")
+void add_input_flags(CLI::App& command, ModelArguments& model) {
+  add_file(command, "-i,--input", model.inputs, "JPEG, PNG, BMP, WAV or .npy; once for each input");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--shape",
+          [&model](const std::vector<std::string>& texts) {
+            for (const std::string& text : texts) model.shapes.push_back(parse_extents(text));
+          },
+          "Resize an input; once for each, in order")
       ->allow_extra_args(false)
-      ->option_text("FILE");
+      ->option_text("N,N,...");
   const auto add_channels = [&](const char* flag, std::vector<double>& numbers, const char* text) {
     command.add_option(flag, numbers, text)
         ->delimiter(',')
@@ -50,61 +80,103 @@ CLI::App& add_model_command(CLI::App& app, const std::string& name, const std::s
   };
   add_channels("--mean", model.normalization.mean, "Subtract this from pixels of 0 to 255");
   add_channels("--std", model.normalization.deviation, "Then divide them by this");
-  command.add_option("--signature", model.signature, "Run this signature")->option_text("NAME");
-  command.add_option("--timeout", model.timeout_seconds, "Stop a run that takes longer")
-      ->check(seconds_range())
-      ->option_text("SECONDS");
+  command.add_option("--sample-rate", model.sample_rate, "The rate that the model hears at")
+      ->check(CLI::Range(1'000, 1'000'000))
+      ->option_text("HERTZ");
+}
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* help, const std::string& example,
+                      bool& json) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.footer("Example: neurun " + example + "\n\n" + kExitCodes);
+  command.add_flag("--json", json, "Print JSON instead of text");
+  return command;
+}
+
+CLI::App& add_model_command(CLI::App& app, const char* name, const char* help,
+                            const std::string& example, ModelArguments& model) {
+  CLI::App& command = add_command(app, name, help, example, model.json);
+  command.add_option("model", model.path, "A .tflite or .circle file, or an nnpackage")->required();
+  add_input_flags(command, model);
+  command.add_option("--signature", model.signature, "Use this signature")->option_text("NAME");
+  add_seconds(command, "--timeout", model.timeout_seconds, "Stop a run that takes longer");
   add_runtime_options(command, model.options);
   return command;
 }
 
-CLI::App& add_run(CLI::App& app, RunArguments& run) {
-  CLI::App& command = add_model_command(app, "run", "Run a model once, on files", run.model);
-  command.add_option("-l,--labels", run.labels, "The classes' names, one a line")
-      ->option_text("FILE");
-  command.add_option("--top", run.top, "How many classes to print (5)")
-      ->check(count_range())
-      ->option_text("COUNT");
-  command
-      .add_option("-o,--output", run.outputs, "Write an output as .npy; once for each, in order")
-      ->allow_extra_args(false)
-      ->option_text("FILE");
+CLI::App& add(CLI::App& app, RunArguments& run) {
+  CLI::App& command =
+      add_model_command(app, "run", "Run a model once, on files",
+                        "run detector.tflite -i dogs.jpg --draw boxes.png", run.model);
+  add_file(command, "-l,--labels", run.labels, "The classes' names, one a line (the model's own)");
+  add_count(command, "--top", run.top, "How many classes to print (5)");
+  command.add_option("--threshold", run.threshold, "The lowest score of a box or a mask (0.5)")
+      ->check(between(0, 1, "between 0 and 1"))
+      ->option_text("SCORE");
+  add_file(command, "-o,--output", run.outputs, "Write an output as .npy; once for each, in order");
+  add_file(command, "--draw", run.drawing, "Write the picture with its boxes or mask, as PNG");
   return command;
 }
 
-void add_bench(CLI::App& app, BenchArguments& bench) {
+CLI::App& add(CLI::App& app, BenchArguments& bench) {
+  CLI::App& command = add_model_command(app, "bench", "Time a model, on files or on noise",
+                                        "bench model.tflite --threads 2 --profile", bench.model);
+  CLI::Option* seconds =
+      add_seconds(command, "--seconds", bench.seconds, "How long to measure (2)");
+  add_count(command, "--runs", bench.runs, "Measure this many runs instead")->excludes(seconds);
+  command.add_flag("--profile", bench.profile, "Also rank the plan's steps by time");
+  add_file(command, "--trace", bench.trace, "Write a timeline for Perfetto");
+  add_file(command, "--html", bench.page, "Write a page with the graph, timeline and arena");
+  return command;
+}
+
+CLI::App& add(CLI::App& app, InspectArguments& inspect) {
   CLI::App& command =
-      add_model_command(app, "bench", "Time a model, on files or on noise", bench.model);
-  CLI::Option* seconds = command.add_option("--seconds", bench.seconds, "How long to measure (2)")
-                             ->check(seconds_range())
-                             ->option_text("SECONDS");
-  command.add_option("--runs", bench.runs, "Measure this many runs instead")
-      ->check(count_range())
-      ->excludes(seconds)
-      ->option_text("COUNT");
-  command.add_flag("--profile", bench.profile, "Also time each step of the plan");
+      add_model_command(app, "inspect", "Show what a model holds, and where each operation runs",
+                        "inspect model.tflite --dot - | dot -Tsvg > model.svg", inspect.model);
+  CLI::Option* dot = add_file(command, "--dot", inspect.dot,
+                              "Draw the operations for Graphviz; - prints only the drawing");
+  command.add_flag("--lowered", inspect.lowered, "Draw the plan's steps instead")->needs(dot);
+  return command;
+}
+
+CLI::App& add(CLI::App& app, CheckArguments& check) {
+  CLI::App& command = add_model_command(
+      app, "check", "Find the first operation whose result differs from the reference backend's",
+      "check model.tflite --backends opencl,cpu", check.model);
+  command
+      .add_option("--tolerance", check.tolerance,
+                  "For floats, as a share of a tensor's largest value (0.0001)")
+      ->check(between(0, 1, "between 0 and 1"))
+      ->option_text("SHARE");
+  return command;
+}
+
+CLI::App& add(CLI::App& app, DevicesArguments& devices) {
+  return add_command(app, "devices", "List each backend's devices, or why it is unusable",
+                     "devices --json", devices.json);
 }
 
 }  // namespace
 
 Command parse_arguments(int count, const char* const* words) {
-  CLI::App app("Runs neural networks.", "neurun");
+  CLI::App app("Runs neural networks, and shows what they do.", "neurun");
   app.set_version_flag("--version", "neurun " NEURUN_VERSION);
+  app.footer("`neurun SUBCOMMAND --help` tells more.");
   app.require_subcommand(0, 1);
-  RunArguments run;
-  BenchArguments bench;
-  const CLI::App& run_command = add_run(app, run);
-  add_bench(app, bench);
+  std::optional<Command> chosen;
+  const auto offer = [&](auto& arguments) {
+    add(app, arguments).callback([&] { chosen = arguments; });
+  };
+  std::tuple<RunArguments, BenchArguments, InspectArguments, CheckArguments, DevicesArguments> all;
+  std::apply([&](auto&... each) { (offer(each), ...); }, all);
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? ExitCode::kSuccess : ExitCode::kBadUsage;
   }
-  if (app.get_subcommands().empty()) {
-    std::cerr << app.help();
-    return ExitCode::kBadUsage;
-  }
-  return run_command.parsed() ? Command(run) : Command(bench);
+  if (!chosen) std::cerr << app.help();
+  return chosen.value_or(ExitCode::kBadUsage);
 }
 
 }  // namespace neurun::cli

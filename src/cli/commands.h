@@ -4,7 +4,10 @@
 
 namespace neurun::cli {
 
-void execute(const RunArguments& arguments);
-void execute(const BenchArguments& arguments);
+ExitCode execute(const RunArguments& arguments);
+ExitCode execute(const BenchArguments& arguments);
+ExitCode execute(const InspectArguments& arguments);
+ExitCode execute(const CheckArguments& arguments);
+ExitCode execute(const DevicesArguments& arguments);
 
 }  // namespace neurun::cli

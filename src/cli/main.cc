@@ -20,6 +20,7 @@ ExitCode exit_code_of(ErrorCode code) {
 }
 
 ExitCode complain(const char* message, ExitCode code) {
+  std::fflush(stdout);
   std::fprintf(stderr, "neurun: %s\n", message);
   return code;
 }
@@ -27,8 +28,8 @@ ExitCode complain(const char* message, ExitCode code) {
 struct Dispatch {
   ExitCode operator()(ExitCode code) const { return code; }
   ExitCode operator()(const auto& arguments) const {
-    execute(arguments);
-    return std::fflush(stdout) == 0 ? ExitCode::kSuccess
+    const ExitCode code = execute(arguments);
+    return std::fflush(stdout) == 0 ? code
                                     : complain("cannot write the results", ExitCode::kFailure);
   }
 };

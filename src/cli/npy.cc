@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <charconv>
-#include <fstream>
-#include <system_error>
 
+#include "files.h"
 #include "text.h"
 
 namespace neurun::cli {
@@ -45,11 +43,7 @@ std::string_view take_header(std::string_view& rest) {
   const int version = static_cast<unsigned char>(take(rest, kVersionEnd)[kMagic.size()]);
   if (version < 1 || version > 3) refuse("version {} of .npy is unknown", version);
   const std::string_view digits = take(rest, version == 1 ? 2 : 4);
-  std::size_t size = 0;
-  for (std::size_t i = 0; i < digits.size(); ++i) {
-    size |= std::size_t{static_cast<unsigned char>(digits[i])} << (8 * i);
-  }
-  return take(rest, size);
+  return take(rest, little_endian(digits));
 }
 
 /// A value of the header, which is a Python dictionary: from its first character up to any of
@@ -139,14 +133,9 @@ NpyArray parse_npy(std::string_view contents) {
   return array;
 }
 
-void write_npy(const std::string& path, const TensorRef& tensor) {
-  const std::string header = header_of(tensor);
-  std::ofstream file(path, std::ios::binary);
-  file << header;
-  file.write(reinterpret_cast<const char*>(tensor.bytes.data()), std::ssize(tensor.bytes));
-  if (!file.flush()) {
-    throw Error(ErrorCode::kIo, "cannot write the file: " + std::generic_category().message(errno));
-  }
+std::string to_npy(const TensorRef& tensor) {
+  return header_of(tensor).append(reinterpret_cast<const char*>(tensor.bytes.data()),
+                                  tensor.bytes.size());
 }
 
 }  // namespace neurun::cli

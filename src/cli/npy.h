@@ -19,6 +19,6 @@ struct NpyArray {
 
 bool is_npy(std::string_view contents);
 NpyArray parse_npy(std::string_view contents);
-void write_npy(const std::string& path, const TensorRef& tensor);
+std::string to_npy(const TensorRef& tensor);
 
 }  // namespace neurun::cli

@@ -1,40 +1,19 @@
 #include "picture.h"
 
 #include <stb/stb_image.h>
+#include <stb/stb_image_write.h>
 
 #include <algorithm>
 #include <cmath>
 #include <memory>
 
+#include "exif.h"
 #include "text.h"
 
 namespace neurun::cli {
 namespace {
 
 constexpr std::int64_t kMaxPixels = std::int64_t{1} << 28U;
-
-struct PictureLayout {
-  int height;
-  int width;
-  int channels;
-  /// Whether each channel is a whole plane, as in NCHW.
-  bool planar = false;
-};
-
-bool is_channel_count(std::int64_t extent) { return extent == 1 || extent == 3 || extent == 4; }
-
-PictureLayout layout_of(DType dtype, std::span<const std::int64_t> shape) {
-  const auto fits = [](std::int64_t extent) { return extent >= 1 && extent <= 16384; };
-  if (std::ranges::all_of(shape, fits)) {
-    const std::span<const std::int64_t> one =
-        shape.size() == 4 && shape[0] == 1 ? shape.subspan(1) : shape;
-    const auto at = [&](std::size_t axis) { return static_cast<int>(one[axis]); };
-    if (one.size() == 3 && is_channel_count(one[2])) return {at(0), at(1), at(2)};
-    if (one.size() == 3 && is_channel_count(one[0])) return {at(1), at(2), at(0), true};
-  }
-  refuse("the model's input is {}, which is not one picture; give it as .npy",
-         format_type(dtype, shape));
-}
 
 /// stb reads zeros past the end of a file, so this tells whether it tried to.
 struct PictureSource {
@@ -58,11 +37,11 @@ struct PictureSource {
 
 /// Stretches the middle axis of [any, from, inner] to `to`, bilinearly, with a filter that widens
 /// when it shrinks. stb's resizer aborts on ordinary sizes.
-std::vector<stbi_uc> resample(std::span<const stbi_uc> pixels, int from, int to,
-                              std::size_t inner) {
+std::vector<std::uint8_t> resample(std::span<const std::uint8_t> pixels, int from, int to,
+                                   std::size_t inner) {
   const double step = static_cast<double>(from) / to;
   const double radius = std::max(step, 1.0);
-  std::vector<stbi_uc> result;
+  std::vector<std::uint8_t> result;
   std::vector<double> sums;
   for (; !pixels.empty(); pixels = pixels.subspan(static_cast<std::size_t>(from) * inner)) {
     for (int i = 0; i < to; ++i) {
@@ -78,14 +57,34 @@ std::vector<stbi_uc> resample(std::span<const stbi_uc> pixels, int from, int to,
         total += weight;
       }
       for (const double sum : sums)
-        result.push_back(static_cast<stbi_uc>(std::lround(sum / total)));
+        result.push_back(static_cast<std::uint8_t>(std::lround(sum / total)));
     }
   }
   return result;
 }
 
-/// Row by row, with the channels of a pixel together.
-std::vector<stbi_uc> decode(std::string_view contents, const PictureLayout& layout) {
+Picture upright(const Picture& stored, Orientation orientation) {
+  Picture shown = stored;
+  if (orientation.transposed) std::swap(shown.width, shown.height);
+  for (int y = 0; y < stored.height; ++y) {
+    const int row = orientation.rows_reversed ? stored.height - 1 - y : y;
+    for (int x = 0; x < stored.width; ++x) {
+      const int column = orientation.columns_reversed ? stored.width - 1 - x : x;
+      const std::size_t to = orientation.transposed ? shown.at(row, column) : shown.at(column, row);
+      std::copy_n(&stored.pixels[stored.at(x, y)], stored.channels, &shown.pixels[to]);
+    }
+  }
+  return shown;
+}
+
+}  // namespace
+
+bool is_picture(std::string_view contents) {
+  return contents.starts_with("\xFF\xD8") || contents.starts_with("\x89PNG") ||
+         contents.starts_with("BM");
+}
+
+Picture decode_picture(std::string_view contents, int channels) {
   constexpr stbi_io_callbacks kCallbacks{PictureSource::read, PictureSource::skip,
                                          PictureSource::at_end};
   int width = 0;
@@ -97,72 +96,44 @@ std::vector<stbi_uc> decode(std::string_view contents, const PictureLayout& layo
   }
   PictureSource source{contents};
   const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_callbacks(&kCallbacks, &source, &width, &height, nullptr, layout.channels),
+      stbi_load_from_callbacks(&kCallbacks, &source, &width, &height, nullptr, channels),
       stbi_image_free);
   if (source.ran_out) refuse("the picture is cut short");
   if (!pixels) refuse("cannot decode the picture: {}", printable(stbi_failure_reason()));
   if (width < 1 || height < 1) refuse("the picture has no pixels");
 
-  const auto channels = static_cast<std::size_t>(layout.channels);
-  const std::size_t row = static_cast<std::size_t>(width) * channels;
-  const std::span<const stbi_uc> all(pixels.get(), row * static_cast<std::size_t>(height));
+  Picture picture{width, height, channels};
+  picture.pixels.assign(pixels.get(), pixels.get() + picture.at(0, height));
+  const Orientation orientation = exif_orientation(contents);
+  if (orientation == Orientation{}) return picture;
+  return upright(picture, orientation);
+}
+
+Picture resized(const Picture& from, int width, int height) {
+  Picture to{width, height, from.channels};
+  const std::size_t pixel = from.at(1, 0);
   // The axis that shrinks more goes first, so the step between is never the largest.
-  if (std::int64_t{layout.height} * width <= std::int64_t{layout.width} * height) {
-    return resample(resample(all, height, layout.height, row), width, layout.width, channels);
+  if (std::int64_t{height} * from.width <= std::int64_t{width} * from.height) {
+    to.pixels = resample(resample(from.pixels, from.height, height, from.at(0, 1)), from.width,
+                         width, pixel);
+  } else {
+    to.pixels =
+        resample(resample(from.pixels, from.width, width, pixel), from.height, height, to.at(0, 1));
   }
-  return resample(resample(all, width, layout.width, channels), height, layout.height,
-                  static_cast<std::size_t>(layout.width) * channels);
+  return to;
 }
 
-std::vector<double> per_channel(std::vector<double> numbers, double otherwise, int channels,
-                                std::string_view flag) {
-  const auto count = static_cast<std::size_t>(channels);
-  if (numbers.size() <= 1) numbers.assign(count, numbers.empty() ? otherwise : +numbers[0]);
-  if (numbers.size() != count) {
-    refuse("{} has {} numbers, but the input has {} channels", flag, numbers.size(), count);
+std::string to_png(const Picture& picture) {
+  std::string png;
+  const auto append = [](void* user, void* bytes, int size) {
+    static_cast<std::string*>(user)->append(static_cast<char*>(bytes),
+                                            static_cast<std::size_t>(size));
+  };
+  if (stbi_write_png_to_func(append, &png, picture.width, picture.height, picture.channels,
+                             picture.pixels.data(), 0) == 0) {
+    throw std::bad_alloc();
   }
-  if (!std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); })) {
-    refuse("{} must be finite", flag);
-  }
-  return numbers;
-}
-
-/// Makes `target` take stored numbers in place of real ones, if that is what the default means.
-Normalization default_normalization(MutableTensorRef& target) {
-  constexpr double kHalfRange = 127.5;
-  if (size_of(target.dtype) > 1) return {{kHalfRange}, {kHalfRange}};
-  target.scale = 0;
-  target.zero_point = 0;
-  return {{target.dtype == DType::kInt8 ? 128.0 : 0.0}, {1}};
-}
-
-}  // namespace
-
-bool is_picture(std::string_view contents) {
-  return contents.starts_with("\xFF\xD8") || contents.starts_with("\x89PNG") ||
-         contents.starts_with("BM");
-}
-
-void set_picture(Execution& execution, std::size_t input, std::string_view contents,
-                 const Normalization& normalization) {
-  MutableTensorRef target = execution.input(input);
-  const PictureLayout layout = layout_of(target.dtype, target.shape);
-  const bool is_given = !normalization.mean.empty() || !normalization.deviation.empty();
-  const Normalization chosen = is_given ? normalization : default_normalization(target);
-  const std::vector<double> mean = per_channel(chosen.mean, 0, layout.channels, "--mean");
-  const std::vector<double> deviation = per_channel(chosen.deviation, 1, layout.channels, "--std");
-  if (std::ranges::count(deviation, 0.0) > 0) refuse("--std cannot be 0");
-
-  const std::vector<stbi_uc> pixels = decode(contents, layout);
-  const std::size_t channels = mean.size();
-  const std::size_t area = pixels.size() / channels;
-  std::vector<double> reals(pixels.size());
-  for (std::size_t i = 0; i < pixels.size(); ++i) {
-    const std::size_t channel = i % channels;
-    reals[layout.planar ? channel * area + i / channels : i] =
-        (pixels[i] - mean[channel]) / deviation[channel];
-  }
-  from_reals(reals, target);
+  return png;
 }
 
 }  // namespace neurun::cli

@@ -1,10 +1,12 @@
 #include "session.h"
 
+#include <algorithm>
 #include <climits>
 
+#include "files.h"
 #include "npy.h"
 #include "picture.h"
-#include "text.h"
+#include "wav.h"
 
 namespace neurun::cli {
 namespace {
@@ -19,65 +21,103 @@ Model open_model(const std::string& path) {
   }
 }
 
-void check_input_count(const Signature& signature, std::size_t given) {
-  if (given == signature.inputs.size()) return;
-  std::string list;
-  for (const TensorInfo& input : signature.inputs) {
-    list += fmt::format("\n  {}: {}", printable(input.alias),
-                        format_type(input.dtype, input.shape_signature));
+/// The metadata of `tensors`, given that of the main signature's.
+std::vector<TensorMetadata> reordered(const std::vector<TensorMetadata>& about_main,
+                                      const std::vector<TensorInfo>& main,
+                                      const std::vector<TensorInfo>& tensors) {
+  std::vector<TensorMetadata> about(tensors.size());
+  for (std::size_t i = 0; i < about_main.size(); ++i) {
+    const auto found = std::ranges::find(tensors, main[i].index, &TensorInfo::index);
+    if (found != tensors.end())
+      about[static_cast<std::size_t>(found - tensors.begin())] = about_main[i];
   }
-  refuse("the model needs {} --input, not {}{}", signature.inputs.size(), given, list);
+  return about;
+}
+
+Metadata metadata_for(const Model& model, const Signature& signature) {
+  Metadata about;
+  try {
+    about = model.metadata();
+  } catch (const Error& error) {
+    note(fmt::format("{}; going on without it", error.what()));
+  }
+  if (signature.graph != 0) about.inputs = about.outputs = {};
+  about.inputs = reordered(about.inputs, model.signature().inputs, signature.inputs);
+  about.outputs = reordered(about.outputs, model.signature().outputs, signature.outputs);
+  return about;
+}
+
+[[noreturn]] void refuse_count(const Signature& signature, std::string_view flag,
+                               std::size_t given) {
+  refuse("the model needs {} {}, not {}{}", signature.inputs.size(), flag, given,
+         joined(signature.inputs, "", [](const TensorInfo& input) {
+           return fmt::format("\n  {}: {}", printable(input.alias),
+                              format_type(input.dtype, input.shape_signature));
+         }));
 }
 
 }  // namespace
 
-Session::Session(const ModelArguments& arguments, bool files_are_optional)
-    : model_(open_model(arguments.path), arguments.options),
-      execution_(model_, arguments.signature),
-      setup_time_(Clock::now() - opened_),
-      timeout_seconds_(arguments.timeout_seconds) {
-  const std::vector<std::string>& files = arguments.inputs;
-  if (!files.empty() || !files_are_optional)
-    check_input_count(execution_.signature(), files.size());
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    naming_file(files[i], [&] { read_input(i, files[i], arguments.normalization); });
-  }
-  const auto& [mean, deviation] = arguments.normalization;
-  if (!has_picture_ && !(mean.empty() && deviation.empty())) {
-    refuse("--mean and --std apply to pictures, and no input is one");
-  }
-
-  const Clock::time_point start = Clock::now();
-  execution_.prepare();
-  setup_time_ += Clock::now() - start;
-}
-
-void Session::read_input(std::size_t index, const std::string& path,
-                         const Normalization& normalization) {
-  const std::string contents = read_file(path, INT_MAX);
-  if (is_npy(contents)) {
-    execution_.set_input(index, parse_npy(contents).ref());
-  } else if (is_picture(contents)) {
-    set_picture(execution_, index, contents, normalization);
-    has_picture_ = true;
-  } else {
-    refuse("the file is not JPEG, PNG, BMP or .npy");
-  }
-}
-
-Milliseconds Session::run(StepObserver* observer) {
+Milliseconds timed_run(Execution& execution, const ModelArguments& arguments,
+                       StepObserver* observer) {
   const Clock::time_point start = Clock::now();
   RunOptions options{.observer = observer};
-  if (timeout_seconds_) {
-    const std::chrono::duration<double> timeout(*timeout_seconds_);
+  if (arguments.timeout_seconds) {
+    const std::chrono::duration<double> timeout(*arguments.timeout_seconds);
     options.deadline = start + std::chrono::duration_cast<Clock::duration>(timeout);
   }
-  execution_.run(options);
+  execution.run(options);
   return Clock::now() - start;
 }
 
-std::string Session::threads() const {
-  return fmt::format("{} thread{}", model_.threads(), model_.threads() == 1 ? "" : "s");
+Session::Session(const ModelArguments& arguments, WithoutFiles without_files)
+    : arguments_(arguments),
+      compiled_(open_model(arguments.path), arguments.options),
+      execution_(compiled_, arguments.signature),
+      load_time_(Clock::now() - opened_),
+      metadata_(metadata_for(model(), execution_.signature())) {
+  const Signature& signature = execution_.signature();
+  const std::vector<Dims>& shapes = arguments.shapes;
+  if (shapes.size() > signature.inputs.size()) refuse_count(signature, "--shape", shapes.size());
+  for (std::size_t i = 0; i < shapes.size(); ++i) execution_.resize_input(i, shapes[i]);
+
+  const std::vector<std::string>& files = arguments.inputs;
+  if (files.empty() && without_files == WithoutFiles::kUseNoise) {
+    fill_with_noise(execution_);
+  } else if (files.size() != signature.inputs.size()) {
+    refuse_count(signature, "--input", files.size());
+  }
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    naming_file(files[i], [&] { read_input(i, files[i]); });
+  }
+  if (!picture_ && arguments.normalization.is_given()) {
+    refuse("--mean and --std apply to pictures, and no input is one");
+  }
+  if (!has_sound_ && arguments.sample_rate) {
+    refuse("--sample-rate applies to WAV files, and no input is one");
+  }
+}
+
+void Session::prepare() {
+  const Clock::time_point start = Clock::now();
+  execution_.prepare();
+  prepare_time_ = Clock::now() - start;
+}
+
+void Session::read_input(std::size_t index, const std::string& path) {
+  std::string contents = read_file(path, INT_MAX);
+  const InputTarget target{execution_, index, arguments_, metadata_.inputs[index]};
+  if (is_npy(contents)) {
+    set_array(target, contents);
+  } else if (is_picture(contents)) {
+    const PictureLayout layout = set_picture(target, contents);
+    if (!picture_) picture_ = {std::move(contents), layout};
+  } else if (is_wav(contents)) {
+    set_sound(target, contents);
+    has_sound_ = true;
+  } else {
+    refuse("the file is not JPEG, PNG, BMP, WAV or .npy");
+  }
 }
 
 }  // namespace neurun::cli

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "arguments.h"
+#include "inputs.h"
 #include "neurun/execution.h"
 
 namespace neurun::cli {
@@ -10,31 +11,54 @@ namespace neurun::cli {
 using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
-/// A model that is loaded, has the user's input files, and is ready to run.
+/// Runs within the user's --timeout, and tells how long that took.
+Milliseconds timed_run(Execution& execution, const ModelArguments& arguments,
+                       StepObserver* observer = nullptr);
+
+/// A model that is loaded and compiled, and has its inputs.
 class Session {
  public:
-  /// Either there is a file for every input or, if `files_are_optional`, for none.
-  Session(const ModelArguments& arguments, bool files_are_optional);
+  enum class WithoutFiles : std::uint8_t { kRefuse, kUseNoise };
 
-  /// Runs the model, and tells how long that took.
-  Milliseconds run(StepObserver* observer = nullptr);
+  struct PictureInput {
+    std::string file;
+    PictureLayout layout;
+  };
 
+  Session(const ModelArguments& arguments, WithoutFiles without_files);
+
+  /// Plans, and packs the weights.
+  void prepare();
+  Milliseconds run(StepObserver* observer = nullptr) {
+    return timed_run(execution_, arguments_, observer);
+  }
+
+  [[nodiscard]] const ModelArguments& arguments() const { return arguments_; }
+  [[nodiscard]] const Model& model() const { return compiled_.model(); }
   [[nodiscard]] Execution& execution() { return execution_; }
-  [[nodiscard]] bool has_picture() const { return has_picture_; }
-  /// Loading, compiling and planning, without reading the inputs.
-  [[nodiscard]] Milliseconds setup_time() const { return setup_time_; }
-  /// Such as "2 threads".
-  [[nodiscard]] std::string threads() const;
+  [[nodiscard]] std::size_t threads() const {
+    return static_cast<std::size_t>(compiled_.threads());
+  }
+  /// Its inputs and outputs are in the order of the execution's.
+  [[nodiscard]] const Metadata& metadata() const { return metadata_; }
+  /// The first input that was one.
+  [[nodiscard]] const std::optional<PictureInput>& picture() const { return picture_; }
+  /// Loading and compiling, and then prepare().
+  [[nodiscard]] Milliseconds load_time() const { return load_time_; }
+  [[nodiscard]] Milliseconds prepare_time() const { return prepare_time_; }
 
  private:
-  void read_input(std::size_t index, const std::string& path, const Normalization& normalization);
+  void read_input(std::size_t index, const std::string& path);
 
+  ModelArguments arguments_;
   Clock::time_point opened_ = Clock::now();
-  CompiledModel model_;
+  CompiledModel compiled_;
   Execution execution_;
-  Milliseconds setup_time_;
-  std::optional<double> timeout_seconds_;
-  bool has_picture_ = false;
+  Milliseconds load_time_;
+  Milliseconds prepare_time_{};
+  Metadata metadata_;
+  std::optional<PictureInput> picture_;
+  bool has_sound_ = false;
 };
 
 }  // namespace neurun::cli

@@ -1,13 +1,17 @@
+import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+import small_models
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def build():
     return Path(os.environ.get("NEURUN_TEST_BUILD", ROOT / "build"))
 
@@ -46,6 +50,45 @@ def cli(build, tmp_path):
             command, capture_output=True, text=True, cwd=tmp_path, env=os.environ | variables
         )
         assert result.returncode == status, result.stderr
-        return result.stderr if status else result.stdout
+        return result.stderr if status in (1, 2, 3) else result.stdout
 
     return run
+
+
+@pytest.fixture
+def cli_json(cli):
+    return lambda *words, **settings: json.loads(cli(*words, "--json", **settings))
+
+
+@pytest.fixture
+def program():
+    """Finds a program that CI installs and `make test` does not."""
+
+    def find(name):
+        if shutil.which(name) is None and "CI" not in os.environ:
+            pytest.skip(f"{name} is not installed")
+        return name
+
+    return find
+
+
+@pytest.fixture
+def run_identity(cli, write):
+    """Runs an input file through a model that changes nothing."""
+
+    def run(type_, shape, content, *flags, status=0):
+        model = write("model.tflite", small_models.identity(type_, shape))
+        return cli("run", model, "--input", write("input", content), *flags, status=status)
+
+    return run
+
+
+@pytest.fixture
+def fed(run_identity, tmp_path):
+    """What a model gets for an input file."""
+
+    def feed(*arguments):
+        run_identity(*arguments, "--output", "out.npy")
+        return np.load(tmp_path / "out.npy")
+
+    return feed

@@ -1,7 +1,11 @@
 """The bytes of models that each do one simple thing."""
 
+import io
+import zipfile
+
+import flatbuffers
 import numpy as np
-from builder import Graph, options, table
+from builder import Graph, options, schema, table
 
 
 def graph():
@@ -21,6 +25,81 @@ def adder():
     inputs = [g.input("float32", [1, 2], shapeSignature=[-1, 2]) for _ in range(2)]
     g.op("ADD", inputs, g.tensor("float32", [1, 2], shapeSignature=[-1, 2]), options("Add"))
     return g.model.to_bytes()
+
+
+def constants(picture_shape, *arrays):
+    """Takes a picture, and gives these arrays whatever it shows."""
+    g = graph()
+    g.input("uint8", picture_shape)
+    for array in arrays:
+        stored = g.const(array.dtype.name, array)
+        g.op("RESHAPE", [stored, g.const("int32", array.shape)], array.dtype.name)
+    return g.model.to_bytes()
+
+
+def network(name="scores"):
+    """Two 3 x 3 convolutions of [?,8,8,16]. Tensor 4 is the first's result after its ReLU."""
+    g = graph()
+    window = options("Conv2D", strideW=1, strideH=1, dilationWFactor=1, dilationHFactor=1)
+
+    def result():
+        return g.tensor("float32", [1, 8, 8, 16], shapeSignature=[-1, 8, 8, 16])
+
+    def convolution(x):
+        weights = g.weights("float32", [16, 3, 3, 16], -0.2, 0.2)
+        return g.op("CONV_2D", [x, weights, g.weights("float32", [16])], result(), window)
+
+    x = g.input("float32", [1, 8, 8, 16], shapeSignature=[-1, 8, 8, 16])
+    last = convolution(g.op("RELU", [convolution(x)], result()))
+    for tensor in g.tensors:
+        tensor.table.name = f"{name} {tensor.index}"
+    _sign(g, name, {"x": x}, {"y": last})
+    return g.model.to_bytes()
+
+
+def _pack(builder, value):
+    """A dictionary is a table by slots. A list holds tables, and an array numbers."""
+    if isinstance(value, str):
+        return builder.CreateString(value)
+    if isinstance(value, np.ndarray):
+        return builder.CreateNumpyVector(value)
+    if isinstance(value, list):
+        tables = [_pack(builder, item) for item in value]
+        builder.StartVector(4, len(tables), 4)
+        for offset in reversed(tables):
+            builder.PrependUOffsetTRelative(offset)
+        return builder.EndVector()
+    offsets = {slot: _pack(builder, x) for slot, x in value.items() if not isinstance(x, int)}
+    builder.StartObject(max(value, default=0) + 1)
+    for slot, field in value.items():
+        if slot in offsets:
+            builder.PrependUOffsetTRelativeSlot(slot, offsets[slot], 0)
+        else:
+            builder.PrependUint32Slot(slot, field, 0)
+    return builder.EndObject()
+
+
+def with_metadata(content, name="", normalization=None, rate=None, labels=None, blob=None):
+    """Describes a model of one input and one output, as TensorFlow Lite's tools do."""
+    about_input, about_output = {}, {}
+    if normalization:
+        about_input[4] = [{0: 1, 1: dict(enumerate(map(np.float32, normalization)))}]
+    if rate:
+        about_input[3] = {0: 4, 1: {0: rate}}
+    if labels:
+        about_output[6] = [{0: "labels.txt", 2: 2}]
+    builder = flatbuffers.Builder()
+    builder.Finish(_pack(builder, {0: name, 3: [{2: [about_input], 3: [about_output]}]}), b"M001")
+
+    model = schema.ModelT.InitFromPackedBuf(content)
+    model.metadata = [table("Metadata", name="TFLITE_METADATA", buffer=len(model.buffers))]
+    model.buffers.append(table("Buffer", data=np.frombuffer(blob or builder.Output(), "uint8")))
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    file = io.BytesIO(builder.Output())
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("labels.txt", labels or "")
+    return file.getvalue()
 
 
 def with_operators(*names):

@@ -1,50 +1,13 @@
 import io
 import re
-import subprocess
 
 import numpy as np
 import pytest
 import small_models
 from builder import Type
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
-
-FAILURE, BAD_USAGE, BAD_MODEL = 1, 2, 3
-PIXELS = np.random.default_rng(0).integers(0, 256, (5, 6, 3), "uint8")
-
-
-def picture(pixels=PIXELS, kind="PNG", mode=None):
-    content = io.BytesIO()
-    Image.fromarray(pixels).convert(mode).save(content, kind)
-    return content.getvalue()
-
-
-def npy(array):
-    content = io.BytesIO()
-    np.save(content, array)
-    return content.getvalue()
-
-
-@pytest.fixture
-def run_identity(cli, write):
-    """Runs an input file through a model that changes nothing."""
-
-    def run(type_, shape, content, *flags, status=0):
-        model = write("model.tflite", small_models.identity(type_, shape))
-        return cli("run", model, "--input", write("input", content), *flags, status=status)
-
-    return run
-
-
-@pytest.fixture
-def fed(run_identity, tmp_path):
-    """What a model gets for an input file."""
-
-    def feed(*arguments):
-        run_identity(*arguments, "--output", "out.npy")
-        return np.load(tmp_path / "out.npy")
-
-    return feed
+from PIL import Image, ImageOps
+from sample_files import BAD_MODEL, BAD_USAGE, FAILURE, PIXELS, npy, picture
 
 
 def test_the_demo(cli, digits):
@@ -111,6 +74,28 @@ def test_arrays_in_and_out(fed, code, order):
     assert_array_equal(fed(array.dtype.name, array.shape, npy(array)), array)
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("code", range(1, 9))
+def test_a_photo_is_turned_upright(fed, code, order):
+    exif = Image.Exif()
+    exif.endian = order
+    exif.update({0x10F: "a maker", 0x112: code})
+    photo = picture(PIXELS[..., 0], "JPEG", exif=exif)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(photo))), int)
+    assert_allclose(fed("uint8", [1, *expected.shape, 1], photo)[0, ..., 0], expected, atol=1)
+
+
+def test_an_open_size_is_the_pictures_unless_given(cli_json, write):
+    model = small_models.identity("uint8", [1, 1, 1, 3], shapeSignature=[-1, -1, -1, 3])
+    words = "run", write("m", model), "-i", write("p", picture())
+    assert cli_json(*words)["outputs"][0]["values"] == PIXELS.ravel().tolist()
+    assert cli_json(*words, "--shape", "1,2,4,3")["outputs"][0]["shape"] == [1, 2, 4, 3]
+
+
+def test_an_array_may_lack_the_batch_axis(fed):
+    assert_array_equal(fed("uint8", [1, 5, 6, 3], npy(np.asfortranarray(PIXELS))), PIXELS[None])
+
+
 def test_several_inputs_and_a_summary(cli, write):
     rows = np.arange(10, dtype="float32").reshape(5, 2)
     model, a, b = write("m", small_models.adder()), write("a", npy(rows)), write("b", npy(rows[:1]))
@@ -175,8 +160,8 @@ def test_bad_label_files(run_identity, write, labels, complaint):
 
 BAD_INPUTS = {
     "the file is empty": b"",
-    "not JPEG, PNG, BMP or .npy": b"GIF89a",
-    "takes uint8[1,5,6,3], not uint8[5,6,3]": npy(PIXELS),
+    "not JPEG, PNG, BMP, WAV or .npy": b"GIF89a",
+    "takes uint8[1,5,6,3], not uint8[1,4,6,3]": npy(PIXELS[None, 1:]),
     "takes uint8[1,5,6,3], not float64[1,5,6,3]": npy(PIXELS[None] / 1),
     "holds '<U1', not plain numbers": npy(np.array(["a"])),
     "the .npy file is cut short": npy(PIXELS[None])[:-1],
@@ -216,6 +201,11 @@ def test_a_picture_for_another_kind_of_model(run_identity):
         (["--mean", "nan"], BAD_USAGE, "finite"),
         (["--timeout", "nan"], BAD_USAGE, "--timeout"),
         (["--top", "3"], BAD_USAGE, "a row of scores"),
+        (["--shape", "1,x"], BAD_USAGE, "not a shape"),
+        (["--shape", "1", "--shape", "1"], BAD_USAGE, "needs 1 --shape, not 2"),
+        (["--sample-rate", "16000"], BAD_USAGE, "applies to WAV"),
+        (["--threshold", "2"], BAD_USAGE, "between 0 and 1"),
+        (["--draw", "missing/out.png"], FAILURE, "cannot write"),
         (["--labels", "."], BAD_USAGE, "Is a directory"),
         (["--labels", "missing"], BAD_USAGE, "No such file"),
         (["-o", "a", "-o", "b"], BAD_USAGE, "2 times"),
@@ -228,7 +218,7 @@ def test_bad_flags(run_identity, flags, status, complaint):
     assert complaint in run_identity("float32", [1, 5, 6, 3], picture(), *flags, status=status)
 
 
-@pytest.mark.parametrize("command", ["run", "bench"])
+@pytest.mark.parametrize("command", ["run", "bench", "inspect", "check"])
 def test_bad_models(cli, write, command):
     assert "No such file" in cli(command, "missing.tflite", status=BAD_MODEL)
     for content, complaint in small_models.BAD_FILES.values():
@@ -241,22 +231,7 @@ def test_a_timeout(cli, write):
 
 
 def test_help(cli):
+    for command in ("run", "bench", "inspect", "check", "devices"):
+        assert re.search(f"(?s)--json.*Example: neurun {command}.*Exit status", cli(command, "-h"))
     assert "--memory-limit SIZE" in cli("run", "--help")
     assert "bench" in cli(status=BAD_USAGE)
-
-
-def test_bench_profiles_each_step(cli, digits):
-    words = "bench", digits / "model.tflite", "--runs", 3, "--profile", "--threads", 1
-    text = cli(*words, NEURUN_THREADS="2", NEURUN_BACKENDS="reference")
-    assert "of 3 runs on 1 thread." in text
-    assert len(re.findall(r"reference .*:Conv2D", text)) == 2
-    assert int(re.search(r"arena: (\d+)", text)[1]) >= 8 * 8 * (16 + 32)
-
-
-def test_the_library_exports_only_its_api(build):
-    command = ["nm", "--dynamic", "--defined-only", "--demangle", build / "lib/libneurun.so"]
-    symbols = subprocess.run(
-        command, capture_output=True, text=True, check=True
-    ).stdout.splitlines()
-    assert any("neurun::Execution::run" in symbol for symbol in symbols)
-    assert [s for s in symbols if "core::" in s or "neurun::" not in s] == []

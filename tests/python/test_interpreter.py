@@ -137,3 +137,48 @@ def test_another_thread_can_only_cancel(endless):
         endless.cancel()
         with pytest.raises(RuntimeError, match="cancelled"):
             running.result()
+
+
+def test_an_inner_tensor_is_right_without_being_preserved():
+    preserving = ready(small_models.network(), experimental_preserve_all_tensors=True)
+    fusing = ready(small_models.network())
+    rng = np.random.default_rng(0)
+    for count, inner in ((2, 3), (1, 3), (3, 4)):
+        x = rng.standard_normal((count, 8, 8, 16), "float32")
+        for interpreter in (preserving, fusing):
+            interpreter.resize_tensor_input(0, x.shape)
+            interpreter.allocate_tensors()
+            interpreter.set_tensor(0, x)
+            interpreter.invoke()
+        for index in (inner, 7):
+            np.testing.assert_allclose(
+                fusing.get_tensor(index), preserving.get_tensor(index), atol=1e-4
+            )
+    assert len(fusing.get_output_details()) == 1
+
+
+def test_an_inner_tensor_that_is_lost_names_the_option():
+    def assert_lost(interpreter, index):
+        with pytest.raises(ValueError, match="experimental_preserve_all_tensors=True"):
+            interpreter.get_tensor(index)
+
+    interpreter = ready(small_models.network())
+    assert_lost(interpreter, 3)
+    interpreter.invoke()
+    interpreter.set_tensor(0, np.ones((1, 8, 8, 16), "float32"))
+    assert_lost(interpreter, 3)
+    interpreter.invoke()
+    interpreter.tensor(0)().fill(2)
+    assert_lost(interpreter, 3)
+
+
+def test_a_stateful_model_is_not_run_again_for_an_inner_tensor(shared_models):
+    interpreter = ready((shared_models / "mnist_lstm_float/model.tflite").read_bytes())
+    interpreter.invoke()
+    with pytest.raises(ValueError, match="experimental_preserve_all_tensors=True"):
+        interpreter.get_tensor(interpreter.get_output_details()[0]["index"] - 1)
+
+
+def test_a_delegate_is_refused_in_the_way_that_programs_catch():
+    with pytest.raises(ValueError, match=r"Failed to load delegate from libedgetpu\.so"):
+        neurun.load_delegate("libedgetpu.so")

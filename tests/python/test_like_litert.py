@@ -1,21 +1,23 @@
 """Each test here runs on LiteRT too, which shows that it asks for LiteRT's behaviour."""
 
+import inspect
+
 import ai_edge_litert.interpreter as litert
 import numpy as np
 import pytest
 import small_models
-from numpy.testing import assert_array_equal, assert_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import neurun
 
 
-@pytest.fixture(params=[neurun, litert], ids=["neurun", "litert"])
+@pytest.fixture(params=[neurun.interpreter, litert], ids=["neurun", "litert"])
 def runtime(request):
     return request.param
 
 
-def ready(runtime, content):
-    interpreter = runtime.Interpreter(model_content=content)
+def ready(runtime, content, **arguments):
+    interpreter = runtime.Interpreter(model_content=content, **arguments)
     interpreter.allocate_tensors()
     return interpreter
 
@@ -136,3 +138,115 @@ def test_nothing_works_before_allocation(runtime):
 def test_bad_construction(runtime, arguments):
     with pytest.raises(ValueError):
         runtime.Interpreter(**arguments)
+
+
+@pytest.mark.parametrize(
+    "name", ["Interpreter", "InterpreterWithCustomOps", "SignatureRunner", "OpResolverType"]
+)
+def test_every_public_name_exists(runtime, name):
+    public = {member for member in dir(getattr(litert, name)) if not member.startswith("_")}
+    assert public <= set(dir(getattr(runtime, name)))
+
+
+def test_the_constructor_takes_the_same_arguments_in_order(runtime):
+    expected = list(inspect.signature(litert.Interpreter.__init__).parameters)
+    assert (
+        list(inspect.signature(runtime.Interpreter.__init__).parameters)[: len(expected)]
+        == expected
+    )
+
+
+def plain(runtime, **arguments):
+    """LiteRT's delegate would add tensors and operations of its own."""
+    resolver = runtime.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = runtime.Interpreter(experimental_op_resolver_type=resolver, **arguments)
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "basic_pitch_float",
+        "deepfilternet2_int16x8",
+        "face_detection_full_range_sparse",
+        "mnist_lstm_int8",
+        "movenet_lightning_int8",
+    ],
+)
+def test_every_tensor_and_operation_is_described_the_same(shared_models, name):
+    path = shared_models / name / "model.tflite"
+    ours, theirs = plain(neurun, model_path=path), plain(litert, model_path=path)
+    # LiteRT's kernels add scratch tensors after the file's, and one renames its result.
+    for tensor, expected in zip(
+        ours.get_tensor_details(), theirs.get_tensor_details(), strict=False
+    ):
+        if expected["name"] == "Densify_output":
+            expected["name"] = tensor["name"]
+        assert repr(tensor) == repr(expected)
+    assert_equal(ours._get_ops_details(), theirs._get_ops_details())
+    assert ours.num_subgraphs() == theirs.num_subgraphs()
+
+
+def test_views_read_and_write_in_place(runtime):
+    interpreter = ready(runtime, small_models.adder())
+    a, b, total = map(interpreter.tensor, range(3))
+    for value in (1, 5):
+        a()[0] = value, 2
+        b().fill(10)
+        interpreter.invoke()
+        assert total().tolist() == [[10 + value, 12]]
+    held = total()[0]
+    for call in (interpreter.invoke, interpreter.allocate_tensors):
+        with pytest.raises(RuntimeError, match="reference to internal data"):
+            call()
+    del interpreter, a, b, total, call
+    assert held.tolist() == [15, 12]
+
+
+def test_all_tensors_can_be_preserved(runtime):
+    interpreter = plain(
+        runtime, model_content=small_models.network(), experimental_preserve_all_tensors=True
+    )
+    x = np.zeros((1, 8, 8, 16), "float32")
+    x[0, 3, 3, 0] = 1
+    infer(interpreter, x)
+    weights, bias, before, after = map(interpreter.get_tensor, range(1, 5))
+    assert_allclose(before[0, 3, 3], weights[:, 1, 1, 0] + bias, atol=1e-5)
+    assert before.min() < 0
+    assert_array_equal(after, before.clip(0))
+
+
+def test_resizing_before_every_call(runtime):
+    interpreter = ready(runtime, small_models.adder())
+    for count in (1, 3, 3, 1, 4):
+        rows = np.arange(2 * count, dtype="float32").reshape(count, 2)
+        for index in (0, 1):
+            interpreter.resize_tensor_input(index, rows.shape)
+        interpreter.allocate_tensors()
+        assert_array_equal(infer(interpreter, rows, rows), 2 * rows)
+
+
+def test_variables_are_reset(runtime, shared_models):
+    interpreter = ready(runtime, (shared_models / "mnist_lstm_float/model.tflite").read_bytes())
+    x = np.load(shared_models / "mnist_lstm_float/case.npz")["input_0"]
+    first = infer(interpreter, x)
+    assert not np.allclose(infer(interpreter, x), first)
+    interpreter.reset_all_variables()
+    assert_array_equal(infer(interpreter, x), first)
+
+
+def test_mistakes_raise_value_error(runtime):
+    interpreter = ready(runtime, small_models.adder())
+    for mistake in (
+        lambda: interpreter.set_tensor(0, np.zeros((1, 2))),
+        lambda: interpreter.set_tensor(0, np.zeros((2, 2), "float32")),
+        lambda: interpreter.set_tensor(99, np.zeros((1, 2), "float32")),
+        lambda: interpreter.get_tensor(99),
+        lambda: interpreter.get_tensor(0, 5),
+        lambda: interpreter.get_tensor_details(5),
+        lambda: interpreter.resize_tensor_input(0, [[1, 2]]),
+        lambda: ready(runtime, small_models.adder(), experimental_op_resolver_type=7),
+    ):
+        with pytest.raises(ValueError):
+            mistake()

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cmath>
+
+#include "neurun/tensor.h"
+
+namespace neurun::cli {
+
+inline bool is_float(DType dtype) {
+  return dtype == DType::kFloat32 || dtype == DType::kFloat16 || dtype == DType::kBFloat16 ||
+         dtype == DType::kFloat64;
+}
+
+inline bool has_reals(const TensorRef& tensor) {
+  return tensor.dtype != DType::kString && tensor.dtype != DType::kComplex64;
+}
+
+/// Orders NaN below every number.
+inline bool is_lower(double a, double b) { return std::isnan(a) ? !std::isnan(b) : a < b; }
+
+}  // namespace neurun::cli

@@ -1,0 +1,173 @@
+"""What `neurun run` makes of metadata, sound, detectors and segmenters."""
+
+import struct
+
+import numpy as np
+import pytest
+import small_models
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from sample_files import BAD_USAGE, PIXELS, npy, picture
+
+SOUND = np.linspace(-0.9, 0.9, 50)
+BLACK = np.zeros((100, 200, 3), "uint8")
+
+
+def wav(samples=SOUND, code="<i2", rate=16000, encoding=None, extensible=False, size=None):
+    """`samples` has a column for each channel. The code "<i3" stands for 24 bits."""
+    width, channels = int(code[-1]), np.size(samples) // len(samples)
+    if "f" in code:
+        data = samples.astype(code).tobytes()
+    else:
+        whole = np.round(samples * 2 ** (8 * width - 1) + 128 * (width == 1)).astype("<i8")
+        data = whole.reshape(-1, 1).view("uint8")[:, :width].tobytes()
+    encoding = encoding or (3 if "f" in code else 1)
+    block = width * channels
+    form = struct.pack(
+        "<HHIIHH",
+        0xFFFE if extensible else encoding,
+        channels,
+        rate,
+        rate * block,
+        block,
+        8 * width,
+    )
+    form += struct.pack("<HHIH14x", 22, 8 * width, 0, encoding) * extensible
+    chunks = b"WAVEfmt " + struct.pack("<I", len(form)) + form + b"LIST\3\0\0\0odd\0"
+    chunks += b"data" + struct.pack("<I", len(data) if size is None else size) + data
+    return b"RIFF" + struct.pack("<I", len(chunks)) + chunks
+
+
+@pytest.fixture
+def result(cli_json, write):
+    return lambda model, content, *flags: cli_json(
+        "run", write("m", model), "-i", write("x", content), *flags
+    )
+
+
+@pytest.mark.parametrize("extensible", [False, True])
+@pytest.mark.parametrize("code", ["u1", "<i2", "<i3", "<i4", "<f4", "<f8"])
+def test_wav_encodings(fed, code, extensible):
+    heard = fed("float32", [1, 50, 1], wav(SOUND, code, extensible=extensible))
+    assert_allclose(heard.ravel(), SOUND, atol=max(0.5 ** (8 * int(code[-1])), 1e-7))
+
+
+@pytest.mark.parametrize("size", [0, 0x7FFFFFFF, 0xFFFFFFFF])
+def test_a_wav_from_a_pipe(fed, size):
+    assert_allclose(fed("float32", [50], wav(size=size)), SOUND, atol=1e-4)
+
+
+def test_sound_is_mixed_cut_and_padded(fed):
+    assert_allclose(fed("float32", [10], wav(np.c_[SOUND, 0 * SOUND])), SOUND[:10] / 2, atol=1e-4)
+    assert_array_equal(fed("int16", [1, 60], wav())[0], np.pad(np.round(SOUND * 32768), (0, 10)))
+
+
+@pytest.mark.parametrize("rate", [8000, 44100])
+def test_sound_gets_the_models_rate_and_an_open_length(result, rate):
+    def tone(hertz, at):
+        return 0.4 * np.sin(2 * np.pi * hertz * np.arange(at // 10) / at)
+
+    too_high = tone(12000, rate) if rate > 24000 else 0
+    content = wav(tone(1000, rate) + too_high, rate=rate)
+    model = small_models.identity("float32", [1, 1], shapeSignature=[-1, -1])
+    described = small_models.with_metadata(model, rate=16000)
+    for heard in (result(described, content), result(model, content, "--sample-rate", 16000)):
+        assert heard["outputs"][0]["shape"] == [1, 1600]
+        assert_allclose(heard["outputs"][0]["values"][40:-40], tone(1000, 16000)[40:-40], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "content", "complaint"),
+    [
+        ([50], wav()[:-1], "cut short"),
+        ([50], wav()[:25], "cut short"),
+        ([50], wav(encoding=7), "encoding 7"),
+        ([50], wav(rate=0), "at 0 Hz"),
+        ([50], wav(size=0)[:-100], "no samples"),
+        ([1, 49, 10], wav(), "not one waveform"),
+    ],
+    ids=range(6),
+)
+def test_bad_sound(run_identity, shape, content, complaint):
+    assert complaint in run_identity("float32", shape, content, status=BAD_USAGE)
+
+
+def test_a_models_own_normalization_comes_after_the_users(result):
+    def fed_to(type_, *flags):
+        model = small_models.identity(type_, [1, 5, 6, 3])
+        model = small_models.with_metadata(model, normalization=([1, 2, 3], [4]))
+        return np.reshape(result(model, picture(), *flags)["outputs"][0]["values"], PIXELS.shape)
+
+    assert_array_equal(fed_to("float32"), (PIXELS - [1, 2, 3]) / 4)
+    assert_array_equal(fed_to("float32", "--std", 2), PIXELS / 2)
+    assert_array_equal(fed_to("uint8"), PIXELS)
+
+
+def test_a_models_own_labels_come_after_the_users(result, write):
+    model = small_models.with_metadata(small_models.identity("float32", [1, 2]), labels="no\r\nyes")
+
+    def best(*flags):
+        return result(model, npy(np.float32([1, 2])), *flags)["outputs"][0]["classes"][0]
+
+    assert best() == {"class": 1, "label": "yes", "score": 2}
+    assert best("-l", write("l", b"nein\nja"))["label"] == "ja"
+
+
+def test_a_model_with_damaged_metadata_runs(result):
+    model = small_models.with_metadata(small_models.identity("float32", [2]), blob=b"\xff" * 16)
+    assert result(model, npy(np.float32([1, 2])))["outputs"][0]["values"] == [1, 2]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)])
+@pytest.mark.parametrize("labels", ["cat\ndog\nf\u00f6x", "???\ncat\ndog\nf\u00f6x"])
+def test_boxes(result, write, tmp_path, order, labels):
+    boxes = [[0.5, 0.25, 0.75, 0.5], [0, 0.75, np.nan, 9], [0, 0, 1, 1], [0, 0, 1, 1]]
+    outputs = [boxes], [[1, 2, 0, 0]], [[0.75, 0.625, 0.25, 0.99]], [3]
+    model = small_models.constants([1, 4, 4, 3], *(np.float32(outputs[i]) for i in order))
+    flags = "-l", write("l", labels.encode()), "--draw", "out.png"
+    found = result(model, picture(BLACK), *flags)["detections"]
+    assert [(each["label"], each["score"]) for each in found] == [
+        ("dog", 0.75),
+        ("f\u00f6x", 0.625),
+    ]
+    assert found[0]["box"] == {"top": 0.5, "left": 0.25, "bottom": 0.75, "right": 0.5}
+    marked = np.asarray(Image.open(tmp_path / "out.png")).any(-1)
+    assert np.flatnonzero(marked[60]).tolist() == [50, 51, 98, 99]
+    assert np.flatnonzero(marked[50:, 70]).tolist() == [0, 1, 23, 24]
+    assert len(result(model, picture(BLACK), "--threshold", 0.1)["detections"]) == 3
+
+
+CORNER = np.array([[[0, 1], [0, 0]]])
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        CORNER,
+        np.float32(CORNER[..., None] * 0.9),
+        np.float32(CORNER * 3.2 - 3),
+        np.eye(3, dtype="f")[CORNER],
+    ],
+    ids=["classes", "probabilities", "logits", "scores"],
+)
+def test_a_mask(result, tmp_path, output):
+    found = result(small_models.constants([1, 4, 4, 3], output), picture(BLACK), "--draw", "m.png")
+    assert [(x["class"], x["share"]) for x in found["outputs"][0]["mask"]] == [(0, 0.75), (1, 0.25)]
+    marked = np.asarray(Image.open(tmp_path / "m.png")).any(-1)
+    assert_array_equal(marked, np.kron(CORNER[0], np.ones((50, 100))))
+
+
+def test_nothing_to_draw(cli, digits, run_identity):
+    words = "run", digits / "model.tflite", "-i", digits / "seven.png", "--draw", "out.png"
+    assert "gives float32[1,10]" in cli(*words, status=BAD_USAGE)
+    arguments = "uint8", [1, 5, 6, 3], npy(PIXELS), "--draw", "out.png"
+    assert "needs a picture" in run_identity(*arguments, status=BAD_USAGE)
+
+
+def test_real_models_bring_their_labels(cli, shared_models):
+    def first_line(name, photo):
+        files = shared_models / name / "model.tflite", "-i", shared_models / "photos" / photo
+        return cli("run", *files).splitlines()[0]
+
+    assert "Egyptian cat" in first_line("mobilenet_v1_0.25_224_float", "cat.jpg")
+    assert "dog (class 17) at x 0.2" in first_line("ssd_mobilenet_v1_coco_quant", "dogs.jpg")
