@@ -6,8 +6,8 @@
 namespace neurun::core {
 
 std::size_t LowerRequest::port_of(ValueId value) const {
-  const auto found = std::find_if(ports.begin(), ports.end(),
-                                  [&](const Port& port) { return port.value == value; });
+  const auto found =
+      std::ranges::find_if(ports, [&](const Port& port) { return port.value == value; });
   assert(found != ports.end());
   return static_cast<std::size_t>(found - ports.begin());
 }

@@ -54,8 +54,7 @@ void Execution::run(std::uint32_t graph, std::span<const Argument> inputs,
   for (const ValueId id : source.outputs()) {
     Slot& result = frame.slot(id);
     const std::byte* data = result.data;
-    if (std::any_of(inputs.begin(), inputs.end(),
-                    [&](const Argument& in) { return in.data == data; }) &&
+    if (std::ranges::any_of(inputs, [&](const Argument& in) { return in.data == data; }) &&
         data != result.own.data()) {
       std::copy_n(data, result.type.bytes(), result.make_room(runner_->model().budget()));
     }

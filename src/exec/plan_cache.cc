@@ -99,8 +99,10 @@ void PlanCache::update(std::shared_ptr<const Plan>& plan, std::uint32_t graph, N
 
 std::shared_ptr<const Plan> PlanCache::make_plan(Segment segment, bool is_main_graph) {
   if (settings_.optimize) {
-    simplify_concrete(segment.graph,
-                      [&](auto&&... request) { return share(weights_.get(request...)); });
+    simplify_concrete(segment.graph, [&](const SharedBytes& source, std::string recipe,
+                                         std::size_t size, FunctionRef<void(std::byte*)> fill) {
+      return share(weights_.get(source, std::move(recipe), size, fill));
+    });
   }
   std::vector<Choice> choices = place(segment.graph, settings_.placement, is_main_graph);
   const PlanSettings settings{settings_.threads, settings_.optimize, settings_.executor};

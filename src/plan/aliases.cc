@@ -70,7 +70,7 @@ class AliasFinder {
       }
     }
     // In these orders a whole always has its place before its parts ask for theirs.
-    std::for_each(steps.rbegin(), steps.rend(), [&](DraftStep& step) { place_concat(step); });
+    for (std::size_t index = steps.size(); index-- > 0;) place_concat(steps[index]);
     for (DraftStep& step : steps) {
       place_split(step);
       place_slice(step);
@@ -153,7 +153,7 @@ class AliasFinder {
     const int axis = resolve_axis(given_axis, shape.rank());
     const bool is_contiguous = shape.product(0, axis) == 1 && family(whole).pitch == 0;
     const bool has_axis = draft_.type(step.replicas[first]).shape.rank() == shape.rank();
-    if (!is_contiguous && !(has_axis && axis == shape.rank() - 1)) return;
+    if (!is_contiguous && (!has_axis || axis != shape.rank() - 1)) return;
     Home home = family(whole).home;
     home.is_part = true;
     step.is_idle = true;

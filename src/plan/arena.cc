@@ -29,12 +29,12 @@ std::pair<Indexes, Indexes> split_by_crowding(std::span<const Block> blocks) {
     firsts.push_back(block.first_step);
     lasts.push_back(block.last_step);
   }
-  std::sort(firsts.begin(), firsts.end());
-  std::sort(lasts.begin(), lasts.end());
+  std::ranges::sort(firsts);
+  std::ranges::sort(lasts);
   std::pair<Indexes, Indexes> split;
   for (std::uint32_t i = 0; i < blocks.size(); ++i) {
-    const auto begun = std::upper_bound(firsts.begin(), firsts.end(), blocks[i].last_step);
-    const auto ended = std::lower_bound(lasts.begin(), lasts.end(), blocks[i].first_step);
+    const auto begun = std::ranges::upper_bound(firsts, blocks[i].last_step);
+    const auto ended = std::ranges::lower_bound(lasts, blocks[i].first_step);
     const std::ptrdiff_t met = (begun - firsts.begin()) - (ended - lasts.begin());
     (met <= kMostNeighbours ? split.first : split.second).push_back(i);
   }
@@ -43,7 +43,7 @@ std::pair<Indexes, Indexes> split_by_crowding(std::span<const Block> blocks) {
 
 /// For each block, those of `members` that are live together with it.
 std::vector<Indexes> find_neighbours(std::span<const Block> blocks, Indexes members) {
-  std::stable_sort(members.begin(), members.end(), [&](std::uint32_t a, std::uint32_t b) {
+  std::ranges::stable_sort(members, [&](std::uint32_t a, std::uint32_t b) {
     return blocks[a].first_step < blocks[b].first_step;
   });
   std::vector<Indexes> neighbours(blocks.size());
@@ -59,7 +59,7 @@ std::vector<Indexes> find_neighbours(std::span<const Block> blocks, Indexes memb
 
 /// The start of the smallest gap between the ranges that holds `size`, or else their end.
 std::size_t best_gap(std::vector<std::pair<std::size_t, std::size_t>>& taken, std::size_t size) {
-  std::sort(taken.begin(), taken.end());
+  std::ranges::sort(taken);
   std::size_t best = kUnplaced;
   std::size_t best_size = SIZE_MAX;
   std::size_t free_from = 0;
@@ -92,9 +92,8 @@ ArenaLayout place_in_order(std::span<const Block> blocks, const Indexes& order,
 
 ArenaLayout lay_out(std::span<const Block> blocks, Indexes order, const Indexes& crowded,
                     const std::vector<Indexes>& neighbours) {
-  std::stable_sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
-    return blocks[a].size > blocks[b].size;
-  });
+  std::ranges::stable_sort(
+      order, [&](std::uint32_t a, std::uint32_t b) { return blocks[a].size > blocks[b].size; });
   ArenaLayout best = place_in_order(blocks, order, neighbours);
 
   // Where that wastes room, the block that ended up on top is given an earlier turn.
@@ -102,7 +101,7 @@ ArenaLayout lay_out(std::span<const Block> blocks, Indexes order, const Indexes&
   const std::size_t good_enough = peak_live_bytes(blocks) / 32 * 33 + 4096;
   ArenaLayout last = best;
   for (int retry = 0; retry < kMostRetries && best.size > good_enough; ++retry) {
-    const auto top = std::find_if(order.begin(), order.end(), [&](std::uint32_t index) {
+    const auto top = std::ranges::find_if(order, [&](std::uint32_t index) {
       return last.offsets[index] + padded_size(blocks[index]) == last.size;
     });
     std::rotate(order.begin(), top, top + 1);
@@ -153,7 +152,7 @@ std::size_t peak_live_bytes(std::span<const Block> blocks) {
     change[block.last_step + 1] -= block.size;
   }
   std::partial_sum(change.begin(), change.end(), change.begin());
-  return *std::max_element(change.begin(), change.end());
+  return *std::ranges::max_element(change);
 }
 
 }  // namespace neurun::core

@@ -41,7 +41,7 @@ class Router {
       for (const ValueId input : graph.node(id).inputs) {
         if (input == kOmitted) {
           add_port(step, kOmitted);
-        } else if (!std::binary_search(nodes.begin(), nodes.end(), graph.producer(input))) {
+        } else if (!std::ranges::binary_search(nodes, graph.producer(input))) {
           add_port(step, bring(wanted(input), &placed));
         }
       }

@@ -40,9 +40,9 @@ Choice choose_backend(const Graph& graph, NodeId id, const PlacementRules& rules
 }
 
 bool has_no_effect(const Graph& graph, const Node& node) {
-  return !node.op.is_stateful() &&
-         std::all_of(node.outputs.begin(), node.outputs.end(),
-                     [&](ValueId id) { return graph.type(id).shape.elements() == 0; });
+  return !node.op.is_stateful() && std::ranges::all_of(node.outputs, [&](ValueId id) {
+    return graph.type(id).shape.elements() == 0;
+  });
 }
 
 }  // namespace

@@ -20,9 +20,10 @@ class Scheduler {
   std::vector<std::size_t> run() && {
     std::vector<NodeId> order = graph_.node_ids();
     std::vector<double> ranks(graph_.node_limit());
-    for (auto id = order.rbegin(); id != order.rend(); ++id) {
-      find_remainders(*id);
-      ranks[*id] = least_from(*id, [](std::size_t /*place*/) { return 0.0; });
+    for (std::size_t index = order.size(); index-- > 0;) {
+      const NodeId id = order[index];
+      find_remainders(id);
+      ranks[id] = least_from(id, [](std::size_t /*place*/) { return 0.0; });
     }
     // A node ranks no lower than its readers, so this is still a running order.
     std::ranges::stable_sort(order, std::greater(), [&](NodeId id) { return ranks[id]; });

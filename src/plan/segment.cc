@@ -62,7 +62,7 @@ class SegmentCutter {
     constexpr std::size_t kLargestFolded = std::size_t{64} << 10U;
     const auto is_small = [](const TensorType& type) { return type.bytes() <= kLargestFolded; };
     if (!folding_budget_ || !can_evaluate(node, inputs) ||
-        !std::all_of(outputs.begin(), outputs.end(), is_small)) {
+        !std::ranges::all_of(outputs, is_small)) {
       return {};
     }
     return with_context([&] { return describe(source_, node); },
@@ -99,8 +99,7 @@ class SegmentCutter {
     for (NodeId id = start; id < segment_.end; ++id) {
       for (const ValueId value : source_.node(id).outputs) {
         const std::vector<NodeId>& users = source_.users(value);
-        if (!source_.is_output(value) && std::none_of(users.begin(), users.end(), is_later))
-          continue;
+        if (!source_.is_output(value) && std::ranges::none_of(users, is_later)) continue;
         segment_.source_outputs.push_back(value);
         outputs.push_back(copies_.at(value));
       }

@@ -44,8 +44,8 @@ TEST(Execution, ManyShareOneModel) {
   std::atomic<int> right = 0;
   {
     std::array<std::jthread, 6> callers;
-    for (std::size_t i = 0; i < callers.size(); ++i) {
-      callers.at(i) = std::jthread([&, value = static_cast<float>(i)] {
+    for (float next = 0; std::jthread & caller : callers) {
+      caller = std::jthread([&, value = next++] {
         Execution execution(model);
         for (int rows = 4000; rows < 4030; ++rows) {
           const Reals sums = run(execution, {argument({rows, 8}, Floats(rows * 8UL, value))});

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <condition_variable>
-
 #include <deque>
 #include <mutex>
 #include <random>
@@ -184,12 +183,13 @@ class FakeQueue final : public Queue {
     [[nodiscard]] std::vector<std::size_t> shuffled() const {
       std::vector<std::size_t> order;
       for (std::size_t index = 0; index < commands_.size(); ++index) {
-        const auto last_needed = std::find_if(order.rbegin(), order.rend(), [&](std::size_t other) {
-          return std::ranges::count(commands_[index].after, other) != 0;
-        });
-        const auto room = static_cast<std::size_t>(order.end() - last_needed.base());
-        order.insert(
-            last_needed.base() + static_cast<std::ptrdiff_t>(queue_.random_() % (room + 1)), index);
+        std::size_t earliest = order.size();
+        while (earliest > 0 &&
+               std::ranges::count(commands_[index].after, order[earliest - 1]) == 0) {
+          --earliest;
+        }
+        const std::size_t place = earliest + queue_.random_() % (order.size() - earliest + 1);
+        order.insert(order.begin() + static_cast<std::ptrdiff_t>(place), index);
       }
       return order;
     }

@@ -113,6 +113,7 @@ std::vector<Reals> outputs_of(Execution& execution, const Graph& graph,
                               const std::vector<Argument>& inputs) {
   execution.run(0, inputs);
   std::vector<Reals> outputs;
+  outputs.reserve(graph.outputs().size());
   for (std::size_t i = 0; i < graph.outputs().size(); ++i)
     outputs.push_back(read_reals(execution.output(0, i)));
   return outputs;

@@ -12,6 +12,11 @@
 
 #include "base/cpu_info.h"
 
+/// ThreadSanitizer would otherwise end a child that starts threads.
+extern "C" [[gnu::visibility("default")]] const char* __tsan_default_options() {
+  return "die_after_fork=0";
+}
+
 namespace neurun::core {
 namespace {
 
@@ -27,7 +32,7 @@ bool covers_every_task(ThreadPool& pool) {
       ++visits[index];
       busy.at(thread) = false;
     });
-    if (!std::all_of(visits.begin(), visits.end(), [](int n) { return n == 1; })) return false;
+    if (!std::ranges::all_of(visits, [](int n) { return n == 1; })) return false;
   }
   return !clash;
 }
