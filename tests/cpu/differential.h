@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/random_graph.h"
+#include "support/random_graph.h"
 
 namespace neurun::test {
 

@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "cpu/random_graph.h"
 #include "engine/fake_device.h"
 #include "engine/harness.h"
 #include "graph/print.h"
@@ -14,6 +13,7 @@
 #include "ops/reshape.h"
 #include "ops/slice.h"
 #include "support/environment.h"
+#include "support/random_graph.h"
 
 namespace neurun::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "cpu/random_graph.h"
+#include "support/random_graph.h"
 
 #include <cmath>
 
