@@ -35,3 +35,10 @@ foreach(mode compute async burst fenced reusable dynamic-shape memory device-mem
   neurun_python_test(conformance_${mode} ${conformance} --mode ${mode} SHARED)
 endforeach()
 neurun_python_test(conformance_reference ${conformance} SHARED VARIABLES NEURUN_BACKENDS=reference)
+
+# PoCL compiles a kernel in about half a second, so only a sample runs here. bench/gpu/run does all.
+set(cache NEURUN_CACHE_DIR=off)
+neurun_python_test(conformance_opencl ${conformance} --device neurun-opencl --match "^[a-p].{33}[8d]$"
+                   SHARED VARIABLES ${cache})
+neurun_python_test(models_opencl ${check_models} tiny_kws_int8 SHARED
+                   VARIABLES ${cache} NEURUN_BACKENDS=opencl NEURUN_STRICT=1 NEURUN_EXECUTOR=dataflow)

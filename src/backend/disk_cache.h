@@ -14,6 +14,8 @@ class DiskCache {
   /// Without a folder, nothing is kept.
   explicit DiskCache(std::string folder = {}) : folder_(std::move(folder)) {}
 
+  [[nodiscard]] bool is_on() const { return !folder_.empty(); }
+
   /// `kind` is a word such as "opencl", which starts the file's name. `key` is of any length, and
   /// holds everything that the contents depend on, their format included.
   [[nodiscard]] std::optional<std::string> load(std::string_view kind, std::string_view key) const;

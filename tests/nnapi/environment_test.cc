@@ -95,9 +95,8 @@ TEST_F(Environment, DevicesAndOurOwnVariablesComeFirst) {
   EXPECT_EQ(backends_in(log_of_compiling(model, kOk, "neurun-reference")), "reference reference ");
 }
 
-TEST_F(Environment, WhatIsMissingIsReplacedAndWhatIsUnknownRefused) {
+TEST_F(Environment, WhatIsUnknownIsRefused) {
   const std::vector<std::tuple<const char*, const char*, int, const char*>> cases = {
-      {"OP_BACKEND_ALLOPS", "acl_cl", kOk, "using cpu"},
       {"EXECUTOR", "Fast", kBadData, "Linear, Dataflow, Parallel"},
       {"BACKENDS", "npu", kBadData, "cpu, reference"},
       {"OP_BACKEND_MAP", "first=cpu", kBadData, "OP_BACKEND_MAP"},

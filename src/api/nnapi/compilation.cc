@@ -5,6 +5,7 @@
 #include "api/nnapi/model_translator.h"
 #include "api/nnapi/result.h"
 #include "api/nnapi/samsung_options.h"
+#include "api/nnapi/support.h"
 #include "api/nnapi/variant.h"
 #include "api/options/compile.h"
 #include "api/options/table.h"
@@ -59,8 +60,10 @@ void Compilation::finish() {
   if (!backends_.empty()) {
     options_.backends = backends_;
     options_.op_backends.emplace();
+    if (backends_.size() == 1 && !has_host_backend(backends_)) options_.strict = true;
   }
   options_ = core::with_fallback(core::with_environment(options_), samsung_options(*model_));
+  if (!options_.relaxed) options_.relaxed = model_->is_relaxed;
   compile_in_advance();
   state_ = State::kReady;
 }

@@ -12,7 +12,9 @@ std::span<ANeuralNetworksDevice> devices() {
   static std::vector<ANeuralNetworksDevice> all = [] {
     std::vector<ANeuralNetworksDevice> list;
     for (const std::string_view backend : core::backend_names()) {
-      list.push_back({.backend = std::string(backend), .name = fmt::format("neurun-{}", backend)});
+      const DeviceInfo usual = core::devices_of(backend).front();
+      if (usual.usable)
+        list.push_back({usual.backend, fmt::format("neurun-{}", backend), usual.is_gpu});
     }
     return list;
   }();
@@ -23,8 +25,12 @@ std::vector<std::string> backends_of(std::span<const ANeuralNetworksDevice* cons
   core::require(!chosen.empty(), "the list of devices is empty");
   for (const ANeuralNetworksDevice* device : chosen) require_pointers(device);
   std::vector<std::string> backends;
-  for (const ANeuralNetworksDevice& device : devices()) {
-    if (std::ranges::count(chosen, &device) != 0) backends.push_back(device.backend);
+  for (const bool is_gpu : {true, false}) {
+    for (const ANeuralNetworksDevice& device : devices()) {
+      if (device.is_gpu == is_gpu && std::ranges::count(chosen, &device) != 0) {
+        backends.push_back(device.backend);
+      }
+    }
   }
   core::require(backends.size() == chosen.size(), "a device is listed twice, or is none of ours");
   return backends;

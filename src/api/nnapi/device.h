@@ -7,17 +7,18 @@
 
 #include "NeuralNetworks.h"
 
-/// One for each backend.
+/// One for each backend that this machine can use.
 struct ANeuralNetworksDevice {
   std::string backend;
   std::string name;
+  bool is_gpu = false;
 };
 
 namespace neurun::nnapi {
 
 inline constexpr std::int64_t kFeatureLevel = ANEURALNETWORKS_FEATURE_LEVEL_8;
 
-/// Fastest first.
+/// The first call loads the drivers of GPUs.
 std::span<ANeuralNetworksDevice> devices();
 
 /// The backends of a caller's list of devices, fastest first. Refuses a bad list.

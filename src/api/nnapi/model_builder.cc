@@ -136,6 +136,11 @@ void ModelBuilder::identify(std::span<const std::uint32_t> inputs,
   for (const std::uint32_t index : outputs) model_->operands[index].lifetime = Lifetime::kOutput;
 }
 
+void ModelBuilder::relax(bool allow) {
+  require_open();
+  model_->is_relaxed = allow;
+}
+
 void ModelBuilder::finish() {
   require_open();
   state_ = State::kInvalid;
@@ -149,14 +154,6 @@ void ModelBuilder::finish() {
   check_roles(model, model.outputs, Lifetime::kOutput);
   for (const std::uint32_t index : running_order(model)) check_operation(model.operations[index]);
   state_ = State::kFinished;
-}
-
-std::vector<bool> supported_operations(const Definition& model) {
-  ModelTranslator translator;
-  translator.translate(model, std::vector<Fact>(model.inputs.size()));
-  std::vector<bool> supported(model.operations.size(), true);
-  for (const auto& [index, error] : translator.refusals()) supported[index] = false;
-  return supported;
 }
 
 }  // namespace neurun::nnapi

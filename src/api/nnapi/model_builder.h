@@ -24,6 +24,7 @@ class ModelBuilder {
   void add_operation(std::int32_t code, std::span<const std::uint32_t> inputs,
                      std::span<const std::uint32_t> outputs);
   void identify(std::span<const std::uint32_t> inputs, std::span<const std::uint32_t> outputs);
+  void relax(bool allow);
   void finish();
 
   void require_open() const;
@@ -40,8 +41,5 @@ class ModelBuilder {
   std::shared_ptr<Definition> model_ = std::make_shared<Definition>();
   State state_ = State::kOpen;
 };
-
-/// For each operation, whether it can be compiled.
-std::vector<bool> supported_operations(const Definition& model);
 
 }  // namespace neurun::nnapi

@@ -91,6 +91,8 @@ struct Definition {
   std::vector<std::uint32_t> outputs;
   /// How many levels of models it refers to.
   int nesting = 0;
+  /// Whether float32 may be computed as float16.
+  bool is_relaxed = false;
 
   [[nodiscard]] const OperandType& input_type(std::size_t i) const {
     return operands[inputs[i]].type;

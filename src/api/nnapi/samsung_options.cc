@@ -46,12 +46,8 @@ std::vector<std::string> items_of(std::string_view list) {
 std::string backend_for(std::string_view name) {
   if (name == "acl_neon" || name == "srcn") return "cpu";
   if (name == "acl_cl") name = "opencl";
-  const std::vector<std::string_view> usable = core::backend_names();
-  if (name == "opencl" && std::ranges::count(usable, name) == 0) {
-    log("acl_cl", fmt::format("there is no opencl backend; using {}", core::kDefaultBackend));
-    name = core::kDefaultBackend;
-  }
-  return std::string(usable[core::choose("backend", name, usable)]);
+  const std::vector<std::string_view> known = core::backend_names();
+  return std::string(known[core::choose("backend", name, known)]);
 }
 
 void set_executor(Options& options, std::string_view name) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/gpu/gpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/error.h"
 
@@ -37,6 +38,8 @@ constexpr std::array kBackends{
                .make = [](const BackendSettings& /*settings*/) { return make_reference_backend(); },
                .devices = reference_devices,
                .is_on_host = true},
+    BackendRow{.name = "cuda", .make = make_cuda_backend, .devices = cuda_devices},
+    BackendRow{.name = "opencl", .make = make_opencl_backend, .devices = opencl_devices},
 };
 
 const BackendRow& backend_named(std::string_view name) {

@@ -42,7 +42,7 @@ int ANeuralNetworksDevice_getVersion(const ANeuralNetworksDevice* device, const 
 int ANeuralNetworksDevice_getType(const ANeuralNetworksDevice* device, int32_t* type) {
   return result_of(__func__, [&] {
     require_pointers(device, type);
-    *type = ANEURALNETWORKS_DEVICE_CPU;
+    *type = device->is_gpu ? ANEURALNETWORKS_DEVICE_GPU : ANEURALNETWORKS_DEVICE_CPU;
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "api/nnapi/c/handles.h"
 #include "api/nnapi/device.h"
+#include "api/nnapi/support.h"
 
 using neurun::nnapi::array_of;
 using neurun::nnapi::backends_of;
@@ -76,11 +77,10 @@ int ANeuralNetworksModel_identifyInputsAndOutputs(ANeuralNetworksModel* model, u
   });
 }
 
-int ANeuralNetworksModel_relaxComputationFloat32toFloat16(ANeuralNetworksModel* model,
-                                                          bool /*allow*/) {
+int ANeuralNetworksModel_relaxComputationFloat32toFloat16(ANeuralNetworksModel* model, bool allow) {
   return result_of(__func__, [&] {
     require_pointers(model);
-    model->builder.require_open();
+    model->builder.relax(allow);
   });
 }
 
@@ -96,9 +96,8 @@ int ANeuralNetworksModel_getSupportedOperationsForDevices(
     uint32_t numDevices, bool* supportedOps) {
   return result_of(__func__, [&] {
     require_pointers(model, devices, supportedOps);
-    // Each device hands what it lacks to the reference backend, so all support the same.
-    backends_of({devices, numDevices});
-    std::ranges::copy(supported_operations(*model->builder.finished()), supportedOps);
+    const std::vector<std::string> backends = backends_of({devices, numDevices});
+    std::ranges::copy(supported_operations(*model->builder.finished(), backends), supportedOps);
   });
 }
 

@@ -1,0 +1,18 @@
+# Only OpenCL's headers are needed here. Both drivers are loaded at run time.
+find_path(NEURUN_OPENCL_HEADERS CL/cl.h REQUIRED)
+
+# Each file of the kernel library becomes a constant of the same name.
+file(GLOB library CONFIGURE_DEPENDS library/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${library})
+set(constants "")
+foreach(path IN LISTS library)
+  cmake_path(GET path STEM name)
+  file(READ ${path} text)
+  string(APPEND constants "inline constexpr std::string_view ${name} = R\"cl(${text})cl\";\n")
+endforeach()
+file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/include/kernel_library.h @ONLY CONTENT
+     "#pragma once\n#include <string_view>\nnamespace neurun::core::gpu::library {\n@constants@}\n")
+
+neurun_layer(gpu backends/gpu RECURSE USES neurun_backend ${CMAKE_DL_LIBS})
+target_include_directories(neurun_gpu SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include
+                                                     ${NEURUN_OPENCL_HEADERS})

@@ -1,0 +1,174 @@
+#include "backends/gpu/gpu_backend.h"
+
+#include <algorithm>
+
+#include "backends/gpu/drivers/drivers.h"
+#include "backends/gpu/grouping.h"
+#include "backends/gpu/lowering/copies.h"
+#include "backends/gpu/lowering/formulas.h"
+#include "backends/gpu/lowering/images.h"
+#include "backends/gpu/lowering/layers.h"
+#include "backends/gpu/lowering/lines.h"
+#include "backends/gpu/lowering/transfers.h"
+#include "backends/gpu/queue.h"
+
+namespace neurun::core {
+namespace gpu {
+namespace {
+
+enum class Family : std::uint8_t { kNone, kCopy, kLines, kImage, kLayer, kElementwise };
+
+Family family_of(const Graph& graph, const Node& node) {
+  if (is_copy(node.op)) return Family::kCopy;
+  if (is_line_operation(graph, node)) return Family::kLines;
+  if (is_image_operation(node.op)) return Family::kImage;
+  if (is_layer(node.op)) return Family::kLayer;
+  return is_elementwise(node.op) ? Family::kElementwise : Family::kNone;
+}
+
+Refusal tensor_refusal(const Graph& graph, const Node& node) {
+  // Kernels index in 32 bits.
+  constexpr std::size_t kMostBytes = std::size_t{1} << 30U;
+  for (const auto* list : {&node.inputs, &node.outputs}) {
+    for (const ValueId id : *list) {
+      if (id == kOmitted) continue;
+      const TensorType& type = graph.type(id);
+      if (!element_of(type.dtype)) return fmt::format("it has no kernels for {}", type.dtype);
+      if (type.bytes() > kMostBytes) return "one of its tensors is over 1 GiB";
+      const bool is_parameter =
+          list == &node.inputs && id != node.inputs[0] && node.op.keeps_bytes();
+      if (type.bytes() == 0 && !is_parameter) return "one of its tensors is empty";
+    }
+  }
+  return std::nullopt;
+}
+
+class GpuBackend final : public DeviceBackend {
+ public:
+  GpuBackend(std::shared_ptr<const Driver> driver, const BackendSettings& settings,
+             const Tuning& tuning)
+      : driver_(std::move(driver)),
+        target_{driver_->abilities(), settings.relaxed},
+        name_(target_.abilities.language == Language::kCuda ? "cuda" : "opencl"),
+        device_name_(driver_->identity()),
+        programs_(*driver_, settings.cache, name_),
+        constants_(*driver_),
+        tuner_(*driver_, programs_, settings.cache, tuning) {}
+
+  [[nodiscard]] std::string_view name() const override { return name_; }
+  [[nodiscard]] std::string device_name() const override { return device_name_; }
+
+  [[nodiscard]] std::size_t element_size(DType dtype) const override {
+    return static_cast<std::size_t>(target_.stored(dtype).size);
+  }
+
+  [[nodiscard]] Refusal refusal(const Graph& graph, NodeId id) const override {
+    const Node& node = graph.node(id);
+    const Family family = family_of(graph, node);
+    if (family == Family::kNone) return "it has no kernel for this operation";
+    if (Refusal refusal = tensor_refusal(graph, node)) return refusal;
+    switch (family) {
+      case Family::kCopy:
+        return copy_refusal(graph, node);
+      case Family::kLines:
+        return line_refusal(graph, node, target_);
+      case Family::kImage:
+        return image_refusal(graph, node);
+      case Family::kLayer:
+        return layer_refusal(graph, node);
+      default:
+        if (formula_of(graph, node)) return std::nullopt;
+        return fmt::format("it has no such kernel from {} to {}", graph.type(node.inputs[0]),
+                           graph.type(node.outputs[0]));
+    }
+  }
+
+  [[nodiscard]] Group group(const Graph& graph, NodeId first,
+                            FunctionRef<bool(NodeId)> is_free) const override {
+    const Node& node = graph.node(first);
+    if (is_copy(node.op)) return {{first}, copy_takes_pitch(graph, node, target_)};
+    return {fuse_from(graph, first, is_free),
+            !is_layer(node.op) || Layer(graph, node).reads_whole_rows()};
+  }
+
+  [[nodiscard]] std::unique_ptr<const DeviceKernel> lower(
+      const LowerRequest& request) const override {
+    return std::make_unique<GpuKernel>(
+        recipe_for({request, target_, programs_, constants_, tuner_}));
+  }
+
+  [[nodiscard]] std::unique_ptr<const DeviceKernel> lower_transfer(
+      const TransferRequest& request) const override {
+    return std::make_unique<GpuKernel>(gpu::lower_transfer(request, target_, programs_));
+  }
+
+  void finish_lowering(std::span<const DeviceKernel* const> kernels) const override {
+    std::vector<ProgramSlot*> slots;
+    for (const DeviceKernel* kernel : kernels)
+      static_cast<const GpuKernel*>(kernel)->add_programs_to(slots);
+    programs_.build(slots);
+  }
+
+  [[nodiscard]] std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const override {
+    return driver_->allocate(bytes);
+  }
+
+  [[nodiscard]] std::unique_ptr<Queue> make_queue() const override {
+    return gpu::make_queue(*driver_);
+  }
+
+ private:
+  static Recipe recipe_for(const Lowering& lowering) {
+    switch (family_of(lowering.graph(), lowering.head())) {
+      case Family::kCopy:
+        return lower_copy(lowering);
+      case Family::kLines:
+        return lower_lines(lowering);
+      case Family::kImage:
+        return lower_image_operation(lowering);
+      case Family::kLayer:
+        return lower_layers(lowering);
+      default:
+        return lower_elementwise(lowering);
+    }
+  }
+
+  std::shared_ptr<const Driver> driver_;
+  Target target_;
+  std::string_view name_;
+  std::string device_name_;
+  mutable Programs programs_;
+  mutable Constants constants_;
+  mutable Tuner tuner_;
+};
+
+std::shared_ptr<const Backend> make_tuned_backend(std::shared_ptr<const Driver> driver,
+                                                  const BackendSettings& settings) {
+  // A CPU's OpenCL is slow whichever kernel it runs, and slow to compile each.
+  const std::size_t candidates = driver->abilities().is_gpu ? 8 : 1;
+  return make_backend(std::move(driver), settings, {candidates});
+}
+
+}  // namespace
+
+std::shared_ptr<const Backend> make_backend(std::shared_ptr<const Driver> driver,
+                                            const BackendSettings& settings, const Tuning& tuning) {
+  return std::make_shared<GpuBackend>(std::move(driver), settings, tuning);
+}
+
+}  // namespace gpu
+
+std::shared_ptr<const Backend> make_opencl_backend(const BackendSettings& settings) {
+  return gpu::make_tuned_backend(
+      gpu::open_opencl(gpu::choose_device(gpu::list_opencl(), settings.device)), settings);
+}
+
+std::shared_ptr<const Backend> make_cuda_backend(const BackendSettings& settings) {
+  return gpu::make_tuned_backend(
+      gpu::open_cuda(gpu::choose_device(gpu::list_cuda(), settings.device)), settings);
+}
+
+std::vector<DeviceDescription> opencl_devices() { return gpu::list_opencl(); }
+std::vector<DeviceDescription> cuda_devices() { return gpu::list_cuda(); }
+
+}  // namespace neurun::core

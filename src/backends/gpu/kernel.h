@@ -1,0 +1,70 @@
+// A lowered group: a few launches whose buffers are not bound yet.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/gpu/constants.h"
+#include "backends/gpu/programs.h"
+
+namespace neurun::core::gpu {
+
+struct Argument {
+  enum class Kind : std::uint8_t { kPort, kScratch, kStaging, kConstant };
+
+  Kind kind = Kind::kPort;
+  /// A port's index, or an offset into the scratch memory.
+  std::size_t at = 0;
+  Constant constant{};
+
+  bool operator==(const Argument&) const = default;
+};
+
+struct Launch {
+  /// A copy goes between the staging memory and its one argument.
+  Operation::Kind kind = Operation::Kind::kLaunch;
+  std::shared_ptr<ProgramSlot> program{};
+  Grid grid{};
+  std::vector<Argument> arguments{};
+};
+
+/// Pinned memory that a kernel has to itself in each batch.
+struct Staging {
+  enum class Use : std::uint8_t { kNone, kUpload, kDownload, kFault };
+
+  Use use = Use::kNone;
+  std::size_t bytes = 0;
+  /// For kFault: what is wrong if the kernel sets the word.
+  std::string fault{};
+};
+
+struct Recipe {
+  std::string name;
+  /// They run in order.
+  std::vector<Launch> launches{};
+  std::size_t scratch_bytes = 0;
+  Staging staging{};
+};
+
+class GpuKernel final : public DeviceKernel {
+ public:
+  explicit GpuKernel(Recipe recipe) : recipe_(std::move(recipe)) {}
+
+  [[nodiscard]] std::string name() const override { return recipe_.name; }
+  [[nodiscard]] std::size_t scratch_bytes() const override { return recipe_.scratch_bytes; }
+  [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+
+  void add_programs_to(std::vector<ProgramSlot*>& slots) const {
+    for (const Launch& launch : recipe_.launches) {
+      if (launch.program) slots.push_back(launch.program.get());
+    }
+  }
+
+ private:
+  Recipe recipe_;
+};
+
+}  // namespace neurun::core::gpu

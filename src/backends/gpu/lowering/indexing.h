@@ -1,0 +1,69 @@
+// Expressions that turn one index into another.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backends/gpu/lowering/source.h"
+#include "ops/window.h"
+#include "tensor/shape.h"
+
+namespace neurun::core::gpu {
+
+/// A walk through a tensor, like a NumPy view. The first axis is the slowest.
+class Strides {
+ public:
+  Strides() = default;
+  /// Through `shape` as it broadcasts to `whole`. Each of its elements stands for `unit` of them.
+  static Strides broadcasting(const Shape& shape, const Shape& whole, Index unit = 1);
+
+  /// Adds a faster axis.
+  Strides& then(Index extent, Index stride);
+  Strides& from(Index start);
+
+  /// Where the walk is after `steps` steps.
+  [[nodiscard]] std::string at(std::string_view steps) const;
+  [[nodiscard]] Index count() const;
+  /// Runs of any power of two that divides this are consecutive and aligned.
+  [[nodiscard]] Index run() const;
+  /// For how many steps it stays on each element.
+  [[nodiscard]] Index repeats() const;
+
+ private:
+  struct Axis {
+    Index extent;
+    Index stride;
+  };
+
+  std::vector<Axis> axes_;
+  Index start_ = 0;
+};
+
+inline Index stride_of(const Shape& shape, int axis) {
+  return shape.product(axis + 1, shape.rank());
+}
+
+/// Along one axis, of the element with that index in a dense tensor.
+std::string coordinate_of(std::string_view index, const Shape& shape, int axis);
+
+struct Window {
+  ops::Sweep y;
+  ops::Sweep x;
+
+  [[nodiscard]] Index taps() const { return y.taps * x.taps; }
+  /// Whether each output reads just the pixel in its own place.
+  [[nodiscard]] bool is_pointwise() const;
+  /// Whether its coordinates suit 32 bits, and its taps a loop.
+  [[nodiscard]] bool is_moderate() const;
+
+  /// The macros that library/window.cl wants, with a prefix.
+  void define(Source& source, std::string_view prefix = {}) const;
+};
+
+/// How many inputs lie between the first and the last that so many outputs read.
+inline Index reach_of(const ops::Sweep& sweep, Index outputs) {
+  return (outputs - 1) * sweep.stride + (sweep.taps - 1) * sweep.dilation + 1;
+}
+
+}  // namespace neurun::core::gpu

@@ -1,0 +1,40 @@
+// PoCL takes most of a second to compile a kernel, so these run few cases unless told otherwise.
+
+#include <gmock/gmock.h>
+
+#include "gpu/graphs.h"
+#include "gpu/harness.h"
+
+namespace neurun::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST_P(Gpu, Convolutions) { EXPECT_THAT(check({4}, graphs::convolution), HasSubstr("/")); }
+
+TEST_P(Gpu, LayersSplitAlongTheirDepth) {
+  EXPECT_THAT(check({.cases = 2, .favoured = "splits"}, graphs::deep_layer), HasSubstr("splits"));
+}
+
+TEST_P(Gpu, FusedBlocks) {
+  EXPECT_THAT(check({2, {kInt8, kFloat, kUInt8, kRelaxed}, "band"}, graphs::block),
+              HasSubstr("band"));
+}
+
+TEST_P(Gpu, BlocksInTwoLaunches) {
+  check({1, {kRelaxed, kInt8, kFloat, kUInt8}, "splits"}, graphs::block);
+}
+
+TEST_P(Gpu, ProductsOfComputedMatrices) { check({2}, graphs::matrices); }
+TEST_P(Gpu, UnusualLayers) { check({3}, graphs::unusual_layer); }
+TEST_P(Gpu, Depthwise) { check({2}, graphs::depthwise); }
+TEST_P(Gpu, PoolsAndResizing) { check({4}, graphs::pool_or_resize); }
+TEST_P(Gpu, OperationsAlongLines) { check({5}, graphs::along_lines); }
+TEST_P(Gpu, ElementwiseChains) { EXPECT_THAT(check({4}, graphs::elementwise), HasSubstr("+")); }
+TEST_P(Gpu, Conversions) { check({1, {kUInt8, kInt8}}, graphs::conversions); }
+TEST_P(Gpu, Integers) { check({2, {kFloat}}, graphs::integers); }
+TEST_P(Gpu, Copies) { check({6}, graphs::copy); }
+TEST_P(Gpu, ValuesThatShareMemory) { check({1}, graphs::branches); }
+
+}  // namespace
+}  // namespace neurun::test
