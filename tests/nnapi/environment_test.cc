@@ -72,6 +72,7 @@ TEST_F(Environment, SamsungsVariablesChooseBackends) {
   const std::vector<std::tuple<const char*, const char*, const char*>> cases = {
       {"BACKENDS", "reference;cpu", "reference reference "},
       {"BACKENDS", "acl_neon;reference;", "cpu cpu "},
+      {"BACKENDS", "cpu;cuda;acl_cl", "cpu cpu "},
       {"OP_BACKEND_ALLOPS", "reference", "reference reference "},
       {"OP_BACKEND_Conv2D", "reference", "reference cpu "},
       {"OP_BACKEND_MaxPool2D", "reference", "cpu reference "},
@@ -86,6 +87,13 @@ TEST_F(Environment, SamsungsVariablesChooseBackends) {
     const Variable variable(name, value);
     EXPECT_EQ(backends_in(log_of_compiling(model)), backends) << name << "=" << value;
   }
+}
+
+TEST_F(Environment, SamsungsSchedulerIsPlacementByMeasurement) {
+  const Variable cache("NEURUN_CACHE_DIR", "off");
+  const Variable scheduler("USE_SCHEDULER", "1");
+  const std::string log = log_of_compiling(model);
+  EXPECT_NE(log.find("[auto"), std::string::npos) << log;
 }
 
 TEST_F(Environment, DevicesAndOurOwnVariablesComeFirst) {

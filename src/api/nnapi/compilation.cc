@@ -28,7 +28,8 @@ void log_steps(const PlanReport& report) {
   if (!is_logging()) return;
   for (const StepReport& step : report.steps) {
     const std::uint32_t origin = step.origins.empty() ? 0 : step.origins.front();
-    log(fmt::format("operation {}", origin), fmt::format("{} on {}", step.kernel, step.backend));
+    log(fmt::format("operation {}", origin),
+        fmt::format("{} [{}] on {}", step.kernel, step.reason, step.backend));
   }
 }
 

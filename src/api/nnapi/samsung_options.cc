@@ -50,6 +50,21 @@ std::string backend_for(std::string_view name) {
   return std::string(known[core::choose("backend", name, known)]);
 }
 
+/// As in Samsung's runtime, a backend that cannot be loaded drops out of BACKENDS, unless that
+/// would leave none.
+void add_usable(std::vector<std::string>& order, std::string_view list) {
+  const std::vector<std::string> items = items_of(list);
+  for (const std::string& item : items) {
+    const std::string backend = backend_for(item);
+    const DeviceInfo device = core::devices_of(backend).front();
+    if (device.usable || (order.empty() && &item == &items.back())) {
+      order.push_back(backend);
+    } else {
+      log("BACKENDS", fmt::format("{} is left out: {}", item, device.detail));
+    }
+  }
+}
+
 void set_executor(Options& options, std::string_view name) {
   static constexpr std::array<std::string_view, 3> kNames = {"Linear", "Dataflow", "Parallel"};
   core::choose("executor", name, kNames);
@@ -115,12 +130,16 @@ Options samsung_options(const Definition& model) {
   });
 
   std::vector<std::string> order;
-  for (const char* name : {"OP_BACKEND_ALLOPS", "BACKENDS"}) {
-    with_variable(name, [&](std::string_view list) {
-      for (const std::string& item : items_of(list)) order.push_back(backend_for(item));
-    });
-  }
-  if (!order.empty()) options.backends = order;
+  with_variable("OP_BACKEND_ALLOPS",
+                [&](std::string_view name) { order.push_back(backend_for(name)); });
+  with_variable("BACKENDS", [&](std::string_view list) { add_usable(order, list); });
+  // These scripts name no fallback for what a GPU refuses, and do not expect a slow one.
+  if (!order.empty()) options.backends.emplace(order).emplace_back(core::kDefaultBackend);
+  with_variable("USE_SCHEDULER", [&](std::string_view value) {
+    if (core::parse_switch(value)) options.backends = {std::string(core::kAutoBackend)};
+  });
+  with_variable("FP16_ENABLE",
+                [&](std::string_view value) { options.relaxed = core::parse_switch(value); });
   if (auto by_index = backends_by_index(model); !by_index.empty()) options.op_backends = by_index;
   with_variable("DISABLE_COMPILE", [&](std::string_view value) {
     if (!core::parse_switch(value)) return;
