@@ -133,7 +133,7 @@ void eval_int16_binary(const Binary& op, TensorView a, TensorView b, MutableView
   const double common = 2.0 * std::max(from_a.scale, from_b.scale);
   const Multiplier of_a(from_a.scale / common);
   const Multiplier of_b(from_b.scale / common);
-  const Multiplier of_result(multiplies ? from_a.scale * from_b.scale / output.quant().scale
+  const Multiplier of_result(multiplies ? double{from_a.scale} * from_b.scale / output.quant().scale
                                         : common / 32768 / output.quant().scale);
   write_requantized(output, op.clamp, [&](std::size_t i) {
     const std::int64_t x = left[i] - from_a.zero_point;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 
 #include "ops/numbers.h"
+#include "ops/recurrent/fixed_point.h"
 
 namespace neurun::core::ops {
 namespace {
@@ -61,9 +63,11 @@ std::int64_t Int16Sigmoid::tanh(std::int64_t stored) const {
   return (x >= 0 ? upper + 128 : 127 - upper) >> 8;
 }
 
-Int16Chords::Int16Chords(FunctionRef<double(double)> curve, float input_scale, float output_scale) {
-  const float lowest = input_scale * INT16_MIN;
-  const float width = (input_scale * INT16_MAX - lowest) / kChords;
+Int16Chords::Int16Chords(FunctionRef<double(double)> curve, const Quantization& input,
+                         float output_scale) {
+  const float lowest = input.scale * static_cast<float>(INT16_MIN - input.zero_point);
+  const float highest = input.scale * static_cast<float>(INT16_MAX - input.zero_point);
+  const float width = (highest - lowest) / kChords;
   const float to_steps = 65536 / (output_scale * INT16_MAX - output_scale * INT16_MIN);
   const auto steps_at = [&](float x) { return static_cast<float>(curve(x)) * to_steps; };
   const auto stored = [](float steps) {
@@ -76,12 +80,37 @@ Int16Chords::Int16Chords(FunctionRef<double(double)> curve, float input_scale, f
     const float excess = std::round((first + last) / 2) - std::round(steps_at(start + width / 2));
     knots_[i] = stored(std::isfinite(excess) ? first - std::round(excess / 2) : first);
   }
-  knots_.back() = stored(steps_at(input_scale * INT16_MAX));
+  knots_.back() = stored(steps_at(highest));
 }
 
 std::int64_t Int16Chords::operator()(std::int64_t stored) const {
   const std::int64_t knot = kChords / 2 + (stored >> 7);
   return knots_[knot] + (((knots_[knot + 1] - knots_[knot]) * (stored & 127) + 64) >> 7);
+}
+
+void int16_softmax(std::span<std::int64_t> line, double scale) {
+  // exp(x) from -10 to 0, and 1 / (1 + x) from 0 to 1.
+  constexpr double kStep = 1.0 / 65535;
+  static const Int16Chords exponential([](double x) { return std::exp(x); },
+                                       {static_cast<float>(10 * kStep), INT16_MAX},
+                                       static_cast<float>(2 * kStep));
+  static const Int16Chords reciprocal([](double x) { return 1 / (1 + x); },
+                                      {static_cast<float>(kStep), INT16_MIN},
+                                      static_cast<float>(2 * kStep));
+  const Multiplier to_exponent(scale / (10 * kStep));
+  const std::int64_t largest = std::ranges::max(line);
+  std::int64_t sum = 0;
+  for (std::int64_t& value : line) {
+    value = exponential(
+        saturate_to<std::int16_t>(std::int64_t{to_exponent(value - largest)} + INT16_MAX));
+    sum += value;
+  }
+  // The sum is (1 + fraction) * 2^bits.
+  const int bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(sum))) - 1;
+  const std::int64_t fraction = rounding_shift(sum << 16, bits) - 65536;
+  const std::int64_t inverse = reciprocal(saturate_to<std::int16_t>(fraction + INT16_MIN));
+  for (std::int64_t& value : line)
+    value = saturate_to<std::int16_t>(rounding_shift(value * inverse, bits));
 }
 
 }  // namespace neurun::core::ops

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "base/function_ref.h"
 #include "tensor/tensor_type.h"
@@ -31,7 +32,7 @@ class Int16Sigmoid {
 /// Any curve, as 512 chords over the input's range.
 class Int16Chords {
  public:
-  Int16Chords(FunctionRef<double(double)> curve, float input_scale, float output_scale);
+  Int16Chords(FunctionRef<double(double)> curve, const Quantization& input, float output_scale);
 
   [[nodiscard]] std::int64_t operator()(std::int64_t stored) const;
 
@@ -40,5 +41,8 @@ class Int16Chords {
 
   std::array<std::int64_t, kChords + 1> knots_{};
 };
+
+/// Turns stored inputs into shares of 2^15. `scale` is that of the input, times beta.
+void int16_softmax(std::span<std::int64_t> line, double scale);
 
 }  // namespace neurun::core::ops

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "ops/checks.h"
+#include "ops/int16_curves.h"
 #include "ops/numbers.h"
 
 namespace neurun::core::ops {
@@ -67,6 +68,15 @@ void Softmax::eval(const EvalContext& context) const {
   const int along = resolve_axis(axis, input.shape().rank());
   if (is_8_bit(input.dtype()) && beta >= 0 && !log) {
     softmax_by_weights(input, along, beta, context.output());
+    return;
+  }
+  const bool gives_int16_shares = input.dtype() == DType::kInt16 &&
+                                  context.output().dtype() == DType::kInt16 &&
+                                  context.output().quant() == Quantization{.scale = 0x1p-15F};
+  if (gives_int16_shares && beta >= 0 && !log) {
+    rewrite_lines<std::int64_t>(input, along, context.output(), [&](std::span<std::int64_t> line) {
+      int16_softmax(line, double{input.quant().scale} * beta);
+    });
     return;
   }
   rewrite_lines<double>(input, along, context.output(),

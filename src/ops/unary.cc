@@ -134,7 +134,7 @@ bool eval_int16_unary(const Unary& op, TensorView input, MutableView output) {
     case UnaryKind::kGeluTanh:
     case UnaryKind::kLog:
     case UnaryKind::kRsqrt:
-      return write(Int16Chords(bounded_result, from.scale, to.scale));
+      return write(Int16Chords(bounded_result, from, to.scale));
     default:
       return false;
   }

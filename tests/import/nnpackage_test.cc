@@ -62,6 +62,8 @@ TEST(Nnpackage, TurnsItsConfigFileIntoOptions) {
   const std::vector<std::pair<std::string, std::string>> options = {
       {"backends", "cpu,reference"}, {"executor", "linear"}, {"threads", "2"}};
   EXPECT_EQ(load_folder(files).default_options, options);
+  files["metadata/a.cfg"] = "\uFEFFNUM_THREADS=2";
+  EXPECT_EQ(load_folder(files).default_options, std::vector{options.back()});
 }
 
 TEST(Nnpackage, ConnectsModelsInAnyOrder) {

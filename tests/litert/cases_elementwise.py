@@ -168,7 +168,8 @@ def comparison(g, op, t):
     # Whole numbers are often equal, and the same in any of these quantizations.
     def whole(shape):
         if t in ("bool", "string"):
-            return g.input(t, shape)
+            # LiteRT's Python binding pads a scalar string with zero bytes.
+            return g.input(t, shape or [1])
         type_ = Type(t, g.pick(0.25, 0.125), g.integer(30, 60)) if "int8" in t else Type(t)
         if t == "int16":
             type_ = Type(t, 0.25)

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "ops/detection/postprocess.h"
 #include "ops/detection/proposals.h"
@@ -73,7 +74,7 @@ TEST_F(SpecialOps, SuppressionDropsOrDecays) {
   };
   expect_values(suppress_with(0.5, 0)[0], {4}, {1, 2, 0, 0}, 0);
   expect_values(suppress_with(0.5, 0)[2], {}, {2}, 0);
-  expect_values(suppress_with(1, 0.18)[1], {4}, {0.9, 0.5, 0.8 / std::exp(1), 0});
+  expect_values(suppress_with(1, 0.18)[1], {4}, {0.9, 0.5, 0.8 / std::numbers::e, 0});
 }
 
 TEST_F(SpecialOps, SuppressionPerClassGivesAsManyBoxesAsSurvive) {
@@ -98,7 +99,7 @@ TEST_F(SpecialOps, SuppressionPerClassGivesAsManyBoxesAsSurvive) {
 }
 
 TEST_F(SpecialOps, BoxesMoveAndAreCutToTheirImage) {
-  Inputs inputs = {floats({1, 4}, {2, 2, 6, 4}), floats({1, 4}, {0.25, -0.5, std::log(2), 0}),
+  Inputs inputs = {floats({1, 4}, {2, 2, 6, 4}), floats({1, 4}, {0.25, -0.5, std::numbers::ln2, 0}),
                    ints({1}, {1}), floats({2, 2}, {1, 1, 20, 8})};
   expect_values(run(TransformBoxes{}, inputs, {kFloat})[0], {1, 4}, {1, 1, 8, 3});
   inputs[2] = ints({1}, {2});

@@ -122,6 +122,8 @@ Manifest parse_manifest(std::string_view text) {
 
 std::vector<std::pair<std::string, std::string>> parse_config(std::string_view text) {
   std::vector<std::pair<std::string, std::string>> settings;
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   while (!text.empty()) {
     std::string_view commented = take_until(text, '\n');
     std::string_view line = take_until(commented, '#');
