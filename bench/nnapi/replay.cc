@@ -109,9 +109,9 @@ void Replay::operation(std::int32_t code, Indexes inputs, const std::vector<std:
 std::uint32_t Replay::reshaped(std::uint32_t source, std::uint32_t target,
                                const core::Shape& shape) {
   const std::vector<std::int32_t> extents(shape.begin(), shape.end());
+  const core::TensorType type{DType::kInt32, {shape.rank()}};
   const std::uint32_t constant =
-      tensor({.type = {DType::kInt32, {shape.rank()}},
-              .constant = core::SharedBytes::copy_of(std::span(extents))});
+      tensor({.type = type, .constant = core::SharedBytes::copy_of(std::span(extents))});
   operation(ANEURALNETWORKS_RESHAPE, {source, constant}, {}, target);
   return target;
 }

@@ -102,8 +102,11 @@ std::span<const Isa> known_isas() { return kIsas; }
 bool cpu_has(Isa isa) { return probe(isa); }
 
 Isa best_isa(Isa cap) {
-  return *std::find_if(kIsas.rbegin(), kIsas.rend(),
-                       [&](Isa isa) { return isa <= cap && cpu_has(isa); });
+  Isa best = Isa::kBaseline;
+  for (const Isa isa : kIsas) {
+    if (isa <= cap && cpu_has(isa)) best = isa;
+  }
+  return best;
 }
 
 std::size_t l2_cache_bytes() {

@@ -115,7 +115,8 @@ class TemporaryFolder {
 
   [[nodiscard]] std::string path(const std::string& name = {}) const { return path_ + "/" + name; }
   /// Makes the folders on the way, and returns the whole path.
-  std::string write(const std::string& name, std::string_view contents) const;  // NOLINT(*-use-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  std::string write(const std::string& name, std::string_view contents) const;
 
  private:
   std::string path_;

@@ -180,7 +180,7 @@ def large_average(g, op, t):
 
 
 @case("SOFTMAX LOG_SOFTMAX", "float32 int8 uint8")
-@case("SOFTMAX", "float16 int16", steps=0)
+@case("SOFTMAX", "float16 int16")
 def softmax(g, op, t):
     lowest = -128 if t == "int8" else 0
     fixed = Type(t, 1 / 256, lowest) if op == "SOFTMAX" else Type(t, 1 / 16, lowest + 255)
