@@ -43,6 +43,26 @@ Refusal tensor_refusal(const Graph& graph, const Node& node) {
   return std::nullopt;
 }
 
+Refusal node_refusal(const Graph& graph, const Node& node, const Target& target) {
+  const Family family = family_of(graph, node);
+  if (family == Family::kNone) return "it has no kernel for this operation";
+  if (Refusal refusal = tensor_refusal(graph, node)) return refusal;
+  switch (family) {
+    case Family::kCopy:
+      return copy_refusal(graph, node);
+    case Family::kLines:
+      return line_refusal(graph, node, target);
+    case Family::kImage:
+      return image_refusal(graph, node);
+    case Family::kLayer:
+      return layer_refusal(graph, node);
+    default:
+      if (formula_of(graph, node)) return std::nullopt;
+      return fmt::format("it has no such kernel from {} to {}", graph.type(node.inputs[0]),
+                         graph.type(node.outputs[0]));
+  }
+}
+
 class GpuBackend final : public DeviceBackend {
  public:
   GpuBackend(std::shared_ptr<const Driver> driver, const BackendSettings& settings,
@@ -63,24 +83,7 @@ class GpuBackend final : public DeviceBackend {
   }
 
   [[nodiscard]] Refusal refusal(const Graph& graph, NodeId id) const override {
-    const Node& node = graph.node(id);
-    const Family family = family_of(graph, node);
-    if (family == Family::kNone) return "it has no kernel for this operation";
-    if (Refusal refusal = tensor_refusal(graph, node)) return refusal;
-    switch (family) {
-      case Family::kCopy:
-        return copy_refusal(graph, node);
-      case Family::kLines:
-        return line_refusal(graph, node, target_);
-      case Family::kImage:
-        return image_refusal(graph, node);
-      case Family::kLayer:
-        return layer_refusal(graph, node);
-      default:
-        if (formula_of(graph, node)) return std::nullopt;
-        return fmt::format("it has no such kernel from {} to {}", graph.type(node.inputs[0]),
-                           graph.type(node.outputs[0]));
-    }
+    return node_refusal(graph, graph.node(id), target_);
   }
 
   [[nodiscard]] Group group(const Graph& graph, NodeId first,
@@ -154,6 +157,10 @@ std::shared_ptr<const Backend> make_tuned_backend(std::shared_ptr<const Driver> 
 std::shared_ptr<const Backend> make_backend(std::shared_ptr<const Driver> driver,
                                             const BackendSettings& settings, const Tuning& tuning) {
   return std::make_shared<GpuBackend>(std::move(driver), settings, tuning);
+}
+
+bool has_kernel(const Graph& graph, NodeId node) {
+  return !node_refusal(graph, graph.node(node), {{.has_double = true}});
 }
 
 }  // namespace gpu

@@ -23,5 +23,8 @@ struct Tuning;
 std::shared_ptr<const Backend> make_backend(std::shared_ptr<const Driver> driver,
                                             const BackendSettings& settings, const Tuning& tuning);
 
+/// Whether a device with double precision takes the node. It needs no driver.
+bool has_kernel(const Graph& graph, NodeId node);
+
 }  // namespace gpu
 }  // namespace neurun::core
