@@ -3,7 +3,8 @@ if(NOT TARGET neurun_python)
 endif()
 
 add_executable(placement_probe EXCLUDE_FROM_ALL placement_probe.cc)
-target_link_libraries(placement_probe PRIVATE neurun_import neurun_options)
+target_link_libraries(placement_probe PRIVATE neurun_import neurun_exec neurun_reference neurun_cpu
+                                              neurun_gpu)
 set_target_properties(placement_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_dependencies(tests placement_probe)
 

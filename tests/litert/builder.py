@@ -99,6 +99,8 @@ class Model:
     buffers: list = field(default_factory=lambda: [b""])
     codes: list = field(default_factory=list)
     signatures: list = field(default_factory=list)
+    #: Whether shapes, axes and the like are always constants, as they are in most real models.
+    constant_operands: bool = False
 
     def to_bytes(self):
         circle = any(name in CIRCLE_CODES for name in self.codes)
@@ -245,7 +247,8 @@ class Graph:
 
     def operand(self, data, type_="int32"):
         """At random a constant or an input, for shapes, axes and the like."""
-        return (self.const if self.flip() else self.fed)(type_, data)
+        is_constant = self.flip() or self.model.constant_operands
+        return (self.const if is_constant else self.fed)(type_, data)
 
     def variable(self, type_, shape):
         return self.tensor(type_, shape, isVariable=True)

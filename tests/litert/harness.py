@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from builder import Graph
+from builder import Graph, Model
 
 SEED = int(os.environ.get("NEURUN_TEST_SEED", "0"))
 REFERENCE = OpResolverType.BUILTIN_REF
@@ -41,8 +41,9 @@ class Case:
     def name(self):
         return f"{self.build.__name__}-{self.op}-{self.type}"
 
-    def generate(self, round_, seed=SEED):
-        graph = Graph(np.random.default_rng([seed, round_, zlib.crc32(self.name.encode())]))
+    def generate(self, round_, seed=SEED, **settings):
+        rng = np.random.default_rng([seed, round_, zlib.crc32(self.name.encode())])
+        graph = Graph(rng, Model(**settings))
         self.build(graph, self.op, self.type)
         return graph
 

@@ -42,7 +42,8 @@ INTRODUCTION = f"""\
 
 The operators of `.tflite` and `.circle` files, and the types that the tests run each one in. The
 `reference` backend runs all of them. Another backend's column lists the types that it has its own
-kernel for; what it does not take, a rare option for instance, runs on `reference`.
+kernel for; what it does not take, a rare option for instance, runs on `reference`. The `gpu`
+column is for both `opencl` and `cuda`.
 
 A type is that of the operator's data. `int8`, `uint8` and `int16` are quantized wherever LiteRT
 quantizes them, and an `int16` layer has `int8` weights. Further names say how weights are stored:
@@ -76,7 +77,7 @@ def probe_backends(cases):
         probed = {}
         for made in cases:
             for round_ in range(min(made.rounds, 4)):
-                graph = made.generate(round_, seed=0)
+                graph = made.generate(round_, seed=0, constant_operands=True)
                 if graph.model.codes == [made.op]:
                     path = Path(folder, str(len(probed)))
                     path.write_bytes(graph.model.to_bytes())
@@ -102,7 +103,6 @@ def render():
     for made in cases:
         tested[made.op].add(made.type)
     backends, taken = probe_backends(cases)
-    backends.remove("reference")
 
     def section(title, names):
         rows = [["Operator", "reference", *backends], ["---"] * (2 + len(backends))]
