@@ -29,21 +29,29 @@ std::vector<std::string_view> lines_of(std::string_view text) {
   return lines;
 }
 
+/// Spreadsheets put quotes round a field, and double those inside it.
+std::string unquoted(std::string_view field) {
+  if (field.size() < 2 || field.front() != '"' || field.back() != '"') return std::string(field);
+  return replaced(field.substr(1, field.size() - 2), "\"\"", "\"");
+}
+
 /// Nothing, unless every line is like "7 cat" or "7: cat", and each index is new.
 std::optional<Names> read_indexed(const std::vector<std::string_view>& lines) {
   Names names;
   for (const std::string_view line : lines) {
-    if (line.empty()) continue;
+    if (strip(line, ",;").empty()) continue;
+    const int quotes = line.starts_with('"') ? 1 : 0;
     std::uint32_t index = 0;
-    const auto [end, error] = std::from_chars(line.begin(), line.end(), index);
-    const std::string_view rest(end, line.end());
+    const auto [end, error] = std::from_chars(line.begin() + quotes, line.end(), index);
+    std::string_view rest(end, line.end());
+    if (quotes == 1 && rest.starts_with('"')) rest.remove_prefix(1);
     if (error != std::errc{} || rest.find_first_of(" \t:,;") != 0 ||
-        !names.emplace(index, strip(rest, " \t:,;")).second) {
+        !names.emplace(index, unquoted(strip(rest, " \t:,;"))).second) {
       return std::nullopt;
     }
   }
   // Names such as "20 km/h" also start with a number, but indexes start at the beginning.
-  if (names.begin()->first > 1) return std::nullopt;
+  if (names.empty() || names.begin()->first > 1) return std::nullopt;
   return names;
 }
 
@@ -61,7 +69,7 @@ Labels::Labels(std::string_view contents) {
     has_gaps_ = size() - names_.begin()->first != names_.size();
     return;
   }
-  for (const std::string_view line : lines) names_.emplace(names_.size(), line);
+  for (const std::string_view line : lines) names_.emplace(names_.size(), unquoted(line));
 }
 
 bool Labels::fit(std::size_t count) const { return has_gaps_ ? size() <= count : size() == count; }

@@ -28,8 +28,9 @@ WavFormat parse_wav_format(std::string_view chunk) {
   };
   const std::uint64_t encoding = field(field(0, 2) == kExtensible ? 24 : 0, 2);
   const std::size_t bytes = (field(14, 2) + 7) / 8;
-  if (!(encoding == kIntegers && bytes >= 1 && bytes <= 4) &&
-      !(encoding == kFloats && (bytes == 4 || bytes == 8))) {
+  const bool is_plain = (encoding == kIntegers && bytes >= 1 && bytes <= 4) ||
+                        (encoding == kFloats && (bytes == 4 || bytes == 8));
+  if (!is_plain) {
     refuse("the WAV file has encoding {} with {} bits; only plain integers and floats are read",
            encoding, field(14, 2));
   }

@@ -131,6 +131,7 @@ def test_a_signature(cli, write):
         (b"2: fox\n\n0: cat\n", "cat"),
         (b"20 km/h\n30 km/h\n50 km/h\n", "20 km/h"),
         (b"0\n1\n2\n", "0"),
+        (b'"0","a ""big"", red cat"\n,\n1,dog\n2,fox\n', 'a "big", red cat'),
         (b"\x1b[2Jcaf\xe9\ndog\nfox\n", r"\x1b[2Jcaf\xe9"),
     ],
 )
