@@ -56,6 +56,8 @@ std::vector<Case> arithmetic_cases() {
        {"i16[]{4,0} 200"}},
       {"quantized product", Binary{kMul}, {"i16[2]{0.5,0} 5 -7", "i16[]{0.5,0} 2"},
        {"i8[2]{1,1} 3 -3"}},
+      {"int16 product past any scale", Binary{kMul}, {"i16[3]{1e30,0} 5 0 -7", "i16[]{1,0} 2"},
+       {"i16[3]{1,0} 32767 0 -32768"}},
       {"maximum by real value", Binary{kMaximum}, {"u8[2]{1,0} 10 30", "u8[2]{4,0} 5"},
        {"u8[2]{2,0} 10 15"}},
       {"minimum by real value", Binary{kMinimum}, {"u8[2]{1,0} 10 30", "u8[2]{4,0} 5"},

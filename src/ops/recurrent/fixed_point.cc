@@ -40,8 +40,8 @@ std::int64_t rounding_shift(std::int64_t value, int bits) {
 }
 
 Multiplier::Multiplier(double factor) {
-  require(factor >= 0 && factor <= 0x1p30, "the scales give the unusable factor {}", factor);
-  std::int64_t mantissa = std::llround(std::frexp(factor, &exponent_) * 0x1p31);
+  require(factor >= 0, "the scales give the unusable factor {}", factor);
+  std::int64_t mantissa = std::llround(std::frexp(std::min(factor, 0x1p30), &exponent_) * 0x1p31);
   if (mantissa > INT32_MAX) {
     mantissa /= 2;
     ++exponent_;

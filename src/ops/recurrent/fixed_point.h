@@ -32,7 +32,7 @@ std::int64_t rounding_shift(std::int64_t value, int bits);
 class Multiplier {
  public:
   Multiplier() = default;
-  /// Throws for a factor that is negative, not a number or above 2^30.
+  /// Throws for a factor that is negative or not a number. One above 2^30 counts as that.
   explicit Multiplier(double factor);
   /// 1 / sqrt(value), by Newton's method in fixed point.
   static Multiplier inverse_root(std::int32_t value);
