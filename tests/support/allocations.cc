@@ -4,17 +4,22 @@
 #include <cstdlib>
 #include <new>
 
-namespace {
-std::atomic<std::size_t> allocation_count = 0;
-}
-
-std::size_t neurun::test::allocations() { return allocation_count; }
-
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
 #define NEURUN_SANITIZER_ALLOCATES
 #endif
 #endif
+
+namespace {
+#ifdef NEURUN_SANITIZER_ALLOCATES
+// A sanitizer itself allocates in each new thread, whenever that first runs.
+thread_local std::size_t allocation_count = 0;
+#else
+std::atomic<std::size_t> allocation_count = 0;
+#endif
+}  // namespace
+
+std::size_t neurun::test::allocations() { return allocation_count; }
 
 #ifdef NEURUN_SANITIZER_ALLOCATES
 
