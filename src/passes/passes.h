@@ -35,9 +35,8 @@ void fold_padding(Graph& graph);
 /// nothing.
 void cancel_transposes(Graph& graph);
 
-/// Rewrites operations as the ones that backends tune: transposed convolutions as ordinary ones,
-/// products with a constant as fully connected layers, block moves as transposes, and a
-/// concatenation that requantizes as conversions and a copy.
+/// Rewrites operations as the ones that backends tune: transposed convolutions and products with a
+/// constant as layers, block moves as transposes, and normalizations as reductions and arithmetic.
 void decompose(Graph& graph, DeriveConstant derive);
 
 /// Moves a clamp into the operation before it.

@@ -7,7 +7,10 @@
 #include "backends/reference/reference_backend.h"
 #include "cpu/differential.h"
 #include "exec/execution.h"
+#include "ops/compare.h"
 #include "ops/convert.h"
+#include "ops/normalize.h"
+#include "ops/softmax.h"
 #include "ops/unary.h"
 
 namespace neurun::test {
@@ -46,6 +49,61 @@ TEST(CpuElementwise, DivisionAndPrelu) {
     const ValueId b = g.any_input(narrowed(g, g.shape(a)));
     return std::vector{g.binary(ops::BinaryKind::kDiv, a, b),
                        g.add(ops::Binary{ops::BinaryKind::kPrelu}, {a, b})};
+  });
+}
+
+TEST(CpuElementwise, EightBitsByRealValue) {
+  check_against_reference({40, {}, {DType::kInt8, DType::kUInt8}}, [](RandomGraph& g) {
+    using enum ops::BinaryKind;
+    const ValueId a = g.any_input(g.any_shape());
+    const ValueId b = g.any_input(narrowed(g, g.shape(a)));
+    return std::vector{g.add(ops::Binary{g.one_of({kMaximum, kMinimum, kSquaredDifference})},
+                             {b, a}, g.encoding()),
+                       g.add(ops::Binary{kPrelu}, {a, b}, g.encoding())};
+  });
+}
+
+TEST(CpuElementwise, Int16) {
+  check_against_reference({60, {}, {DType::kInt8}}, [](RandomGraph& g) {
+    const auto wide = [&](const Shape& shape = {}) {
+      return TensorType{DType::kInt16, shape, {static_cast<float>(g.between(1, 300)) * 1e-6F}};
+    };
+    const ValueId a = g.input(wide(g.any_shape()));
+    const ValueId b = g.input(wide(narrowed(g, g.shape(a))));
+    const ops::Binary op{any_binary_kind(g), g.clamp()};
+    return std::vector{g.add(op, {a, b}, wide()), g.add(op, {b, a}, wide()),
+                       g.add(ops::Quantize{}, {a}, wide()),
+                       g.add(ops::Unary{ops::UnaryKind::kClamp, g.clamp()}, {a}, wide())};
+  });
+}
+
+TEST(CpuElementwise, CompareAndSelect) {
+  check_against_reference({60, {"compare", "select"}}, [](RandomGraph& g) {
+    const Shape shape = g.any_shape();
+    const auto some = [&](const TensorType& type) {
+      return g.input(type.with_shape(narrowed(g, shape)));
+    };
+    const ValueId holds = g.add(ops::Compare{static_cast<ops::CompareKind>(g.between(0, 5))},
+                                {some(floats({})), some(floats({}))}, TensorType{DType::kBool});
+    const TensorType chosen = g.encoding();
+    return std::vector{g.add(ops::Select{}, {holds, some(chosen), some(chosen)}, chosen)};
+  });
+}
+
+TEST(CpuElementwise, Formulas) {
+  check_against_reference({15, {}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const int channels = g.channels();
+    const ValueId x = g.any_input({g.between(1, 2), g.between(2, 6), g.between(2, 6), channels});
+    const auto terms = [&] {
+      return g.chance(25) ? kOmitted : g.any_constant(floats({g.one_of({1, channels})}));
+    };
+    const ValueId exponent = g.constant(floats({}), {g.one_of({2.0, 3.0})});
+    return std::vector{g.add(ops::L2Normalize{g.between(-3, 3)}, {x}),
+                       g.add(ops::RmsNorm{}, {x, terms()}),
+                       g.add(ops::InstanceNorm{.clamp = g.clamp()}, {x, terms(), terms()}),
+                       g.add(ops::Softmax{g.one_of({1.0F, 3.0F}), g.between(-3, 3), true}, {x}),
+                       g.add(ops::AddN{}, {x, g.input(g.type(x)), x}),
+                       g.add(ops::Binary{ops::BinaryKind::kPow}, {x, exponent})};
   });
 }
 

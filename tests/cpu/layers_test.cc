@@ -60,6 +60,35 @@ TEST(CpuLayers, Winograd) {
   });
 }
 
+/// Weights of one sign at full size, so that the sums come near what the transform can hold or pass
+/// it.
+TEST(CpuLayers, IntegerWinogradNeverWraps) {
+  check_against_reference({6, {"F(4x4,3x3)"}, {DType::kInt8, DType::kUInt8}}, [](RandomGraph& g) {
+    const int channels = 2 * g.between(40, 130);
+    const int side = g.between(16, 18);
+    const ValueId x = g.any_input({1, side, side, channels});
+    const TensorType stored{g.dtype(),
+                            {32, 3, 3, channels},
+                            {1e-5F, g.dtype() == DType::kInt8 ? 0 : g.one_of({0, 128})}};
+    std::vector<double> weights(stored.shape.elements());
+    for (double& weight : weights) weight = g.between(100, 255) * 1e-5;
+    TensorType out = g.encoding();
+    out.quant.scale = 0.1F;
+    return std::vector{
+        g.add(ops::Conv2D{RandomGraph::same()}, {x, g.constant(stored, weights)}, out)};
+  });
+}
+
+TEST(CpuLayers, DepthwiseOfManyChannels) {
+  check_against_reference({40, {}, {DType::kInt8, DType::kUInt8}}, [](RandomGraph& g) {
+    const ValueId x =
+        g.any_input({g.between(1, 2), g.between(1, 20), g.between(1, 20), g.between(16, 80)});
+    const int height = g.one_of({3, 3, 5, 5, 2, 4, 9});
+    const int width = g.one_of({3, 5});
+    return std::vector{g.depthwise(x, height, width, g.window(x, height, width))};
+  });
+}
+
 TEST(CpuLayers, Depthwise) {
   check_against_reference({120, {"depthwise 5x5", "channels"}}, [](RandomGraph& g) {
     const int multiplier = g.chance(15) ? g.between(2, 3) : 1;
@@ -129,6 +158,20 @@ TEST(CpuLayers, ProductWithAConstant) {
   });
 }
 
+TEST(CpuLayers, RowsTimesAStackOfConstants) {
+  check_against_reference({20, {"conv 1x1"}}, [](RandomGraph& g) {
+    const int matrices = g.between(1, 5);
+    const int depth = g.channels();
+    const bool is_wide = g.dtype() == DType::kInt8 && g.chance(50);
+    const TensorType rows = is_wide ? TensorType{DType::kInt16, {matrices, 1, depth}, {1e-4F}}
+                                    : g.encoding({matrices, 1, depth});
+    const bool transposed = g.chance(50);
+    const ValueId b = transposed ? g.weights({matrices, g.channels(), depth}, 1)
+                                 : g.weights({matrices, depth, g.channels()}, 2);
+    return std::vector{g.add(ops::BatchMatMul{false, transposed}, {g.input(rows), b})};
+  });
+}
+
 TEST(CpuLayers, Pools) {
   check_against_reference({80, {"max", "mean"}}, [](RandomGraph& g) {
     return std::vector{g.pool(small_image(g, g.channels()))};
@@ -168,16 +211,18 @@ TEST(CpuLayers, Resize) {
 }
 
 TEST(CpuLayers, ArgMax) {
-  check_against_reference({30, {}, {DType::kInt8, DType::kUInt8}}, [](RandomGraph& g) {
+  check_against_reference({50, {"row argmax", "argmin"}}, [](RandomGraph& g) {
     Shape shape = g.any_shape();
-    shape[shape.rank() - 1] += 1;
-    return std::vector{g.add(ops::ArgReduce{g.chance(50)}, {g.any_input(shape), g.integers({-1})},
+    const int axis = g.chance(50) ? shape.rank() - 1 : g.between(0, shape.rank() - 1);
+    shape[shape.rank() - 1] += axis + 1 < shape.rank() ? 3 : 0;
+    shape[axis] += 1;
+    return std::vector{g.add(ops::ArgReduce{g.chance(50)}, {g.any_input(shape), g.integers({axis})},
                              TensorType{g.one_of({DType::kInt32, DType::kInt64})})};
   });
 }
 
 TEST(CpuLayers, BatchMatMul) {
-  check_against_reference({60, {}, {DType::kFloat32}}, [](RandomGraph& g) {
+  check_against_reference({40}, [](RandomGraph& g) {
     const ops::BatchMatMul op{g.chance(30), g.chance(50)};
     const int depth = g.between(1, 40);
     const int batch = g.between(1, 4);
@@ -188,7 +233,7 @@ TEST(CpuLayers, BatchMatMul) {
       return g.any_input(shape);
     };
     const ValueId a = operand(g.between(1, 30), depth, op.transpose_a);
-    return std::vector{g.add(op, {a, operand(depth, g.channels(), op.transpose_b)})};
+    return std::vector{g.add(op, {a, operand(depth, g.channels(), op.transpose_b)}, g.encoding())};
   });
 }
 

@@ -1,33 +1,58 @@
 #include "backends/cpu/cpu_backend.h"
 
 #include <algorithm>
+#include <array>
 
+#include "backends/cpu/choice_kernel.h"
 #include "backends/cpu/copies/copies.h"
+#include "backends/cpu/copies/gather.h"
 #include "backends/cpu/elementwise/elementwise_kernel.h"
 #include "backends/cpu/elementwise/steps.h"
 #include "backends/cpu/grouping.h"
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/matmul_kernel.h"
+#include "backends/cpu/recurrent/lstm_kernel.h"
 #include "backends/cpu/row_kernels.h"
+#include "ops/compare.h"
+#include "ops/gather.h"
 #include "ops/matmul.h"
+#include "ops/recurrent/lstm.h"
 
 namespace neurun::core {
 namespace cpu {
 namespace {
 
-enum class Family : std::uint8_t { kNone, kCopy, kRows, kMatMul, kLayer, kElementwise };
+/// Operations that each run as a kernel of their own.
+struct LoneFamily {
+  bool (*holds)(const Graph& graph, const Node& node);
+  Refusal (*refusal)(const Graph& graph, const Node& node);
+  std::unique_ptr<const Kernel> (*lower)(const Lowering& lowering);
+};
 
-Family family_of(const Graph& graph, const Node& node) {
-  if (is_copy(node.op)) return Family::kCopy;
-  if (is_row_operation(graph, node)) return Family::kRows;
-  if (node.op.is<ops::BatchMatMul>()) return Family::kMatMul;
-  if (is_layer(node.op)) return Family::kLayer;
-  return is_elementwise(node.op) ? Family::kElementwise : Family::kNone;
+template <class... Ops>
+bool is_one_of(const Graph& /*graph*/, const Node& node) {
+  return (node.op.is<Ops>() || ...);
+}
+
+constexpr std::array kLoneFamilies{
+    LoneFamily{[](const Graph&, const Node& node) { return is_copy(node.op); }, copy_refusal,
+               make_copy},
+    LoneFamily{is_row_operation, row_refusal, make_row_kernel},
+    LoneFamily{is_one_of<ops::BatchMatMul>, matmul_refusal, make_matmul_kernel},
+    LoneFamily{is_one_of<ops::Gather>, gather_refusal, make_gather_kernel},
+    LoneFamily{is_one_of<ops::Compare, ops::Select>, choice_refusal, make_choice_kernel},
+    LoneFamily{is_one_of<ops::Lstm>, lstm_refusal, make_lstm_kernel}};
+
+/// Null for the layers and elementwise operations, which form chains, and for what has no kernel.
+const LoneFamily* lone_family_of(const Graph& graph, const Node& node) {
+  const auto* found = std::ranges::find_if(
+      kLoneFamilies, [&](const LoneFamily& family) { return family.holds(graph, node); });
+  return found != kLoneFamilies.end() ? found : nullptr;
 }
 
 class CpuBackend final : public HostBackend {
  public:
-  explicit CpuBackend(Isa isa) : kernels_(isa) {}
+  CpuBackend(Isa isa, bool bf16) : kernels_(isa, bf16) {}
 
   [[nodiscard]] std::string_view name() const override { return "cpu"; }
 
@@ -36,46 +61,29 @@ class CpuBackend final : public HostBackend {
     if (node.inputs.empty() || node.inputs[0] == kOmitted)
       return "it has no kernel for this operation";
     if (graph.type(node.inputs[0]).shape.elements() == 0) return "its input is empty";
-    switch (family_of(graph, node)) {
-      case Family::kCopy:
-        return copy_refusal(graph, node);
-      case Family::kRows:
-        return row_refusal(graph, node);
-      case Family::kMatMul:
-        return matmul_refusal(graph, node);
-      case Family::kLayer:
-        return layer_refusal(graph, node);
-      case Family::kElementwise:
-        return elementwise_refusal(graph, node);
-      default:
-        return "it has no kernel for this operation";
-    }
+    if (node.outputs.size() == 1 && graph.type(node.outputs[0]).shape.elements() == 0)
+      return "its output is empty";
+    if (const LoneFamily* family = lone_family_of(graph, node)) return family->refusal(graph, node);
+    if (is_layer(node.op)) return layer_refusal(graph, node);
+    if (is_elementwise(node.op)) return elementwise_refusal(graph, node);
+    return "it has no kernel for this operation";
   }
 
   [[nodiscard]] Group group(const Graph& graph, NodeId first,
                             FunctionRef<bool(NodeId)> is_free) const override {
     const Node& node = graph.node(first);
-    const Family family = family_of(graph, node);
-    if (family >= Family::kLayer) return group_chain(graph, first, is_free, kernels_);
-    return {.nodes = {first}, .takes_pitch = family == Family::kCopy && !node.op.keeps_bytes()};
+    if (lone_family_of(graph, node) == nullptr) return group_chain(graph, first, is_free, kernels_);
+    return {.nodes = {first}, .takes_pitch = is_copy(node.op) && !node.op.keeps_bytes()};
   }
 
   [[nodiscard]] std::unique_ptr<const Kernel> lower(const LowerRequest& request) const override {
     const Lowering lowering{request, kernels_};
-    const std::vector<NodeId>& nodes = request.group.nodes;
-    switch (family_of(request.graph, request.graph.node(nodes.front()))) {
-      case Family::kCopy:
-        return make_copy(lowering);
-      case Family::kRows:
-        return make_row_kernel(lowering);
-      case Family::kMatMul:
-        return make_matmul_kernel(lowering);
-      default:
-        const auto is_a_layer = [&](NodeId id) { return is_layer(request.graph.node(id).op); };
-        return std::any_of(nodes.begin(), nodes.end(), is_a_layer)
-                   ? make_layers_kernel(lowering)
-                   : make_elementwise_kernel(lowering);
+    if (const LoneFamily* family = lone_family_of(request.graph, lowering.first_node())) {
+      return family->lower(lowering);
     }
+    const auto is_a_layer = [&](NodeId id) { return is_layer(request.graph.node(id).op); };
+    return std::ranges::any_of(request.group.nodes, is_a_layer) ? make_layers_kernel(lowering)
+                                                                : make_elementwise_kernel(lowering);
   }
 
  private:
@@ -85,8 +93,8 @@ class CpuBackend final : public HostBackend {
 }  // namespace
 }  // namespace cpu
 
-std::shared_ptr<const Backend> make_cpu_backend(Isa isa) {
-  return std::make_shared<cpu::CpuBackend>(isa);
+std::shared_ptr<const Backend> make_cpu_backend(Isa isa, bool bf16) {
+  return std::make_shared<cpu::CpuBackend>(isa, bf16);
 }
 
 }  // namespace neurun::core

@@ -7,7 +7,8 @@
 
 namespace neurun::core {
 
-/// Vectorised, threaded kernels for an instruction set that this CPU has.
-std::shared_ptr<const Backend> make_cpu_backend(Isa isa);
+/// Vectorised, threaded kernels for an instruction set that this CPU has. With `bf16`, matrix
+/// products may round their operands to bfloat16.
+std::shared_ptr<const Backend> make_cpu_backend(Isa isa, bool bf16 = false);
 
 }  // namespace neurun::core

@@ -6,6 +6,7 @@
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/layers/pipeline.h"
 #include "backends/cpu/layers/weighted.h"
+#include "backends/cpu/row_kernels.h"
 #include "ops/convolution.h"
 #include "ops/reduce.h"
 
@@ -29,9 +30,14 @@ class Chain {
     }
     while (nodes_.size() < kMostNodes && (try_elementwise() || try_layer())) {
     }
-    const bool takes_pitch = std::all_of(layers_.begin(), layers_.end(), [&](NodeId id) {
-      return rows_are_pixels(graph_.node(id));
-    });
+    // Elementwise loops would spend longer gathering very short rows than a copy does.
+    constexpr Index kShortestRow = 16;
+    const TensorType& out = graph_.type(result());
+    const bool has_long_rows =
+        !layers_.empty() || out.shape.last() * element_size(out) >= kShortestRow;
+    const bool takes_pitch =
+        has_long_rows && std::all_of(layers_.begin(), layers_.end(),
+                                     [&](NodeId id) { return rows_are_pixels(graph_.node(id)); });
     std::vector<ValueId> overwritable = overwritable_inputs();
     return {std::move(nodes_), takes_pitch, std::move(overwritable)};
   }
@@ -80,7 +86,8 @@ class Chain {
   /// Whether the layer reads the tensor before it as the image that it is, a few rows at a time.
   [[nodiscard]] bool streams(const Node& node) const {
     if (node.op.is<ops::FullyConnected>() || node.op.is<ops::Reduce>() ||
-        scales_by_image(graph_, node) || graph_.type(node.inputs[0]).shape.rank() != 4) {
+        is_row_operation(graph_, node) || scales_by_image(graph_, node) ||
+        graph_.type(node.inputs[0]).shape.rank() != 4) {
       return false;
     }
     const Layer layer = layer_of(graph_, node);

@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/rounding.h"
+#include "ops/recurrent/fixed_point.h"
 
 namespace neurun::core::cpu {
 
-KernelSets::KernelSets(Isa isa) : sets_{simd::kernels_for(isa)} {
+KernelSets::KernelSets(Isa isa, bool allows_bfloat) : sets_{simd::kernels_for(isa)} {
+  if (!allows_bfloat) sets_.front().bfloat = {};
   if (isa == Isa::kAvx512 || isa == Isa::kAvx512Vnni) {
     sets_.push_back(simd::kernels_for(best_isa(Isa::kAvxVnni)));
   }
@@ -22,6 +25,13 @@ const simd::Kernels& KernelSets::for_channels(Index channels) const {
 const simd::Kernels& KernelSets::for_products(Index columns) const {
   const bool is_half_idle = sets_.size() > 2 && columns < widest().lanes;
   return is_half_idle && columns <= sets_[1].lanes ? sets_[1] : widest();
+}
+
+const simd::Kernels& KernelSets::for_float_products(Index columns) const {
+  const bool wastes_less =
+      sets_.size() > 2 && simd::splits_wide_vectors() &&
+      10 * round_up(columns, sets_[1].lanes) <= 9 * round_up(columns, widest().lanes);
+  return wastes_less ? sets_[1] : for_products(columns);
 }
 
 Index Lowering::pitch(ValueId id) const {
@@ -55,11 +65,27 @@ Refusal unless_roundable(double largest) {
 simd::Finish finish_for(const TensorType& output, Clamp clamp) {
   if (output.dtype == DType::kFloat32) return {.min = clamp.min, .max = clamp.max};
   const Requantizer bounds(output, clamp);
+  if (output.dtype == DType::kInt16) {
+    return {.min = static_cast<float>(bounds.min), .max = static_cast<float>(bounds.max)};
+  }
   const std::uint8_t flip = flip_to_unsigned(output.dtype);
   return {.zero_point = static_cast<std::int16_t>(bounds.zero_point + flip),
           .lowest = static_cast<std::uint8_t>(bounds.min + flip),
           .highest = static_cast<std::uint8_t>(bounds.max + flip),
           .flip = flip};
+}
+
+simd::FixedMultiplier fixed_point_of(double factor) {
+  const ops::Multiplier multiplier(factor);
+  return {multiplier.mantissa(), multiplier.exponent()};
+}
+
+void centre_bytes(const TensorType& type, const std::byte* from, Index count, std::int16_t* to) {
+  const std::uint8_t flip = flip_to_unsigned(type.dtype);
+  const auto zero = static_cast<std::int16_t>(type.quant.zero_point_at(0) + flip);
+  for (Index i = 0; i < count; ++i) {
+    to[i] = static_cast<std::int16_t>((static_cast<std::uint8_t>(from[i]) ^ flip) - zero);
+  }
 }
 
 simd::ElementwiseParams::Side side_for(const TensorType& type, float scale) {

@@ -30,13 +30,15 @@ constexpr Range share_of(Index count, Index index, Index parts) {
 /// The loops of one instruction set, and of those with narrower vectors for few channels.
 class KernelSets {
  public:
-  explicit KernelSets(Isa isa);
+  KernelSets(Isa isa, bool allows_bfloat);
 
   [[nodiscard]] const simd::Kernels& widest() const { return sets_.front(); }
   /// The widest whose vectors these channels fill, or else the narrowest.
   [[nodiscard]] const simd::Kernels& for_channels(Index channels) const;
   /// As for_channels(), but keeps fused multiply-adds and dot products at the price of idle lanes.
   [[nodiscard]] const simd::Kernels& for_products(Index columns) const;
+  /// The same for floats, where half-width vectors may be as fast and leave fewer lanes idle.
+  [[nodiscard]] const simd::Kernels& for_float_products(Index columns) const;
 
  private:
   std::vector<simd::Kernels> sets_;
@@ -47,6 +49,7 @@ struct Lowering {
   const KernelSets& kernels;
 
   [[nodiscard]] const Graph& graph() const { return request.graph; }
+  [[nodiscard]] const Node& first_node() const { return graph().node(request.group.nodes.front()); }
   [[nodiscard]] const TensorType& type(ValueId id) const { return request.graph.type(id); }
   /// Bytes from one run of the last axis to the next, for a value that has a port.
   [[nodiscard]] Index pitch(ValueId id) const;
@@ -70,11 +73,38 @@ Refusal unless_roundable(double largest);
 /// What makes uint8 of an 8-bit type by exclusive-or.
 constexpr std::uint8_t flip_to_unsigned(DType dtype) { return dtype == DType::kInt8 ? 0x80 : 0; }
 
-/// For float32, or an 8-bit type quantized per tensor.
+/// What makes of an 8-bit type the elements that the integer loops read.
+constexpr std::uint8_t flip_for(DType dtype, const simd::IntegerGemmKernels& loops) {
+  return flip_to_unsigned(dtype) ^ (loops.is_signed ? 0x80U : 0U);
+}
+
+/// A stored 8-bit number as those loops see it.
+constexpr std::int32_t converted(std::int32_t stored, DType dtype,
+                                 const simd::IntegerGemmKernels& loops) {
+  return stored + flip_to_unsigned(dtype) - (loops.is_signed ? 128 : 0);
+}
+
+/// For float32, or a type of 8 or 16 bits quantized per tensor.
 simd::Finish finish_for(const TensorType& output, Clamp clamp = {});
 
-/// How an elementwise loop reads an 8-bit operand.
+inline constexpr simd::Finish kNoClamp{.min = Clamp{}.min, .max = Clamp{}.max};
+
+constexpr bool fits_fixed_point(double factor) {
+  return factor < 1 << (simd::FixedMultiplier::kLargestExponent - 1);
+}
+simd::FixedMultiplier fixed_point_of(double factor);
+
+/// 8-bit elements less the type's first zero point.
+void centre_bytes(const TensorType& type, const std::byte* from, Index count, std::int16_t* to);
+
+/// How an elementwise loop reads an integer operand.
 simd::ElementwiseParams::Side side_for(const TensorType& type, float scale);
+
+/// The left side of a matrix product whose rows are one run each, of so many 4-byte steps.
+inline simd::GemmRows plain_rows(const std::byte* data, Index count, Index stride, Index steps) {
+  static constexpr Index kStart = 0;
+  return {data, count, stride, nullptr, &kStart, 1, steps};
+}
 
 /// Null if the input is omitted, absent or computed.
 const Value* constant_input(const Graph& graph, const Node& node, std::size_t index);

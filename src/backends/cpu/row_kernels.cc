@@ -67,8 +67,33 @@ RowKernel::Loop reduce_loop(const simd::RowLoops& loops, ops::ReduceKind kind, I
 
 }  // namespace
 
+ArgReduceLoop arg_reduce_loop(const Lowering& lowering, const Node& node, Index channels) {
+  const DType dtype = lowering.type(node.inputs[0]).dtype;
+  const simd::Element element = *element_of({dtype, {}, {.scale = 1}});
+  return lowering.kernels.for_channels(channels).row.arg_reduce.at(
+      static_cast<std::size_t>(element));
+}
+
+Refusal arg_reduce_refusal(const Graph& graph, const Node& node) {
+  const TensorType& in = graph.type(node.inputs[0]);
+  const std::optional<ReducedAxes> axes = reduced_axes(graph, node);
+  if (in.quant.per_axis || (in.dtype != DType::kFloat32 && !is_8_bit(in.dtype))) {
+    return "it has kernels only for float32 and 8 bits";
+  }
+  if (!axes || axes->columns == 1 || axes->columns > 1 << 22) {
+    return "its axis is not constant, or has one element or millions";
+  }
+  constexpr Index kFewestLanes = 4;
+  if (axes->inner > 1 && axes->inner < kFewestLanes) return "too few elements follow its axis";
+  return std::nullopt;
+}
+
 bool is_row_operation(const Graph& graph, const Node& node) {
   using enum ops::ReduceKind;
+  if (node.op.is<ops::ArgReduce>()) {
+    const std::optional<ReducedAxes> axes = reduced_axes(graph, node);
+    return axes && (axes->inner > 1 || axes->columns != graph.type(node.inputs[0]).shape.last());
+  }
   const auto* reduce = node.op.as<ops::Reduce>();
   if (reduce == nullptr) return node.op.is<ops::Softmax>();
   const std::optional<ReducedAxes> axes = reduced_axes(graph, node);
@@ -79,6 +104,7 @@ bool is_row_operation(const Graph& graph, const Node& node) {
 
 Refusal row_refusal(const Graph& graph, const Node& node) {
   const auto* softmax = node.op.as<ops::Softmax>();
+  if (node.op.is<ops::ArgReduce>()) return arg_reduce_refusal(graph, node);
   if (softmax == nullptr) return unless_same_element(graph, node);
   const TensorType& in = graph.type(node.inputs[0]);
   const TensorType& out = graph.type(node.outputs[0]);
@@ -93,7 +119,7 @@ Refusal row_refusal(const Graph& graph, const Node& node) {
 }
 
 std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering) {
-  const Node& node = lowering.graph().node(lowering.request.group.nodes.front());
+  const Node& node = lowering.first_node();
   const TensorType& in = lowering.type(node.inputs[0]);
   if (const auto* softmax = node.op.as<ops::Softmax>()) {
     const Index columns = in.shape[resolve_axis(softmax->axis, in.shape.rank())];
@@ -102,6 +128,17 @@ std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering) {
                                                     lowering.type(node.outputs[0]), softmax->beta));
   }
   const ReducedAxes axes = *reduced_axes(lowering.graph(), node);
+  if (const auto* arg = node.op.as<ops::ArgReduce>()) {
+    const auto loop =
+        [loop = arg_reduce_loop(lowering, node, axes.inner > 1 ? axes.inner : axes.columns), axes,
+         largest = arg->largest,
+         wide = lowering.type(node.outputs[0]).dtype == DType::kInt64](simd::RowBlock block) {
+          block.columns = axes.columns;
+          loop({block, axes.inner, largest, wide});
+        };
+    return std::make_unique<RowKernel>(lowering, node, arg->largest ? "row argmax" : "row argmin",
+                                       axes.columns * axes.inner, 0.4, loop);
+  }
   const Index columns = axes.rows * axes.columns;
   const ops::ReduceKind kind = node.op.as<ops::Reduce>()->kind;
   return std::make_unique<RowKernel>(

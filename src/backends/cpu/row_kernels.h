@@ -7,7 +7,13 @@
 
 namespace neurun::core::cpu {
 
-/// Whether the node is a Softmax, or a float Reduce over the last axes that has a row loop.
+using ArgReduceLoop = void (*)(const simd::ArgBlock&);
+/// For an ArgReduce with so many elements along the last axis.
+ArgReduceLoop arg_reduce_loop(const Lowering& lowering, const Node& node, Index channels);
+Refusal arg_reduce_refusal(const Graph& graph, const Node& node);
+
+/// Whether the node is a Softmax, a float Reduce over the last axes that has a row loop, or an
+/// ArgReduce along an axis other than the last.
 bool is_row_operation(const Graph& graph, const Node& node);
 Refusal row_refusal(const Graph& graph, const Node& node);
 std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering);

@@ -42,10 +42,7 @@ Sequence::Sequence(const Shape& input, TimeOrder order) : order_(order) {
 
 void Sequence::for_each(FunctionRef<void(std::size_t batch, std::size_t row)> visit) const {
   for (std::int64_t batch = 0; batch < batches_; ++batch) {
-    for (std::int64_t nth = 0; nth < steps_; ++nth) {
-      const std::int64_t step = order_.reverse ? steps_ - 1 - nth : nth;
-      visit(batch, order_.time_major ? step * batches_ + batch : batch * steps_ + step);
-    }
+    for (std::int64_t nth = 0; nth < steps_; ++nth) visit(batch, row(batch, nth));
   }
 }
 

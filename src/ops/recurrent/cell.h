@@ -46,6 +46,12 @@ class Sequence {
   Sequence(const Shape& input, TimeOrder order);
 
   [[nodiscard]] std::int64_t batches() const { return batches_; }
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
+  /// Where a batch's `nth` step in running order lies.
+  [[nodiscard]] std::int64_t row(std::int64_t batch, std::int64_t nth) const {
+    const std::int64_t step = order_.reverse ? steps_ - 1 - nth : nth;
+    return order_.time_major ? step * batches_ + batch : batch * steps_ + step;
+  }
   /// Visits every row of the tensor; those of one batch in running order.
   void for_each(FunctionRef<void(std::size_t batch, std::size_t row)> visit) const;
 

@@ -105,6 +105,13 @@ int integer_bits_of(const TensorType& type) {
   return static_cast<int>(whole);
 }
 
+std::int64_t stored_clip(float clip, const TensorType& type) {
+  const std::int64_t most = range_of(type.dtype).max;
+  const auto steps =
+      static_cast<std::int64_t>(std::min(clip / type.quant.scale, static_cast<float>(most)));
+  return steps > 0 ? steps : most + 1;
+}
+
 std::vector<std::int16_t> read_centred(TensorView tensor) {
   const std::vector<std::int64_t> stored = read_integers(tensor);
   std::vector<std::int16_t> centred(stored.size());

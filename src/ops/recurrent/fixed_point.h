@@ -39,6 +39,8 @@ class Multiplier {
 
   /// Saturates.
   [[nodiscard]] std::int32_t operator()(std::int64_t value) const;
+  [[nodiscard]] std::int32_t mantissa() const { return mantissa_; }
+  [[nodiscard]] int exponent() const { return exponent_; }
 
  private:
   std::int32_t mantissa_ = 0;
@@ -52,6 +54,9 @@ std::int16_t fixed_tanh(std::int16_t value, int integer_bits = 15 - kGateFractio
 
 /// How many bits an int16 tensor has before the point. Throws unless fixed_tanh() can take that.
 int integer_bits_of(const TensorType& type);
+
+/// The largest stored magnitude that a clip allows, where zero is no clip.
+std::int64_t stored_clip(float clip, const TensorType& type);
 
 /// Each element less the zero point.
 std::vector<std::int16_t> read_centred(TensorView tensor);

@@ -21,14 +21,6 @@ std::vector<std::int64_t> bias_or_zeros(const EvalContext& context, std::size_t 
   return bias;
 }
 
-/// The largest stored magnitude that a clip allows, where zero is no clip.
-std::int64_t stored_clip(float clip, const TensorType& type) {
-  const std::int64_t most = range_of(type.dtype).max;
-  const auto steps =
-      static_cast<std::int64_t>(std::min(clip / type.quant.scale, static_cast<float>(most)));
-  return steps > 0 ? steps : most + 1;
-}
-
 /// Int8 weights, and the factor from their sums to the scale of the result.
 class IntegerMatrix {
  public:

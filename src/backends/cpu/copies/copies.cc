@@ -15,6 +15,8 @@ namespace {
 
 bool joins_parts(const Op& op) { return op.is<ops::Concat>() || op.is<ops::Pack>(); }
 
+bool repeats_input(const Op& op) { return op.is<ops::Tile>() || op.is<ops::BroadcastTo>(); }
+
 /// Lists the boxes that one node copies.
 class BoxList {
  public:
@@ -43,6 +45,10 @@ class BoxList {
       add_padded(pad->mode);
     } else if (op.is<ops::Transpose>()) {
       add_transposed();
+    } else if (op.is<ops::Reverse>()) {
+      add_reversed();
+    } else if (repeats_input(op)) {
+      add_repeated();
     } else {
       add_sliced();
     }
@@ -113,6 +119,32 @@ class BoxList {
     boxes_.push_back({from, to_, output_});
   }
 
+  void add_reversed() {
+    Place from = from_;
+    for (const Index given : integers(1)) {
+      const int axis = resolve_axis(given, input_.rank());
+      if (from.strides[axis] > 0) from = from.from(axis, input_[axis] - 1, -1);
+    }
+    boxes_.push_back({from, to_, output_});
+  }
+
+  /// Each axis of the output becomes two: the copies, and the input's own.
+  void add_repeated() {
+    Box box{.from = {.port = from_.port}, .to = {.port = to_.port}, .extents = {}};
+    const auto add_axis = [&](Index extent, Index from, Index to) {
+      box.extents.push_back(extent);
+      box.from.strides.push_back(from);
+      box.to.strides.push_back(to);
+    };
+    for (int axis = 0; axis < output_.rank(); ++axis) {
+      const int own = axis - (output_.rank() - input_.rank());
+      const Index extent = own >= 0 ? input_[own] : 1;
+      add_axis(output_[axis] / extent, 0, extent * to_.strides[axis]);
+      add_axis(extent, own >= 0 ? from_.strides[own] : 0, to_.strides[axis]);
+    }
+    boxes_.push_back(box);
+  }
+
   void add_sliced() {
     const auto* strided = node_.op.as<ops::StridedSlice>();
     const std::vector<ops::AxisRun> runs =
@@ -158,13 +190,15 @@ std::vector<std::byte> fill_of(const Graph& graph, const Node& node) {
 bool is_copy(const Op& op) {
   return op.keeps_bytes() || joins_parts(op) || op.is<ops::Split>() || op.is<ops::Unpack>() ||
          op.is<ops::Pad>() || op.is<ops::Transpose>() || op.is<ops::Slice>() ||
-         op.is<ops::StridedSlice>();
+         op.is<ops::StridedSlice>() || op.is<ops::Reverse>() || repeats_input(op);
 }
 
 Refusal copy_refusal(const Graph& graph, const Node& node) {
   if (node.op.keeps_bytes()) return std::nullopt;
   const TensorType& output = graph.type(node.outputs[0]);
   if (output.quant.per_axis) return "it is quantized per axis";
+  if (repeats_input(node.op) && 2 * output.shape.rank() > Shape::kMaxRank)
+    return "it has too many axes";
   const bool joins = joins_parts(node.op);
   for (std::size_t i = 1; i < node.inputs.size() && !joins; ++i) {
     if (node.inputs[i] != kOmitted && constant_input(graph, node, i) == nullptr) {
@@ -179,7 +213,7 @@ Refusal copy_refusal(const Graph& graph, const Node& node) {
 }
 
 std::unique_ptr<const Kernel> make_copy(const Lowering& lowering) {
-  const Node& node = lowering.graph().node(lowering.request.group.nodes.front());
+  const Node& node = lowering.first_node();
   return make_copy_kernel(lowering, "copy", BoxList(lowering, node).list(),
                           fill_of(lowering.graph(), node));
 }

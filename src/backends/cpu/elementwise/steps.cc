@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/cpu/elementwise/int16_steps.h"
 #include "base/error.h"
 #include "ops/binary.h"
 #include "ops/convert.h"
@@ -162,21 +163,43 @@ simd::ElementwiseParams quantized_params(const Graph& graph, const Node& node) {
           .finish = finish_for(out, clamp)};
 }
 
-Refusal binary_refusal(const Graph& graph, const Node& node, BinaryKind kind) {
-  if (Refusal refusal = unless_same_element(graph, node)) return refusal;
+bool follows_the_rule(BinaryKind kind) {
+  return kind == BinaryKind::kAdd || kind == BinaryKind::kSub || kind == BinaryKind::kMul;
+}
+
+simd::ElementwiseLoop simd::QuantizedLoops::* real_value_loop(BinaryKind kind) {
+  using Loops = simd::QuantizedLoops;
+  switch (kind) {
+    case BinaryKind::kMaximum:
+      return &Loops::maximum;
+    case BinaryKind::kMinimum:
+      return &Loops::minimum;
+    case BinaryKind::kSquaredDifference:
+      return &Loops::squared_difference;
+    case BinaryKind::kPrelu:
+      return &Loops::prelu;
+    default:
+      return nullptr;
+  }
+}
+
+Refusal binary_refusal(const Graph& graph, const Node& node, const ops::Binary& op) {
   const TensorType& out = graph.type(node.outputs[0]);
+  if (Refusal refusal = unless_same_element(graph, node)) return refusal;
   if (element_of(graph.type(node.inputs[1])) != element_of(out))
     return "its operands' types differ";
+  if (op.kind == BinaryKind::kPrelu && graph.type(node.inputs[0]).shape != out.shape) {
+    return "its input is smaller than its slopes";
+  }
   if (out.dtype == DType::kFloat32) {
-    const auto [loop, reversed] = float_loops(kind);
-    if (loop != nullptr && (reversed != nullptr || graph.type(node.inputs[0]).shape == out.shape)) {
-      return std::nullopt;
-    }
-  } else if (kind == BinaryKind::kAdd || kind == BinaryKind::kSub || kind == BinaryKind::kMul) {
+    if (float_loops(op.kind).first != nullptr) return std::nullopt;
+  } else if (follows_the_rule(op.kind)) {
     const simd::ElementwiseParams params = quantized_params(graph, node);
     return unless_roundable(255.0 * 255 * std::max(params.a.scale, std::abs(params.b.scale)));
+  } else if (real_value_loop(op.kind) != nullptr && op.clamp.is_none()) {
+    return std::nullopt;
   }
-  return fmt::format("it has no {} {}", out.dtype, kind);
+  return fmt::format("it has no {} {}", out.dtype, op.kind);
 }
 
 ElementwiseStep binary_step(const Graph& graph, const Node& node, const simd::Kernels& kernels) {
@@ -188,11 +211,20 @@ ElementwiseStep binary_step(const Graph& graph, const Node& node, const simd::Ke
     step.loop = kernels.binary.*loop;
     step.reversed_loop = reversed != nullptr ? kernels.binary.*reversed : nullptr;
     step.params.finish = finish_for(out, clamp);
+    return step;
+  }
+  const simd::QuantizedLoops& loops = kernels.quantized;
+  if (!follows_the_rule(kind)) {
+    const auto side = [&](ValueId id) {
+      return side_for(graph.type(id), graph.type(id).quant.scale);
+    };
+    step.loop = loops.*real_value_loop(kind);
+    step.params = {side(step.a), side(step.b), out.quant.scale, finish_for(out)};
   } else {
-    step.loop = kind == BinaryKind::kMul ? kernels.quantized.mul : kernels.quantized.add;
-    step.reversed_loop = step.loop;
+    step.loop = kind == BinaryKind::kMul ? loops.mul : loops.add;
     step.params = quantized_params(graph, node);
   }
+  step.reversed_loop = step.loop;
   return step;
 }
 
@@ -204,9 +236,8 @@ bool is_elementwise(const Op& op) {
 }
 
 Refusal elementwise_refusal(const Graph& graph, const Node& node) {
-  if (is_table(graph, node, node)) return std::nullopt;
-  if (const auto* binary = node.op.as<ops::Binary>())
-    return binary_refusal(graph, node, binary->kind);
+  if (is_table(graph, node, node) || has_int16_step(graph, node)) return std::nullopt;
+  if (const auto* binary = node.op.as<ops::Binary>()) return binary_refusal(graph, node, *binary);
   const TensorType& in = graph.type(node.inputs[0]);
   const TensorType& out = graph.type(node.outputs[0]);
   const bool from_float = in.dtype == DType::kFloat32;
@@ -251,6 +282,7 @@ ElementwiseStep make_step(const Graph& graph, std::span<const NodeId> nodes,
     kernels.prepare_table(step.table.data());
     return step;
   }
+  if (has_int16_step(graph, node)) return make_int16_step(graph, node, kernels);
   if (node.op.is<ops::Binary>()) return binary_step(graph, node, kernels);
 
   ElementwiseStep step{.a = node.inputs[0]};

@@ -209,6 +209,7 @@ class Depthwise final : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> make_depthwise(const Lowering& lowering, const Layer& layer) {
+  if (auto stage = make_dot_depthwise(lowering, layer)) return stage;
   return std::make_unique<Depthwise>(lowering, layer, WeightedLayer(lowering.graph(), *layer.node));
 }
 

@@ -12,6 +12,12 @@ namespace {
 
 constexpr Index kFloatSize = sizeof(float);
 
+/// Rounding the input is a pass of its own, which only enough outputs pay for.
+bool suits_bfloat(const simd::Kernels& kernels, const Layer& layer, const WeightedLayer& given) {
+  return kernels.bfloat.multiply != nullptr && layer.in.channels / given.groups % 2 == 0 &&
+         given.channels / given.groups >= kernels.lanes;
+}
+
 class FloatConvolution final : public Stage {
  public:
   FloatConvolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given,
@@ -19,31 +25,36 @@ class FloatConvolution final : public Stage {
       : Stage(layer),
         groups_(given.groups),
         columns_(given.channels / groups_),
-        depth_(given.depth),
-        patches_(layer, groups_, {}),
-        kernels_(lowering.kernels.for_products(columns_)),
+        is_bfloat_(suits_bfloat(lowering.kernels.widest(), layer, given)),
+        steps_(is_bfloat_ ? given.depth / 2 : given.depth),
+        kernels_(is_bfloat_ ? lowering.kernels.widest()
+                            : lowering.kernels.for_float_products(columns_)),
+        patches_(
+            layer, groups_,
+            is_bfloat_ ? Patches::Conversion{kernels_.bfloat.convert, 2} : Patches::Conversion{}),
         // Across so few columns most lanes would idle, so the vectors run along the window instead.
         is_narrow_(2 * columns_ < kernels_.lanes && patches_.run() >= kernels_.lanes &&
                    given.depth >= 3 * kernels_.lanes),
         panels_(cut_into_panels(kernels_, columns_, groups_)),
         vector_size_(is_narrow_ ? columns_ * patches_.segments() *
                                       round_up(patches_.run(), kernels_.lanes) * kFloatSize
-                                : depth_ * kernels_.lanes * kFloatSize),
+                                : steps_ * kernels_.lanes * kFloatSize),
         biases_(given.float_biases(given.channels + kernels_.lanes)),
         addend_(addend),
         finish_(finish_for(given.out, addend ? addend->clamp : given.clamp)) {
     const std::byte* source = given.weights.constant->data();
     weights_ = lowering.request.weights.get(
         *given.weights.constant,
-        fmt::format("float {} {} {} {} {}", kernels_.isa, groups_, columns_, depth_,
+        fmt::format("float {} {} {} {} {} {}", kernels_.isa, is_bfloat_, groups_, columns_, steps_,
                     is_narrow_ ? patches_.run() : 0),
         total_vectors(panels_) * vector_size_, [&](std::byte* packed) {
-          is_narrow_ ? pack_narrow(source, packed) : pack_panels(source, packed);
+          is_narrow_ ? pack_narrow(source, packed) : pack_panels(lowering, source, packed);
         });
     const auto weight_bytes = static_cast<Index>(weights_->size());
     edit_traits() = {
-        .name = fmt::format("{}conv {}x{}{}", is_narrow_ ? "narrow " : "", layer.y.taps,
-                            layer.x.taps, addend ? "+add" : ""),
+        .name =
+            fmt::format("{}{}conv {}x{}{}", is_narrow_ ? "narrow " : "", is_bfloat_ ? "bf16 " : "",
+                        layer.y.taps, layer.x.taps, addend ? "+add" : ""),
         .cycles_per_row =
             static_cast<double>(std::max<Index>(layer.out.width, layer.out.pixels() < 4 ? 4 : 1) *
                                 weight_bytes) /
@@ -65,6 +76,8 @@ class FloatConvolution final : public Stage {
                          .out = nullptr,
                          .out_stride = layer().out.pitch,
                          .finish = finish_};
+    if (is_bfloat_) gemm.rows.run /= 2;
+    const auto wide = is_bfloat_ ? kernels_.bfloat.multiply : kernels_.gemm;
     const std::byte* input = gemm.rows.data;
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = panels_[unit];
@@ -79,15 +92,20 @@ class FloatConvolution final : public Stage {
                       panel.first * kFloatSize;
         gemm.addend_stride = addend_->pitch;
       }
-      (is_narrow_ ? kernels_.narrow_gemm : kernels_.gemm)(gemm);
+      (is_narrow_ ? kernels_.narrow_gemm : wide)(gemm);
     }
   }
 
  private:
-  void pack_panels(const std::byte* source, std::byte* packed) const {
+  void pack_panels(const Lowering& lowering, const std::byte* source, std::byte* packed) const {
+    const Index column_size = steps_ * kFloatSize;
+    const Buffer rounded = lowering.request.weights.allocate(
+        is_bfloat_ ? kernels_.most_panel_vectors * vector_size_ : 0);
     for (const Panel& panel : panels_) {
-      pack_float_columns(kernels_, panel, source, depth_ * kFloatSize, depth_,
-                         packed + panel.vectors_before * vector_size_);
+      const std::byte* columns = source + panel.first * column_size * (is_bfloat_ ? 2 : 1);
+      if (is_bfloat_) kernels_.bfloat.convert(columns, panel.width * 2 * steps_, 0, rounded.data());
+      pack_float_columns(kernels_, panel.alone(), is_bfloat_ ? rounded.data() : columns,
+                         column_size, steps_, packed + panel.vectors_before * vector_size_);
     }
   }
 
@@ -105,9 +123,11 @@ class FloatConvolution final : public Stage {
 
   Index groups_;
   Index columns_;  ///< Of one group.
-  Index depth_;
-  Patches patches_;
+  bool is_bfloat_;
+  /// 4-byte steps along a column of weights.
+  Index steps_;
   const simd::Kernels& kernels_;
+  Patches patches_;
   bool is_narrow_;
   std::vector<Panel> panels_;
   /// The bytes of weights for each of a panel's vectors.

@@ -6,11 +6,6 @@
 namespace neurun::core::cpu {
 namespace {
 
-Patches::Conversion conversion_for(const TensorType& in, const simd::IntegerGemmKernels& kernels) {
-  const std::uint8_t flip = flip_to_unsigned(in.dtype) ^ (kernels.is_signed ? 0x80U : 0U);
-  return {&kernels, flip, static_cast<std::uint8_t>(in.quant.zero_point ^ flip), true};
-}
-
 /// The loops multiply the elements as they are stored. The sum of (a - za) * (w - zw) is that of
 /// a * w, less za times the sum of (w - zw), which is in the bias, less zw times the sum of a.
 class IntegerConvolution final : public Stage {
@@ -20,16 +15,16 @@ class IntegerConvolution final : public Stage {
         groups_(given.groups),
         columns_(given.channels / groups_),
         kernels_(lowering.kernels.for_products(columns_)),
-        patches_(layer, groups_, conversion_for(given.in, kernels_.integer)),
-        matrix_(lowering, kernels_, kernels_.integer, given.weights, groups_, patches_.segments(),
-                patches_.run()),
+        patches_(layer, groups_, Patches::Conversion::of_bytes(given.in.dtype, kernels_.integer)),
+        matrix_(lowering, kernels_, kernels_.integer, {&given.weights}, groups_,
+                patches_.segments(), patches_.run()),
         biases_(given.integer_biases(given.channels + kernels_.lanes)),
         scales_(biases_.size()),
+        zero_point_(given.in.quant.zero_point),
         finish_(finish_for(given.out, given.clamp)) {
-    const Index input_zero = given.in.quant.zero_point + flip_to_unsigned(given.in.dtype) -
-                             (kernels_.integer.is_signed ? 128 : 0);
+    const Index input_zero = converted(zero_point_, given.in.dtype, kernels_.integer);
     for (Index channel = 0; channel < given.channels; ++channel) {
-      const Index centred_sum = matrix_.column_sum(channel) - given.depth * matrix_.zero_point();
+      const Index centred_sum = matrix_.column_sums()[channel] - given.depth * matrix_.zero_point();
       biases_[channel] = static_cast<std::int32_t>(biases_[channel] - input_zero * centred_sum);
       scales_[channel] = given.rescale(channel);
     }
@@ -46,13 +41,14 @@ class IntegerConvolution final : public Stage {
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
-    const Index row_biases = matrix_.zero_point() != 0 ? rows * layer().out.width : 0;
+    const Index row_biases =
+        matrix_.zero_point() != 0 ? rows * layer().out.width + 2 * kernels_.lanes : 0;
     return patches_.scratch_bytes(rows) + row_biases * Index{sizeof(std::int32_t)};
   }
   void prepare(Index rows) override { patches_.prepare(rows); }
 
   void run(const StageWork& work) const override {
-    simd::GemmRows rows = patches_.read(work);
+    simd::GemmRows rows = patches_.read(work, zero_point_);
     const std::byte* input = rows.data;
     auto* row_biases = matrix_.zero_point() == 0
                            ? nullptr
@@ -86,6 +82,7 @@ class IntegerConvolution final : public Stage {
   IntegerMatrix matrix_;
   std::vector<std::int32_t> biases_;
   std::vector<float> scales_;
+  std::int32_t zero_point_;
   simd::Finish finish_;
 };
 

@@ -31,15 +31,19 @@ void separate_pairs(const std::uint16_t* from, Index steps, Index lanes, std::ui
 }  // namespace
 
 IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kernels,
-                             const simd::IntegerGemmKernels& loops, const Value& weights,
-                             Index groups, Index segments, Index run)
-    : panels_(cut_into_panels(kernels, weights.type.shape[0] / groups, groups)),
+                             const simd::IntegerGemmKernels& loops,
+                             const std::vector<const Value*>& tensors, Index groups, Index segments,
+                             Index run)
+    : panels_(cut_into_panels(kernels, std::ssize(tensors) * tensors[0]->type.shape[0] / groups,
+                              groups)),
       groups_per_run_(ceil_div(run, loops.group)),
       vector_size_(segments * groups_per_run_ * loops.group * kernels.lanes),
       sums_offset_(total_vectors(panels_) * vector_size_) {
+  const Value& weights = *tensors[0];
   const std::uint8_t flip = flip_to_unsigned(weights.type.dtype) ^ 0x80U;
   zero_point_ = weights.type.quant.zero_point_at(0) - flip;
-  const Index columns = weights.type.shape[0];
+  const Index each = weights.type.shape[0];
+  const Index columns = std::ssize(tensors) * each;
   const Index padded_run = groups_per_run_ * loops.group;
   const Index words = ceil_div(segments * padded_run, 4);
 
@@ -51,29 +55,31 @@ IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kern
     std::memset(padded.data(), 0, padded.size());
     for (const Panel& panel : panels_) {
       for (Index column = 0; column < panel.width; ++column) {
-        const std::byte* from = weights.constant->data() + (panel.first + column) * segments * run;
+        const Index index = panel.first + column;
+        const std::byte* from =
+            tensors[index / each]->constant->data() + index % each * segments * run;
         std::uint32_t sum = 0;
         for (Index segment = 0; segment < segments; ++segment) {
           sum += copy_as_signed(from + segment * run, run, flip,
                                 padded.data() + column * words * 4 + segment * padded_run);
         }
-        std::memcpy(packed + sums_offset_ + (panel.first + column) * 4, &sum, 4);
+        std::memcpy(packed + sums_offset_ + index * 4, &sum, 4);
       }
       std::byte* target = packed + panel.vectors_before * vector_size_;
       const bool has_pairs = loops.group == 2;
-      pack_float_columns(kernels, {0, panel.width, panel.vectors, 0}, padded.data(), words * 4,
-                         words, has_pairs ? transposed.data() : target);
+      pack_float_columns(kernels, panel.alone(), padded.data(), words * 4, words,
+                         has_pairs ? transposed.data() : target);
       if (has_pairs) {
         separate_pairs(transposed.as<std::uint16_t>(), segments * groups_per_run_,
                        panel.vectors * kernels.lanes, reinterpret_cast<std::uint16_t*>(target));
       }
     }
   };
-  packed_ =
-      lowering.request.weights.get(*weights.constant,
-                                   fmt::format("integer {} {} {} {} {} {} {}", kernels.isa,
-                                               loops.group, flip, groups, columns, segments, run),
-                                   sums_offset_ + columns * 4, pack);
+  packed_ = lowering.request.weights.get(
+      *weights.constant,
+      fmt::format("integer {} {} {} {} {} {} {}{}", kernels.isa, loops.group, flip, groups, columns,
+                  segments, run, identify_rest(tensors)),
+      sums_offset_ + (columns + kernels.lanes) * 4, pack);
 }
 
 simd::GemmPanel IntegerMatrix::panel(Index index, Range working_on) const {

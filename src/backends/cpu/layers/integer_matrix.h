@@ -12,10 +12,10 @@ namespace neurun::core::cpu {
 /// int8 there, so uint8 ones are 128 lower than stored.
 class IntegerMatrix {
  public:
-  /// A column is `segments` runs of `run` weights.
+  /// A column is `segments` runs of `run` weights. Several tensors of one type stand side by side.
   IntegerMatrix(const Lowering& lowering, const simd::Kernels& kernels,
-                const simd::IntegerGemmKernels& loops, const Value& weights, Index groups,
-                Index segments, Index run);
+                const simd::IntegerGemmKernels& loops, const std::vector<const Value*>& tensors,
+                Index groups, Index segments, Index run);
 
   [[nodiscard]] const std::vector<Panel>& panels() const { return panels_; }
   /// For work on a range of the panels, over and over.
@@ -23,8 +23,9 @@ class IntegerMatrix {
   /// As GemmRows::run.
   [[nodiscard]] Index groups_per_run() const { return groups_per_run_; }
   [[nodiscard]] std::int32_t zero_point() const { return zero_point_; }
-  [[nodiscard]] std::int32_t column_sum(Index column) const {
-    return reinterpret_cast<const std::int32_t*>(packed_->data() + sums_offset_)[column];
+  /// With a vector more that may be read.
+  [[nodiscard]] const std::int32_t* column_sums() const {
+    return reinterpret_cast<const std::int32_t*>(packed_->data() + sums_offset_);
   }
   [[nodiscard]] Index bytes() const { return sums_offset_; }
 

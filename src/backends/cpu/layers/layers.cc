@@ -7,6 +7,7 @@
 #include "backends/cpu/layers/resize.h"
 #include "backends/cpu/layers/small_stages.h"
 #include "backends/cpu/layers/weighted.h"
+#include "backends/cpu/row_kernels.h"
 #include "ops/binary.h"
 #include "ops/convolution.h"
 #include "ops/pooling.h"
@@ -88,10 +89,11 @@ class PipelineBuilder {
       links_.push_back({make_arg_reduce(lowering_, layer)});
     } else if (WeightedLayer(graph_, *layer.node).is_wide()) {
       links_.push_back({make_wide_convolution(lowering_, layer)});
-    } else if (layer.in.element_size == 1) {
-      links_.push_back({make_integer_convolution(lowering_, layer)});
+
     } else if (const auto* winograd = choose_winograd(graph_, *layer.node, lowering_.kernels)) {
       links_.push_back({make_winograd_convolution(lowering_, layer, *winograd)});
+    } else if (layer.in.element_size == 1) {
+      links_.push_back({make_integer_convolution(lowering_, layer)});
     } else {
       links_.push_back({make_float_convolution(lowering_, layer, addend)});
     }

@@ -1,5 +1,6 @@
 #include "backends/cpu/layers/panels.h"
 
+#include "base/error.h"
 #include "base/rounding.h"
 
 namespace neurun::core::cpu {
@@ -35,6 +36,14 @@ const std::byte* upcoming_weights(const Buffer& packed, std::span<const Panel> p
   return packed.data() +
          panels[index + 1 < working_on.end ? index + 1 : working_on.begin].vectors_before *
              vector_size;
+}
+
+std::string identify_rest(std::span<const Value* const> tensors) {
+  std::string text;
+  for (const Value* tensor : tensors.subspan(1)) {
+    text += fmt::format(" {}", reinterpret_cast<std::uintptr_t>(tensor->constant->data()));
+  }
+  return text;
 }
 
 void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,

@@ -17,6 +17,9 @@ struct Panel {
   /// How many vectors the panels before it have.
   Index vectors_before;
 
+  /// The same columns, as a matrix of their own.
+  [[nodiscard]] Panel alone() const { return {0, width, vectors, 0}; }
+
   /// The first column that a vector holds.
   [[nodiscard]] Index column_of(Index vector, Index lanes) const {
     return first + (width < lanes ? 0 : std::min(vector * lanes, width - lanes));
@@ -37,6 +40,9 @@ inline Index total_vectors(std::span<const Panel> panels) {
 /// that stay in the cache from one time to the next need no fetching.
 const std::byte* upcoming_weights(const Buffer& packed, std::span<const Panel> panels,
                                   Index vector_size, Index index, Range working_on);
+
+/// For the recipe of weights that are packed from several constants, and stored under the first.
+std::string identify_rest(std::span<const Value* const> tensors);
 
 /// Packs one panel from floats that lie column by column, `depth` of them `stride` bytes apart.
 void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,

@@ -23,11 +23,11 @@ bool leaves_image(const ops::Sweep& sweep) {
 Patches::Patches(const Layer& layer, Index groups, Conversion conversion)
     : in_(layer.in),
       conversion_(conversion),
-      copies_(conversion.reads_past_runs || leaves_image(layer.y) || leaves_image(layer.x)),
+      copies_(conversion.reads_past_runs || conversion.convert != nullptr ||
+              leaves_image(layer.y) || leaves_image(layer.x)),
       y_{layer.y, copies_ && layer.y.taps == 1 ? layer.y.stride : 1},
       x_{layer.x, copies_ && layer.x.taps == 1 ? layer.x.stride : 1},
-      element_size_(conversion.kernels != nullptr ? conversion.kernels->element_size
-                                                  : in_.element_size),
+      element_size_(conversion.convert != nullptr ? conversion.element_size : in_.element_size),
       pixel_stride_(copies_ ? in_.channels * element_size_ : in_.pitch),
       row_stride_(checked_mul(copies_ ? x_.extent(layer.x.output) : in_.width, pixel_stride_)),
       group_stride_(in_.channels / groups * element_size_) {
@@ -66,48 +66,49 @@ void Patches::prepare(Index rows) {
   }
 }
 
-void Patches::pad(std::byte* to, Index pixels) const {
+void Patches::pad(std::byte* to, Index pixels, std::uint8_t padding) const {
   if (element_size_ == 2) {
-    std::fill_n(reinterpret_cast<std::uint16_t*>(to), pixels * in_.channels, conversion_.padding);
+    std::fill_n(reinterpret_cast<std::uint16_t*>(to), pixels * in_.channels, padding);
   } else {
-    std::fill_n(to, pixels * pixel_stride_, std::byte{conversion_.padding});
+    std::fill_n(to, pixels * pixel_stride_, std::byte{padding});
   }
 }
 
-void Patches::copy_row(const std::byte* from, std::byte* to) const {
-  pad(to, inside_.begin);
-  pad(to + inside_.end * pixel_stride_, x_.extent(x_.sweep.output) - inside_.end);
+void Patches::copy_row(const std::byte* from, std::byte* to, std::uint8_t padding) const {
+  pad(to, inside_.begin, padding);
+  pad(to + inside_.end * pixel_stride_, x_.extent(x_.sweep.output) - inside_.end, padding);
   if (inside_.size() == 0) return;
   from += (inside_.begin * x_.pick - x_.sweep.before) * in_.pitch;
   to += inside_.begin * pixel_stride_;
   const Index stride = x_.pick * in_.pitch;
-  if (conversion_.kernels == nullptr) {
+  if (conversion_.convert == nullptr) {
     copy_runs({from, stride}, {to, pixel_stride_}, inside_.size(), pixel_stride_);
     return;
   }
-  const Index together = stride == in_.channels ? inside_.size() : 1;
+  const Index together = stride == in_.pixel_size() ? inside_.size() : 1;
   for (Index x = 0; x < inside_.size(); x += together) {
-    conversion_.kernels->convert(from + x * stride, together * in_.channels, conversion_.flip,
-                                 to + x * pixel_stride_);
+    conversion_.convert(from + x * stride, together * in_.channels, conversion_.flip,
+                        to + x * pixel_stride_);
   }
 }
 
-simd::GemmRows Patches::read(const StageWork& work) const {
+simd::GemmRows Patches::read(const StageWork& work, std::int32_t zero_point) const {
+  const auto padding = static_cast<std::uint8_t>(zero_point ^ conversion_.flip);
   const Index top = reach_of(y_.sweep, work.rows).begin;
   const Index rows = y_.extent(work.rows.size());
-  const bool is_one_piece = conversion_.kernels != nullptr && y_.pick == 1 && x_.pick == 1 &&
-                            top >= 0 && top + rows <= in_.height && in_.pitch == in_.channels &&
+  const bool is_one_piece = conversion_.convert != nullptr && y_.pick == 1 && x_.pick == 1 &&
+                            top >= 0 && top + rows <= in_.height && in_.pitch == in_.pixel_size() &&
                             x_.sweep.before == 0 && row_stride_ == in_.width * pixel_stride_;
   if (is_one_piece) {
-    conversion_.kernels->convert(work.in, rows * in_.row_stride(), conversion_.flip, work.scratch);
+    conversion_.convert(work.in, rows * in_.width * in_.channels, conversion_.flip, work.scratch);
   } else if (copies_) {
     for (Index row = 0; row < rows; ++row) {
       const Index y = top + row * y_.pick;
       std::byte* to = work.scratch + row * row_stride_;
       if (y >= 0 && y < in_.height) {
-        copy_row(work.in + (y - std::max<Index>(top, 0)) * in_.row_stride(), to);
+        copy_row(work.in + (y - std::max<Index>(top, 0)) * in_.row_stride(), to, padding);
       } else {
-        pad(to, row_stride_ / pixel_stride_);
+        pad(to, row_stride_ / pixel_stride_, padding);
       }
     }
   }

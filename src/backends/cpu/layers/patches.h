@@ -11,14 +11,18 @@ namespace neurun::core::cpu {
 /// from a copy of the band of rows at hand.
 class Patches {
  public:
-  /// How 8-bit elements become what the integer loops read.
+  /// How elements become what the loops read.
   struct Conversion {
-    const simd::IntegerGemmKernels* kernels = nullptr;
+    /// Null if they stay as they are.
+    void (*convert)(const std::byte* in, Index count, std::uint8_t flip, std::byte* out) = nullptr;
+    Index element_size = 0;
     std::uint8_t flip = 0;
-    /// The zero point, converted.
-    std::uint8_t padding = 0;
     /// The integer loops do, so they always get a copy.
     bool reads_past_runs = false;
+
+    static Conversion of_bytes(DType dtype, const simd::IntegerGemmKernels& loops) {
+      return {loops.convert, loops.element_size, flip_for(dtype, loops), true};
+    }
   };
 
   Patches(const Layer& layer, Index groups, Conversion conversion);
@@ -31,7 +35,8 @@ class Patches {
 
   [[nodiscard]] Index scratch_bytes(Index rows) const;
   void prepare(Index rows);
-  [[nodiscard]] simd::GemmRows read(const StageWork& work) const;
+  /// `zero_point` is as stored, and pads an 8-bit image.
+  [[nodiscard]] simd::GemmRows read(const StageWork& work, std::int32_t zero_point = 0) const;
 
  private:
   /// One axis of the band. Under a window of one tap it holds only the positions that are read.
@@ -45,8 +50,8 @@ class Patches {
   };
 
   void find_segments(Index channels);
-  void pad(std::byte* to, Index pixels) const;
-  void copy_row(const std::byte* from, std::byte* to) const;
+  void pad(std::byte* to, Index pixels, std::uint8_t padding) const;
+  void copy_row(const std::byte* from, std::byte* to, std::uint8_t padding) const;
 
   Image in_;
   Conversion conversion_;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/cpu/copy_runs.h"
+#include "backends/cpu/row_kernels.h"
 #include "ops/reduce.h"
 
 namespace neurun::core::cpu {
@@ -48,23 +49,25 @@ class ChannelMap final : public Stage {
 class ArgReduce final : public Stage {
  public:
   ArgReduce(const Lowering& lowering, const Layer& layer)
-      : Stage(layer), loops_(lowering.kernels.for_channels(layer.in.channels).row) {
-    const bool largest = layer.node->op.as<ops::ArgReduce>()->largest;
-    flip_ = flip_to_unsigned(lowering.type(layer.node->inputs[0]).dtype) ^ (largest ? 0U : 0xFFU);
-    edit_traits().name = largest ? "argmax" : "argmin";
+
+      : Stage(layer),
+        loop_(arg_reduce_loop(lowering, *layer.node, layer.in.channels)),
+        largest_(layer.node->op.as<ops::ArgReduce>()->largest) {
+    edit_traits().name = largest_ ? "argmax" : "argmin";
     edit_traits().cycles_per_row =
         static_cast<double>(layer.in.width * (8 + layer.in.channels / 4));
   }
 
   void run(const StageWork& work) const override {
-    loops_.arg_max_8_bit(
-        {work.in, work.out, work.rows.size() * layer().in.width, layer().in.channels}, flip_,
-        layer().out.element_size == 8);
+    loop_({{work.in, work.out, work.rows.size() * layer().in.width, layer().in.channels},
+           1,
+           largest_,
+           layer().out.element_size == 8});
   }
 
  private:
-  const simd::RowLoops& loops_;
-  std::uint8_t flip_;
+  ArgReduceLoop loop_;
+  bool largest_;
 };
 
 }  // namespace
@@ -80,16 +83,6 @@ std::unique_ptr<Stage> make_channel_map(const Image& in, const Image& out, Index
   return std::make_unique<ChannelMap>(
       Layer{nullptr, batches, in, out, every_position(in.height), every_position(in.width)},
       copies);
-}
-
-Refusal arg_reduce_refusal(const Graph& graph, const Node& node) {
-  const TensorType& in = graph.type(node.inputs[0]);
-  const std::optional<ReducedAxes> axes = reduced_axes(graph, node);
-  if (!is_8_bit(in.dtype) || in.quant.per_axis) return "it has kernels only for 8 bits";
-  if (!axes || axes->inner != 1 || axes->columns != in.shape.last() || axes->columns > 1 << 22) {
-    return "it has a kernel only for the last axis";
-  }
-  return std::nullopt;
 }
 
 std::unique_ptr<Stage> make_arg_reduce(const Lowering& lowering, const Layer& layer) {

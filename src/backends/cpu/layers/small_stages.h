@@ -12,8 +12,7 @@ std::unique_ptr<Stage> make_elementwise_stage(const Layer& layer);
 std::unique_ptr<Stage> make_channel_map(const Image& in, const Image& out, Index batches,
                                         Index copies);
 
-Refusal arg_reduce_refusal(const Graph& graph, const Node& node);
-/// Both images are dense.
+/// Along the last axis. Both images are dense.
 std::unique_ptr<Stage> make_arg_reduce(const Lowering& lowering, const Layer& layer);
 
 }  // namespace neurun::core::cpu

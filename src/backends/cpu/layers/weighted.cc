@@ -1,6 +1,7 @@
 #include "backends/cpu/layers/weighted.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/error.h"
@@ -82,6 +83,26 @@ double WeightedLayer::largest_sum(Index channel) const {
   const double offset =
       bias != nullptr ? reinterpret_cast<const std::int32_t*>(bias->constant->data())[channel] : 0;
   return 255.0 * 255 * static_cast<double>(depth) + std::abs(offset);
+}
+
+WeightSpread spread_of(const WeightedLayer& layer, Index channel) {
+  constexpr Index kPiece = 1024;
+  std::array<std::int16_t, kPiece> centred;
+  WeightSpread spread;
+  std::int16_t largest = 0;
+  for (Index done = 0; done < layer.depth; done += kPiece) {
+    const Index count = std::min(kPiece, layer.depth - done);
+    centre_bytes(layer.weights.type, layer.weights.constant->data() + channel * layer.depth + done,
+                 count, centred.data());
+    for (const std::int16_t weight : std::span(centred).first(count)) {
+      const std::int16_t size = std::max(weight, static_cast<std::int16_t>(-weight));
+      spread.sum += weight;
+      spread.sum_of_sizes += size;
+      largest = std::max(largest, size);
+    }
+  }
+  spread.largest = largest;
+  return spread;
 }
 
 bool is_weighted(const Op& op) {

@@ -36,6 +36,16 @@ struct WeightedLayer {
   [[nodiscard]] double largest_sum(Index channel) const;
 };
 
+/// Of 8-bit weights less their zero point.
+struct WeightSpread {
+  std::int32_t sum = 0;
+  std::int32_t sum_of_sizes = 0;
+  std::int32_t largest = 0;  ///< In magnitude.
+};
+
+/// For one output channel of a Conv2D, with fewer than 2^23 weights.
+WeightSpread spread_of(const WeightedLayer& layer, Index channel);
+
 bool is_weighted(const Op& op);
 Refusal weighted_refusal(const Graph& graph, const Node& node);
 
@@ -58,6 +68,9 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
                                              const KernelSets& kernels);
 std::unique_ptr<Stage> make_winograd_convolution(const Lowering& lowering, const Layer& layer,
                                                  const simd::WinogradKernels& winograd);
+
+/// Null unless dot-product instructions suit the layer.
+std::unique_ptr<Stage> make_dot_depthwise(const Lowering& lowering, const Layer& layer);
 
 /// The layer has as many input channels as output channels, and at least the narrowest vector's.
 /// Those past the node's own are padding.

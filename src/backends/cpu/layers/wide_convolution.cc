@@ -1,16 +1,12 @@
-// Layers whose 8-bit weights multiply 16-bit numbers: an int16 input, or the steps that a hybrid
-// layer makes of its float one.
+// Layers whose 8-bit weights meet a wider input: int16, or floats that are quantized on the way.
 #include <algorithm>
-#include <cmath>
-#include <cstring>
-#include <limits>
 
+#include "backends/cpu/layers/hybrid_steps.h"
 #include "backends/cpu/layers/integer_matrix.h"
 #include "backends/cpu/layers/patches.h"
 #include "backends/cpu/layers/weighted.h"
 #include "base/error.h"
 #include "base/rounding.h"
-#include "ops/hybrid.h"
 #include "tensor/int16_factor.h"
 #include "tensor/values.h"
 
@@ -20,27 +16,30 @@ namespace {
 constexpr Index kSumSize = sizeof(std::int32_t);
 
 Layer with_dense_steps(Layer layer) {
-  layer.in.element_size = 2;
+  layer.in.element_size = 1;
   layer.in.pitch = layer.in.pixel_size();
   return layer;
 }
 
 class WideConvolution : public Stage {
  public:
-  /// `steps` is the layer as the matrix product sees it.
-  WideConvolution(const Lowering& lowering, const Layer& layer, const Layer& steps,
-                  const WeightedLayer& given, std::string_view kind)
+  WideConvolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given)
       : Stage(layer),
         columns_(given.channels / given.groups),
+        is_hybrid_(given.in.dtype == DType::kFloat32),
         kernels_(lowering.kernels.for_products(columns_)),
-        patches_(steps, given.groups, {.reads_past_runs = true}),
-        matrix_(lowering, kernels_, kernels_.pairs, given.weights, given.groups,
-                patches_.segments(), patches_.run()),
+        loops_(is_hybrid_ ? kernels_.integer : kernels_.pairs),
+        patches_(is_hybrid_ ? with_dense_steps(layer) : layer, given.groups,
+                 is_hybrid_ ? Patches::Conversion::of_bytes(DType::kInt8, loops_)
+                            : Patches::Conversion{.reads_past_runs = true}),
+        matrix_(lowering, kernels_, loops_, {&given.weights}, given.groups, patches_.segments(),
+                patches_.run()),
         sums_stride_(kernels_.most_panel_vectors * kernels_.lanes) {
     const Index pixels = layer.out.pixels() < 3 ? 3 : layer.out.width;
-    edit_traits() = {.name = fmt::format("{} conv {}x{}", kind, layer.y.taps, layer.x.taps),
+    edit_traits() = {.name = fmt::format("{} conv {}x{}", is_hybrid_ ? "hybrid" : "int16",
+                                         layer.y.taps, layer.x.taps),
                      .cycles_per_row = static_cast<double>(pixels * matrix_.bytes()) /
-                                       static_cast<double>(3 * kernels_.lanes),
+                                       static_cast<double>(3 * loops_.group * kernels_.lanes / 2),
                      .weight_bytes = matrix_.bytes(),
                      .least_pixels = 48,
                      .units = first_columns(matrix_.panels())};
@@ -58,8 +57,8 @@ class WideConvolution : public Stage {
   [[nodiscard]] Index sums_bytes(Index rows) const {
     return rows * layer().out.width * sums_stride_ * kSumSize;
   }
-  [[nodiscard]] simd::GemmRows read(const StageWork& work) const {
-    simd::GemmRows rows = patches_.read(work);
+  [[nodiscard]] simd::GemmRows read(const StageWork& work, std::int32_t zero_point = 0) const {
+    simd::GemmRows rows = patches_.read(work, zero_point);
     rows.run = matrix_.groups_per_run();
     return rows;
   }
@@ -72,14 +71,15 @@ class WideConvolution : public Stage {
     simd::GemmPanel weights = matrix_.panel(unit, work.units);
     weights.weights += skipped * 2 * panel.vectors * kernels_.lanes;
     std::byte* sums = work.scratch + patches_.scratch_bytes(work.rows.size());
-    kernels_.pairs.multiply(
-        {rows, weights, nullptr, nullptr, nullptr, sums, sums_stride_ * kSumSize, {}});
+    loops_.multiply({rows, weights, nullptr, nullptr, nullptr, sums, sums_stride_ * kSumSize, {}});
     return reinterpret_cast<const std::int32_t*>(sums);
   }
 
  private:
   Index columns_;  ///< Of one group.
+  bool is_hybrid_;
   const simd::Kernels& kernels_;
+  const simd::IntegerGemmKernels& loops_;
   Patches patches_;
   IntegerMatrix matrix_;
   Index sums_stride_;
@@ -88,7 +88,7 @@ class WideConvolution : public Stage {
 class HybridConvolution final : public WideConvolution {
  public:
   HybridConvolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given)
-      : WideConvolution(lowering, layer, with_dense_steps(layer), given, "hybrid"),
+      : WideConvolution(lowering, layer, given),
         quantization_(given.hybrid),
         by_pixel_(layer.node->op.is<ops::FullyConnected>()),
         biases_(given.float_biases(given.channels + kernels().lanes)),
@@ -107,67 +107,51 @@ class HybridConvolution final : public WideConvolution {
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
     const Index pixels = Stage::most_input_rows(rows) * layer().in.width;
-    return WideConvolution::scratch_bytes(rows) + scales_bytes(rows) +
-           (pixels * layer().in.channels + kernels().lanes) * 2;
+    return WideConvolution::scratch_bytes(rows) + meanings_bytes(rows) +
+           pixels * layer().in.channels + kernels().lanes;
   }
 
   void run(const StageWork& work) const override {
-    const Layer& l = layer();
     std::byte* own = work.scratch + WideConvolution::scratch_bytes(work.rows.size());
-    auto* scales = reinterpret_cast<float*>(own);
+    auto* meanings = reinterpret_cast<StepMeaning*>(own);
+    std::byte* steps = own + meanings_bytes(work.rows.size());
+    quantize(work, meanings, steps);
     StageWork on_steps = work;
-    std::byte* steps = own + scales_bytes(work.rows.size());
     on_steps.in = steps;
-    if (by_pixel_) {
-      for (Index i = 0; i < work.rows.size() * l.in.width; ++i) {
-        scales[i] = quantize(work.in + i * l.in.pitch, 1, {0, 1}, steps + i * l.in.channels * 2);
-      }
-    } else {
-      const Range rows = Stage::input_rows(work.rows);
-      scales[0] =
-          quantize(work.in, l.in.pixels(), {rows.begin * l.in.width, rows.end * l.in.width}, steps);
-    }
-    const simd::GemmRows rows = read(on_steps);
+    const simd::GemmRows rows = read(on_steps, meanings[0].zero_point);
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = matrix().panels()[unit];
       const std::int32_t* sums = multiply(work, rows, unit);
       for (Index i = 0; i < rows.count; ++i) {
+        const auto [scale, zero_point] = meanings[by_pixel_ ? i : 0];
         kernels().hybrid.scale_sums(
-            sums + i * sums_stride(), panel.width, scales[by_pixel_ ? i : 0], &scales_[panel.first],
-            &biases_[panel.first], finish_, work.out + i * l.out.pitch + panel.first * kSumSize);
+            {sums + i * sums_stride(), panel.width,
+             converted(zero_point, DType::kInt8, kernels().integer),
+             matrix().column_sums() + panel.first, scale, &scales_[panel.first],
+             &biases_[panel.first], work.out + i * layer().out.pitch + panel.first * kSumSize},
+            finish_);
       }
     }
   }
 
  private:
-  [[nodiscard]] Index scales_bytes(Index rows) const {
-    return round_up(rows * layer().out.width * Index{sizeof(float)}, 64);
+  [[nodiscard]] Index meanings_bytes(Index rows) const {
+    return round_up(rows * layer().out.width * Index{sizeof(StepMeaning)}, 64);
   }
 
-  /// As ops::quantize_steps() for a batch of so many pixels, but writes only the `wanted` ones.
-  float quantize(const std::byte* batch, Index pixels, Range wanted, std::byte* steps) const {
+  void quantize(const StageWork& work, StepMeaning* meanings, std::byte* steps) const {
     const Image& in = layer().in;
-    const auto for_each_run = [&](Range range, auto&& visit) {
-      const Index together = in.pitch == in.pixel_size() ? range.size() : 1;
-      for (Index i = range.begin; i < range.end; i += together) {
-        visit(reinterpret_cast<const float*>(batch + i * in.pitch), together * in.channels, i);
-      }
-    };
-    simd::Extremes seen;
-    for_each_run({0, pixels}, [&](const float* run, Index count, Index /*pixel*/) {
-      kernels().hybrid.widen_extremes(run, count, seen);
-    });
-    const ops::StepEncoding encoding = ops::step_encoding(seen.low, seen.high, quantization_);
-    if (!seen.is_finite || !std::isfinite(encoding.inverse)) {
-      std::memset(steps, 0, wanted.size() * in.channels * 2);
-      return seen.is_finite ? 0 : std::numeric_limits<float>::quiet_NaN();
+    if (!by_pixel_) {
+      const Range rows = Stage::input_rows(work.rows);
+      meanings[0] = quantize_image(kernels().hybrid, quantization_, in, work.in,
+                                   {rows.begin * in.width, rows.end * in.width}, steps);
+      return;
     }
-    for_each_run(wanted, [&](const float* run, Index count, Index pixel) {
-      kernels().hybrid.quantize(run, count,
-                                {encoding.inverse, encoding.zero_point, encoding.lowest},
-                                steps + (pixel - wanted.begin) * in.channels * 2);
-    });
-    return encoding.scale;
+    const Image pixel{1, 1, in.channels, in.element_size, in.pitch};
+    for (Index i = 0; i < work.rows.size() * in.width; ++i) {
+      meanings[i] = quantize_image(kernels().hybrid, quantization_, pixel, work.in + i * in.pitch,
+                                   {0, 1}, steps + i * in.channels);
+    }
   }
 
   ops::InputQuantization quantization_;
@@ -180,7 +164,7 @@ class HybridConvolution final : public WideConvolution {
 class Int16Convolution final : public WideConvolution {
  public:
   Int16Convolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given)
-      : WideConvolution(lowering, layer, layer, given, "int16"),
+      : WideConvolution(lowering, layer, given),
         biases_(given.bias != nullptr ? read_integers(given.bias->view())
                                       : std::vector<Index>(given.channels)),
         bounds_(given.out, given.clamp) {

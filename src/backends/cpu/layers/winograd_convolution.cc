@@ -29,16 +29,23 @@ class WinogradConvolution final : public Stage {
         points_(winograd.y.points() * winograd.x.points()),
         tiles_across_(ceil_div(layer.out.width, winograd.x.outputs)),
         panels_(cut_into_panels(kernels_, given.channels)),
-        vector_size_(layer.in.pixel_size() * kernels_.lanes),
-        biases_(given.float_biases(given.channels)),
-        zeros_(layer.in.pixel_size()),
+        is_integer_(layer.in.element_size == 1),
+        point_size_(layer.in.channels * (is_integer_ ? 2 : kSizeOfFloat)),
+        vector_size_(point_size_ * kernels_.lanes),
+        flip_(flip_to_unsigned(given.in.dtype)),
+        padding_(layer.in.pixel_size(), static_cast<std::byte>(given.in.quant.zero_point)),
         finish_(finish_for(given.out, given.clamp)) {
     weights_ = lowering.request.weights.get(
         *given.weights.constant,
-        fmt::format("winograd {} {} {} {}", kernels_.isa, given.weights.type.shape,
-                    winograd.y.outputs, winograd.x.outputs),
+        fmt::format("winograd {} {} {} {}", kernels_.isa, given.weights.type, winograd.y.outputs,
+                    winograd.x.outputs),
         total_vectors(panels_) * points_ * vector_size_,
         [&](std::byte* packed) { pack(lowering, given, packed); });
+    if (is_integer_) {
+      add_integer_terms(given);
+    } else {
+      float_biases_ = given.float_biases(given.channels);
+    }
     const auto weight_bytes = static_cast<Index>(weights_->size());
     edit_traits() = {.name = fmt::format("winograd F({}x{},{}x{})", winograd.y.outputs,
                                          winograd.x.outputs, layer.y.taps, layer.x.taps),
@@ -59,24 +66,17 @@ class WinogradConvolution final : public Stage {
     const Index tiles = ceil_div(work.rows.size(), winograd_.y.outputs) * tiles_across_;
     transform_input(work, input_stride(tiles));
     std::byte* products = work.scratch + points_ * input_stride(tiles);
-    const Index start_of_row = 0;
+
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = panels_[unit];
       const Index size = panel.vectors * vector_size_;
       const Index tile_size = panel.vectors * kernels_.lanes * kSizeOfFloat;
       const std::byte* weights = weights_->data() + panel.vectors_before * points_ * vector_size_;
       for (Index point = 0; point < points_; ++point, weights += size) {
-        kernels_.gemm({.rows = {.data = work.scratch + point * input_stride(tiles),
-                                .count = tiles,
-                                .row_stride = layer().in.pixel_size(),
-                                .segments = &start_of_row,
-                                .segment_count = 1,
-                                .run = layer().in.channels},
-                       .panel = {weights, panel.width, weights + size},
-                       .bias = nullptr,
-                       .out = products + point * product_stride(tiles),
-                       .out_stride = tile_size,
-                       .finish = {.min = Clamp{}.min, .max = Clamp{}.max}});
+        const simd::GemmRows rows = plain_rows(work.scratch + point * input_stride(tiles), tiles,
+                                               point_size_, point_size_ / kSizeOfFloat);
+        multiply(rows, {weights, panel.width, weights + size},
+                 products + point * product_stride(tiles), tile_size);
       }
       transform_output(work, panel, {products, tile_size}, product_stride(tiles));
     }
@@ -89,7 +89,7 @@ class WinogradConvolution final : public Stage {
   };
 
   [[nodiscard]] Index input_stride(Index tiles) const {
-    return point_stride_for(tiles * layer().in.pixel_size());
+    return point_stride_for(tiles * point_size_);
   }
   [[nodiscard]] Index product_stride(Index tiles) const {
     const Index vectors = std::max(panels_.front().vectors, panels_.back().vectors);
@@ -97,14 +97,41 @@ class WinogradConvolution final : public Stage {
   }
 
   void pack(const Lowering& lowering, const WeightedLayer& given, std::byte* packed) const {
+    const Index column_size = layer().taps() * point_size_;
     const Buffer by_tap = lowering.request.weights.allocate(kernels_.most_panel_vectors *
-                                                            layer().taps() * vector_size_);
+                                                            kernels_.lanes * column_size);
+    const Buffer centred = lowering.request.weights.allocate(is_integer_ ? by_tap.size() : 0);
     for (const Panel& panel : panels_) {
-      pack_float_columns(kernels_, panel, given.weights.constant->data(),
-                         given.depth * kSizeOfFloat, given.depth, by_tap.data());
-      winograd_.transform_weights(
-          by_tap.as<float>(), panel.vectors * vector_size_ / kSizeOfFloat,
-          reinterpret_cast<float*>(packed + panel.vectors_before * points_ * vector_size_));
+      const std::byte* columns =
+          given.weights.constant->data() + panel.first * given.depth * layer().in.element_size;
+      if (is_integer_) {
+        centre_bytes(given.weights.type, columns, panel.width * given.depth,
+                     centred.as<std::int16_t>());
+      }
+      pack_float_columns(kernels_, panel.alone(), is_integer_ ? centred.data() : columns,
+                         column_size, column_size / kSizeOfFloat, by_tap.data());
+      winograd_.transform_weights(by_tap.data(), panel.vectors * vector_size_,
+                                  packed + panel.vectors_before * points_ * vector_size_);
+    }
+  }
+
+  void add_integer_terms(const WeightedLayer& given) {
+    integer_biases_ = given.integer_biases(given.channels);
+    const Index input_zero = given.in.quant.zero_point + flip_;
+    for (Index channel = 0; channel < given.channels; ++channel) {
+      std::int32_t& bias = integer_biases_[channel];
+      bias = static_cast<std::int32_t>(bias - input_zero * spread_of(given, channel).sum);
+      scales_.push_back(given.rescale(channel));
+    }
+    given.weights.constant->evict();
+  }
+
+  void multiply(const simd::GemmRows& rows, const simd::GemmPanel& panel, std::byte* out,
+                Index out_stride) const {
+    if (is_integer_) {
+      kernels_.multiply_shorts({rows, panel, nullptr, nullptr, nullptr, out, out_stride, {}});
+    } else {
+      kernels_.gemm({rows, panel, nullptr, out, out_stride, nullptr, 0, kNoClamp});
     }
   }
 
@@ -115,17 +142,17 @@ class WinogradConvolution final : public Stage {
     std::byte* out = work.scratch;
     for (Index row = work.rows.begin; row < work.rows.end; row += winograd_.y.outputs) {
       const Index top = row - layer().y.before;
-      for (Index tile = 0; tile < tiles_across_; ++tile, out += in.pixel_size()) {
+      for (Index tile = 0; tile < tiles_across_; ++tile, out += point_size_) {
         const Index left = tile * winograd_.x.outputs - layer().x.before;
         const std::byte** pixel = pixels.data();
         for (Index y = top; y < top + winograd_.y.points(); ++y) {
           const Index width = y >= given.begin && y < given.end ? in.width : 0;
           for (Index x = left; x < left + winograd_.x.points(); ++x) {
             *pixel++ = x >= 0 && x < width ? work.in + ((y - given.begin) * in.width + x) * in.pitch
-                                           : zeros_.data();
+                                           : padding_.data();
           }
         }
-        winograd_.transform_input(pixels.data(), in.channels, out, point_stride);
+        winograd_.transform_input(pixels.data(), in.channels, flip_, out, point_stride);
       }
     }
   }
@@ -133,14 +160,17 @@ class WinogradConvolution final : public Stage {
   void transform_output(const StageWork& work, const Panel& panel, Products products,
                         Index point_stride) const {
     const Image& out = layer().out;
+    const std::byte* biases = is_integer_ ? std::as_bytes(std::span(integer_biases_)).data()
+                                          : std::as_bytes(std::span(float_biases_)).data();
     for (Index y = 0; y < work.rows.size(); y += winograd_.y.outputs) {
       for (Index x = 0; x < out.width; x += winograd_.x.outputs) {
         winograd_.transform_output(
             {.products = products.data,
              .point_stride = point_stride,
              .width = panel.width,
-             .bias = &biases_[panel.first],
-             .out = work.out + (y * out.width + x) * out.pitch + panel.first * kSizeOfFloat,
+             .bias = biases + panel.first * kSizeOfFloat,
+             .scales = is_integer_ ? &scales_[panel.first] : nullptr,
+             .out = work.out + (y * out.width + x) * out.pitch + panel.first * out.element_size,
              .rows = work.rows.size() - y,
              .row_stride = out.row_stride(),
              .columns = out.width - x,
@@ -156,57 +186,21 @@ class WinogradConvolution final : public Stage {
   Index points_;
   Index tiles_across_;
   std::vector<Panel> panels_;
+  bool is_integer_;
+  /// The bytes of one point of one tile of the input.
+  Index point_size_;
   /// The bytes of weights for one point and one of a panel's vectors.
   Index vector_size_;
-  std::vector<float> biases_;
-  std::vector<std::byte> zeros_;
+  std::uint8_t flip_;
+  std::vector<std::byte> padding_;
+  std::vector<float> float_biases_;
+  std::vector<std::int32_t> integer_biases_;
+  std::vector<float> scales_;
   simd::Finish finish_;
   std::shared_ptr<const Buffer> weights_;
 };
 
-/// In multiply-adds, for one matrix product of `rows` with each of so many weight matrices.
-double cost_of_products(const Layer& layer, Index matrices, Index rows) {
-  // A weight that comes from main memory takes as long as this many multiply-adds with it. Being
-  // fetched ahead hides part of that; the rest stands for the memory that it takes up.
-  constexpr double kFetch = 18;
-  const auto uses = static_cast<double>(rows);
-  return static_cast<double>(matrices * layer.in.channels * layer.out.channels) *
-         (std::max(uses, kFetch) + 0.5 * kFetch);
-}
-
 }  // namespace
-
-const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& node,
-                                             const KernelSets& kernels) {
-  if (!node.op.is<ops::Conv2D>()) return nullptr;
-  const Layer layer = layer_of(graph, node);
-  const auto slides = [](const ops::Sweep& sweep) {
-    return sweep.stride == 1 && sweep.dilation == 1;
-  };
-  const TensorType& weights = graph.type(node.inputs[1]);
-  if (weights.dtype != DType::kFloat32 || !slides(layer.y) || !slides(layer.x) ||
-      weights.shape.last() != layer.in.channels ||
-      std::min(layer.in.channels, layer.out.channels) < 16 || layer.in.height == 1) {
-    return nullptr;
-  }
-  const simd::WinogradKernels* best = nullptr;
-  double least = 0.85 * cost_of_products(layer, layer.taps(), layer.out.pixels());
-  for (const simd::WinogradKernels& candidate : kernels.widest().winograd) {
-    if (candidate.y.taps != layer.y.taps || candidate.x.taps != layer.x.taps) continue;
-    const Index points = candidate.y.points() * candidate.x.points();
-    const Index tiles = ceil_div(layer.out.height, candidate.y.outputs) *
-                        ceil_div(layer.out.width, candidate.x.outputs);
-    constexpr Index kTransform = 8;  // Multiply-adds that one point of one channel is worth.
-    const double cost =
-        cost_of_products(layer, points, tiles) +
-        static_cast<double>(kTransform * points * tiles * (layer.in.channels + layer.out.channels));
-    if (cost < least) {
-      least = cost;
-      best = &candidate;
-    }
-  }
-  return best;
-}
 
 std::unique_ptr<Stage> make_winograd_convolution(const Lowering& lowering, const Layer& layer,
                                                  const simd::WinogradKernels& winograd) {

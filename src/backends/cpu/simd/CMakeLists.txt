@@ -4,7 +4,8 @@ add_library(neurun_simd STATIC dispatch.cc)
 target_link_libraries(neurun_simd PUBLIC neurun_base)
 
 file(GLOB all_loops CONFIGURE_DEPENDS *.cc)
-list(FILTER all_loops EXCLUDE REGEX dispatch.cc)
+list(FILTER all_loops EXCLUDE REGEX "(dispatch|dot_depthwise|bfloat_gemm).cc")
+set(dot_loops integer_gemm.cc dot_depthwise.cc)
 
 # neurun_isa(<name> <sources> <compiler flags>...)
 # The sources once more, for one instruction set. They are optimised in every build, since
@@ -16,6 +17,10 @@ function(neurun_isa name sources)
   target_compile_definitions(neurun_simd_${name} PRIVATE NEURUN_SIMD=${name} NDEBUG
                              HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_DISABLE_F16C)
   target_compile_options(neurun_simd_${name} PRIVATE -O2 -g0 -U_GLIBCXX_ASSERTIONS ${ARGN})
+  # GCC 12 otherwise keeps each sum of nested loops in two places, and works out again after a loop
+  # where its pointers ended. bench/cpu/inner_loops.py shows what the loops became.
+  target_compile_options(neurun_simd_${name} PRIVATE
+                         $<$<CXX_COMPILER_ID:GNU>:-fno-tree-coalesce-vars -fno-tree-scev-cprop>)
   if(NEURUN_SANITIZE)
     # With these too, the unrolled loops take many minutes to compile.
     target_compile_options(neurun_simd_${name} PRIVATE -fno-sanitize=undefined,fuzzer-no-link)
@@ -25,7 +30,7 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   neurun_isa(baseline "${all_loops}")
-  neurun_isa(neondot integer_gemm.cc -march=armv8.2-a+dotprod)
+  neurun_isa(neondot "${dot_loops}" -march=armv8.2-a+dotprod)
 else()
   set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mtune=haswell)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
@@ -35,7 +40,8 @@ else()
   endif()
   neurun_isa(baseline "${all_loops}" -mssse3)
   neurun_isa(avx2 "${all_loops}" ${avx2})
-  neurun_isa(avxvnni integer_gemm.cc ${avx2} -mavxvnni)
+  neurun_isa(avxvnni "${dot_loops}" ${avx2} -mavxvnni)
   neurun_isa(avx512 "${all_loops}" ${avx512})
-  neurun_isa(avx512vnni integer_gemm.cc ${avx512} -mavx512vnni)
+  neurun_isa(avx512vnni "${dot_loops}" ${avx512} -mavx512vnni)
+  neurun_isa(avx512bf16 bfloat_gemm.cc ${avx512} -mavx512bf16)
 endif()

@@ -12,15 +12,26 @@ namespace avx512 {
 void add_all(Kernels& kernels);
 }
 
-// Dot-product instructions change nothing but the integer matrix product.
 namespace avxvnni {
-void add_integer_gemm(Kernels& kernels);
+void add_dot_products(Kernels& kernels);
 }
 namespace avx512vnni {
-void add_integer_gemm(Kernels& kernels);
+void add_dot_products(Kernels& kernels);
 }
 namespace neondot {
-void add_integer_gemm(Kernels& kernels);
+void add_dot_products(Kernels& kernels);
+}
+
+namespace avx512bf16 {
+void add_bfloat_gemm(Kernels& kernels);
+}
+
+bool splits_wide_vectors() {
+#if defined(__aarch64__)
+  return false;
+#else
+  return __builtin_cpu_is("amdfam19h");
+#endif
 }
 
 Kernels kernels_for(Isa isa) {
@@ -28,7 +39,7 @@ Kernels kernels_for(Isa isa) {
   kernels.isa = isa;
 #if defined(__aarch64__)
   baseline::add_all(kernels);
-  if (isa == Isa::kNeonDot) neondot::add_integer_gemm(kernels);
+  if (isa == Isa::kNeonDot) neondot::add_dot_products(kernels);
 #else
   if (isa >= Isa::kAvx512) {
     avx512::add_all(kernels);
@@ -37,8 +48,11 @@ Kernels kernels_for(Isa isa) {
   } else {
     baseline::add_all(kernels);
   }
-  if (isa == Isa::kAvxVnni) avxvnni::add_integer_gemm(kernels);
-  if (isa == Isa::kAvx512Vnni) avx512vnni::add_integer_gemm(kernels);
+  if (isa == Isa::kAvxVnni) avxvnni::add_dot_products(kernels);
+  if (isa == Isa::kAvx512Vnni) {
+    avx512vnni::add_dot_products(kernels);
+    if (__builtin_cpu_supports("avx512bf16")) avx512bf16::add_bfloat_gemm(kernels);
+  }
 #endif
   return kernels;
 }

@@ -12,7 +12,11 @@ void add_all(Kernels& kernels) {
   add_winograd(kernels);
   add_float_elementwise(kernels);
   add_quantized_elementwise(kernels);
+  add_int16_elementwise(kernels);
   add_rows(kernels);
+  add_arg_reduce(kernels);
+  add_integer_winograd(kernels);
+  add_lstm(kernels);
   add_resize(kernels);
   add_transpose(kernels);
 }

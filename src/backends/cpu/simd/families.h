@@ -14,10 +14,18 @@ void add_pools(Kernels& kernels);
 void add_winograd(Kernels& kernels);
 void add_float_elementwise(Kernels& kernels);
 void add_quantized_elementwise(Kernels& kernels);
+void add_int16_elementwise(Kernels& kernels);
 void add_rows(Kernels& kernels);
+void add_arg_reduce(Kernels& kernels);
+void add_integer_winograd(Kernels& kernels);
+void add_lstm(Kernels& kernels);
 void add_resize(Kernels& kernels);
 void add_transpose(Kernels& kernels);
 
 void add_all(Kernels& kernels);
+
+/// These come on top of the others, where the CPU has the instructions.
+void add_dot_products(Kernels& kernels);
+void add_bfloat_gemm(Kernels& kernels);
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

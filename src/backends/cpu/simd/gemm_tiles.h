@@ -24,10 +24,18 @@ struct TileRun {
 template <Index kRows>
 HWY_INLINE Pack<const std::byte*, kRows> row_pointers(const GemmRows& rows, Index first) {
   Pack<const std::byte*, kRows> pointers;
+  const auto set = [&](Index i, const std::byte* pointer) NEURUN_ALWAYS_INLINE {
+    asm("" : "+r"(pointer));  // Keeps the compiler from going through vector registers.
+    pointers[i] = pointer;
+  };
   if (rows.row_offsets != nullptr) {
-    for (Index i = 0; i < kRows; ++i) pointers[i] = rows.data + rows.row_offsets[first + i];
+    unrolled<kRows>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      set(kI, rows.data + rows.row_offsets[first + kI]);
+    });
   } else {
-    for (Index i = 0; i < kRows; ++i) pointers[i] = rows.data + (first + i) * rows.row_stride;
+    set(0, rows.data + first * rows.row_stride);
+    unrolled<kRows - 1>([&]<Index kI>()
+                            NEURUN_ALWAYS_INLINE { set(kI + 1, pointers[kI] + rows.row_stride); });
   }
   return pointers;
 }
@@ -42,11 +50,14 @@ HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
     Index at = rows.segments[segment];
     const Index end = at + rows.run * kStepSize;
     do {
-      const Index pause = lesser(at + kStepsPerFetch * kStepSize, end);
-      for (tiles.owed += ((pause - at) >> 2) * tiles.prefetch_step; tiles.owed > 0;
-           tiles.owed -= 64) {
-        __builtin_prefetch(tiles.prefetch, 0, 2);
-        tiles.prefetch += 64;
+      Index pause = end;
+      if (tiles.prefetch_step != 0) {
+        pause = lesser(at + kStepsPerFetch * kStepSize, end);
+        for (tiles.owed += ((pause - at) >> 2) * tiles.prefetch_step; tiles.owed > 0;
+             tiles.owed -= 64) {
+          __builtin_prefetch(tiles.prefetch, 0, 2);
+          tiles.prefetch += 64;
+        }
       }
       do {
         step(at);
@@ -72,6 +83,8 @@ HWY_INLINE void multiply_panel_of(const Gemm& gemm, Index vector_size) {
   };
   // Tiles of nearly equal height, since a last one of a row or two could not fill the pipeline.
   const Index count = gemm.rows.count;
+  // A lone tile waits for its own weights as it is.
+  if (count <= kMostRows) return run(count, {0, count, nullptr, 0});
   const Index tiles = (count + kMostRows - 1) / kMostRows;
   const Index rows = (count + tiles - 1) / tiles;
   const Index tall_tiles = count - tiles * (rows - 1);

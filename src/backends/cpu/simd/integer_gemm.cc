@@ -7,7 +7,6 @@ namespace {
 constexpr Index kGroup = kHasDotProduct ? 4 : 2;
 /// A group of converted inputs fills one lane.
 constexpr Index kGroupSize = 4;
-constexpr hn::ScalableTag<std::int16_t> kI16;
 
 /// A vector of groups of int8 weights, as add_group_products() takes them.
 HWY_INLINE Ints load_weight_groups(const std::byte* from) {
@@ -21,6 +20,18 @@ HWY_INLINE Ints load_weight_groups(const std::byte* from) {
 }
 
 template <Index kRows, Index kVectors>
+HWY_INLINE void store_sums(const IntegerGemm& gemm, Index first,
+                           const Pack<Ints, kRows * kVectors>& sums) {
+  const Index width = gemm.panel.width;
+  const Index stride = gemm.out_stride;
+  std::byte* out = gemm.out + first * stride;
+  unrolled<kRows * kVectors>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+    store(sums[kI],
+          out + kI / kVectors * stride + panel_column<kVectors>(kI % kVectors, width) * kFloatSize);
+  });
+}
+
+template <Index kRows, Index kVectors>
 HWY_INLINE void store_integer_tile(const IntegerGemm& gemm, Index first,
                                    const Pack<Ints, kRows * kVectors>& sums) {
   const Index width = gemm.panel.width;
@@ -30,16 +41,13 @@ HWY_INLINE void store_integer_tile(const IntegerGemm& gemm, Index first,
     return panel_column<kVectors>(i % kVectors, width);
   };
   const float* scales = gemm.scales;
-  if (scales == nullptr) {
-    unrolled<kRows * kVectors>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
-      store(hn::BitCast(kU8, sums[kI]), out + kI / kVectors * stride + column(kI) * kFloatSize);
-    });
-    return;
-  }
+  if (scales == nullptr) return store_sums<kRows, kVectors>(gemm, first, sums);
   const Finish finish = gemm.finish;
   const auto scaled = [&](Index i) NEURUN_ALWAYS_INLINE {
     return hn::ConvertTo(kF32, sums[i]) * load(scales + column(i));
   };
+  // Whether each four vectors of results lie side by side.
+  const bool is_contiguous = width == kVectors * kLanes && (kVectors == 4 || stride == width);
   if (kVectors == 1 && width < kLanes) {
     unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
       const Floats row = scaled(kR);
@@ -47,9 +55,18 @@ HWY_INLINE void store_integer_tile(const IntegerGemm& gemm, Index first,
     });
     return;
   }
-  store_finished<std::uint8_t, kRows * kVectors>(
-      scaled, [&](Index i) NEURUN_ALWAYS_INLINE { return out + i / kVectors * stride + column(i); },
-      finish);
+  unrolled<(kRows * kVectors + 3) / 4>([&]<Index kQuad>() NEURUN_ALWAYS_INLINE {
+    constexpr Index kFirst = 4 * kQuad;
+    constexpr Index kCount = lesser(4, kRows * kVectors - kFirst);
+    const auto at = [&](Index i)
+                        NEURUN_ALWAYS_INLINE { return scaled(kFirst + lesser(i, kCount - 1)); };
+    const Bytes bytes = requantize(at(0), at(1), at(2), at(3), finish);
+    if (kCount == 4 && is_contiguous)
+      return store(bytes, out + kFirst / kVectors * stride + kFirst % kVectors * kLanes);
+    unrolled<kCount>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      store_quarter<kI>(bytes, out + (kFirst + kI) / kVectors * stride + column(kFirst + kI));
+    });
+  });
 }
 
 template <Index kRows, Index kVectors>
@@ -72,33 +89,50 @@ HWY_INLINE Pack<Ints, kRows * kVectors> initial_sums(const IntegerGemm& gemm, In
 
 constexpr Index kWeightsSize = kLanes * kGroup;
 
+template <bool kShorts>
 struct IntegerTiles {
+  static constexpr Index kSize = kShorts ? kVectorSize : kWeightsSize;
+
   template <Index kRows, Index kVectors>
   HWY_NOINLINE static void multiply(const IntegerGemm& gemm, TileRun tiles) {
     for (Index first = tiles.first; first < tiles.last; first += kRows) {
       const auto rows = row_pointers<kRows>(gemm.rows, first);
-      auto sums = initial_sums<kRows, kVectors>(gemm, first);
+      Pack<Ints, kRows * kVectors> sums;
+      if constexpr (kShorts) {
+        unrolled<kRows * kVectors>([&]<Index kI>()
+                                       NEURUN_ALWAYS_INLINE { sums[kI] = hn::Zero(kI32); });
+      } else {
+        sums = initial_sums<kRows, kVectors>(gemm, first);
+      }
       const std::byte* weights = gemm.panel.weights;
       for_each_step(gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
         Pack<Ints, kVectors> w;
         unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-          w[kV] = load_weight_groups(weights + kV * kWeightsSize);
+          w[kV] =
+              kShorts ? load_ints(weights + kV * kSize) : load_weight_groups(weights + kV * kSize);
         });
         unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
           const Ints a = hn::Set(kI32, load_scalar<std::int32_t>(rows[kR] + at));
           unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-            sums[kR * kVectors + kV] = add_group_products(sums[kR * kVectors + kV], a, w[kV]);
+            Ints& sum = sums[kR * kVectors + kV];
+            sum = kShorts ? add_pair_products(sum, a, w[kV]) : add_group_products(sum, a, w[kV]);
           });
         });
-
-        weights += kVectors * kWeightsSize;
+        weights += kVectors * kSize;
       });
-      store_integer_tile<kRows, kVectors>(gemm, first, sums);
+      if constexpr (kShorts) {
+        store_sums<kRows, kVectors>(gemm, first, sums);
+      } else {
+        store_integer_tile<kRows, kVectors>(gemm, first, sums);
+      }
     }
   }
 };
 
-void integer_gemm(const IntegerGemm& gemm) { multiply_panel<IntegerTiles>(gemm, kWeightsSize); }
+template <bool kShorts>
+void integer_gemm(const IntegerGemm& gemm) {
+  multiply_panel<IntegerTiles<kShorts>>(gemm, IntegerTiles<kShorts>::kSize);
+}
 
 void convert_inputs(const std::byte* in, Index count, std::uint8_t flip, std::byte* out) {
   constexpr Index kElementSize = kGroupSize / kGroup;
@@ -126,25 +160,33 @@ void convert_inputs(const std::byte* in, Index count, std::uint8_t flip, std::by
   convert(count - kStep);
 }
 
-void sum_rows(const GemmRows& rows, std::int32_t factor, std::int32_t* sums) {
+void sum_rows(const GemmRows& given, std::int32_t factor, std::int32_t* sums) {
+  const GemmRows rows = given;  // A copy, which no store can change.
   constexpr Index kStep = kLanes * kGroup;
   Pack<std::byte, 2 * kStep> ones{};
   for (Index i = 0; i < kStep; ++i) ones[i] = std::byte{1};
   const Index whole = (rows.run - 1) / kStep;
   const Ints all = load_weight_groups(ones.items);
   const Ints rest = load_weight_groups(ones.items + (whole + 1) * kStep - rows.run);
-  for (Index row = 0; row < rows.count; ++row) {
-    const std::byte* start = row_pointers<1>(rows, row)[0];
-    Ints sum = hn::Zero(kI32);
+  constexpr Index kRows = 4;
+  for (Index first = 0; first < rows.count; first += kRows) {
+    Pack<const std::byte*, kRows> starts;
+    Pack<Ints, kRows> totals;
+    unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
+      starts[kR] = row_pointers<1>(rows, lesser(first + kR, rows.count - 1))[0];
+      totals[kR] = hn::Zero(kI32);
+    });
+    const auto add = [&](Index at, Ints weights) NEURUN_ALWAYS_INLINE {
+      unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
+        totals[kR] = add_group_products(totals[kR], load_ints(starts[kR] + at), weights);
+      });
+    };
     for (Index segment = 0; segment < rows.segment_count; ++segment) {
-      const std::byte* at = start + rows.segments[segment];
-      for (Index i = 0; i < whole; ++i, at += kVectorSize) {
-        sum = add_group_products(sum, hn::BitCast(kI32, load_bytes(at)), all);
-      }
-      sum = add_group_products(sum, hn::BitCast(kI32, load_bytes(at)), rest);
+      Index at = rows.segments[segment];
+      for (Index i = 0; i < whole; ++i, at += kVectorSize) add(at, all);
+      add(at, rest);
     }
-    sums[row] =
-        static_cast<std::int32_t>(std::int64_t{hn::GetLane(hn::SumOfLanes(kI32, sum))} * factor);
+    store(fold_lanes(totals, kAdd) * hn::Set(kI32, factor), sums + first);
   }
 }
 
@@ -156,7 +198,11 @@ void add_integer_gemm(Kernels& kernels) {
                      .is_signed = kHasDotProduct && HWY_ARCH_ARM != 0,
                      .convert = convert_inputs,
                      .sum_rows = sum_rows,
-                     .multiply = integer_gemm};
+                     .multiply = integer_gemm<false>};
+  kernels.multiply_shorts = integer_gemm<true>;
+  // Arm has no instruction for pairs of int16, and takes four.
+  constexpr Index kCostBesideDotProducts = HWY_ARCH_ARM != 0 ? 8 : 2;
+  kernels.cost_of_shorts = kHasDotProduct ? kCostBesideDotProducts : 1;
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

@@ -71,12 +71,47 @@ HWY_INLINE void store_quarter(Bytes bytes, std::byte* to) {
 #endif
 }
 
+/// Stores byte 0 of each of the four vectors, then byte 1 of each, and so on.
+HWY_INLINE void store_interleaved(Pack<Bytes, 4> rows, std::byte* to) {
+#if HWY_ARCH_ARM
+  hn::StoreInterleaved4(rows[0], rows[1], rows[2], rows[3], kU8,
+                        reinterpret_cast<std::uint8_t*>(to));
+#else
+  // Unpacking stays within 16-byte blocks, so the lanes are first put where it will take them from.
+  unrolled<4>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+#if HWY_TARGET <= HWY_AVX3
+    const auto order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    rows[kI].raw = _mm512_permutexvar_epi32(order, rows[kI].raw);
+#elif HWY_TARGET == HWY_AVX2
+    const auto order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
+    rows[kI].raw = _mm256_permutevar8x32_epi32(rows[kI].raw, order);
+#endif
+  });
+  const auto store_half = [](Bytes first, Bytes second, std::byte* at) NEURUN_ALWAYS_INLINE {
+    const Shorts a = hn::BitCast(kI16, first);
+    const Shorts b = hn::BitCast(kI16, second);
+    store(hn::InterleaveLower(kI16, a, b), at);
+    store(hn::InterleaveUpper(kI16, a, b), at + kVectorSize);
+  };
+  store_half(hn::InterleaveLower(kU8, rows[0], rows[1]), hn::InterleaveLower(kU8, rows[2], rows[3]),
+             to);
+  store_half(hn::InterleaveUpper(kU8, rows[0], rows[1]), hn::InterleaveUpper(kU8, rows[2], rows[3]),
+             to + 2 * kVectorSize);
+#endif
+}
+
 /// Adds to each lane the two products of its int16 halves.
 HWY_INLINE Ints add_pair_products(Ints sums, Ints a, Ints b) {
 #if HWY_ARCH_ARM
   const int16x8_t x = vreinterpretq_s16_s32(a.raw);
   const int16x8_t y = vreinterpretq_s16_s32(b.raw);
   return sums + Ints(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+#elif defined(__AVX512VNNI__)
+  asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+  return sums;
+#elif defined(__AVXVNNI__)
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
+  return sums;
 #else
   const Ints products{NEURUN_X86(madd_epi16)(a.raw, b.raw)};
   // As an intrinsic, GCC 12 adds into the products' register and copies the sums back each time.

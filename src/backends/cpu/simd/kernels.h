@@ -79,9 +79,18 @@ struct IntegerGemmKernels {
   bool is_signed;      ///< Whether converted elements are int8 rather than uint8.
   /// Any count. `flip` is 0x80 to change the signedness.
   void (*convert)(const std::byte* in, Index count, std::uint8_t flip, std::byte* out);
-  /// `factor` times the sum of each row, whose run counts elements. Reads up to a vector past runs.
+  /// `factor` times the sum of each row, whose run counts elements. Reads up to a vector past runs,
+  /// and writes up to a vector past the sums.
   void (*sum_rows)(const GemmRows& rows, std::int32_t factor, std::int32_t* sums);
   void (*multiply)(const IntegerGemm& gemm);
+};
+
+/// Products of bfloat16 pairs, summed in float32. Null where the CPU has none.
+struct BFloatKernels {
+  /// Rounds any count of floats. The third argument is as in IntegerGemmKernels, and unused.
+  void (*convert)(const std::byte* in, Index count, std::uint8_t flip, std::byte* out);
+  /// A step along the rows, and a lane of the weights, is a pair.
+  void (*multiply)(const FloatGemm& gemm);
 };
 
 struct Extremes {
@@ -97,14 +106,28 @@ struct StepScale {
   float lowest;
 };
 
-/// Floats to int16 steps and sums back to floats, for any count.
+/// Becomes (sums - zero_point * weight_sums) * row_scale * scales + bias. At least `lanes` of each
+/// array are read.
+struct HybridSums {
+  const std::int32_t* sums;
+  Index count;
+  std::int32_t zero_point;
+  const std::int32_t* weight_sums;
+  float row_scale;
+  const float* scales;
+  const float* bias;  ///< May be `out`.
+  std::byte* out;
+};
+
+/// Floats to int8 and sums back, for any count.
 struct HybridLoops {
   void (*widen_extremes)(const float* values, Index count, Extremes& extremes);
-  /// Writes at least `lanes` steps.
+  /// Writes at least `lanes` bytes.
   void (*quantize)(const float* values, Index count, const StepScale& scale, std::byte* out);
-  /// Reads at least `lanes` of each array.
-  void (*scale_sums)(const std::int32_t* sums, Index count, float row_scale, const float* scales,
-                     const float* bias, const Finish& finish, std::byte* out);
+  void (*scale_sums)(const HybridSums& row, const Finish& finish);
+  /// To 8 bits. Reads at least `lanes` sums.
+  void (*requantize_sums)(const std::int32_t* sums, Index count, float scale, const Finish& finish,
+                          std::byte* out);
 };
 
 /// `count` neighbouring outputs of a depthwise convolution, for all channels.
@@ -133,6 +156,34 @@ struct DepthwiseKernel {
   std::array<void (*)(const DepthwiseBlock&), kWidths.size()> run;
 };
 
+/// One row of an 8-bit depthwise convolution's outputs, from planes: input rows whose every element
+/// holds the bytes of four rows, so that a dot product takes them all.
+struct DotDepthwiseRow {
+  /// Output i reads each plane's columns from i * step on. Up to kWidest - 1 more are computed.
+  const std::byte* planes;
+  const Index* plane_offsets;
+  Index plane_count;
+  Index column_stride;
+  Index channels;
+  const std::byte* weights;  ///< [vector][plane][tap][lane][4] of int8.
+  const std::int32_t* biases;
+  const float* scales;
+  std::byte* out;
+  Index out_stride;
+  Index count;
+  Finish finish;
+
+  static constexpr Index kWidest = 8;
+};
+
+/// Null without dot-product instructions.
+struct DotDepthwiseLoops {
+  /// Makes `count` elements of a plane, each byte converted as IntegerGemmKernels::convert() does.
+  void (*interleave)(const std::byte* const* rows, Index count, std::uint8_t flip, std::byte* out);
+  /// [3 or 5 taps][a step of 1 or 2].
+  std::array<std::array<void (*)(const DotDepthwiseRow&), 2>, 2> rows;
+};
+
 /// One output of a pool, over rows x columns input pixels.
 struct PoolWindow {
   const std::byte* first;
@@ -159,7 +210,8 @@ struct WinogradTile {
   const std::byte* products;
   Index point_stride;
   Index width;
-  const float* bias;
+  const std::byte* bias;  ///< Of the products' type.
+  const float* scales;    ///< For 8 bits.
   std::byte* out;
   Index rows;
   Index row_stride;
@@ -168,15 +220,20 @@ struct WinogradTile {
   Finish finish;
 };
 
+/// For floats, or for 8 bits with int16 points and int32 products. Those wrap around, and yet the
+/// result is exact within the bounds given here.
 struct WinogradKernels {
   WinogradAxis y;
   WinogradAxis x;
-  /// From [tap][count] floats to [point][count]; `count` is a multiple of the lanes.
-  void (*transform_weights)(const float* in, Index count, float* out);
-  /// From a pixel for each point, to `channels` floats for each point.
-  void (*transform_input)(const std::byte* const* pixels, Index channels, std::byte* out,
-                          Index point_stride);
+  /// From [tap][size] bytes of floats or int16 to [point][size]; `size` is whole vectors.
+  void (*transform_weights)(const std::byte* in, Index size, std::byte* out);
+  /// From a pixel for each point, to `channels` elements for each point. 8-bit pixels are taken as
+  /// the uint8 of (stored ^ flip), and need twice `lanes` channels.
+  void (*transform_input)(const std::byte* const* pixels, Index channels, std::uint8_t flip,
+                          std::byte* out, Index point_stride);
   void (*transform_output)(const WinogradTile& tile);
+  std::int32_t largest_weight = 0;
+  std::int32_t largest_sum = 0;
 };
 
 /// Rows of an elementwise operand. With `repeats`, a row is one element that stands for all.
@@ -196,18 +253,28 @@ struct ElementwiseBlock {
   Index columns;
 };
 
+/// As ops::Multiplier, with an exponent of at most kLargestExponent.
+struct FixedMultiplier {
+  static constexpr std::int32_t kLargestExponent = 14;
+  std::int32_t mantissa = 0;
+  std::int32_t exponent = 0;
+};
+
 /// The numbers of an elementwise operation. An 8-bit operand is read as (stored ^ flip) - zero.
 struct ElementwiseParams {
   struct Side {
     float scale = 1;
     float zero = 0;
     std::uint8_t flip = 0;
+    FixedMultiplier fixed{};  ///< For int16.
+    bool is_subtracted = false;
   };
   Side a;
   Side b;
   float alpha = 0;
   Finish finish;
   const std::uint8_t* table = nullptr;  ///< As Kernels::prepare_table() leaves it.
+  FixedMultiplier fixed{};              ///< Of an int16 result.
 };
 
 using ElementwiseLoop = void (*)(const ElementwiseBlock&, const ElementwiseParams&);
@@ -229,6 +296,13 @@ struct QuantizedLoops {
   ElementwiseLoop quantize;    ///< Float a / a.scale, halves away from zero.
   ElementwiseLoop dequantize;  ///< a * a.scale, as a float.
   ElementwiseLoop look_up;     ///< Any number of columns.
+  /// By real value, in double precision. The output's scale is `alpha`.
+  ElementwiseLoop maximum, minimum, squared_difference, prelu;
+};
+
+/// Without zero points, in the fixed point of ops::Binary. Finish::min and max bound the result.
+struct Int16Loops {
+  ElementwiseLoop add, mul, rescale;
 };
 
 /// Dense rows of any length, each reduced or normalised on its own.
@@ -237,6 +311,15 @@ struct RowBlock {
   std::byte* out;
   Index rows;
   Index columns;
+};
+
+/// For [rows][columns][inner] elements, the column of the first largest or smallest. There are at
+/// most 2^22 columns, and `inner` is 1 or at least `lanes`.
+struct ArgBlock {
+  RowBlock block;
+  Index inner;
+  bool largest;
+  bool wide;  ///< Whether indexes are int64 rather than int32.
 };
 
 struct RowLoops {
@@ -248,9 +331,27 @@ struct RowLoops {
   /// Each element weighs weights[largest - element], and the output's scale is `out_scale`.
   void (*softmax_8_bit)(const RowBlock& block, std::uint8_t flip, const std::int32_t* weights,
                         float out_scale, const Finish& finish);
-  /// The index of the first largest of each row's (stored ^ flip), as int64 if `wide`, else int32.
-  /// A row has at most 2^22 columns.
-  void (*arg_max_8_bit)(const RowBlock& block, std::uint8_t flip, bool wide);
+  /// By Element.
+  std::array<void (*)(const ArgBlock&), 3> arg_reduce;
+};
+
+/// What an integer LSTM cell does with its sums.
+struct IntegerCell {
+  std::array<FixedMultiplier, 4> input;
+  std::array<FixedMultiplier, 4> recurrent;
+  FixedMultiplier hidden;
+  std::int32_t cell_bits;
+  std::int32_t cell_clip;
+  Finish finish;
+};
+
+/// One step of a plain LSTM cell. Sums are [gate][unit]. Every array has room for a vector more.
+struct LstmLoops {
+  void (*float_step)(const float* sums, Index units, float cell_clip, float* cell, float* output);
+  /// `cell` holds int16 values, and `output` is int8.
+  void (*integer_step)(const IntegerCell& params, const std::int32_t* input_sums,
+                       const std::int32_t* recurrent_sums, Index units, std::int32_t* cell,
+                       std::byte* output);
 };
 
 /// out = a + (b - a) * weight, without a fused multiply-add.
@@ -285,6 +386,11 @@ struct Kernels {
   IntegerGemmKernels integer;
   /// Always with 2-byte elements, which may be any int16.
   IntegerGemmKernels pairs;
+  /// As pairs.multiply, but the weights are int16 too. It takes no biases and stores the sums.
+  void (*multiply_shorts)(const IntegerGemm& gemm);
+  /// How many of `integer`'s products take as long as one of those.
+  Index cost_of_shorts;
+  BFloatKernels bfloat;
   HybridLoops hybrid;
 
   /// By Element. The last of each has one tap, and so fits any window.
@@ -292,15 +398,19 @@ struct Kernels {
   /// By Element.
   std::array<void (*)(const PoolWindow&), 3> sum_pool;
   std::array<void (*)(const PoolWindow&), 3> max_pool;
+  DotDepthwiseLoops dot_depthwise;
   std::array<WinogradKernels, 7> winograd;
+  std::array<WinogradKernels, 2> integer_winograd;
 
   FloatUnaryLoops unary;
   FloatBinaryLoops binary;
   QuantizedLoops quantized;
+  Int16Loops int16;
   /// Rewrites a table of 256 bytes, followed by as much room, for QuantizedLoops::look_up.
   void (*prepare_table)(std::uint8_t* table);
   RowLoops row;
   ResizeLoops resize;
+  LstmLoops lstm;
 
   /// out[c][r] = in[r][c], for any number of 4-byte elements.
   void (*transpose)(const std::byte* in, Index in_stride, Index rows, Index columns, std::byte* out,
@@ -309,5 +419,8 @@ struct Kernels {
 
 /// For a level that this CPU has.
 Kernels kernels_for(Isa isa);
+
+/// Whether this CPU takes twice as long over a 512-bit vector as over a 256-bit one.
+bool splits_wide_vectors();
 
 }  // namespace neurun::core::simd

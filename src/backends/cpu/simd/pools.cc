@@ -14,7 +14,7 @@ HWY_INLINE auto load_for_pool(const std::byte* from) {
 
 /// kVectors vectors of channels, from vector `first` on. Rows are combined on their own first,
 /// which keeps a long float sum accurate.
-template <class T, bool kMax, Index kVectors>
+template <class T, bool kIsMax, Index kVectors>
 HWY_INLINE void pool_vectors(const PoolWindow& window, Index first) {
   using Vector = decltype(load_for_pool<T>(nullptr));
   Pack<Index, kVectors> at;
@@ -22,7 +22,7 @@ HWY_INLINE void pool_vectors(const PoolWindow& window, Index first) {
     at[v] = lesser((first + v) * kLanes, window.channels - kLanes) * Index{sizeof(T)};
   }
   const auto combine = [](Vector a, Vector b)
-                           NEURUN_ALWAYS_INLINE { return kMax ? hn::Max(a, b) : a + b; };
+                           NEURUN_ALWAYS_INLINE { return kIsMax ? hn::Max(a, b) : a + b; };
   const auto pool_row = [&](const std::byte* pixel) NEURUN_ALWAYS_INLINE {
     Pack<Vector, kVectors> row;
     unrolled<kVectors>([&]<Index kV>()
@@ -52,13 +52,13 @@ HWY_INLINE void pool_vectors(const PoolWindow& window, Index first) {
       scaled, [&](Index v) NEURUN_ALWAYS_INLINE { return window.out + at[v]; }, window.finish);
 }
 
-template <class T, bool kMax>
+template <class T, bool kIsMax>
 void pool(const PoolWindow& given) {
   const PoolWindow window = given;  // A copy, which no store can change.
   const Index vectors = (window.channels + kLanes - 1) / kLanes;
   Index first = 0;
-  for (; first + 2 < vectors; first += 4) pool_vectors<T, kMax, 4>(window, first);
-  if (first < vectors) pool_vectors<T, kMax, 2>(window, first);
+  for (; first + 2 < vectors; first += 4) pool_vectors<T, kIsMax, 4>(window, first);
+  if (first < vectors) pool_vectors<T, kIsMax, 2>(window, first);
 }
 
 }  // namespace

@@ -22,23 +22,20 @@ class Centred {
   Floats offset_;
 };
 
-template <bool kMultiply>
-void quantized_binary_loop(const ElementwiseBlock& given, const ElementwiseParams& params) {
-  const ElementwiseBlock block = given;  // A copy, which no store can change.
-  const Finish finish = params.finish;
+/// kSteps makes steps of the output from the operands less their zero points.
+template <Floats (*kSteps)(Floats, Floats, const ElementwiseParams&)>
+void quantized_binary_loop(const ElementwiseBlock& given, const ElementwiseParams& given_params) {
+  const ElementwiseBlock block = given;  // Copies, which no store can change.
+  const ElementwiseParams params = given_params;
   const Centred left(params.a);
   const Centred right(params.b);
-  const Floats a_scale = splat(params.a.scale);
-  const Floats b_scale = splat(params.b.scale);
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* a = block.a.data + row * block.a.stride;
     const std::byte* b = block.b.data + row * block.b.stride;
     const auto map = [&](auto b_at) NEURUN_ALWAYS_INLINE {
-      map_to_bytes(block.columns, block.out + row * block.out_stride, finish,
+      map_to_bytes(block.columns, block.out + row * block.out_stride, params.finish,
                    [&](Index column) NEURUN_ALWAYS_INLINE {
-                     const Floats x = left.at(a + column);
-                     return kMultiply ? x * b_at(column) * a_scale
-                                      : x * a_scale + b_at(column) * b_scale;
+                     return kSteps(left.at(a + column), b_at(column), params);
                    });
     };
     if (block.b.repeats) {
@@ -49,6 +46,42 @@ void quantized_binary_loop(const ElementwiseBlock& given, const ElementwiseParam
     }
   }
 }
+
+HWY_INLINE Floats steps_of_sum(Floats a, Floats b, const ElementwiseParams& params) {
+  return a * splat(params.a.scale) + b * splat(params.b.scale);
+}
+
+HWY_INLINE Floats steps_of_product(Floats a, Floats b, const ElementwiseParams& params) {
+  return a * b * splat(params.a.scale);
+}
+
+constexpr hn::ScalableTag<double> kF64;
+using Doubles = hn::Vec<decltype(kF64)>;
+
+template <Doubles (*kFunction)(Doubles, Doubles)>
+HWY_NOINLINE Floats steps_by_real_value(Floats a, Floats b, const ElementwiseParams& params) {
+  a = a * splat(params.a.scale);
+  b = b * splat(params.b.scale);
+  const hn::Half<decltype(kF32)> half;
+  const auto steps = [&](auto x, auto y) NEURUN_ALWAYS_INLINE {
+    const Doubles real = kFunction(hn::PromoteTo(kF64, x), hn::PromoteTo(kF64, y));
+    const Doubles bound = hn::Set(kF64, 512);
+    return hn::DemoteTo(
+        half, hn::Round(hn::Clamp(real / hn::Set(kF64, params.alpha), hn::Neg(bound), bound)));
+  };
+  return hn::Combine(kF32, steps(hn::UpperHalf(half, a), hn::UpperHalf(half, b)),
+                     steps(hn::LowerHalf(half, a), hn::LowerHalf(half, b)));
+}
+
+HWY_INLINE Doubles real_maximum(Doubles a, Doubles b) { return hn::Max(a, b); }
+HWY_INLINE Doubles real_minimum(Doubles a, Doubles b) { return hn::Min(a, b); }
+HWY_INLINE Doubles real_squared_difference(Doubles a, Doubles b) { return (a - b) * (a - b); }
+HWY_INLINE Doubles real_prelu(Doubles a, Doubles b) {
+  return hn::IfThenElse(a < hn::Zero(kF64), a * b, a);
+}
+
+template <Doubles (*kFunction)(Doubles, Doubles)>
+constexpr ElementwiseLoop kByRealValue = quantized_binary_loop<steps_by_real_value<kFunction>>;
 
 void quantize_loop(const ElementwiseBlock& block, const ElementwiseParams& params) {
   const Finish finish = params.finish;
@@ -139,11 +172,15 @@ void look_up_loop(const ElementwiseBlock& given, const ElementwiseParams& params
 }  // namespace
 
 void add_quantized_elementwise(Kernels& kernels) {
-  kernels.quantized = {.add = quantized_binary_loop<false>,
-                       .mul = quantized_binary_loop<true>,
+  kernels.quantized = {.add = quantized_binary_loop<steps_of_sum>,
+                       .mul = quantized_binary_loop<steps_of_product>,
                        .quantize = quantize_loop,
                        .dequantize = dequantize_loop,
-                       .look_up = look_up_loop};
+                       .look_up = look_up_loop,
+                       .maximum = kByRealValue<real_maximum>,
+                       .minimum = kByRealValue<real_minimum>,
+                       .squared_difference = kByRealValue<real_squared_difference>,
+                       .prelu = kByRealValue<real_prelu>};
   kernels.prepare_table = prepare_table;
 }
 

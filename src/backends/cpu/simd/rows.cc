@@ -1,28 +1,9 @@
 #include "backends/cpu/simd/finish.h"
 #include "backends/cpu/simd/functions.h"
+#include "backends/cpu/simd/row_ends.h"
 
 namespace neurun::core::simd::NEURUN_SIMD {
 namespace {
-
-/// The last `count` lanes.
-template <class Tag>
-HWY_INLINE auto last_lanes(Tag tag, Index count) {
-  return hn::Not(hn::FirstN(tag, static_cast<std::size_t>(kLanes - count)));
-}
-
-/// What whole vectors leave of a row, with `neutral` in the other lanes.
-HWY_INLINE Floats load_remainder(const std::byte* row, Index columns, float neutral) {
-  if (columns >= kLanes) {
-    return hn::IfThenElse(last_lanes(kF32, columns % kLanes),
-                          load(row + (columns - kLanes) * kFloatSize), splat(neutral));
-  }
-  Floats lanes = splat(neutral);
-  for (Index i = columns; i-- > 0;) {
-    lanes = hn::IfThenElse(hn::FirstN(kF32, static_cast<std::size_t>(i + 1)),
-                           splat(load_scalar<float>(row + i * kFloatSize)), lanes);
-  }
-  return lanes;
-}
 
 /// Combines a row into one vector, in four chains that do not wait for each other.
 HWY_INLINE Floats fold_row(const std::byte* row, Index columns, float neutral, auto combine) {
@@ -39,11 +20,10 @@ HWY_INLINE Floats fold_row(const std::byte* row, Index columns, float neutral, a
 }
 
 HWY_INLINE Floats row_sum(const std::byte* row, Index columns) {
-  const auto add = [](Floats a, Floats b) NEURUN_ALWAYS_INLINE { return a + b; };
   constexpr Index kPiece = 4096;  // Summing in pieces keeps a long row accurate.
   Floats sum = hn::Zero(kF32);
   for (Index at = 0; at < columns; at += kPiece) {
-    sum = sum + fold_row(row + at * kFloatSize, lesser(kPiece, columns - at), 0, add);
+    sum = sum + fold_row(row + at * kFloatSize, lesser(kPiece, columns - at), 0, kAdd);
   }
   return hn::SumOfLanes(kF32, sum);
 }
@@ -96,15 +76,6 @@ void softmax_rows(const RowBlock& block, float beta) {
   }
 }
 
-/// kLanes bytes of a row from `column` on, each ^ flip. A short row is followed by zeros.
-HWY_INLINE Ints load_flipped(const std::byte* row, Index column, Index columns, std::uint8_t flip) {
-  if (columns >= kLanes)
-    return hn::Xor(load_widened<std::uint8_t>(row + column), hn::Set(kI32, flip));
-  Pack<std::byte, kLanes> staged{};
-  for (Index i = 0; i < columns; ++i) staged[i] = row[i] ^ std::byte{flip};
-  return load_widened<std::uint8_t>(staged.items);
-}
-
 void softmax_rows_8_bit(const RowBlock& block, std::uint8_t flip, const std::int32_t* weights,
                         float out_scale, const Finish& finish) {
   const Index columns = block.columns;
@@ -141,28 +112,6 @@ void softmax_rows_8_bit(const RowBlock& block, std::uint8_t flip, const std::int
   }
 }
 
-/// Each byte is joined with its index into one number, so that a plain maximum finds both.
-void arg_max_rows_8_bit(const RowBlock& block, std::uint8_t flip, bool wide) {
-  constexpr std::int32_t kLastIndex = (1 << 23) - 1;
-  const Index columns = block.columns;
-  const Ints countdown = hn::Set(kI32, kLastIndex) - hn::Iota(kI32, 0);
-  for (Index row = 0; row < block.rows; ++row) {
-    const std::byte* in = block.in + row * columns;
-    Ints best = hn::Zero(kI32);
-    for (Index v = 0; v * kLanes < columns; ++v) {
-      const Index column = vector_start(v, columns);
-      best = hn::Max(best, hn::ShiftLeft<23>(load_flipped(in, column, columns, flip)) +
-                               (countdown - hn::Set(kI32, static_cast<std::int32_t>(column))));
-    }
-    const std::int64_t index = kLastIndex - (hn::GetLane(hn::MaxOfLanes(kI32, best)) & kLastIndex);
-    if (wide) {
-      __builtin_memcpy(block.out + row * 8, &index, 8);
-    } else {
-      __builtin_memcpy(block.out + row * 4, &index, 4);
-    }
-  }
-}
-
 }  // namespace
 
 void add_rows(Kernels& kernels) {
@@ -171,7 +120,7 @@ void add_rows(Kernels& kernels) {
                  .min = reduce_rows<row_min>,
                  .softmax = softmax_rows,
                  .softmax_8_bit = softmax_rows_8_bit,
-                 .arg_max_8_bit = arg_max_rows_8_bit};
+                 .arg_reduce = {}};
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

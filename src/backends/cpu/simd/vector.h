@@ -19,9 +19,11 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 inline constexpr hn::ScalableTag<float> kF32;
 inline constexpr hn::ScalableTag<std::int32_t> kI32;
+inline constexpr hn::ScalableTag<std::int16_t> kI16;
 inline constexpr hn::ScalableTag<std::uint8_t> kU8;
 using Floats = hn::Vec<decltype(kF32)>;
 using Ints = hn::Vec<decltype(kI32)>;
+using Shorts = hn::Vec<decltype(kI16)>;
 using Bytes = hn::Vec<decltype(kU8)>;
 
 inline constexpr Index kLanes = hn::MaxLanes(kF32);
@@ -59,11 +61,17 @@ HWY_INLINE Floats load(const std::byte* from) { return load(reinterpret_cast<con
 HWY_INLINE Bytes load_bytes(const std::byte* from) {
   return hn::LoadU(kU8, reinterpret_cast<const std::uint8_t*>(from));
 }
+HWY_INLINE Ints load_ints(const std::int32_t* from) { return hn::LoadU(kI32, from); }
+HWY_INLINE Ints load_ints(const std::byte* from) { return hn::BitCast(kI32, load_bytes(from)); }
 HWY_INLINE void store(Floats value, float* to) { hn::StoreU(value, kF32, to); }
 HWY_INLINE void store(Floats value, std::byte* to) { store(value, reinterpret_cast<float*>(to)); }
 HWY_INLINE void store(Bytes value, std::byte* to) {
   hn::StoreU(value, kU8, reinterpret_cast<std::uint8_t*>(to));
 }
+
+HWY_INLINE void store(Ints value, std::byte* to) { store(hn::BitCast(kU8, value), to); }
+HWY_INLINE void store(Ints value, std::int32_t* to) { hn::StoreU(value, kI32, to); }
+HWY_INLINE void store(Shorts value, std::byte* to) { store(hn::BitCast(kU8, value), to); }
 
 template <class T>
 HWY_INLINE T load_scalar(const std::byte* from) {
@@ -75,6 +83,10 @@ HWY_INLINE T load_scalar(const std::byte* from) {
 /// The first `size` bytes of a vector.
 template <class Vector>
 HWY_INLINE void store_part(Vector value, Index size, std::byte* to) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  _mm512_mask_storeu_epi8(to, _bzhi_u64(~0ULL, static_cast<unsigned>(size)),
+                          hn::BitCast(kU8, value).raw);
+#else
   Pack<std::byte, kVectorSize> staged;
   store(hn::BitCast(kU8, value), staged.items);
   const std::byte* from = staged.items;
@@ -85,9 +97,31 @@ HWY_INLINE void store_part(Vector value, Index size, std::byte* to) {
     to += kPiece;
     from += kPiece;
   });
+#endif
 }
 
-/// kLanes elements of T, which is int8_t or uint8_t.
+/// Lane i of the result combines the lanes of vector i, in the same order for any kCount. That is a
+/// power of two, and at most kLanes.
+template <class Vector, Index kCount>
+HWY_INLINE Vector fold_lanes(const Pack<Vector, kCount>& vectors, auto combine) {
+  const hn::DFromV<Vector> tag;
+  Pack<Vector, kCount> folded = vectors;
+  unrolled<__builtin_ctzl(kLanes)>([&]<Index kLevel>() NEURUN_ALWAYS_INLINE {
+    constexpr Index kBefore = greater(kCount >> kLevel, 1);
+    unrolled<greater(kBefore / 2, 1)>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      const Vector low = folded[2 * kI];
+      const Vector high = folded[lesser(2 * kI + 1, kBefore - 1)];
+      folded[kI] = combine(hn::ConcatEven(tag, high, low), hn::ConcatOdd(tag, high, low));
+    });
+  });
+  return folded[0];
+}
+
+inline constexpr auto kAdd = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return a + b; };
+inline constexpr auto kMax = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return hn::Max(a, b); };
+inline constexpr auto kMin = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return hn::Min(a, b); };
+
+/// kLanes elements of T, which is an integer of 8 or 16 bits.
 template <class T>
 HWY_INLINE Ints load_widened(const std::byte* from) {
   const hn::Rebind<T, decltype(kI32)> narrow;

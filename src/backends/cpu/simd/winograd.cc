@@ -1,6 +1,6 @@
 // Toom-Cook convolution at the points 0, a few pairs +-p, and infinity, in that order. The pairs
 // let each transform share its even and its odd half between two points.
-#include "backends/cpu/simd/vector.h"
+#include "backends/cpu/simd/winograd_tiles.h"
 
 namespace neurun::core::simd::NEURUN_SIMD {
 namespace {
@@ -63,9 +63,6 @@ HWY_INLINE Floats apply_polynomial(const Pack<Floats, kPoints>& in) {
 }
 
 struct ToPoints {
-  static constexpr Index inputs(WinogradAxis axis) { return axis.points(); }
-  static constexpr Index outputs(WinogradAxis axis) { return axis.points(); }
-
   template <WinogradAxis kAxis, Index kPoints>
   HWY_INLINE static Pack<Floats, kPoints> apply(const Pack<Floats, kPoints>& in) {
     Pack<Floats, kPoints> out;
@@ -82,9 +79,6 @@ struct ToPoints {
 };
 
 struct FromPoints {
-  static constexpr Index inputs(WinogradAxis axis) { return axis.points(); }
-  static constexpr Index outputs(WinogradAxis axis) { return axis.outputs; }
-
   template <WinogradAxis kAxis, Index kPoints>
   HWY_INLINE static Pack<Floats, kAxis.outputs> apply(const Pack<Floats, kPoints>& in) {
     Pack<Floats, kAxis.outputs> out;
@@ -106,9 +100,6 @@ struct FromPoints {
 };
 
 struct WeightsToPoints {
-  static constexpr Index inputs(WinogradAxis axis) { return axis.taps; }
-  static constexpr Index outputs(WinogradAxis axis) { return axis.points(); }
-
   template <WinogradAxis kAxis, Index kTaps>
   HWY_INLINE static Pack<Floats, kAxis.points()> apply(const Pack<Floats, kTaps>& in) {
     Pack<Floats, kAxis.points()> out;
@@ -123,59 +114,19 @@ struct WeightsToPoints {
   }
 };
 
-template <class Transform, WinogradAxis kAxis>
-HWY_INLINE auto transform_line(auto read) {
-  Pack<Floats, Transform::inputs(kAxis)> line;
-  unrolled<Transform::inputs(kAxis)>([&]<Index kI>() NEURUN_ALWAYS_INLINE { line[kI] = read(kI); });
-  if constexpr (kAxis.points() == 1) {
-    return line;
-  } else {
-    return Transform::template apply<kAxis>(line);
-  }
-}
-
-/// Transforms read(y, x) down the columns and then along the rows, into write(y, x, value).
-template <class Transform, WinogradAxis kY, WinogradAxis kX>
-HWY_INLINE void transform_tile(auto read, auto write) {
-  Pack<Pack<Floats, Transform::outputs(kY)>, Transform::inputs(kX)> columns;
-  unrolled<Transform::inputs(kX)>([&]<Index kColumn>() NEURUN_ALWAYS_INLINE {
-    const auto column = transform_line<Transform, kY>(
-        [&](Index y) NEURUN_ALWAYS_INLINE { return read(y, kColumn); });
-    unrolled<Transform::outputs(kY)>(
-        [&]<Index kI>() NEURUN_ALWAYS_INLINE { columns[kColumn][kI] = column[kI]; });
-  });
-  unrolled<Transform::outputs(kY)>([&]<Index kRow>() NEURUN_ALWAYS_INLINE {
-    const auto row = transform_line<Transform, kX>(
-        [&](Index x) NEURUN_ALWAYS_INLINE { return columns[x][kRow]; });
-    unrolled<Transform::outputs(kX)>([&]<Index kI>()
-                                         NEURUN_ALWAYS_INLINE { write(kRow, kI, row[kI]); });
-  });
+template <WinogradAxis kY, WinogradAxis kX>
+void transform_weights(const std::byte* in, Index size, std::byte* out) {
+  transform_all_weights<WeightsToPoints, kY, kX>(kF32, in, size, out);
 }
 
 template <WinogradAxis kY, WinogradAxis kX>
-void transform_weights(const float* in, Index count, float* out) {
-  for (Index i = 0; i < count; i += kLanes) {
-    transform_tile<WeightsToPoints, kY, kX>(
-        [&](Index y, Index x)
-            NEURUN_ALWAYS_INLINE { return load(in + (y * kX.taps + x) * count + i); },
-        [&](Index y, Index x, Floats value)
-            NEURUN_ALWAYS_INLINE { store(value, out + (y * kX.points() + x) * count + i); });
-  }
-}
-
-template <WinogradAxis kY, WinogradAxis kX>
-void transform_input(const std::byte* const* pixels, Index channels, std::byte* out,
-                     Index point_stride) {
+void transform_input(const std::byte* const* pixels, Index channels, std::uint8_t /*flip*/,
+                     std::byte* out, Index point_stride) {
   for (Index next = 0; next < channels; next += kLanes) {
     const Index at = lesser(next, channels - kLanes) * kFloatSize;
-    std::byte* to = out + at;
-    transform_tile<ToPoints, kY, kX>(
-        [&](Index y, Index x)
-            NEURUN_ALWAYS_INLINE { return load(pixels[y * kX.points() + x] + at); },
-        [&](Index /*y*/, Index /*x*/, Floats value) NEURUN_ALWAYS_INLINE {
-          store(value, to);
-          to += point_stride;
-        });
+    transform_to_points<ToPoints, kY, kX>(
+        [&](Index point) NEURUN_ALWAYS_INLINE { return load(pixels[point] + at); }, out + at,
+        point_stride);
   }
 }
 
@@ -183,18 +134,11 @@ template <WinogradAxis kY, WinogradAxis kX>
 void transform_output(const WinogradTile& given) {
   const WinogradTile tile = given;  // A copy, which no store can change.
   for (Index next = 0; next < tile.width; next += kLanes) {
-    const Index channel = lesser(next, tile.width - kLanes);
-    const std::byte* products = tile.products + channel * kFloatSize;
-    std::byte* out = tile.out + channel * kFloatSize;
-    transform_tile<FromPoints, kY, kX>(
-        [&](Index y, Index x) NEURUN_ALWAYS_INLINE {
-          return load(products + (y * kX.points() + x) * tile.point_stride);
-        },
-        [&](Index y, Index x, Floats value) NEURUN_ALWAYS_INLINE {
-          if (y >= tile.rows || x >= tile.columns) return;
-          store(clamp(value + load(tile.bias + channel), tile.finish),
-                out + y * tile.row_stride + x * tile.column_stride);
-        });
+    const Index at = lesser(next, tile.width - kLanes) * kFloatSize;
+    transform_from_points<FromPoints, kY, kX, float>(
+        tile, tile.out + at,
+        [&](Index offset) NEURUN_ALWAYS_INLINE { return load(tile.products + at + offset); },
+        [&](Floats sum) NEURUN_ALWAYS_INLINE { return sum + load(tile.bias + at); });
   }
 }
 

@@ -1,0 +1,83 @@
+#include "backends/cpu/copies/gather.h"
+
+#include <cstring>
+
+#include "base/error.h"
+#include "ops/gather.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+template <class Position>
+class GatherKernel final : public Kernel {
+ public:
+  GatherKernel(const Lowering& lowering, const Node& node)
+      : count_(lowering.type(node.inputs[1]).shape.elements()) {
+    const TensorType& input = lowering.type(node.inputs[0]);
+    const int axis = resolve_axis(node.op.as<ops::Gather>()->axis, input.shape.rank());
+    outer_ = input.shape.product(0, axis);
+    extent_ = input.shape[axis];
+    size_ = input.shape.product(axis + 1, input.shape.rank()) * element_size(input);
+  }
+
+  [[nodiscard]] std::string name() const override { return "gather"; }
+
+  void run(const RunContext& context) const override {
+    switch (size_) {
+      case 1:
+        return copy_chosen<1>(context);
+      case 4:
+        return copy_chosen<4>(context);
+      case 64:
+        return copy_chosen<64>(context);
+      default:
+        return copy_chosen<0>(context);
+    }
+  }
+
+ private:
+  /// A size that the compiler knows needs no call.
+  template <Index kSize>
+  void copy_chosen(const RunContext& context) const {
+    const Index size = kSize != 0 ? kSize : size_;
+    const Index extent = extent_;
+    const std::span<const Position> positions(context.at<const Position>(1), count_);
+    std::byte* to = context.addresses[2];
+    for (Index outer = 0; outer < outer_; ++outer) {
+      const std::byte* from = context.addresses[0] + outer * extent * size;
+      for (const Index position : positions) {
+        require(position >= 0 && position < extent, "index {} is out of range for an extent of {}",
+                position, extent);
+        std::memcpy(to, from + position * size, size);
+        to += size;
+      }
+    }
+  }
+
+  Index count_;
+  Index outer_;
+  Index extent_;
+  Index size_;
+};
+
+}  // namespace
+
+Refusal gather_refusal(const Graph& graph, const Node& node) {
+  const TensorType& input = graph.type(node.inputs[0]);
+  const DType positions = graph.type(node.inputs[1]).dtype;
+  if (node.op.as<ops::Gather>()->batch_dims != 0) return "it has batch axes";
+  if (input.dtype == DType::kString || (positions != DType::kInt32 && positions != DType::kInt64)) {
+    return fmt::format("it has no kernel for {} at {} indexes", input.dtype, positions);
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<const Kernel> make_gather_kernel(const Lowering& lowering) {
+  const Node& node = lowering.first_node();
+  if (lowering.type(node.inputs[1]).dtype == DType::kInt32) {
+    return std::make_unique<GatherKernel<std::int32_t>>(lowering, node);
+  }
+  return std::make_unique<GatherKernel<std::int64_t>>(lowering, node);
+}
+
+}  // namespace neurun::core::cpu

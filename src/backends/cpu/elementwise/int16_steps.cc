@@ -1,0 +1,68 @@
+#include "backends/cpu/elementwise/int16_steps.h"
+
+#include <algorithm>
+
+#include "ops/binary.h"
+#include "ops/convert.h"
+#include "ops/unary.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+struct Int16Factors {
+  double a = 0;
+  double b = 0;
+  double result = 0;
+  Clamp clamp{};
+};
+
+/// Nothing for an operation without a loop.
+std::optional<Int16Factors> int16_factors(const Graph& graph, const Node& node) {
+  using enum ops::BinaryKind;
+  const float a = graph.type(node.inputs.front()).quant.scale;
+  const float b = graph.type(node.inputs.back()).quant.scale;
+  const float out = graph.type(node.outputs[0]).quant.scale;
+  if (node.op.is<ops::Quantize>()) return Int16Factors{.result = double{a} / out};
+  if (const auto* unary = node.op.as<ops::Unary>();
+      unary != nullptr && unary->kind == ops::UnaryKind::kClamp) {
+    return Int16Factors{.result = double{a} / out, .clamp = unary->clamp};
+  }
+  const auto* binary = node.op.as<ops::Binary>();
+  if (binary == nullptr) return std::nullopt;
+  if (binary->kind == kMul) return Int16Factors{.result = a * b / out, .clamp = binary->clamp};
+  if (binary->kind != kAdd && binary->kind != kSub) return std::nullopt;
+  const double common = 2.0 * std::max(a, b);
+  return Int16Factors{a / common, b / common, common / 32768 / out, binary->clamp};
+}
+
+}  // namespace
+
+bool has_int16_step(const Graph& graph, const Node& node) {
+  const auto is_symmetric = [&](ValueId id) {
+    const TensorType& type = graph.type(id);
+    return type.dtype == DType::kInt16 && type.quant.scale != 0 && type.quant.zero_point == 0;
+  };
+  if (!is_symmetric(node.outputs[0]) || !std::ranges::all_of(node.inputs, is_symmetric))
+    return false;
+  const std::optional<Int16Factors> factors = int16_factors(graph, node);
+  return factors && fits_fixed_point(factors->result);
+}
+
+ElementwiseStep make_int16_step(const Graph& graph, const Node& node,
+                                const simd::Kernels& kernels) {
+  const Int16Factors factors = *int16_factors(graph, node);
+  ElementwiseStep step{.loop = kernels.int16.rescale, .a = node.inputs[0]};
+  step.params.finish = finish_for(graph.type(node.outputs[0]), factors.clamp);
+  step.params.fixed = fixed_point_of(factors.result);
+  if (const auto* binary = node.op.as<ops::Binary>()) {
+    step.loop = binary->kind == ops::BinaryKind::kMul ? kernels.int16.mul : kernels.int16.add;
+    step.reversed_loop = step.loop;
+    step.b = node.inputs[1];
+    step.params.a.fixed = fixed_point_of(factors.a);
+    step.params.b.fixed = fixed_point_of(factors.b);
+    step.params.b.is_subtracted = binary->kind == ops::BinaryKind::kSub;
+  }
+  return step;
+}
+
+}  // namespace neurun::core::cpu

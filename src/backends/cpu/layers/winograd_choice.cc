@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "backends/cpu/layers/weighted.h"
+#include "base/rounding.h"
+
+namespace neurun::core::cpu {
+namespace {
+
+/// In multiply-adds, for one matrix product of `rows` with each of so many weight matrices.
+double cost_of_products(const Layer& layer, Index matrices, Index rows) {
+  // A weight that comes from main memory takes as long as this many multiply-adds with it. Being
+  // fetched ahead hides part of that; the rest stands for the memory that it takes up.
+  constexpr double kFetch = 18;
+  const auto uses = static_cast<double>(rows);
+  return static_cast<double>(matrices * layer.in.channels * layer.out.channels) *
+         (std::max(uses, kFetch) + 0.5 * kFetch);
+}
+
+bool is_exact(const WeightedLayer& given, const simd::WinogradKernels& candidate) {
+  for (Index channel = 0; channel < given.channels; ++channel) {
+    const auto [sum, sum_of_sizes, largest] = spread_of(given, channel);
+    // Inputs from 0 to 255 give most when they pick out the weights of one sign.
+    const Index of_one_sign = (Index{sum_of_sizes} + std::abs(sum)) / 2;
+    if (largest > candidate.largest_weight || 255 * of_one_sign > candidate.largest_sum)
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& node,
+                                             const KernelSets& kernels) {
+  if (!node.op.is<ops::Conv2D>()) return nullptr;
+  const Layer layer = layer_of(graph, node);
+  const auto slides = [](const ops::Sweep& sweep) {
+    return sweep.stride == 1 && sweep.dilation == 1;
+  };
+  if (layer.taps() == 1 || !slides(layer.y) || !slides(layer.x) || layer.in.height == 1 ||
+      std::min(layer.in.channels, layer.out.channels) < 16) {
+    return nullptr;
+  }
+  const WeightedLayer given(graph, node);
+  const simd::Kernels& widest = kernels.widest();
+  const bool is_integer = layer.in.element_size == 1;
+  if (given.groups != 1 || given.is_wide() ||
+      (is_integer && (layer.in.channels < 2 * widest.lanes || layer.in.channels % 2 != 0))) {
+    return nullptr;
+  }
+  // In the direct form's multiply-adds: a product of points, and transforming one.
+  const auto product = static_cast<double>(is_integer ? widest.cost_of_shorts : 1);
+  const Index transform = is_integer ? 5 * widest.integer.group : 8;
+  const double direct = widest.bfloat.multiply != nullptr && !is_integer ? 0.55 : 0.85;
+
+  const simd::WinogradKernels* best = nullptr;
+  double least = direct * cost_of_products(layer, layer.taps(), layer.out.pixels());
+  using Candidates = std::span<const simd::WinogradKernels>;
+  for (const simd::WinogradKernels& candidate :
+       is_integer ? Candidates(widest.integer_winograd) : Candidates(widest.winograd)) {
+    if (candidate.y.taps != layer.y.taps || candidate.x.taps != layer.x.taps) continue;
+    const Index points = candidate.y.points() * candidate.x.points();
+    const Index tiles = ceil_div(layer.out.height, candidate.y.outputs) *
+                        ceil_div(layer.out.width, candidate.x.outputs);
+    const double cost =
+        product * cost_of_products(layer, points, tiles) +
+        static_cast<double>(transform * points * tiles * (layer.in.channels + layer.out.channels));
+    // 8-bit weights grow up to eightfold, and whoever chose 8 bits cares about memory.
+    constexpr Index kMostIntegerWeights = Index{1} << 20U;
+    const bool is_allowed =
+        !is_integer || points * layer.in.channels * layer.out.channels <= kMostIntegerWeights;
+    if (cost < least && is_allowed && (!is_integer || is_exact(given, candidate))) {
+      least = cost;
+      best = &candidate;
+    }
+  }
+  return best;
+}
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,123 @@
+// Float32 normalizations, sums and small powers, as reductions and elementwise operations.
+#include <algorithm>
+#include <numeric>
+
+#include "ops/binary.h"
+#include "ops/normalize.h"
+#include "ops/reduce.h"
+#include "ops/softmax.h"
+#include "ops/unary.h"
+#include "passes/rewriter.h"
+
+namespace neurun::core {
+namespace {
+
+class Formulas {
+ public:
+  Formulas(Rewriter& rewriter, const Node& node)
+      : rewriter_(rewriter), node_(node), x_(node.inputs[0]), shape_(rewriter.type(x_).shape) {}
+
+  bool rewrite() {
+    const Op& op = node_.op;
+    if (const auto* l2 = op.as<ops::L2Normalize>()) {
+      const ValueId length =
+          unary(Unary::kSqrt, reduce(Reduce::kSum, unary(Unary::kSquare, x_), {l2->axis}));
+      binary(Binary::kDiv, x_, binary(Binary::kMaximum, length, number(l2->epsilon)));
+    } else if (const auto* rms = op.as<ops::RmsNorm>()) {
+      by_channel(Binary::kMul, standardize(x_, {-1}, rms->epsilon), 1);
+    } else if (const auto* norm = op.as<ops::InstanceNorm>();
+               norm != nullptr && shape_.rank() > 2) {
+      normalize_instances(*norm);
+    } else if (const auto* softmax = op.as<ops::Softmax>(); softmax != nullptr && softmax->log) {
+      take_log_softmax(*softmax);
+    } else if (op.is<ops::AddN>() && node_.inputs.size() > 1) {
+      ValueId sum = x_;
+      for (const ValueId term : std::span(node_.inputs).subspan(1))
+        sum = binary(Binary::kAdd, sum, term);
+    } else {
+      return raise_to_small_power();
+    }
+    return true;
+  }
+
+ private:
+  using Binary = ops::BinaryKind;
+  using Reduce = ops::ReduceKind;
+  using Unary = ops::UnaryKind;
+
+  ValueId emit(Op op, std::vector<ValueId> inputs) {
+    return rewriter_.emit(std::move(op), std::move(inputs), {DType::kFloat32});
+  }
+  ValueId unary(Unary kind, ValueId x) { return emit(ops::Unary{kind}, {x}); }
+  ValueId binary(Binary kind, ValueId a, ValueId b) { return emit(ops::Binary{kind}, {a, b}); }
+  ValueId reduce(Reduce kind, ValueId x, const Integers& axes) {
+    return rewriter_.move_with(ops::Reduce{kind, true}, x, axes);
+  }
+  ValueId number(float value) {
+    return rewriter_.graph().add_constant({DType::kFloat32, {}}, std::span<const float>(&value, 1));
+  }
+
+  /// With an optional input that has one element, or one for each channel.
+  ValueId by_channel(Binary kind, ValueId x, std::size_t input) {
+    if (input >= node_.inputs.size() || node_.inputs[input] == kOmitted) return x;
+    const ValueId terms = node_.inputs[input];
+    return binary(kind, x, rewriter_.reshape(terms, {rewriter_.type(terms).shape.elements()}));
+  }
+
+  ValueId standardize(ValueId x, const Integers& axes, float epsilon) {
+    const ValueId power = reduce(Reduce::kMean, unary(Unary::kSquare, x), axes);
+    return binary(Binary::kMul, x,
+                  unary(Unary::kRsqrt, binary(Binary::kAdd, power, number(epsilon))));
+  }
+
+  void normalize_instances(const ops::InstanceNorm& norm) {
+    Integers pixels(shape_.rank() - 2);
+    std::iota(pixels.begin(), pixels.end(), 1);
+    const ValueId centred = binary(Binary::kSub, x_, reduce(Reduce::kMean, x_, pixels));
+    const ValueId scaled = by_channel(Binary::kMul, standardize(centred, pixels, norm.epsilon), 1);
+    const ValueId shifted = by_channel(Binary::kAdd, scaled, 2);
+    if (!norm.clamp.is_none()) emit(ops::Unary{Unary::kClamp, norm.clamp}, {shifted});
+  }
+
+  void take_log_softmax(const ops::Softmax& softmax) {
+    const ValueId x = softmax.beta == 1 ? x_ : binary(Binary::kMul, x_, number(softmax.beta));
+    const ValueId below = binary(Binary::kSub, x, reduce(Reduce::kMax, x, {softmax.axis}));
+    binary(Binary::kSub, below,
+           unary(Unary::kLog, reduce(Reduce::kSum, unary(Unary::kExp, below), {softmax.axis})));
+  }
+
+  bool raise_to_small_power() {
+    const auto* pow = node_.op.as<ops::Binary>();
+    if (pow == nullptr || pow->kind != Binary::kPow || !pow->clamp.is_none()) return false;
+    const Value& given = rewriter_.graph().value(node_.inputs[1]);
+    if (!given.constant || given.type.shape.elements() != 1 ||
+        given.type.shape.rank() > shape_.rank())
+      return false;
+    const float exponent = given.view().as<float>()[0];
+    if (exponent == 2) {
+      unary(Unary::kSquare, x_);
+    } else if (exponent == 3) {
+      binary(Binary::kMul, unary(Unary::kSquare, x_), x_);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  Rewriter& rewriter_;
+  const Node& node_;
+  ValueId x_;
+  Shape shape_;
+};
+
+}  // namespace
+
+bool rewrite_as_arithmetic(Rewriter& rewriter, const Node& node) {
+  const auto is_float32 = [&](ValueId id) {
+    return id == kOmitted || rewriter.graph().type(id).dtype == DType::kFloat32;
+  };
+  return !node.inputs.empty() && node.inputs[0] != kOmitted && is_float32(node.outputs[0]) &&
+         std::ranges::all_of(node.inputs, is_float32) && Formulas(rewriter, node).rewrite();
+}
+
+}  // namespace neurun::core

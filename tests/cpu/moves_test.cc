@@ -1,0 +1,56 @@
+#include <gtest/gtest.h>
+
+#include "cpu/differential.h"
+#include "ops/blocks.h"
+#include "ops/gather.h"
+#include "ops/rearrange.h"
+
+namespace neurun::test {
+namespace {
+
+using namespace core;  // NOLINT(google-build-using-namespace)
+
+TEST(CpuMoves, ReverseTileAndBroadcast) {
+  check_against_reference({25}, [](RandomGraph& g) {
+    const ValueId x = g.any_input(g.any_shape());
+    const int rank = g.shape(x).rank();
+    std::vector<std::int64_t> multiples;
+    std::vector<std::int64_t> wider{g.between(1, 3)};
+    for (const std::int64_t extent : g.shape(x)) {
+      multiples.push_back(g.between(1, 3));
+      wider.push_back(extent == 1 ? g.between(1, 4) : extent);
+    }
+    return std::vector{g.add(ops::Reverse{}, {x, g.integers({g.between(-rank, rank - 1)})}),
+                       g.add(ops::Tile{}, {x, g.integers(multiples)}),
+                       g.add(ops::BroadcastTo{}, {x, g.integers(wider)})};
+  });
+}
+
+TEST(CpuMoves, Gather) {
+  check_against_reference({25, {"gather"}}, [](RandomGraph& g) {
+    const ValueId x = g.any_input(g.any_shape());
+    const int axis = g.between(0, g.shape(x).rank() - 1);
+    std::vector<double> chosen(6);
+    for (double& index : chosen) index = g.between(0, g.shape(x)[axis] - 1);
+    const ValueId indexes = g.constant({g.one_of({DType::kInt32, DType::kInt64}), {2, 3}}, chosen);
+    return std::vector{g.add(ops::Gather{axis}, {x, indexes})};
+  });
+}
+
+TEST(CpuMoves, BatchBlocksAndShuffles) {
+  check_against_reference({20}, [](RandomGraph& g) {
+    const int height = g.between(1, 3);
+    const int width = g.between(1, 3);
+    const int groups = g.between(1, 4);
+    const ValueId x = g.any_input({g.between(1, 2), height * g.between(2, 4) - 1,
+                                   width * g.between(3, 5) - 2, groups * g.between(1, 9)});
+    const ValueId block = g.integers({height, width});
+    const ValueId spread = g.add(ops::SpaceToBatch{}, {x, block, g.integers({2, 2}, {1, 0, 1, 1})});
+    return std::vector{
+        spread, g.add(ops::BatchToSpace{}, {spread, block, g.integers({2, 2}, {0, 1, 2, 0})}),
+        g.add(ops::ChannelShuffle{groups}, {x})};
+  });
+}
+
+}  // namespace
+}  // namespace neurun::test
