@@ -31,6 +31,9 @@ struct NEURUN_API Options {
   std::optional<std::string> device{};
   /// Whether a GPU may store and compute float32 as float16. Default: false.
   std::optional<bool> relaxed{};
+  /// Whether the CPU may round the operands of float32 layers to bfloat16, where it has
+  /// instructions for that. Default: false.
+  std::optional<bool> bf16{};
   /// Where compiled GPU programs and measurements are kept, or "off". Default: "neurun" in
   /// $XDG_CACHE_HOME, or else in ~/.cache.
   std::optional<std::string> cache_dir{};

@@ -29,11 +29,13 @@ std::vector<DeviceDescription> reference_devices() {
 }
 
 constexpr std::array kBackends{
-    BackendRow{
-        .name = "cpu",
-        .make = [](const BackendSettings& settings) { return make_cpu_backend(settings.isa); },
-        .devices = cpu_devices,
-        .is_on_host = true},
+    BackendRow{.name = "cpu",
+               .make =
+                   [](const BackendSettings& settings) {
+                     return make_cpu_backend(settings.isa, settings.bf16);
+                   },
+               .devices = cpu_devices,
+               .is_on_host = true},
     BackendRow{.name = "reference",
                .make = [](const BackendSettings& /*settings*/) { return make_reference_backend(); },
                .devices = reference_devices,

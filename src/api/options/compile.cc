@@ -30,6 +30,7 @@ std::string cache_folder(const Options& options) {
 BackendSettings backend_settings(const Options& options) {
   return {.isa = options.isa ? best_isa(isa_named(*options.isa)) : best_isa(),
           .relaxed = options.relaxed.value_or(false),
+          .bf16 = options.bf16.value_or(false),
           .device = options.device.value_or(""),
           .cache = DiskCache(cache_folder(options))};
 }
@@ -38,9 +39,9 @@ BackendSettings backend_settings(const Options& options) {
 /// So it takes part only if the user names it.
 Contest contest_of(const BackendSettings& settings,
                    FunctionRef<PlacementRules::BackendPtr(std::string_view)> backend) {
-  Contest contest{
-      .cache = settings.cache,
-      .machine = fmt::format("{} {} {}", settings.isa, l2_cache_bytes(), settings.relaxed)};
+  Contest contest{.cache = settings.cache,
+                  .machine = fmt::format("{} {} {} {}", settings.isa, l2_cache_bytes(),
+                                         settings.relaxed, settings.bf16)};
   const std::vector<std::string_view> names = backend_names();
   for (const std::string_view name : std::span(names).subspan(host_backend_names().size())) {
     const DeviceInfo usual = devices_of(name).front();

@@ -22,6 +22,10 @@ class Pipeline final : public Kernel {
     divide_among_threads(lowering.threads_for(cycles()));
     lay_out_scratch();
     scratch_threads_ = tasks() > 1 ? lowering.request.threads : 1;
+    if (links_.size() * tasks() * tiles_per_band_ * batches() == 1) {
+      whole_input_offset_ =
+          last().input_rows({0, last().layer().out.height}).begin * last().layer().in.row_stride();
+    }
   }
 
   [[nodiscard]] std::string name() const override {
@@ -38,6 +42,7 @@ class Pipeline final : public Kernel {
   }
 
   void run(const RunContext& context) const override {
+    if (whole_input_offset_) return run_whole(context);
     const auto task = [&](std::size_t index, int thread) {
       run_task(context, static_cast<Index>(index), context.scratch + thread * thread_scratch_);
     };
@@ -148,6 +153,22 @@ class Pipeline final : public Kernel {
     thread_scratch_ = round_up(thread_scratch_, kCacheLine);
   }
 
+  /// A small layer takes less time than cutting it up does.
+  void run_whole(const RunContext& context) const {
+    const auto& [stage, epilogue] = links_.front();
+    const Image& out = stage->layer().out;
+    stage->run({context.addresses.front() + *whole_input_offset_,
+                context.addresses.back(),
+                {0, out.height},
+                {0, std::ssize(stage->traits().units)},
+                0,
+                context.scratch,
+                context.addresses});
+    if (epilogue.steps() == 0) return;
+    epilogue.run(context.addresses,
+                 {context.addresses.back(), out.pitch, {0, out.pixels()}, {0, out.channels}});
+  }
+
   void run_task(const RunContext& context, Index task, std::byte* scratch) const {
     const Range band = share_of(granules_, task % bands_, bands_);
     const Range units =
@@ -207,6 +228,8 @@ class Pipeline final : public Kernel {
   std::vector<Index> window_offsets_;
   Index thread_scratch_ = 0;
   Index scratch_threads_;
+  /// Set if there is one stage, and it runs in one piece.
+  std::optional<Index> whole_input_offset_;
 };
 
 }  // namespace

@@ -17,10 +17,6 @@ function(neurun_isa name sources)
   target_compile_definitions(neurun_simd_${name} PRIVATE NEURUN_SIMD=${name} NDEBUG
                              HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_DISABLE_F16C)
   target_compile_options(neurun_simd_${name} PRIVATE -O2 -g0 -U_GLIBCXX_ASSERTIONS ${ARGN})
-  # GCC 12 otherwise keeps each sum of nested loops in two places, and works out again after a loop
-  # where its pointers ended. bench/cpu/inner_loops.py shows what the loops became.
-  target_compile_options(neurun_simd_${name} PRIVATE
-                         $<$<CXX_COMPILER_ID:GNU>:-fno-tree-coalesce-vars -fno-tree-scev-cprop>)
   if(NEURUN_SANITIZE)
     # With these too, the unrolled loops take many minutes to compile.
     target_compile_options(neurun_simd_${name} PRIVATE -fno-sanitize=undefined,fuzzer-no-link)

@@ -120,6 +120,7 @@ struct IntegerTiles {
         });
         weights += kVectors * kSize;
       });
+      settle(sums);
       if constexpr (kShorts) {
         store_sums<kRows, kVectors>(gemm, first, sums);
       } else {

@@ -100,6 +100,14 @@ HWY_INLINE void store_interleaved(Pack<Bytes, 4> rows, std::byte* to) {
 #endif
 }
 
+/// Ends a loop over these sums. Without it, GCC 12 keeps each in two places all through the loop.
+template <Index kCount>
+HWY_INLINE void settle([[maybe_unused]] Pack<Ints, kCount>& sums) {
+#if HWY_ARCH_X86
+  unrolled<kCount>([&]<Index kI>() NEURUN_ALWAYS_INLINE { asm("" : "+v"(sums[kI].raw)); });
+#endif
+}
+
 /// Adds to each lane the two products of its int16 halves.
 HWY_INLINE Ints add_pair_products(Ints sums, Ints a, Ints b) {
 #if HWY_ARCH_ARM
