@@ -172,6 +172,22 @@ TEST(CpuLayers, RowsTimesAStackOfConstants) {
   });
 }
 
+TEST(CpuLayers, Int16MatMul) {
+  check_against_reference({30, {"matmul"}, {DType::kInt8}}, [](RandomGraph& g) {
+    const int depth = g.chance(25) ? g.between(500, 1100) : g.channels();
+    const int matrices = g.between(1, 3);
+    const bool transposed = g.chance(50);
+    const TensorType right{
+        DType::kInt16,
+        transposed ? Shape{matrices, g.channels(), depth} : Shape{matrices, depth, g.channels()},
+        {1e-5F}};
+    const ValueId left = g.input({DType::kInt16, {matrices, g.between(1, 9), depth}, {1e-5F}});
+    return std::vector{g.add(ops::BatchMatMul{false, transposed},
+                             {left, g.chance(50) ? g.input(right) : g.any_constant(right, 0.4)},
+                             TensorType{DType::kInt16, {}, {1e-4F}})};
+  });
+}
+
 TEST(CpuLayers, Pools) {
   check_against_reference({80, {"max", "mean"}}, [](RandomGraph& g) {
     return std::vector{g.pool(small_image(g, g.channels()))};

@@ -1,6 +1,7 @@
 add_subdirectory(simd)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc copies/*.cc elementwise/*.cc layers/*.cc recurrent/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc copies/*.cc elementwise/*.cc layers/*.cc
+     matmul/*.cc recurrent/*.cc)
 add_library(neurun_cpu STATIC ${sources})
 target_link_libraries(neurun_cpu PUBLIC neurun_backend neurun_simd)
 neurun_unity(neurun_cpu 8)

@@ -10,7 +10,7 @@
 #include "backends/cpu/elementwise/steps.h"
 #include "backends/cpu/grouping.h"
 #include "backends/cpu/layers/layers.h"
-#include "backends/cpu/matmul_kernel.h"
+#include "backends/cpu/matmul/matmul_kernel.h"
 #include "backends/cpu/recurrent/lstm_kernel.h"
 #include "backends/cpu/row_kernels.h"
 #include "ops/compare.h"

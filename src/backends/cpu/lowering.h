@@ -64,6 +64,10 @@ inline Index element_size(const TensorType& type) {
 /// Nothing unless the type is float32, or 8-bit and quantized per tensor.
 std::optional<simd::Element> element_of(const TensorType& type);
 
+inline bool is_symmetric_int16(const TensorType& type) {
+  return type.dtype == DType::kInt16 && type.quant.scale != 0 && type.quant.zero_point == 0;
+}
+
 /// Refuses unless the node's first input and its output are of one simd::Element.
 Refusal unless_same_element(const Graph& graph, const Node& node);
 

@@ -38,10 +38,7 @@ std::optional<Int16Factors> int16_factors(const Graph& graph, const Node& node) 
 }  // namespace
 
 bool has_int16_step(const Graph& graph, const Node& node) {
-  const auto is_symmetric = [&](ValueId id) {
-    const TensorType& type = graph.type(id);
-    return type.dtype == DType::kInt16 && type.quant.scale != 0 && type.quant.zero_point == 0;
-  };
+  const auto is_symmetric = [&](ValueId id) { return is_symmetric_int16(graph.type(id)); };
   if (!is_symmetric(node.outputs[0]) || !std::ranges::all_of(node.inputs, is_symmetric))
     return false;
   const std::optional<Int16Factors> factors = int16_factors(graph, node);

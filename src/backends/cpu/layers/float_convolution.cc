@@ -83,8 +83,9 @@ class FloatConvolution final : public Stage {
       const Panel& panel = panels_[unit];
 
       if (groups_ > 1) gemm.rows.data = input + panel.first / columns_ * patches_.group_stride();
-      gemm.panel = {weights_->data() + panel.vectors_before * vector_size_, panel.width,
-                    upcoming_weights(*weights_, panels_, vector_size_, unit, work.units)};
+      gemm.panel = {
+          weights_->data() + panel.vectors_before * vector_size_, panel.width,
+          upcoming_weights(*weights_, panels_, vector_size_, unit, work.units, gemm.rows.count)};
       gemm.bias = &biases_[panel.first];
       gemm.out = work.out + panel.first * kFloatSize;
       if (addend_) {

@@ -64,7 +64,7 @@ class IntegerConvolution final : public Stage {
         rows.run = matrix_.groups_per_run();
       }
       kernels_.integer.multiply({.rows = rows,
-                                 .panel = matrix_.panel(unit, work.units),
+                                 .panel = matrix_.panel(unit, work.units, rows.count),
                                  .bias = &biases_[first],
                                  .row_bias = row_biases,
                                  .scales = &scales_[first],

@@ -82,9 +82,9 @@ IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kern
       sums_offset_ + (columns + kernels.lanes) * 4, pack);
 }
 
-simd::GemmPanel IntegerMatrix::panel(Index index, Range working_on) const {
+simd::GemmPanel IntegerMatrix::panel(Index index, Range working_on, Index rows) const {
   return {packed_->data() + panels_[index].vectors_before * vector_size_, panels_[index].width,
-          upcoming_weights(*packed_, panels_, vector_size_, index, working_on)};
+          upcoming_weights(*packed_, panels_, vector_size_, index, working_on, rows)};
 }
 
 }  // namespace neurun::core::cpu

@@ -19,7 +19,7 @@ class IntegerMatrix {
 
   [[nodiscard]] const std::vector<Panel>& panels() const { return panels_; }
   /// For work on a range of the panels, over and over.
-  [[nodiscard]] simd::GemmPanel panel(Index index, Range working_on) const;
+  [[nodiscard]] simd::GemmPanel panel(Index index, Range working_on, Index rows) const;
   /// As GemmRows::run.
   [[nodiscard]] Index groups_per_run() const { return groups_per_run_; }
   [[nodiscard]] std::int32_t zero_point() const { return zero_point_; }

@@ -30,9 +30,10 @@ std::vector<Index> first_columns(std::span<const Panel> panels) {
 }
 
 const std::byte* upcoming_weights(const Buffer& packed, std::span<const Panel> panels,
-                                  Index vector_size, Index index, Range working_on) {
-  constexpr std::size_t kFewWeights = std::size_t{32} << 10U;
-  if (packed.size() <= kFewWeights) return nullptr;
+                                  Index vector_size, Index index, Range working_on, Index rows) {
+  // A few rows read each weight once, so the fetches would be as many as their loads.
+  const std::size_t few_weights = rows < 4 ? l2_cache_bytes() / 4 : std::size_t{32} << 10U;
+  if (packed.size() <= few_weights) return nullptr;
   return packed.data() +
          panels[index + 1 < working_on.end ? index + 1 : working_on.begin].vectors_before *
              vector_size;

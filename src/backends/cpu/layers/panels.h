@@ -39,7 +39,7 @@ inline Index total_vectors(std::span<const Panel> panels) {
 /// GemmPanel::upcoming for panel `index` of a range that is worked through over and over. Weights
 /// that stay in the cache from one time to the next need no fetching.
 const std::byte* upcoming_weights(const Buffer& packed, std::span<const Panel> panels,
-                                  Index vector_size, Index index, Range working_on);
+                                  Index vector_size, Index index, Range working_on, Index rows);
 
 /// For the recipe of weights that are packed from several constants, and stored under the first.
 std::string identify_rest(std::span<const Value* const> tensors);

@@ -1,6 +1,7 @@
 // Layers whose 8-bit weights meet a wider input: int16, or floats that are quantized on the way.
 #include <algorithm>
 
+#include "backends/cpu/int16_sums.h"
 #include "backends/cpu/layers/hybrid_steps.h"
 #include "backends/cpu/layers/integer_matrix.h"
 #include "backends/cpu/layers/patches.h"
@@ -68,7 +69,7 @@ class WideConvolution : public Stage {
                                Index skipped = 0) const {
     const Panel& panel = matrix_.panels()[unit];
     rows.data += panel.first / columns_ * patches_.group_stride();
-    simd::GemmPanel weights = matrix_.panel(unit, work.units);
+    simd::GemmPanel weights = matrix_.panel(unit, work.units, rows.count);
     weights.weights += skipped * 2 * panel.vectors * kernels_.lanes;
     std::byte* sums = work.scratch + patches_.scratch_bytes(work.rows.size());
     loops_.multiply({rows, weights, nullptr, nullptr, nullptr, sums, sums_stride_ * kSumSize, {}});
@@ -215,14 +216,8 @@ class Int16Convolution final : public WideConvolution {
   }
 
   void store(const std::uint64_t* totals, const Panel& panel, std::int16_t* out) const {
-    const auto lowest = static_cast<double>(bounds_.min - bounds_.zero_point);
-    const auto highest = static_cast<double>(bounds_.max - bounds_.zero_point);
     for (Index i = 0; i < panel.width; ++i) {
-      const double scaled =
-          static_cast<double>(static_cast<Index>(totals[i])) * scales_[panel.first + i] + 0.5;
-      const double bounded = std::min(std::max(scaled, lowest), highest);
-      const auto whole = static_cast<std::int32_t>(bounded);
-      out[i] = static_cast<std::int16_t>(whole - (whole > bounded ? 1 : 0) + bounds_.zero_point);
+      out[i] = round_to_int16(static_cast<Index>(totals[i]), scales_[panel.first + i], bounds_);
     }
   }
 

@@ -103,7 +103,7 @@ class ByteGates : public GateMatrix {
     kernels.integer.multiply(
         {plain_rows(rows.scratch, rows.count, depth * kernels.integer.element_size,
                     matrix.groups_per_run()),
-         matrix.panel(index, panels),
+         matrix.panel(index, panels, rows.count),
          biases != nullptr ? biases + first : nullptr,
          nullptr,
          nullptr,

@@ -56,7 +56,8 @@ constexpr DepthwiseKernel kDepthwise{
     kStep,
     {depthwise_block<T, kTaps, kStep, DepthwiseKernel::kWidths[0]>,
      depthwise_block<T, kTaps, kStep, DepthwiseKernel::kWidths[1]>,
-     depthwise_block<T, kTaps, kStep, DepthwiseKernel::kWidths[2]>}};
+     depthwise_block<T, kTaps, kStep, DepthwiseKernel::kWidths[2]>,
+     depthwise_block<T, kTaps, kStep, DepthwiseKernel::kWidths[3]>}};
 
 template <class T>
 constexpr std::array kDepthwiseFamily{kDepthwise<T, 3, 1>, kDepthwise<T, 3, 2>, kDepthwise<T, 5, 1>,

@@ -18,41 +18,79 @@ void interleave(const std::byte* const* given, Index count, std::uint8_t flip, s
   }
 }
 
-/// kWidth outputs from `first` on, of which `count` are stored.
+/// Where a block of outputs lies, from one channel on.
+struct DotBlock {
+  const std::byte* planes;
+  const std::byte* weights;
+  std::byte* out;
+  Index channel;
+  Index count;
+};
+
+/// kWidth outputs of kVectors neighbouring vectors of channels, of which `count` are stored.
+template <Index kTaps, Index kStep, Index kWidth, Index kVectors>
+HWY_INLINE void dot_tile(const DotDepthwiseRow& row, const DotBlock& block) {
+  constexpr Index kColumns = (kWidth - 1) * kStep + kTaps;
+  auto sums = pack_of<kWidth * kVectors>([&](Index i) NEURUN_ALWAYS_INLINE {
+    return load_ints(row.biases + block.channel + i % kVectors * kLanes);
+  });
+  const Index vector_size = row.plane_count * kTaps * kVectorSize;
+  Index plane = 0;
+  do {
+    const auto w = pack_of<kVectors * kTaps>([&](Index i) NEURUN_ALWAYS_INLINE {
+      return load_ints(block.weights + i / kTaps * vector_size +
+                       (plane * kTaps + i % kTaps) * kVectorSize);
+    });
+    const std::byte* column = block.planes + row.plane_offsets[plane] + 4 * block.channel;
+    unrolled<kColumns>([&]<Index kColumn>() NEURUN_ALWAYS_INLINE {
+      const auto pixel = pack_of<kVectors>(
+          [&](Index v) NEURUN_ALWAYS_INLINE { return load_ints(column + v * kVectorSize); });
+      column += row.column_stride;
+      unrolled<kVectors * kTaps>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+        constexpr Index kStart = kColumn - kI % kTaps;
+        if constexpr (kStart >= 0 && kStart % kStep == 0 && kStart / kStep < kWidth) {
+          Ints& sum = sums[kStart / kStep * kVectors + kI / kTaps];
+          sum = add_group_products(sum, pixel[kI / kTaps], w[kI]);
+        }
+      });
+    });
+  } while (++plane != row.plane_count);
+  settle(sums);
+  const auto scales = pack_of<kVectors>(
+      [&](Index v) NEURUN_ALWAYS_INLINE { return load(row.scales + block.channel + v * kLanes); });
+  const auto bytes = requantize_all(
+      scale_all(sums, [&](Index i) NEURUN_ALWAYS_INLINE { return scales[i % kVectors]; }),
+      row.finish);
+  std::byte* out = block.out + block.channel;
+  unrolled<kWidth>([&]<Index kX>() NEURUN_ALWAYS_INLINE {
+    if (kX >= block.count) return;
+    if constexpr (kVectors == 1) {
+      store_quarter<kX % 4>(bytes[kX / 4], out);
+    } else {
+      const hn::Half<decltype(kU8)> half;
+      hn::StoreU(
+          kX % 2 == 0 ? hn::LowerHalf(half, bytes[kX / 2]) : hn::UpperHalf(half, bytes[kX / 2]),
+          half, reinterpret_cast<std::uint8_t*>(out));
+    }
+    out += row.out_stride;
+  });
+}
+
 template <Index kTaps, Index kStep, Index kWidth>
 HWY_INLINE void dot_block(const DotDepthwiseRow& row, Index first, Index count) {
-  constexpr Index kColumns = (kWidth - 1) * kStep + kTaps;
-  const std::byte* weights = row.weights;
-  const std::byte* planes = row.planes + first * kStep * row.column_stride;
-  std::byte* out = row.out + first * row.out_stride;
-  for (Index next = 0; next < row.channels; next += kLanes) {
-    const Index channel = lesser(next, row.channels - kLanes);
-    Pack<Ints, kWidth> sums;
-    const Ints bias = load_ints(row.biases + channel);
-    unrolled<kWidth>([&]<Index kX>() NEURUN_ALWAYS_INLINE { sums[kX] = bias; });
-    Index plane = 0;
-    do {
-      Pack<Ints, kTaps> w;
-      unrolled<kTaps>([&]<Index kT>()
-                          NEURUN_ALWAYS_INLINE { w[kT] = load_ints(weights + kT * kVectorSize); });
-      const std::byte* column = planes + row.plane_offsets[plane] + 4 * channel;
-      unrolled<kColumns>([&]<Index kColumn>() NEURUN_ALWAYS_INLINE {
-        const Ints pixel = load_ints(column);
-        column += row.column_stride;
-        unrolled<kTaps>([&]<Index kT>() NEURUN_ALWAYS_INLINE {
-          constexpr Index kStart = kColumn - kT;
-          if constexpr (kStart >= 0 && kStart % kStep == 0 && kStart / kStep < kWidth) {
-            sums[kStart / kStep] = add_group_products(sums[kStart / kStep], pixel, w[kT]);
-          }
-        });
-      });
-      weights += kTaps * kVectorSize;
-    } while (++plane != row.plane_count);
-    const Floats scale = load(row.scales + channel);
-    store_finished<std::uint8_t, kWidth>(
-        [&](Index x) NEURUN_ALWAYS_INLINE { return hn::ConvertTo(kF32, sums[x]) * scale; },
-        [&](Index x) NEURUN_ALWAYS_INLINE { return out + channel + x * row.out_stride; },
-        row.finish, count);
+  const Index vector_size = row.plane_count * kTaps * kVectorSize;
+  DotBlock block{row.planes + first * kStep * row.column_stride, row.weights,
+                 row.out + first * row.out_stride, 0, count};
+  if constexpr (kRegisters == 32 && kTaps == 3) {
+    for (; block.channel + 2 * kLanes <= row.channels; block.channel += 2 * kLanes) {
+      dot_tile<kTaps, kStep, kWidth, 2>(row, block);
+      block.weights += 2 * vector_size;
+    }
+  }
+  for (Index next = block.channel; next < row.channels; next += kLanes) {
+    block.channel = lesser(next, row.channels - kLanes);
+    dot_tile<kTaps, kStep, kWidth, 1>(row, block);
+    block.weights += vector_size;
   }
 }
 

@@ -11,13 +11,47 @@ HWY_INLINE Ints round_half_away(Floats value) {
   return hn::ConvertTo(kI32, value + hn::CopySign(splat(0.49999997F), value));
 }
 
-/// Four vectors of scaled results as one of stored bytes.
+/// Each four vectors of scaled results as one of stored bytes. Every step is taken for all of them
+/// before the next, since a CPU cannot look far enough ahead to overlap such long chains.
+template <Index kCount>
+HWY_INLINE auto requantize_all(const Pack<Floats, kCount>& scaled, const Finish& finish) {
+  constexpr Index kPairs = (kCount + 1) / 2;
+  constexpr Index kQuads = (kCount + 3) / 4;
+  const auto whole =
+      pack_of<kCount>([&](Index i) NEURUN_ALWAYS_INLINE { return round_to_ints(scaled[i]); });
+  auto pairs = pack_of<kPairs>([&](Index i) NEURUN_ALWAYS_INLINE {
+    return narrow_to_shorts(whole[2 * i], whole[lesser(2 * i + 1, kCount - 1)]);
+  });
+  const Shorts zero_point = hn::Set(kI16, finish.zero_point);
+  unrolled<kPairs>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+    pairs[kI] = hn::SaturatedAdd(pairs[kI], zero_point);
+  });
+  auto bytes = pack_of<kQuads>([&](Index i) NEURUN_ALWAYS_INLINE {
+    return narrow_to_bytes(pairs[2 * i], pairs[lesser(2 * i + 1, kPairs - 1)]);
+  });
+  const auto change = [&](auto how) NEURUN_ALWAYS_INLINE {
+    unrolled<kQuads>([&]<Index kI>() NEURUN_ALWAYS_INLINE { bytes[kI] = how(bytes[kI]); });
+  };
+  if (kQuads == 1 || finish.lowest != 0 || finish.highest != UINT8_MAX) {
+    change([&](Bytes x) NEURUN_ALWAYS_INLINE {
+      return hn::Clamp(x, hn::Set(kU8, finish.lowest), hn::Set(kU8, finish.highest));
+    });
+  }
+  change([&](Bytes x) NEURUN_ALWAYS_INLINE { return hn::Xor(x, hn::Set(kU8, finish.flip)); });
+  change([](Bytes x) NEURUN_ALWAYS_INLINE { return put_in_order(x); });
+  return bytes;
+}
+
 HWY_INLINE Bytes requantize(Floats a, Floats b, Floats c, Floats d, const Finish& finish) {
-  const Bytes bytes = narrow_to_bytes(round_to_ints(a), round_to_ints(b), round_to_ints(c),
-                                      round_to_ints(d), finish.zero_point);
-  const Bytes lowest = hn::Set(kU8, finish.lowest);
-  const Bytes highest = hn::Set(kU8, finish.highest);
-  return hn::Xor(hn::Min(hn::Max(bytes, lowest), highest), hn::Set(kU8, finish.flip));
+  return requantize_all<4>({a, b, c, d}, finish)[0];
+}
+
+/// Each sum as a float, times scale(i).
+template <Index kCount>
+HWY_INLINE Pack<Floats, kCount> scale_all(const Pack<Ints, kCount>& sums, auto scale) {
+  const auto reals =
+      pack_of<kCount>([&](Index i) NEURUN_ALWAYS_INLINE { return hn::ConvertTo(kF32, sums[i]); });
+  return pack_of<kCount>([&](Index i) NEURUN_ALWAYS_INLINE { return reals[i] * scale(i); });
 }
 
 /// Stores `value(i)` at `address(i)` for each i below `count`, which is at most kCount. T is float,
@@ -30,13 +64,9 @@ HWY_INLINE void store_finished(auto value, auto address, const Finish& finish,
       if (kI < count) store(clamp(value(kI), finish), address(kI));
     });
   } else {
-    unrolled<(kCount + 3) / 4>([&]<Index kQuad>() NEURUN_ALWAYS_INLINE {
-      const auto at = [&](Index i)
-                          NEURUN_ALWAYS_INLINE { return value(lesser(kQuad * 4 + i, kCount - 1)); };
-      const Bytes bytes = requantize(at(0), at(1), at(2), at(3), finish);
-      unrolled<lesser(4, kCount - kQuad * 4)>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
-        if (kQuad * 4 + kI < count) store_quarter<kI>(bytes, address(kQuad * 4 + kI));
-      });
+    const auto bytes = requantize_all(pack_of<kCount>(value), finish);
+    unrolled<kCount>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      if (kI < count) store_quarter<kI % 4>(bytes[kI / 4], address(kI));
     });
   }
 }

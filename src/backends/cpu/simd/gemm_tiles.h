@@ -55,7 +55,7 @@ HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
         pause = lesser(at + kStepsPerFetch * kStepSize, end);
         for (tiles.owed += ((pause - at) >> 2) * tiles.prefetch_step; tiles.owed > 0;
              tiles.owed -= 64) {
-          __builtin_prefetch(tiles.prefetch, 0, 2);
+          __builtin_prefetch(tiles.prefetch);
           tiles.prefetch += 64;
         }
       }
@@ -83,8 +83,8 @@ HWY_INLINE void multiply_panel_of(const Gemm& gemm, Index vector_size) {
   };
   // Tiles of nearly equal height, since a last one of a row or two could not fill the pipeline.
   const Index count = gemm.rows.count;
-  // A lone tile waits for its own weights as it is.
-  if (count <= kMostRows) return run(count, {0, count, nullptr, 0});
+  if (count <= kMostRows && gemm.panel.upcoming == nullptr)
+    return run(count, {0, count, nullptr, 0});
   const Index tiles = (count + kMostRows - 1) / kMostRows;
   const Index rows = (count + tiles - 1) / tiles;
   const Index tall_tiles = count - tiles * (rows - 1);

@@ -31,42 +31,54 @@ HWY_INLINE void store_sums(const IntegerGemm& gemm, Index first,
   });
 }
 
+/// From rows of kLanes bytes, the first `width`.
+HWY_NOINLINE void copy_short_rows(const std::byte* from, Index rows, Index width, std::byte* to,
+                                  Index stride) {
+  unrolled<4>([&]<Index kBit>() NEURUN_ALWAYS_INLINE {
+    constexpr Index kPiece = 8 >> kBit;
+    if (kPiece >= kLanes || (width & kPiece) == 0) return;
+    for (Index row = 0; row < rows; ++row)
+      __builtin_memcpy(to + row * stride, from + row * kLanes, kPiece);
+    from += kPiece;
+    to += kPiece;
+  });
+}
+
 template <Index kRows, Index kVectors>
 HWY_INLINE void store_integer_tile(const IntegerGemm& gemm, Index first,
                                    const Pack<Ints, kRows * kVectors>& sums) {
+  if (gemm.scales == nullptr) return store_sums<kRows, kVectors>(gemm, first, sums);
+  constexpr Index kCount = kRows * kVectors;
   const Index width = gemm.panel.width;
+  const auto scales = pack_of<kVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
+    return load(gemm.scales + panel_column<kVectors>(v, width));
+  });
+  const auto bytes = requantize_all(
+      scale_all(sums, [&](Index i) NEURUN_ALWAYS_INLINE { return scales[i % kVectors]; }),
+      gemm.finish);
   const Index stride = gemm.out_stride;
   std::byte* out = gemm.out + first * stride;
-  const auto column = [&](Index i) NEURUN_ALWAYS_INLINE {
-    return panel_column<kVectors>(i % kVectors, width);
+  const auto address = [&](Index i) NEURUN_ALWAYS_INLINE {
+    return out + i / kVectors * stride + panel_column<kVectors>(i % kVectors, width);
   };
-  const float* scales = gemm.scales;
-  if (scales == nullptr) return store_sums<kRows, kVectors>(gemm, first, sums);
-  const Finish finish = gemm.finish;
-  const auto scaled = [&](Index i) NEURUN_ALWAYS_INLINE {
-    return hn::ConvertTo(kF32, sums[i]) * load(scales + column(i));
+  const auto store_from = [&]<Index kFirst>() NEURUN_ALWAYS_INLINE {
+    unrolled<kCount - kFirst>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      store_quarter<kI % 4>(bytes[(kFirst + kI) / 4], address(kFirst + kI));
+    });
   };
-  // Whether each four vectors of results lie side by side.
-  const bool is_contiguous = width == kVectors * kLanes && (kVectors == 4 || stride == width);
   if (kVectors == 1 && width < kLanes) {
-    unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
-      const Floats row = scaled(kR);
-      store_part(requantize(row, row, row, row, finish), width, out + kR * stride);
-    });
-    return;
+    Pack<std::byte, (kCount + 3) / 4 * kVectorSize> staged;
+    unrolled<(kCount + 3) / 4>(
+        [&]<Index kI>() NEURUN_ALWAYS_INLINE { store(bytes[kI], &staged[kI * kVectorSize]); });
+    copy_short_rows(staged.items, kRows, width, out, stride);
+  } else if (width == kVectors * kLanes && (kVectors == 4 || stride == width)) {
+    // Each four vectors of results lie side by side.
+    unrolled<kCount / 4>([&]<Index kI>()
+                             NEURUN_ALWAYS_INLINE { store(bytes[kI], address(4 * kI)); });
+    store_from.template operator()<kCount / 4 * 4>();
+  } else {
+    store_from.template operator()<0>();
   }
-  unrolled<(kRows * kVectors + 3) / 4>([&]<Index kQuad>() NEURUN_ALWAYS_INLINE {
-    constexpr Index kFirst = 4 * kQuad;
-    constexpr Index kCount = lesser(4, kRows * kVectors - kFirst);
-    const auto at = [&](Index i)
-                        NEURUN_ALWAYS_INLINE { return scaled(kFirst + lesser(i, kCount - 1)); };
-    const Bytes bytes = requantize(at(0), at(1), at(2), at(3), finish);
-    if (kCount == 4 && is_contiguous)
-      return store(bytes, out + kFirst / kVectors * stride + kFirst % kVectors * kLanes);
-    unrolled<kCount>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
-      store_quarter<kI>(bytes, out + (kFirst + kI) / kVectors * stride + column(kFirst + kI));
-    });
-  });
 }
 
 template <Index kRows, Index kVectors>

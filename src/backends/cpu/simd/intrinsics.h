@@ -30,30 +30,37 @@ HWY_INLINE Ints round_to_ints(Floats value) {
 #endif
 }
 
-/// The four vectors in order, plus the zero point, saturated to uint8.
-HWY_INLINE Bytes narrow_to_bytes(Ints a, Ints b, Ints c, Ints d, std::int16_t zero_point) {
+/// Two vectors saturated to int16, in an order that only narrow_to_bytes() need know.
+HWY_INLINE Shorts narrow_to_shorts(Ints a, Ints b) {
 #if HWY_ARCH_ARM
-  const int16x8_t zero = vdupq_n_s16(zero_point);
-  const int16x8_t ab = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(a.raw), b.raw), zero);
-  const int16x8_t cd = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(c.raw), d.raw), zero);
-  return Bytes(vqmovun_high_s16(vqmovun_s16(ab), cd));
+  return Shorts(vqmovn_high_s32(vqmovn_s32(a.raw), b.raw));
 #else
-  const auto zero = NEURUN_X86(set1_epi16)(zero_point);
-  const auto ab = NEURUN_X86(adds_epi16)(NEURUN_X86(packs_epi32)(a.raw, b.raw), zero);
-  const auto cd = NEURUN_X86(adds_epi16)(NEURUN_X86(packs_epi32)(c.raw, d.raw), zero);
-  const auto by_block = NEURUN_X86(packus_epi16)(ab, cd);
-#if HWY_TARGET <= HWY_AVX3
-  const auto order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-  return Bytes{_mm512_permutexvar_epi32(order, by_block)};
-#elif HWY_TARGET == HWY_AVX2
-  return Bytes{_mm256_permutevar8x32_epi32(by_block, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
-#else
-  return Bytes{by_block};
-#endif
+  return Shorts{NEURUN_X86(packs_epi32)(a.raw, b.raw)};
 #endif
 }
 
-/// The kLanes bytes that came from one of narrow_to_bytes()'s vectors.
+/// Two of those saturated to uint8, in an order that put_in_order() mends.
+HWY_INLINE Bytes narrow_to_bytes(Shorts ab, Shorts cd) {
+#if HWY_ARCH_ARM
+  return Bytes(vqmovun_high_s16(vqmovun_s16(ab.raw), cd.raw));
+#else
+  return Bytes{NEURUN_X86(packus_epi16)(ab.raw, cd.raw)};
+#endif
+}
+
+HWY_INLINE Bytes put_in_order(Bytes narrowed) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  const auto order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  return Bytes{_mm512_permutexvar_epi32(order, narrowed.raw)};
+#elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  return Bytes{
+      _mm256_permutevar8x32_epi32(narrowed.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+#else
+  return narrowed;
+#endif
+}
+
+/// The kLanes bytes that came from one of four narrowed vectors.
 template <Index kQuarter>
 HWY_INLINE void store_quarter(Bytes bytes, std::byte* to) {
 #if HWY_ARCH_ARM || HWY_TARGET > HWY_AVX2
@@ -104,7 +111,11 @@ HWY_INLINE void store_interleaved(Pack<Bytes, 4> rows, std::byte* to) {
 template <Index kCount>
 HWY_INLINE void settle([[maybe_unused]] Pack<Ints, kCount>& sums) {
 #if HWY_ARCH_X86
-  unrolled<kCount>([&]<Index kI>() NEURUN_ALWAYS_INLINE { asm("" : "+v"(sums[kI].raw)); });
+  unrolled<kCount>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+    Ints sum = sums[kI];
+    asm("" : "+v"(sum.raw));
+    sums[kI] = sum;
+  });
 #endif
 }
 

@@ -149,7 +149,7 @@ struct DepthwiseBlock {
 };
 
 struct DepthwiseKernel {
-  static constexpr std::array<Index, 3> kWidths{4, 6, 8};
+  static constexpr std::array<Index, 4> kWidths{1, 4, 6, 8};
   Index taps;
   Index step;
   /// By width, which is at least the block's count.

@@ -52,9 +52,34 @@ HWY_INLINE void pool_vectors(const PoolWindow& window, Index first) {
       scaled, [&](Index v) NEURUN_ALWAYS_INLINE { return window.out + at[v]; }, window.finish);
 }
 
+/// The maximum of bytes that need no rescaling, a whole vector of them at a time.
+template <class T>
+HWY_INLINE void pool_bytes(const PoolWindow& window) {
+  const hn::ScalableTag<T> tag;
+  const auto bound = [&](std::uint8_t of_uint8) NEURUN_ALWAYS_INLINE {
+    return hn::Set(tag, static_cast<T>(of_uint8 ^ window.finish.flip));
+  };
+  for (Index next = 0; next < window.channels; next += kVectorSize) {
+    const Index at = lesser(next, window.channels - kVectorSize);
+    auto largest = bound(window.finish.lowest);
+    for (Index y = 0; y < window.rows; ++y) {
+      const std::byte* row = window.first + y * window.row_stride + at;
+      for (Index x = 0; x < window.columns; ++x) {
+        largest = hn::Max(largest, hn::BitCast(tag, load_bytes(row + x * window.column_stride)));
+      }
+    }
+    store(hn::BitCast(kU8, hn::Min(largest, bound(window.finish.highest))), window.out + at);
+  }
+}
+
 template <class T, bool kIsMax>
 void pool(const PoolWindow& given) {
   const PoolWindow window = given;  // A copy, which no store can change.
+  if constexpr (kIsMax && sizeof(T) == 1) {
+    const bool keeps_encoding =
+        window.scale == 1 && window.bias + window.finish.zero_point == window.finish.flip;
+    if (keeps_encoding && window.channels >= kVectorSize) return pool_bytes<T>(window);
+  }
   const Index vectors = (window.channels + kLanes - 1) / kLanes;
   Index first = 0;
   for (; first + 2 < vectors; first += 4) pool_vectors<T, kIsMax, 4>(window, first);

@@ -55,6 +55,14 @@ HWY_INLINE void unrolled(F f) {
 HWY_INLINE constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
 HWY_INLINE constexpr Index greater(Index a, Index b) { return a < b ? b : a; }
 
+/// A pack of make(i).
+template <Index kCount>
+HWY_INLINE auto pack_of(auto make) {
+  Pack<decltype(make(0)), kCount> pack;
+  unrolled<kCount>([&]<Index kI>() NEURUN_ALWAYS_INLINE { pack[kI] = make(kI); });
+  return pack;
+}
+
 HWY_INLINE Floats splat(float value) { return hn::Set(kF32, value); }
 HWY_INLINE Floats load(const float* from) { return hn::LoadU(kF32, from); }
 HWY_INLINE Floats load(const std::byte* from) { return load(reinterpret_cast<const float*>(from)); }
