@@ -86,6 +86,7 @@ std::vector<TensorDetails> Model::tensors(std::uint32_t graph) const {
   return guarded([&] {
     const core::Graph& source = graph_at(impl_->model, graph);
     std::vector<TensorDetails> tensors;
+    tensors.reserve(source.value_count());
     for (core::ValueId id = 0; id < source.value_count(); ++id) {
       tensors.push_back({describe_tensor(source, id), role_of(source, id)});
     }

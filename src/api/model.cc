@@ -72,6 +72,7 @@ TensorInfo describe_tensor(const core::Graph& graph, core::ValueId id) {
 
 Model::Impl::Impl(core::Model verified) : model(std::move(verified)) {
   std::vector<std::pair<Positions, Positions>> positions;
+  positions.reserve(model.graphs.size());
   for (const core::Graph& graph : model.graphs) {
     positions.emplace_back(positions_of(graph.inputs()), positions_of(graph.outputs()));
   }
