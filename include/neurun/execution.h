@@ -53,6 +53,11 @@ class NEURUN_API Execution {
   /// other buffer. A run whose result does not fit throws, but leaves that result in output().
   /// An empty buffer ends the binding.
   void bind_output(std::size_t index, std::span<std::byte> buffer);
+  /// As the two above, for memory of the cuda backend's GPU that is aligned to 16 bytes. The caller
+  /// has finished writing it before a run, and output() then refers to it. A run throws if another
+  /// backend uses the tensor.
+  void bind_device_input(std::size_t index, const TensorRef& tensor);
+  void bind_device_output(std::size_t index, std::span<std::byte> buffer);
 
   /// Plans for the present shapes and packs the weights, which the first run would otherwise do.
   void prepare();

@@ -95,6 +95,14 @@ void Execution::bind_output(std::size_t index, std::span<std::byte> buffer) {
   impl_->session.bind_output(impl_->output(index), buffer);
 }
 
+void Execution::bind_device_input(std::size_t index, const TensorRef& tensor) {
+  impl_->session.bind_input(impl_->input(index), tensor, true);
+}
+
+void Execution::bind_device_output(std::size_t index, std::span<std::byte> buffer) {
+  impl_->session.bind_output(impl_->output(index), buffer, true);
+}
+
 void Execution::prepare() {
   guarded([&] { impl_->session.prepare(); });
 }

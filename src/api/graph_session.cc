@@ -34,7 +34,8 @@ GraphSession::GraphSession(const core::Graph& graph, std::uint32_t graph_index,
       engine_(engine),
       budget_(std::move(budget)),
       arguments_(graph.inputs().size()),
-      destinations_(graph.outputs().size()) {
+      destinations_(graph.outputs().size()),
+      is_output_on_device_(graph.outputs().size()) {
   for (const core::ValueId id : graph.inputs()) {
     inputs_.push_back({.type = graph.type(id).with_shape(initial_shape(graph.value(id)))});
   }
@@ -88,15 +89,17 @@ void GraphSession::set_input(std::size_t index, const TensorRef& tensor) {
   }
 }
 
-void GraphSession::bind_input(std::size_t index, const TensorRef& tensor) {
+void GraphSession::bind_input(std::size_t index, const TensorRef& tensor, bool is_on_device) {
   check_alignment(tensor.bytes, tensor.dtype);
   accept(index, tensor);
   inputs_[index].bound = tensor.bytes;
+  inputs_[index].is_bound_on_device = is_on_device && !tensor.bytes.empty();
 }
 
-void GraphSession::bind_output(std::size_t index, std::span<std::byte> buffer) {
+void GraphSession::bind_output(std::size_t index, std::span<std::byte> buffer, bool is_on_device) {
   check_alignment(buffer, graph_.type(graph_.outputs()[index]).dtype);
   destinations_[index] = buffer;
+  is_output_on_device_[index] = is_on_device && !buffer.empty();
   has_outputs_ = false;
 }
 
@@ -111,13 +114,19 @@ const core::Preparation& GraphSession::prepare() {
   return *preparation_;
 }
 
-void GraphSession::run(const core::RunControl& control) {
+void GraphSession::run(core::RunControl control) {
   has_outputs_ = false;
+  on_device_.clear();
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     Input& input = inputs_[i];
     arguments_[i] = {input.type.shape, input.bound ? input.bound->data() : own_input(i).data()};
     input.texts_of_run = input.texts;
+    if (input.bound && input.is_bound_on_device) on_device_.push_back(arguments_[i].data);
   }
+  for (std::size_t i = 0; i < destinations_.size(); ++i) {
+    if (is_output_on_device_[i]) on_device_.push_back(destinations_[i].data());
+  }
+  control.on_device = on_device_;
   check_bindings_apart();
   engine_.run(graph_index_, arguments_, destinations_, control);
   has_outputs_ = true;

@@ -26,11 +26,11 @@ class GraphSession {
   }
   core::MutableView own_input(std::size_t index);
   void set_input(std::size_t index, const TensorRef& tensor);
-  void bind_input(std::size_t index, const TensorRef& tensor);
-  void bind_output(std::size_t index, std::span<std::byte> buffer);
+  void bind_input(std::size_t index, const TensorRef& tensor, bool is_on_device = false);
+  void bind_output(std::size_t index, std::span<std::byte> buffer, bool is_on_device = false);
 
   const core::Preparation& prepare();
-  void run(const core::RunControl& control);
+  void run(core::RunControl control);
   [[nodiscard]] bool has_outputs() const { return has_outputs_; }
   [[nodiscard]] core::TensorView output(std::size_t index) const;
   const core::Shape& output_shape(std::size_t index);
@@ -44,6 +44,7 @@ class GraphSession {
     /// Whether `own` has room for the present shape, and defined contents.
     bool own_is_ready = false;
     std::optional<std::span<const std::byte>> bound{};
+    bool is_bound_on_device = false;
     /// What the elements of a string input point at: now, and in the last run, whose outputs may
     /// still point there.
     std::shared_ptr<const std::vector<std::string>> texts{};
@@ -62,6 +63,8 @@ class GraphSession {
   std::vector<Input> inputs_;
   std::vector<core::Argument> arguments_;
   std::vector<std::span<std::byte>> destinations_;
+  std::vector<bool> is_output_on_device_;
+  std::vector<const std::byte*> on_device_;
   std::optional<core::Preparation> preparation_;
   bool has_outputs_ = false;
 };

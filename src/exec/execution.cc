@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/thread_pool.h"
+#include "exec/device_bindings.h"
 #include "exec/runner.h"
 
 namespace neurun::core {
@@ -48,6 +49,12 @@ void Execution::run(std::uint32_t graph, std::span<const Argument> inputs,
          destinations.size(), source.outputs().size());
   }
   const ThreadPool::Run under_way(runner_->model().pool());
+  if (!control.on_device.empty()) {
+    Frame& bound = runner_->frame(graph);
+    bound.bind_inputs(inputs);
+    bound.set_destinations(destinations);
+    check_device_bindings(bound, runner_->prepare(graph), control.on_device);
+  }
   Frame& frame = runner_->run(graph, inputs, destinations, control);
 
   // A result that is just an input must outlast the caller's buffer.

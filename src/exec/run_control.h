@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "neurun/report.h"
 
@@ -19,6 +20,8 @@ struct RunControl {
   /// Another thread may set it.
   const std::atomic<bool>* cancelled = nullptr;
   StepObserver* observer = nullptr;
+  /// The starts of the inputs and destinations that are a device's memory.
+  std::span<const std::byte* const> on_device{};
 
   /// Throws kCancelled or kDeadlineExceeded.
   void check() const {

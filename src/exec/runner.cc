@@ -106,6 +106,9 @@ void Runner::run_plan(Frame& frame, Stop& stop, const RunControl& control) {
     slot.refer_to({planned.type.shape, planned.view().data()});
     bases_.push_back({planned.constant ? nullptr : slot.make_room(model_->budget())});
   }
+  for (const std::byte* start : control.on_device) {
+    for (Endpoint& base : bases_) base.is_on_device |= base.data == start;
+  }
   executor_.run({stop.plan, bases_, model_->pool(), resources_, control, stop.last_time});
 }
 

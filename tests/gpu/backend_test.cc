@@ -25,6 +25,9 @@ namespace neurun::test {
 namespace {
 
 using namespace core;  // NOLINT(google-build-using-namespace)
+using core::CompiledModel;
+using core::Execution;
+using core::Model;
 
 /// Counts what it passes on to a real driver.
 class CountingDriver final : public gpu::Driver {

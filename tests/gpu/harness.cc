@@ -39,7 +39,7 @@ core::CompileSettings Gpu::settings() const {
   return {.placement = {{core::gpu::make_backend(driver, {}, {})}}};
 }
 
-std::string Gpu::check(const Trial& trial, const GraphBuilder& build) const {
+std::string Gpu::check(const Trial& trial, const GraphMaker& build) const {
   std::mt19937 random(seed());
   std::string kernels;
   for (int i = 0; i < scaled_cases(trial.cases) && !HasFailure(); ++i) {

@@ -23,7 +23,7 @@ inline constexpr Precision kRelaxed{DType::kFloat32, true};
 inline constexpr Precision kInt8{DType::kInt8};
 inline constexpr Precision kUInt8{DType::kUInt8};
 
-using GraphBuilder = std::function<std::vector<core::ValueId>(RandomGraph&)>;
+using GraphMaker = std::function<std::vector<core::ValueId>(RandomGraph&)>;
 
 struct Trial {
   /// They take the precisions in turn. NEURUN_TEST_PERCENT scales it.
@@ -41,7 +41,7 @@ class Gpu : public testing::TestWithParam<std::string> {
 
   /// With no fallback. Integer results must be those of the unoptimised reference backend, and
   /// floats close to them. Returns the names of the kernels that ran.
-  std::string check(const Trial& trial, const GraphBuilder& build) const;
+  std::string check(const Trial& trial, const GraphMaker& build) const;
 
   /// Its layers get the first of their kernels.
   [[nodiscard]] core::CompileSettings settings() const;

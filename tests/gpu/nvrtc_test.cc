@@ -77,7 +77,7 @@ TEST_P(Nvrtc, CompilesEveryTemplate) {
     GTEST_SKIP() << error.what();
   }
   const auto driver = std::make_shared<CompilingDriver>(*nvrtc, GetParam());
-  const std::vector<std::pair<GraphBuilder, Trial>> trials{
+  const std::vector<std::pair<GraphMaker, Trial>> trials{
       {graphs::convolution, {1, {kFloat, kRelaxed}, "tensor"}},
       {graphs::deep_layer, {1, {kUInt8}, "splits"}},
       {graphs::block, {1, {kInt8}, "band"}},

@@ -148,8 +148,8 @@ class GpuBackend final : public DeviceBackend {
 std::shared_ptr<const Backend> make_tuned_backend(std::shared_ptr<const Driver> driver,
                                                   const BackendSettings& settings) {
   // A CPU's OpenCL is slow whichever kernel it runs, and slow to compile each.
-  const std::size_t candidates = driver->abilities().is_gpu ? 8 : 1;
-  return make_backend(std::move(driver), settings, {candidates});
+  const int candidates = driver->abilities().is_gpu ? std::clamp(usable_cores(), 4, 8) : 1;
+  return make_backend(std::move(driver), settings, {static_cast<std::size_t>(candidates)});
 }
 
 }  // namespace

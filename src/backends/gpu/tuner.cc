@@ -53,8 +53,7 @@ Recipe Tuner::choose(const Contest& contest) {
   if (tuning_.candidates == 1 || !contest.is_worth_timing) return contest.make(0);
 
   const std::scoped_lock lock(mutex_);
-  const std::string key =
-      fmt::format("{}\n{} of {}", driver_.identity(), tuning_.candidates, contest.key);
+  const std::string key = driver_.identity() + "\n" + contest.key;
   std::string& winner = winners_[contest.key];
   if (winner.empty()) winner = cache_.load(kTuningKind, key).value_or("");
   if (const auto known = std::ranges::find(contest.names, winner); known != contest.names.end()) {
