@@ -25,6 +25,12 @@ TEST_P(Gpu, BlocksInTwoLaunches) {
   check({1, {kRelaxed, kInt8, kFloat, kUInt8}, "splits"}, graphs::block);
 }
 
+TEST_P(Gpu, ALayerOfOneRowAndHardlyAnyDepth) {
+  check({1, {kInt8, kFloat}, "scalar"}, [](RandomGraph& g) {
+    return std::vector{g.dense(g.any_input({1, g.between(1, 3)}), 20001)};
+  });
+}
+
 TEST_P(Gpu, ProductsOfComputedMatrices) { check({2}, graphs::matrices); }
 TEST_P(Gpu, UnusualLayers) { check({3}, graphs::unusual_layer); }
 TEST_P(Gpu, Depthwise) { check({2}, graphs::depthwise); }

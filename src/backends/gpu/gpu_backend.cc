@@ -145,11 +145,17 @@ class GpuBackend final : public DeviceBackend {
   mutable Tuner tuner_;
 };
 
+std::size_t candidates_for(const Abilities& abilities) {
+  // A CPU's OpenCL is slow whichever kernel it runs, and slow to compile each.
+  if (!abilities.is_gpu) return 1;
+  // OpenCL drivers compile one kernel at a time.
+  return abilities.language == Language::kCuda ? std::clamp(usable_cores(), 4, 8) : 4;
+}
+
 std::shared_ptr<const Backend> make_tuned_backend(std::shared_ptr<const Driver> driver,
                                                   const BackendSettings& settings) {
-  // A CPU's OpenCL is slow whichever kernel it runs, and slow to compile each.
-  const int candidates = driver->abilities().is_gpu ? std::clamp(usable_cores(), 4, 8) : 1;
-  return make_backend(std::move(driver), settings, {static_cast<std::size_t>(candidates)});
+  const Tuning tuning{candidates_for(driver->abilities())};
+  return make_backend(std::move(driver), settings, tuning);
 }
 
 }  // namespace

@@ -79,7 +79,10 @@ class TilingSearch {
 
   void vary_depth(Tiling tiling) {
     const Index all_turns = ceil_div(product_.depth, tiling.turn_depth(product_));
-    for (tiling.slices = 1; tiling.slices <= std::min<Index>(all_turns, 64); tiling.slices *= 2) {
+    // Even idle slices give a thread to each column that has to be finished.
+    const Index most_slices =
+        std::clamp<Index>(all_turns, tiling.on_tensor_cores ? 1 : 4 / product_.width(), 64);
+    for (tiling.slices = 1; tiling.slices <= most_slices; tiling.slices *= 2) {
       const Index threads = tiling.threads();
       if (threads > abilities_.most_threads) break;
       if (threads % (tiling.tile_columns / product_.width()) != 0) continue;
