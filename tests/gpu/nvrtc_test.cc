@@ -77,36 +77,35 @@ TEST_P(Nvrtc, CompilesEveryTemplate) {
     GTEST_SKIP() << error.what();
   }
   const auto driver = std::make_shared<CompilingDriver>(*nvrtc, GetParam());
-  const std::vector<std::pair<GraphMaker, Trial>> trials{
-      {graphs::convolution, {1, {kFloat, kRelaxed}, "tensor"}},
-      {graphs::deep_layer, {1, {kUInt8}, "splits"}},
-      {graphs::block, {1, {kInt8}, "band"}},
-      {graphs::matrices, {1, {kFloat}, "scalar"}},
-      {graphs::unusual_layer, {1, {kInt8}}},
-      {graphs::depthwise, {1, {kRelaxed}}},
-      {graphs::pool_or_resize, {3, {kInt8}}},
-      {graphs::along_lines, {2, {kFloat}}},
-      {graphs::elementwise, {1, {kFloat}}},
-      {graphs::conversions, {1, {kInt8}}},
-      {graphs::integers, {1, {kFloat}}},
-      {graphs::copy, {1, {kInt8}}}};
   std::mt19937 random(seed());
-  for (const auto& [build, trial] : trials) {
-    for (int i = 0; i < scaled_cases(trial.cases); ++i) {
-      for (const auto [dtype, relaxed] : trial.precisions) {
-        RandomGraph graph(random, dtype);
-        const std::vector<core::ValueId> outputs = build(graph);
-        ASSERT_NO_THROW(
-            plan(graph.model(outputs), random_backend(driver, relaxed, trial.favoured, random)));
-      }
-    }
-  }
-  const std::filesystem::path folder = NEURUN_KERNEL_LIBRARY;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+  const auto was_compiled = [&](const std::filesystem::path& file) {
     std::string heading;
-    std::getline(std::ifstream(entry.path()), heading);
-    EXPECT_TRUE(entry.path().stem() == "prelude_opencl" ||
-                driver->sources().find(heading) != std::string::npos)
+    std::getline(std::ifstream(NEURUN_KERNEL_LIBRARY / file), heading);
+    return !heading.empty() && driver->sources().find(heading) != std::string::npos;
+  };
+  // Tries graphs of a kind until one has needed the file.
+  const auto compile = [&](const char* file, const GraphMaker& make, Precision precision,
+                           const std::string& favoured = {}) {
+    for (int i = 0; i < 30 && (i < scaled_cases(1) || !was_compiled(file)); ++i) {
+      RandomGraph graph(random, precision.dtype);
+      const std::vector<core::ValueId> outputs = make(graph);
+      plan(graph.model(outputs), random_backend(driver, precision.relaxed, favoured, random));
+    }
+  };
+  compile("product_tensor.cl", graphs::convolution, kRelaxed, "tensor");
+  compile("product.cl", graphs::convolution, kFloat, "tensor");
+  compile("product_splits.cl", graphs::deep_layer, kUInt8, "splits");
+  compile("product_block.cl", graphs::block, kInt8, "band");
+  compile("product_scalar.cl", graphs::matrices, kFloat, "scalar");
+  compile("direct.cl", graphs::unusual_layer, kInt8);
+  compile("depthwise.cl", graphs::depthwise, kRelaxed);
+  compile("pool.cl", graphs::pool_or_resize, kInt8);
+  compile("bilinear.cl", graphs::pool_or_resize, kInt8);
+  compile("lines.cl", graphs::along_lines, kFloat);
+  compile("functions.cl", graphs::integers, kFloat);
+  compile("map.cl", graphs::copy, kInt8);
+  for (const auto& entry : std::filesystem::directory_iterator(NEURUN_KERNEL_LIBRARY)) {
+    EXPECT_TRUE(entry.path().stem() == "prelude_opencl" || was_compiled(entry.path().filename()))
         << entry.path() << " was never compiled";
   }
 }
