@@ -39,7 +39,7 @@ core::CompileSettings Gpu::settings() const {
   return {.placement = {{core::gpu::make_backend(driver, {}, {})}}};
 }
 
-std::string Gpu::check(const Trial& trial, const GraphMaker& build) const {
+void Gpu::check(const Trial& trial, const GraphMaker& build) const {
   std::mt19937 random(seed());
   std::string kernels;
   for (int i = 0; i < scaled_cases(trial.cases) && !HasFailure(); ++i) {
@@ -63,7 +63,7 @@ std::string Gpu::check(const Trial& trial, const GraphMaker& build) const {
           << ours.kernels;
     }
   }
-  return kernels;
+  EXPECT_NE(kernels.find(trial.expected), std::string::npos) << trial.expected << " never ran";
 }
 
 std::shared_ptr<const core::Backend> random_backend(std::shared_ptr<const core::gpu::Driver> driver,

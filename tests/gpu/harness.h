@@ -31,6 +31,8 @@ struct Trial {
   std::vector<Precision> precisions{kFloat, kUInt8, kRelaxed, kInt8};
   /// Each tiled layer gets a random kernel, one with this in its name if there is any.
   std::string favoured{};
+  /// Some kernel of some case must have this in its name.
+  std::string expected{};
 };
 
 /// Runs each test on "opencl" and on "cuda", with the device of NEURUN_DEVICE. One that this
@@ -40,8 +42,8 @@ class Gpu : public testing::TestWithParam<std::string> {
   void SetUp() override;
 
   /// With no fallback. Integer results must be those of the unoptimised reference backend, and
-  /// floats close to them. Returns the names of the kernels that ran.
-  std::string check(const Trial& trial, const GraphMaker& build) const;
+  /// floats close to them.
+  void check(const Trial& trial, const GraphMaker& build) const;
 
   /// Its layers get the first of their kernels.
   [[nodiscard]] core::CompileSettings settings() const;

@@ -1,24 +1,19 @@
 // PoCL takes most of a second to compile a kernel, so these run few cases unless told otherwise.
 
-#include <gmock/gmock.h>
-
 #include "gpu/graphs.h"
 #include "gpu/harness.h"
 
 namespace neurun::test {
 namespace {
 
-using testing::HasSubstr;
-
-TEST_P(Gpu, Convolutions) { EXPECT_THAT(check({4}, graphs::convolution), HasSubstr("/")); }
+TEST_P(Gpu, Convolutions) { check({.cases = 4, .expected = "/"}, graphs::convolution); }
 
 TEST_P(Gpu, LayersSplitAlongTheirDepth) {
-  EXPECT_THAT(check({.cases = 2, .favoured = "splits"}, graphs::deep_layer), HasSubstr("splits"));
+  check({.cases = 2, .favoured = "splits", .expected = "splits"}, graphs::deep_layer);
 }
 
 TEST_P(Gpu, FusedBlocks) {
-  EXPECT_THAT(check({2, {kInt8, kFloat, kUInt8, kRelaxed}, "band"}, graphs::block),
-              HasSubstr("band"));
+  check({2, {kInt8, kFloat, kUInt8, kRelaxed}, "band", "band"}, graphs::block);
 }
 
 TEST_P(Gpu, BlocksInTwoLaunches) {
@@ -36,7 +31,7 @@ TEST_P(Gpu, UnusualLayers) { check({3}, graphs::unusual_layer); }
 TEST_P(Gpu, Depthwise) { check({2}, graphs::depthwise); }
 TEST_P(Gpu, PoolsAndResizing) { check({4}, graphs::pool_or_resize); }
 TEST_P(Gpu, OperationsAlongLines) { check({5}, graphs::along_lines); }
-TEST_P(Gpu, ElementwiseChains) { EXPECT_THAT(check({4}, graphs::elementwise), HasSubstr("+")); }
+TEST_P(Gpu, ElementwiseChains) { check({.cases = 4, .expected = "+"}, graphs::elementwise); }
 TEST_P(Gpu, Conversions) { check({1, {kUInt8, kInt8}}, graphs::conversions); }
 TEST_P(Gpu, Integers) { check({2, {kFloat}}, graphs::integers); }
 TEST_P(Gpu, Copies) { check({6}, graphs::copy); }

@@ -13,6 +13,7 @@
 
 namespace neurun::core::gpu::opencl {
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define NEURUN_OPENCL(name) decltype(cl##name)* name = library.get<decltype(cl##name)>("cl" #name)
 
 struct Api {

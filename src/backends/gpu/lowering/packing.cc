@@ -9,12 +9,15 @@
 namespace neurun::core::gpu {
 namespace {
 
+/// Halves count as the floats that they become.
+Index per_word(Index element_size) { return element_size == 1 ? 4 : 1; }
+
 /// The orders of library/product_scalar.cl and library/product_tensor.cl.
 struct PackedOrder {
   PackedOrder(const Layer& layer, Index element_size, bool for_tensor_cores)
       : in_panels(for_tensor_cores),
         depth(layer.depth * layer.window.taps()),
-        run(in_panels ? kVectorBytes / element_size : (element_size == 1 ? 4 : 1)),
+        run(in_panels ? kVectorBytes / element_size : per_word(element_size)),
         runs(round_up(ceil_div(depth, run), 4)),
         columns(round_up<Index>(layer.channels, in_panels ? 8 : 4)) {}
 
