@@ -111,7 +111,7 @@ class Chain {
       }
     }
     // A tensor that stays in the cache anyway is not worth the smaller tiles.
-    if (graph_.type(result()).bytes() < l2_cache_bytes() / 4) return false;
+    if (graph_.type(result()).bytes() < l2_cache_bytes() * 3 / 8) return false;
     add_layer(next);
     return true;
   }

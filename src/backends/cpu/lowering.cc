@@ -40,7 +40,7 @@ Index Lowering::pitch(ValueId id) const {
 
 Index Lowering::threads_for(double cycles) const {
   // Below this, handing work to another core and its cache costs more than it saves.
-  constexpr double kLeastCyclesPerThread = 12'000;
+  constexpr double kLeastCyclesPerThread = 6'000;
   return static_cast<Index>(std::clamp<double>(cycles / kLeastCyclesPerThread, 1, request.threads));
 }
 

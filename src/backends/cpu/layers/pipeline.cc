@@ -105,7 +105,7 @@ class Pipeline final : public Kernel {
   }
 
   [[nodiscard]] Index largest_tile() const {
-    const double budget = 0.45 * static_cast<double>(l2_cache_bytes());
+    const double budget = 0.4 * static_cast<double>(l2_cache_bytes());
     const Index granule_pixels = last().traits().row_granule * last().layer().out.width;
     Index fits = std::min(ceil_div(last().traits().least_pixels, granule_pixels), granules_);
     for (Index too_many = granules_ + 1; too_many - fits > 1;) {
@@ -115,17 +115,24 @@ class Pipeline final : public Kernel {
     return fits;
   }
 
-  /// Threads take images, then channels where the weights outweigh the input, then bands of rows.
+  /// A thread that keeps to its rows finds its input in its own cache, but reads all the weights.
+  [[nodiscard]] bool weights_dominate(Index threads) const {
+    const Layer& layer = last().layer();
+    const Index image_bytes =
+        layer.in.pixels() * layer.in.pixel_size() + layer.out.pixels() * layer.out.pixel_size();
+    const bool is_starved = 2 * layer.out.pixels() < threads * last().traits().least_pixels;
+    return last().traits().weight_bytes > (is_starved ? 1 : 6) * image_bytes;
+  }
+
+  /// Threads take images, then channels where the weights dominate, then bands of rows.
   void divide_among_threads(Index threads) {
     batch_parts_ = batches() % threads == 0 || batches() >= 4 * threads ? threads : 1;
     const Index wanted = threads / batch_parts_;
     if (links_.size() == 1) {
-      const Image& in = last().layer().in;
-      const bool weights_dominate = last().traits().weight_bytes > in.pixels() * in.pixel_size();
       const Index units = std::ssize(last().traits().units);
       const bool is_even = units % wanted == 0 || units >= 4 * wanted;
-      channel_parts_ =
-          std::min(weights_dominate && is_even ? wanted : ceil_div(wanted, granules_), units);
+      channel_parts_ = std::min(
+          weights_dominate(wanted) && is_even ? wanted : ceil_div(wanted, granules_), units);
     }
     bands_ = std::min(ceil_div(wanted, channel_parts_), granules_);
     const Index tiles_per_band = ceil_div(ceil_div(granules_, bands_), largest_tile());

@@ -55,7 +55,7 @@ HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
         pause = lesser(at + kStepsPerFetch * kStepSize, end);
         for (tiles.owed += ((pause - at) >> 2) * tiles.prefetch_step; tiles.owed > 0;
              tiles.owed -= 64) {
-          __builtin_prefetch(tiles.prefetch);
+          __builtin_prefetch(tiles.prefetch, 0, 2);
           tiles.prefetch += 64;
         }
       }
