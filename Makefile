@@ -5,12 +5,14 @@ BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfarmhash-dev libflatbuff
                   opencl-c-headers zlib1g-dev
 TEST_PACKAGES := libgmock-dev libgtest-dev libzip-dev pkgconf pocl-opencl-icd python3-dev \
                  python3-venv qemu-user
+ARM_LIBRARIES := libfarmhash-dev libfmt-dev libfmt9 libgmock-dev libgtest-dev libminizip-dev \
+                 libstb-dev libzip-dev libzip4 zlib1g-dev
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 
 .NOTPARALLEL:
-.PHONY: all demo test packages venv clean
+.PHONY: all demo test test-arm packages venv clean
 
 # The libraries in build/lib and the program in build/bin.
 all: packages
@@ -25,6 +27,14 @@ test: packages venv
 	cmake --preset release $(CMAKE_ARGS)
 	cmake --build build --parallel $(JOBS) --target all tests
 	.venv/bin/python tests/run.py build --parallel $(JOBS)
+
+# The cpu backend against the reference, on emulated Arm CPUs with and without dot products.
+test-arm: packages venv
+	@cmake/install-packages g++-aarch64-linux-gnu
+	cmake/fetch-arm-libraries build-arm/libraries $(ARM_LIBRARIES)
+	cmake --preset arm
+	cmake --build build-arm --parallel $(JOBS) --target cpu_test
+	.venv/bin/python tests/run.py build-arm --parallel $(JOBS) --tests-regex '^(cpu_on_|simd_)'
 
 packages:
 	@cmake/install-packages $(BUILD_PACKAGES)

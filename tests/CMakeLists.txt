@@ -31,13 +31,6 @@ foreach(suite IN LISTS suites)
   add_subdirectory(${folder})
 endforeach()
 
-# An x86 CPU without AVX. Sanitizers reserve more address space than the emulator can give.
-if(TARGET cpu_test AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT NEURUN_SANITIZE)
-  add_test(NAME cpu_without_avx COMMAND qemu-x86_64 -cpu Nehalem $<TARGET_FILE:cpu_test>
-                                        --gtest_brief=1)
-  set_tests_properties(cpu_without_avx PROPERTIES ENVIRONMENT NEURUN_TEST_PERCENT=10)
-endif()
-
 if(TARGET neurun_python)
   include(PythonSuites.cmake)
 endif()

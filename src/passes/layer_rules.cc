@@ -1,12 +1,14 @@
-// Products with constants and transposed convolutions, as the layers that backends tune.
+// Matrix products and transposed convolutions, in the forms that backends tune.
 #include <algorithm>
 #include <cstring>
 
 #include "base/error.h"
 #include "base/rounding.h"
+#include "ops/binary.h"
 #include "ops/matmul.h"
 #include "ops/slice.h"
 #include "ops/transpose_conv.h"
+#include "ops/unary.h"
 #include "passes/rewriter.h"
 
 namespace neurun::core {
@@ -176,9 +178,36 @@ bool make_dense(Rewriter& rewriter, const Node& node, const ops::BatchMatMul& ma
   return true;
 }
 
+/// Weights that are computed, or passed into a branch, cannot be packed in advance.
+bool make_product(Rewriter& rewriter, const Node& node, const ops::FullyConnected& dense) {
+  const auto is_float32 = [&](ValueId id) {
+    return id == kOmitted || rewriter.type(id).dtype == DType::kFloat32;
+  };
+  if (rewriter.graph().value(node.inputs[1]).constant || !is_float32(node.outputs[0]) ||
+      !std::ranges::all_of(node.inputs, is_float32)) {
+    return false;
+  }
+  const TensorType out = rewriter.type(node.outputs[0]);
+  const Shape weights = rewriter.type(node.inputs[1]).shape;
+  const ValueId rows =
+      rewriter.reshape(node.inputs[0], {out.shape.elements() / weights[0], weights[1]});
+  ValueId result =
+      rewriter.emit(ops::BatchMatMul{.transpose_b = true}, {rows, node.inputs[1]}, out);
+  if (node.inputs.size() > 2 && node.inputs[2] != kOmitted) {
+    result = rewriter.emit(ops::Binary{ops::BinaryKind::kAdd, dense.clamp},
+                           {result, rewriter.reshape(node.inputs[2], {weights[0]})}, out);
+  } else if (!dense.clamp.is_none()) {
+    result = rewriter.emit(ops::Unary{ops::UnaryKind::kClamp, dense.clamp}, {result}, out);
+  }
+  rewriter.reshape(result, out.shape);
+  return true;
+}
+
 }  // namespace
 
 bool rewrite_as_layer(Rewriter& rewriter, const Node& node) {
+  if (const auto* dense = node.op.as<ops::FullyConnected>())
+    return make_product(rewriter, node, *dense);
   if (const auto* matmul = node.op.as<ops::BatchMatMul>())
     return make_dense(rewriter, node, *matmul);
   const auto* conv = node.op.as<ops::TransposeConv2D>();

@@ -59,8 +59,10 @@ class SegmentCutter {
   /// The outputs of shape arithmetic and the like; nothing for a node that has to run.
   [[nodiscard]] std::vector<SharedBytes> fold(const Node& node, std::span<const KnownInput> inputs,
                                               std::span<const TensorType> outputs) const {
-    constexpr std::size_t kLargestFolded = std::size_t{64} << 10U;
-    const auto is_small = [](const TensorType& type) { return type.bytes() <= kLargestFolded; };
+    // Tables of indexes, such as those that cut a signal into frames, may be larger.
+    const auto is_small = [](const TensorType& type) {
+      return type.bytes() <= (type.dtype == DType::kInt32 ? std::size_t{4} << 20U : 64U << 10U);
+    };
     if (!folding_budget_ || !can_evaluate(node, inputs) ||
         !std::ranges::all_of(outputs, is_small)) {
       return {};

@@ -107,6 +107,17 @@ TEST(CpuLayers, FullyConnected) {
   });
 }
 
+TEST(CpuLayers, FullyConnectedWithComputedWeights) {
+  check_against_reference({30, {"matmul"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const int depth = g.channels();
+    const int outputs = g.channels();
+    return std::vector{
+        g.add(ops::FullyConnected{g.chance(50), g.clamp()},
+              {g.any_input({g.between(1, 2), g.between(1, 4), depth}),
+               g.any_input({outputs, depth}), g.chance(70) ? g.any_input({outputs}) : kOmitted})};
+  });
+}
+
 TEST(CpuLayers, HybridAndInt16) {
   check_against_reference(
       {80, {"hybrid conv 1x1", "int16 conv"}, {DType::kInt8}}, [](RandomGraph& g) {

@@ -13,6 +13,7 @@
 #include "backends/cpu/matmul/matmul_kernel.h"
 #include "backends/cpu/recurrent/lstm_kernel.h"
 #include "backends/cpu/row_kernels.h"
+#include "backends/cpu/spectrum_kernels.h"
 #include "ops/compare.h"
 #include "ops/gather.h"
 #include "ops/matmul.h"
@@ -39,6 +40,7 @@ constexpr std::array kLoneFamilies{
                make_copy},
     LoneFamily{is_row_operation, row_refusal, make_row_kernel},
     LoneFamily{is_one_of<ops::BatchMatMul>, matmul_refusal, make_matmul_kernel},
+    LoneFamily{is_spectrum_operation, spectrum_refusal, make_spectrum_kernel},
     LoneFamily{is_one_of<ops::Gather>, gather_refusal, make_gather_kernel},
     LoneFamily{is_one_of<ops::Compare, ops::Select>, choice_refusal, make_choice_kernel},
     LoneFamily{is_one_of<ops::Lstm>, lstm_refusal, make_lstm_kernel}};

@@ -28,6 +28,10 @@ class GatherKernel final : public Kernel {
         return copy_chosen<1>(context);
       case 4:
         return copy_chosen<4>(context);
+      case 8:
+        return copy_chosen<8>(context);
+      case 32:
+        return copy_chosen<32>(context);
       case 64:
         return copy_chosen<64>(context);
       default:

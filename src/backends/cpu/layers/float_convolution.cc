@@ -48,7 +48,9 @@ class FloatConvolution final : public Stage {
         fmt::format("float {} {} {} {} {} {}", kernels_.isa, is_bfloat_, groups_, columns_, steps_,
                     is_narrow_ ? patches_.run() : 0),
         total_vectors(panels_) * vector_size_, [&](std::byte* packed) {
-          is_narrow_ ? pack_narrow(source, packed) : pack_panels(lowering, source, packed);
+          is_narrow_ ? pack_narrow_runs(kernels_, source, given.channels * patches_.segments(),
+                                        patches_.run(), packed)
+                     : pack_panels(lowering, source, packed);
         });
     const auto weight_bytes = static_cast<Index>(weights_->size());
     edit_traits() = {
@@ -107,18 +109,6 @@ class FloatConvolution final : public Stage {
       if (is_bfloat_) kernels_.bfloat.convert(columns, panel.width * 2 * steps_, 0, rounded.data());
       pack_float_columns(kernels_, panel.alone(), is_bfloat_ ? rounded.data() : columns,
                          column_size, steps_, packed + panel.vectors_before * vector_size_);
-    }
-  }
-
-  void pack_narrow(const std::byte* source, std::byte* packed) const {
-    const Index run = patches_.run();
-    const Index whole = (run - 1) / kernels_.lanes * kernels_.lanes;
-    const auto* from = reinterpret_cast<const float*>(source);
-    auto* to = reinterpret_cast<float*>(packed);
-    for (Index i = 0; i < groups_ * columns_ * patches_.segments(); ++i, from += run) {
-      to = std::copy_n(from, whole, to);
-      to = std::fill_n(to, whole + kernels_.lanes - run, 0.0F);
-      to = std::copy(from + whole, from + run, to);
     }
   }
 

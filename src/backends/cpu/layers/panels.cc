@@ -47,6 +47,18 @@ std::string identify_rest(std::span<const Value* const> tensors) {
   return text;
 }
 
+void pack_narrow_runs(const simd::Kernels& kernels, const std::byte* runs, Index count, Index run,
+                      std::byte* packed) {
+  const Index whole = (run - 1) / kernels.lanes * kernels.lanes;
+  const auto* from = reinterpret_cast<const float*>(runs);
+  auto* to = reinterpret_cast<float*>(packed);
+  for (Index i = 0; i < count; ++i, from += run) {
+    to = std::copy_n(from, whole, to);
+    to = std::fill_n(to, whole + kernels.lanes - run, 0.0F);
+    to = std::copy(from + whole, from + run, to);
+  }
+}
+
 void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,
                         Index stride, Index depth, std::byte* packed) {
   const Index vector_size = kernels.lanes * Index{sizeof(float)};

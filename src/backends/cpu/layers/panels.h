@@ -44,6 +44,10 @@ const std::byte* upcoming_weights(const Buffer& packed, std::span<const Panel> p
 /// For the recipe of weights that are packed from several constants, and stored under the first.
 std::string identify_rest(std::span<const Value* const> tensors);
 
+/// Packs `count` dense runs of floats as the weights of Kernels::narrow_gemm.
+void pack_narrow_runs(const simd::Kernels& kernels, const std::byte* runs, Index count, Index run,
+                      std::byte* packed);
+
 /// Packs one panel from floats that lie column by column, `depth` of them `stride` bytes apart.
 void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,
                         Index stride, Index depth, std::byte* packed);

@@ -93,11 +93,11 @@ class MatMulKernel final : public Kernel {
         shared);
     const Index matrix = matrix_index(m_.b.shape, m_.out.shape, batch);
     for (const Panel& panel : panels) {
-      if (!packed_)
-        product_->pack(panel, context.addresses[1] + matrix * right_size(), scratch,
-                       scratch + panel_size_);
-      product_->multiply(left, panel,
-                         packed_ ? packed_->data() + packed_offset(matrix, panel) : scratch,
+      const std::byte* packed =
+          packed_ ? packed_->data() + packed_offset(matrix, panel)
+                  : product_->pack(panel, context.addresses[1] + matrix * right_size(), scratch,
+                                   scratch + panel_size_);
+      product_->multiply(left, panel, packed,
                          context.addresses[2] + batch * m_.rows * m_.columns * size, shared);
     }
   }

@@ -27,12 +27,12 @@ class FloatProduct final : public MatrixProduct {
     return scratch;
   }
 
-  void pack(const Panel& panel, const std::byte* right, std::byte* packed,
-            std::byte* /*spare*/) const override {
+  const std::byte* pack(const Panel& panel, const std::byte* right, std::byte* packed,
+                        std::byte* /*spare*/) const override {
     const Index lanes = m_.kernels.lanes;
     if (m_.op.transpose_b) {
       pack_float_columns(m_.kernels, panel, right, m_.depth * kStepBytes, m_.depth, packed);
-      return;
+      return packed;
     }
     if (panel.width < lanes) std::fill_n(packed, m_.vector_size(), std::byte{0});
     for (Index vector = 0; vector < panel.vectors; ++vector) {
@@ -40,6 +40,7 @@ class FloatProduct final : public MatrixProduct {
                 {packed + vector * lanes * kStepBytes, panel.vectors * lanes * kStepBytes},
                 m_.depth, std::min(lanes, panel.width) * kStepBytes);
     }
+    return packed;
   }
 
   void multiply(const std::byte* left, const Panel& panel, const std::byte* packed,
@@ -54,6 +55,47 @@ class FloatProduct final : public MatrixProduct {
 
  private:
   const MatrixSizes& m_;
+};
+
+/// Too few rows to pay for packing the columns, so those are read in place, as dot products.
+class DotProducts final : public MatrixProduct {
+ public:
+  explicit DotProducts(const MatrixSizes& sizes)
+      : m_(sizes), padded_(round_up(m_.depth, m_.kernels.lanes)) {}
+
+  static bool suit(const MatrixSizes& m) {
+    return m.rows <= 4 && m.op.transpose_b && !m.op.transpose_a && !m.is_right_constant &&
+           m.depth >= m.kernels.lanes;
+  }
+
+  [[nodiscard]] Index scratch_bytes() const override { return m_.rows * padded_ * kStepBytes; }
+
+  const std::byte* prepare_left(const std::byte* left, std::byte* scratch) const override {
+    pack_narrow_runs(m_.kernels, left, m_.rows, m_.depth, scratch);
+    return scratch;
+  }
+
+  const std::byte* pack(const Panel& panel, const std::byte* right, std::byte* /*packed*/,
+                        std::byte* /*spare*/) const override {
+    return right + panel.first * m_.depth * kStepBytes;
+  }
+
+  void multiply(const std::byte* left, const Panel& panel, const std::byte* packed,
+                std::byte* product, std::byte* /*scratch*/) const override {
+    for (Index row = 0; row < m_.rows; ++row) {
+      m_.kernels.narrow_gemm(
+          {.rows = plain_rows(packed, panel.width, m_.depth * kStepBytes, m_.depth),
+           .panel = {left + row * padded_ * kStepBytes, 1, nullptr},
+           .bias = nullptr,
+           .out = product + (row * m_.columns + panel.first) * kStepBytes,
+           .out_stride = kStepBytes,
+           .finish = kNoClamp});
+    }
+  }
+
+ private:
+  const MatrixSizes& m_;
+  Index padded_;
 };
 
 /// On both operands less their zero points, as int16. The scratch holds the left lines, then sums.
@@ -74,11 +116,12 @@ class ShortProduct : public MatrixProduct {
     return scratch;
   }
 
-  void pack(const Panel& panel, const std::byte* right, std::byte* packed,
-            std::byte* spare) const override {
+  const std::byte* pack(const Panel& panel, const std::byte* right, std::byte* packed,
+                        std::byte* spare) const override {
     centre_lines(m.b, right, m.op.transpose_b ? 0 : m.columns,
                  {panel.first, panel.first + panel.width}, spare);
     pack_float_columns(m.kernels, panel.alone(), spare, m.steps * kStepBytes, m.steps, packed);
+    return packed;
   }
 
  protected:
@@ -211,10 +254,13 @@ MatrixSizes::MatrixSizes(const Lowering& lowering, const Node& node)
       rows(out.shape[out.shape.rank() - 2]),
       columns(out.shape.last()),
       depth(a.shape[a.shape.rank() - (op.transpose_a ? 2 : 1)]),
+      is_right_constant(constant_input(lowering.graph(), node, 1) != nullptr),
       steps(out.is_quantized() ? ceil_div(depth, 2) : depth),
       kernels(lowering.kernels.for_products(columns)) {}
 
 std::unique_ptr<const MatrixProduct> make_matrix_product(const MatrixSizes& sizes) {
+  if (!sizes.out.is_quantized() && DotProducts::suit(sizes))
+    return std::make_unique<DotProducts>(sizes);
   if (!sizes.out.is_quantized()) return std::make_unique<FloatProduct>(sizes);
   if (sizes.out.dtype == DType::kInt16) return std::make_unique<Int16Product>(sizes);
   return std::make_unique<ByteProduct>(sizes);

@@ -19,6 +19,7 @@ struct MatrixSizes {
   Index rows;
   Index columns;
   Index depth;
+  bool is_right_constant;
   /// 4-byte steps along a row, as the loops read it.
   Index steps;
   const simd::Kernels& kernels;
@@ -39,9 +40,10 @@ class MatrixProduct {
   [[nodiscard]] virtual Index scratch_bytes() const = 0;
   /// The left matrix as multiply() takes it: itself, or a copy in the scratch.
   virtual const std::byte* prepare_left(const std::byte* left, std::byte* scratch) const = 0;
-  /// `spare` is as large as the widest panel.
-  virtual void pack(const Panel& panel, const std::byte* right, std::byte* packed,
-                    std::byte* spare) const = 0;
+  /// The panel as multiply() takes it, which for a constant is in `packed`. `spare` is as large as
+  /// the widest.
+  virtual const std::byte* pack(const Panel& panel, const std::byte* right, std::byte* packed,
+                                std::byte* spare) const = 0;
   /// `product` is the start of the whole result.
   virtual void multiply(const std::byte* left, const Panel& panel, const std::byte* packed,
                         std::byte* product, std::byte* scratch) const = 0;

@@ -25,8 +25,9 @@ function(neurun_isa name sources)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  neurun_isa(baseline "${all_loops}")
-  neurun_isa(neondot "${dot_loops}" -march=armv8.2-a+dotprod)
+  # Highway 1.0.3 asks for crypto in all its functions. No loop uses it, so none needs it to run.
+  neurun_isa(baseline "${all_loops}" -march=armv8-a+crypto)
+  neurun_isa(neondot "${dot_loops}" -march=armv8.2-a+dotprod+crypto)
 else()
   set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mtune=haswell)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)

@@ -372,6 +372,18 @@ struct ResizeLoops {
   void (*blend_rows_8_bit)(const Blend& blend, float scale, const Finish& finish);
 };
 
+/// Fourier transforms of half as many real signals as a vector has floats, one in each lane. They
+/// are computed in double precision, since a spectrum's weakest bins are what its logarithm shows.
+struct FourierBlock {
+  const float* samples;  ///< [2 * half][lane].
+  Index half;
+  const double* roots;  ///< The real and imaginary part of exp(-pi i k / half), for k up to half.
+  /// Each index below `half` with its bits reversed.
+  const std::int32_t* reversed;
+  double* work;  ///< As many as the samples.
+  float* bins;   ///< [half + 1][real, imaginary][lane]. May be `samples`.
+};
+
 struct Kernels {
   Isa isa;
   Index lanes;  ///< Floats in a vector.
@@ -411,6 +423,7 @@ struct Kernels {
   RowLoops row;
   ResizeLoops resize;
   LstmLoops lstm;
+  void (*fourier)(const FourierBlock& block);
 
   /// out[c][r] = in[r][c], for any number of 4-byte elements.
   void (*transpose)(const std::byte* in, Index in_stride, Index rows, Index columns, std::byte* out,

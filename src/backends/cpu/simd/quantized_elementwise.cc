@@ -55,9 +55,6 @@ HWY_INLINE Floats steps_of_product(Floats a, Floats b, const ElementwiseParams& 
   return a * b * splat(params.a.scale);
 }
 
-constexpr hn::ScalableTag<double> kF64;
-using Doubles = hn::Vec<decltype(kF64)>;
-
 template <Doubles (*kFunction)(Doubles, Doubles)>
 HWY_NOINLINE Floats steps_by_real_value(Floats a, Floats b, const ElementwiseParams& params) {
   a = a * splat(params.a.scale);

@@ -21,6 +21,8 @@ inline constexpr hn::ScalableTag<float> kF32;
 inline constexpr hn::ScalableTag<std::int32_t> kI32;
 inline constexpr hn::ScalableTag<std::int16_t> kI16;
 inline constexpr hn::ScalableTag<std::uint8_t> kU8;
+inline constexpr hn::ScalableTag<double> kF64;
+using Doubles = hn::Vec<decltype(kF64)>;
 using Floats = hn::Vec<decltype(kF32)>;
 using Ints = hn::Vec<decltype(kI32)>;
 using Shorts = hn::Vec<decltype(kI16)>;

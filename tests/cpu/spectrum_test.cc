@@ -1,0 +1,29 @@
+#include "ops/audio/spectrum.h"
+
+#include <gtest/gtest.h>
+
+#include "cpu/differential.h"
+#include "ops/complex.h"
+#include "ops/convert.h"
+
+namespace neurun::test {
+namespace {
+
+using namespace core;  // NOLINT(google-build-using-namespace)
+
+TEST(CpuSpectrum, TransformsRowsThatAreCutOrPadded) {
+  check_against_reference({40, {"fft", "magnitude"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    using enum ops::ComplexPartKind;
+    const int length = 1 << g.between(1, 10);
+    const ValueId x = g.any_input(
+        {g.between(1, 20), g.between(1, 2), g.chance(50) ? length : g.between(1, 2 * length)});
+    const ValueId bins =
+        g.add(ops::Rfft2D{}, {x, g.integers({1, length})}, TensorType{DType::kComplex64});
+    return std::vector{g.add(ops::Cast{}, {bins}, floats({})),
+                       g.add(ops::ComplexPart{kImaginary}, {bins}, floats({})),
+                       g.add(ops::ComplexPart{kMagnitude}, {bins}, floats({}))};
+  });
+}
+
+}  // namespace
+}  // namespace neurun::test
