@@ -22,8 +22,8 @@ TEST(CpuBFloat, IsAsAccurateAsItsOperands) {
   std::mt19937 random(seed());
   for (int i = 0; i < scaled_cases(40); ++i) {
     RandomGraph g(random, DType::kFloat32);
-    const ValueId x =
-        g.any_input({g.between(1, 2), g.between(3, 9), g.between(3, 9), 2 * g.between(1, 7)});
+    const ValueId x = g.any_input(
+        {g.between(1, 2), g.between(3, 9), g.between(3, 9), std::int64_t{2} * g.between(1, 7)});
     const int side = g.between(1, 3);
     const ValueId y = g.conv(x, g.between(16, 90), side, side, g.window(x, side, side));
     const Model model = g.model({y});

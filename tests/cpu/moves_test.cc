@@ -42,8 +42,9 @@ TEST(CpuMoves, BatchBlocksAndShuffles) {
     const int height = g.between(1, 3);
     const int width = g.between(1, 3);
     const int groups = g.between(1, 4);
-    const ValueId x = g.any_input({g.between(1, 2), height * g.between(2, 4) - 1,
-                                   width * g.between(3, 5) - 2, groups * g.between(1, 9)});
+    const ValueId x =
+        g.any_input({g.between(1, 2), height * g.between(2, 4) - 1, width * g.between(3, 5) - 2,
+                     std::int64_t{groups} * g.between(1, 9)});
     const ValueId block = g.integers({height, width});
     const ValueId spread = g.add(ops::SpaceToBatch{}, {x, block, g.integers({2, 2}, {1, 0, 1, 1})});
     return std::vector{

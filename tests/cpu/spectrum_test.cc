@@ -16,7 +16,7 @@ TEST(CpuSpectrum, TransformsRowsThatAreCutOrPadded) {
     using enum ops::ComplexPartKind;
     const int length = 1 << g.between(1, 10);
     const ValueId x = g.any_input(
-        {g.between(1, 20), g.between(1, 2), g.chance(50) ? length : g.between(1, 2 * length)});
+        {g.between(1, 20), g.between(1, 2), g.chance(50) ? length : g.between(1, length + length)});
     const ValueId bins =
         g.add(ops::Rfft2D{}, {x, g.integers({1, length})}, TensorType{DType::kComplex64});
     return std::vector{g.add(ops::Cast{}, {bins}, floats({})),

@@ -89,7 +89,7 @@ class ComplexPartKernel final : public Kernel {
   [[nodiscard]] std::string name() const override { return std::string(to_string(kind_)); }
 
   void run(const RunContext& context) const override {
-    const float* parts = context.at<const float>(0);
+    const auto* parts = context.at<const float>(0);
     auto* out = context.at<float>(1);
     if (kind_ != ops::ComplexPartKind::kMagnitude) {
       const float* chosen = parts + (kind_ == ops::ComplexPartKind::kReal ? 0 : 1);

@@ -120,8 +120,8 @@ Refusal pool_refusal(const Graph& graph, const Node& node) {
     }
   }
   if (!in.is_quantized()) return std::nullopt;
-  const double count = static_cast<double>(std::min(layer.y.taps, layer.y.input) *
-                                           std::min(layer.x.taps, layer.x.input));
+  const auto count = static_cast<double>(std::min(layer.y.taps, layer.y.input) *
+                                         std::min(layer.x.taps, layer.x.input));
   if (count > 0x1p22) return "its sums could overflow";
   return unless_roundable(255 * (pooling == Pooling::kSum ? count : 1) * in.quant.scale /
                           out.quant.scale);

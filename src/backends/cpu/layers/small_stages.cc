@@ -55,7 +55,7 @@ class ArgReduce final : public Stage {
         largest_(layer.node->op.as<ops::ArgReduce>()->largest) {
     edit_traits().name = largest_ ? "argmax" : "argmin";
     edit_traits().cycles_per_row =
-        static_cast<double>(layer.in.width * (8 + layer.in.channels / 4));
+        0.25 * static_cast<double>(layer.in.width * (16 + layer.in.channels));
   }
 
   void run(const StageWork& work) const override {

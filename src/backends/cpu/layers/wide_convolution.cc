@@ -40,7 +40,7 @@ class WideConvolution : public Stage {
     edit_traits() = {.name = fmt::format("{} conv {}x{}", is_hybrid_ ? "hybrid" : "int16",
                                          layer.y.taps, layer.x.taps),
                      .cycles_per_row = static_cast<double>(pixels * matrix_.bytes()) /
-                                       static_cast<double>(3 * loops_.group * kernels_.lanes / 2),
+                                       (1.5 * static_cast<double>(loops_.group * kernels_.lanes)),
                      .weight_bytes = matrix_.bytes(),
                      .least_pixels = 48,
                      .units = first_columns(matrix_.panels())};
@@ -65,8 +65,8 @@ class WideConvolution : public Stage {
   }
 
   /// One panel's sums, from `skipped` groups of its weights on. They lie in the scratch.
-  const std::int32_t* multiply(const StageWork& work, simd::GemmRows rows, Index unit,
-                               Index skipped = 0) const {
+  [[nodiscard]] const std::int32_t* multiply(const StageWork& work, simd::GemmRows rows, Index unit,
+                                             Index skipped = 0) const {
     const Panel& panel = matrix_.panels()[unit];
     rows.data += panel.first / columns_ * patches_.group_stride();
     simd::GemmPanel weights = matrix_.panel(unit, work.units, rows.count);

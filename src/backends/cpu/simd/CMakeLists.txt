@@ -25,9 +25,11 @@ function(neurun_isa name sources)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # Scheduling before registers are assigned makes GCC spill the largest tiles.
+  set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   # Highway 1.0.3 asks for crypto in all its functions. No loop uses it, so none needs it to run.
-  neurun_isa(baseline "${all_loops}" -march=armv8-a+crypto)
-  neurun_isa(neondot "${dot_loops}" -march=armv8.2-a+dotprod+crypto)
+  neurun_isa(baseline "${all_loops}" ${neon} -march=armv8-a+crypto)
+  neurun_isa(neondot "${dot_loops}" ${neon} -march=armv8.2-a+dotprod+crypto)
 else()
   set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mtune=haswell)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)

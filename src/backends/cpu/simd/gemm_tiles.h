@@ -70,7 +70,7 @@ HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
 /// The column at which a panel's vector starts.
 template <Index kVectors>
 HWY_INLINE Index panel_column(Index vector, Index width) {
-  return vector == 0 || vector < kVectors - 1 ? vector * kLanes : width - kLanes;
+  return kVectors == 1 || vector < kVectors - 1 ? vector * kLanes : width - kLanes;
 }
 
 template <class Tiles, Index kVectors, class Gemm>
