@@ -80,7 +80,7 @@ nb::object ArrayType::to_array(const TensorRef& tensor) const {
     std::ranges::transform(tensor.bytes, bytes_of(array).begin(),
                            [](std::byte stored) { return std::min(stored, std::byte{1}); });
   } else {
-    std::ranges::copy(tensor.bytes, bytes_of(array).begin());
+    std::copy(tensor.bytes.begin(), tensor.bytes.end(), bytes_of(array).begin());
   }
   return array;
 }
@@ -108,7 +108,8 @@ ArrayArgument::ArrayArgument(nb::handle value, const ArrayType& type)
 
 void ArrayArgument::read_numbers(nb::handle value, const ArrayType& type) {
   if (PyArray_Check(value.ptr()) != 0 && PyArray_IS_C_CONTIGUOUS(as_array(value)) != 0 &&
-      reinterpret_cast<PyObject*>(PyArray_DESCR(as_array(value))) == type.numpy_dtype_.ptr()) {
+      PyArray_EquivTypes(PyArray_DESCR(as_array(value)),
+                         reinterpret_cast<PyArray_Descr*>(type.numpy_dtype_.ptr())) != 0) {
     array_ = nb::borrow(value);
   } else {
     const nb::object array = numpy().attr("asarray")(value);

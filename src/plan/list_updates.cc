@@ -40,7 +40,7 @@ struct ListUpdate {
     const std::span list = context.input(0).bytes();
     const std::int64_t entry = std::ssize(list) / length;
     std::byte* next = std::copy_n(list.begin(), index * entry, context.output().data());
-    next = std::ranges::copy(context.input(1).bytes(), next).out;
+    next = std::copy_n(context.input(1).data(), context.input(1).bytes().size(), next);
     std::copy(list.begin() + (index + 1) * entry, list.end(), next);
   }
 };

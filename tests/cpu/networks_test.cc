@@ -151,9 +151,8 @@ TEST(CpuNetworks, TransposesRoundOtherOperations) {
     const ValueId first = to_planes(g.any_input(shape));
     ValueId x = g.activation(first);
     for (int nodes = g.between(0, 3); nodes > 0; --nodes) {
-      const ValueId other = g.chance(50)   ? to_planes(g.any_input(shape))
-                            : g.chance(50) ? g.any_constant(g.encoding({shape[3], 1, 1}))
-                                           : first;
+      ValueId other = g.chance(50) ? g.any_constant(g.encoding({shape[3], 1, 1})) : first;
+      if (g.chance(50)) other = to_planes(g.any_input(shape));
       x = g.binary(ops::BinaryKind::kSub, x, other);
     }
     if (g.chance(30)) x = g.add(ops::Concat{g.between(0, 3)}, {x, to_planes(g.any_input(shape))});

@@ -158,7 +158,8 @@ void Tensor::take(const TensorRef& result) {
     return;
   }
   allocate();
-  if (result.bytes.data() != memory_.get()) std::ranges::copy(result.bytes, memory_.get());
+  if (result.bytes.data() != memory_.get())
+    std::copy_n(result.bytes.data(), result.bytes.size(), memory_.get());
 }
 
 }  // namespace neurun::tflite_c

@@ -11,11 +11,17 @@ namespace {
 
 /// Makes int8 of a run, and returns its sum, which wraps.
 std::uint32_t copy_as_signed(const std::byte* from, Index count, std::uint8_t flip, std::byte* to) {
+  constexpr Index kPiece = 256;  // Their sum fits 16 bits, of which a vector holds more.
   std::uint32_t sum = 0;
-  for (Index i = 0; i < count; ++i) {
-    const std::byte weight = from[i] ^ std::byte{flip};
-    to[i] = weight;
-    sum += static_cast<std::uint32_t>(static_cast<std::int8_t>(weight));
+  for (Index first = 0; first < count; first += kPiece) {
+    const Index end = std::min(first + kPiece, count);
+    std::uint16_t raised = 0;
+    for (Index i = first; i < end; ++i) {
+      const std::byte weight = from[i] ^ std::byte{flip};
+      to[i] = weight;
+      raised += static_cast<std::uint8_t>(weight ^ std::byte{0x80});
+    }
+    sum += static_cast<std::uint32_t>(raised - 128 * (end - first));
   }
   return sum;
 }
