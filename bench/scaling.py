@@ -4,6 +4,8 @@
 import argparse
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import flatbuffers
@@ -49,10 +51,16 @@ def make_chain(operators: list[str], length: int) -> bytes:
 
 
 def seconds_until_ready(path: Path) -> float:
-    start = time.process_time()
+    start = time.thread_time()
     interpreter = neurun.Interpreter(path, num_threads=1)
     interpreter.allocate_tensors()
-    return time.process_time() - start
+    return time.thread_time() - start
+
+
+def seconds_in_a_new_process(path: Path) -> float:
+    """In one process, only the short chain would find its memory mapped already."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(seconds_until_ready, path).result()
 
 
 def main() -> None:
@@ -66,7 +74,7 @@ def main() -> None:
             times = []
             for length in lengths:
                 path.write_bytes(make_chain(operators, length))
-                times.append(min(seconds_until_ready(path) for _ in range(3)))
+                times.append(min(seconds_in_a_new_process(path) for _ in range(3)))
             short, long = times
             print(f"{name:8}{short * 1e3:9.0f} ms{long * 1e3:9.0f} ms{long / short:8.1f}")
 

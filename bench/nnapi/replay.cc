@@ -49,6 +49,7 @@ class Replay {
   Indexes operands(const std::vector<ValueId>& values) {
     Indexes indexes;
     for (const ValueId value : values) {
+      core::require(value != core::kOmitted, "cannot replay an omitted input");
       if (!operands_.contains(value)) operands_[value] = tensor(graph_.value(value));
       indexes.push_back(operands_[value]);
     }
@@ -72,6 +73,7 @@ class Replay {
   std::uint32_t reshaped(std::uint32_t source, std::uint32_t target, const core::Shape& shape);
   void operation(std::int32_t code, Indexes inputs, const std::vector<std::int32_t>& integers,
                  std::uint32_t output);
+  std::uint32_t bias_of(const core::Node& dense);
   void add_as_convolution(const core::Node& node, core::Clamp clamp);
 
   const core::Graph& graph_;
@@ -86,10 +88,10 @@ std::uint32_t Replay::tensor(const core::Value& value) {
   for (const std::int64_t extent : value.default_shape.value_or(type.shape)) {
     dimensions.push_back(static_cast<std::uint32_t>(std::max<std::int64_t>(extent, 0)));
   }
-  const std::uint32_t index =
-      operand({operand_code(type), static_cast<std::uint32_t>(dimensions.size()), dimensions.data(),
-               type.quant.scale, type.quant.zero_point},
-              value.constant.value_or(core::SharedBytes()).span());
+  const std::uint32_t index = operand(
+      {operand_code(type), static_cast<std::uint32_t>(dimensions.size()),
+       dimensions.empty() ? nullptr : dimensions.data(), type.quant.scale, type.quant.zero_point},
+      value.constant.value_or(core::SharedBytes()).span());
   if (const auto& per_axis = type.quant.per_axis; per_axis && type.dtype == DType::kInt8) {
     const ANeuralNetworksSymmPerChannelQuantParams scales{
         static_cast<std::uint32_t>(per_axis->axis),
@@ -116,6 +118,23 @@ std::uint32_t Replay::reshaped(std::uint32_t source, std::uint32_t target,
   return target;
 }
 
+/// NNAPI wants a bias, with the scale of the products, where a file may have none.
+std::uint32_t Replay::bias_of(const core::Node& dense) {
+  const core::TensorType& input = graph_.type(dense.inputs[0]);
+  const core::TensorType& weights = graph_.type(dense.inputs[1]);
+  core::Value bias;
+  bias.type.dtype = input.is_quantized() ? DType::kInt32 : input.dtype;
+  bias.type.shape = {weights.shape[0]};
+  bias.type.quant.scale = input.quant.scale * weights.quant.scale;
+  // The model only refers to large constants.
+  static const std::vector<std::byte> zeros(std::size_t{1} << 20U);
+  core::require(bias.type.bytes() <= zeros.size(), "cannot replay {} units", weights.shape[0]);
+  bias.constant = dense.inputs[2] != core::kOmitted
+                      ? graph_.value(dense.inputs[2]).constant
+                      : core::SharedBytes(std::span(zeros).first(bias.type.bytes()), nullptr);
+  return tensor(bias);
+}
+
 /// FULLY_CONNECTED takes no weights that are quantized per channel.
 void Replay::add_as_convolution(const core::Node& node, core::Clamp clamp) {
   core::Value weights = graph_.value(node.inputs[1]);
@@ -127,7 +146,7 @@ void Replay::add_as_convolution(const core::Node& node, core::Clamp clamp) {
   const std::uint32_t pixel =
       reshaped(operands({node.inputs[0]})[0], unshaped(node.inputs[0]), {-1, 1, 1, depth});
   const std::uint32_t result = unshaped(node.outputs[0]);
-  operation(ANEURALNETWORKS_CONV_2D, {pixel, tensor(weights), operands({node.inputs[2]})[0]},
+  operation(ANEURALNETWORKS_CONV_2D, {pixel, tensor(weights), bias_of(node)},
             {ANEURALNETWORKS_PADDING_VALID, 1, 1, fuse_code(clamp)}, result);
   reshaped(result, operands(node.outputs)[0], {-1, units});
 }
@@ -149,7 +168,10 @@ void Replay::add(const core::Node& node) {
     if (graph_.type(node.inputs[1]).quant.per_axis) {
       add_as_convolution(node, dense->clamp);
     } else {
-      emit(ANEURALNETWORKS_FULLY_CONNECTED, {fuse_code(dense->clamp)});
+      Indexes inputs = operands({node.inputs[0], node.inputs[1]});
+      inputs.push_back(bias_of(node));
+      operation(ANEURALNETWORKS_FULLY_CONNECTED, inputs, {fuse_code(dense->clamp)},
+                operands(node.outputs)[0]);
     }
   } else if (const auto* sum = op.as<ops::Binary>();
              sum != nullptr && sum->kind == ops::BinaryKind::kAdd) {

@@ -57,10 +57,17 @@ NodeId Graph::add_node(Node node) {
 }
 
 void Graph::replace_node(NodeId id, Node node) {
+  // Finding a node among the users of a much-used value is slow, so the same inputs stay linked.
+  std::vector<ValueId> kept;
+  if (live_[id] && nodes_[id].inputs == node.inputs) {
+    kept = std::exchange(nodes_[id].inputs, {});
+    node.inputs.clear();
+  }
   if (live_[id]) remove_node(id);
   check_edges(node);
   nodes_[id] = std::move(node);
   link(id);
+  if (!kept.empty()) nodes_[id].inputs = std::move(kept);
 }
 
 void Graph::remove_node(NodeId id) {

@@ -62,8 +62,8 @@ TEST(Nnpackage, TurnsItsConfigFileIntoOptions) {
   const std::vector<std::pair<std::string, std::string>> options = {
       {"backends", "cpu,reference"}, {"executor", "linear"}, {"threads", "2"}};
   EXPECT_EQ(load_folder(files).default_options, options);
-  files["metadata/a.cfg"] = "\uFEFFNUM_THREADS=2";
-  EXPECT_EQ(load_folder(files).default_options, std::vector{options.back()});
+  files["metadata/a.cfg"] = "\uFEFFbackends=CPU;Reference\rexecutor=LINEAR\rNum_Threads=2\r";
+  EXPECT_EQ(load_folder(files).default_options, options);
 }
 
 TEST(Nnpackage, ConnectsModelsInAnyOrder) {

@@ -26,6 +26,12 @@ std::string_view take_until(std::string_view& text, char separator) {
   return taken;
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
 Port parse_port(const std::string& text) {
   std::array<std::uint32_t, 3> numbers{};
   std::string_view rest = text;
@@ -63,7 +69,7 @@ Manifest read_manifest(const Json& json) {
   require(manifest.models.size() <= limits::kPackageModels, "it lists {} models; the limit is {}",
           manifest.models.size(), limits::kPackageModels);
   for (const std::string& type : strings_at(json, "model-types")) {
-    if (type != "tflite" && type != "circle") {
+    if (const std::string lower = lower_case(trim(type)); lower != "tflite" && lower != "circle") {
       fail(ErrorCode::kUnsupported, "models of the type {} are not supported", quote(type));
     }
   }
@@ -91,17 +97,11 @@ std::string our_backends(std::string_view theirs) {
   return ours;
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
-
 /// An empty value if the setting asks nothing of neurun.
 std::pair<std::string, std::string> to_option(std::string_view name, std::string_view value) {
-  if (name == "BACKENDS") return {"backends", our_backends(value)};
-  if (name == "EXECUTOR") return {"executor", lower_case(value)};
-  if (name == "NUM_THREADS" && value != "0" && !value.starts_with('-')) {
+  if (name == "backends") return {"backends", our_backends(value)};
+  if (name == "executor") return {"executor", std::string(value)};
+  if (name == "num_threads" && value != "0" && !value.starts_with('-')) {
     return {"threads", std::string(value)};
   }
   return {};
@@ -125,11 +125,12 @@ std::vector<std::pair<std::string, std::string>> parse_config(std::string_view t
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   while (!text.empty()) {
-    std::string_view commented = take_until(text, '\n');
+    std::string_view commented = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(std::min(commented.size() + 1, text.size()));
     std::string_view line = take_until(commented, '#');
     if (line.find('=') == std::string_view::npos) continue;
-    const std::string_view name = trim(take_until(line, '='));
-    auto option = to_option(name, trim(trim(line), "\""));
+    const std::string name = lower_case(trim(take_until(line, '=')));
+    auto option = to_option(name, lower_case(trim(trim(line), "\"")));
     if (!option.second.empty()) settings.push_back(std::move(option));
   }
   return settings;
