@@ -73,7 +73,7 @@ class Replay {
   std::uint32_t reshaped(std::uint32_t source, std::uint32_t target, const core::Shape& shape);
   void operation(std::int32_t code, Indexes inputs, const std::vector<std::int32_t>& integers,
                  std::uint32_t output);
-  std::uint32_t bias_of(const core::Node& dense);
+  std::uint32_t bias_of(const core::Node& layer);
   void add_as_convolution(const core::Node& node, core::Clamp clamp);
 
   const core::Graph& graph_;
@@ -119,18 +119,18 @@ std::uint32_t Replay::reshaped(std::uint32_t source, std::uint32_t target,
 }
 
 /// NNAPI wants a bias, with the scale of the products, where a file may have none.
-std::uint32_t Replay::bias_of(const core::Node& dense) {
-  const core::TensorType& input = graph_.type(dense.inputs[0]);
-  const core::TensorType& weights = graph_.type(dense.inputs[1]);
+std::uint32_t Replay::bias_of(const core::Node& layer) {
+  const core::TensorType& input = graph_.type(layer.inputs[0]);
+  const core::TensorType& weights = graph_.type(layer.inputs[1]);
   core::Value bias;
   bias.type.dtype = input.is_quantized() ? DType::kInt32 : input.dtype;
-  bias.type.shape = {weights.shape[0]};
+  bias.type.shape = {weights.shape[layer.op.is<ops::DepthwiseConv2D>() ? 3 : 0]};
   bias.type.quant.scale = input.quant.scale * weights.quant.scale;
   // The model only refers to large constants.
   static const std::vector<std::byte> zeros(std::size_t{1} << 20U);
-  core::require(bias.type.bytes() <= zeros.size(), "cannot replay {} units", weights.shape[0]);
-  bias.constant = dense.inputs[2] != core::kOmitted
-                      ? graph_.value(dense.inputs[2]).constant
+  core::require(bias.type.bytes() <= zeros.size(), "cannot replay a bias of {}", bias.type);
+  bias.constant = layer.inputs[2] != core::kOmitted
+                      ? graph_.value(layer.inputs[2]).constant
                       : core::SharedBytes(std::span(zeros).first(bias.type.bytes()), nullptr);
   return tensor(bias);
 }
@@ -155,23 +155,25 @@ void Replay::add(const core::Node& node) {
   const auto emit = [&](std::int32_t code, const std::vector<std::int32_t>& integers) {
     operation(code, operands(node.inputs), integers, operands(node.outputs)[0]);
   };
+  const auto emit_layer = [&](std::int32_t code, const std::vector<std::int32_t>& integers) {
+    Indexes inputs = operands({node.inputs[0], node.inputs[1]});
+    inputs.push_back(bias_of(node));
+    operation(code, inputs, integers, operands(node.outputs)[0]);
+  };
   const core::Op& op = node.op;
   if (const auto* conv = op.as<ops::Conv2D>()) {
     const ops::Window2D& w = conv->window;
-    emit(ANEURALNETWORKS_CONV_2D,
-         {padding_code(w), w.x.stride, w.y.stride, fuse_code(conv->clamp)});
+    emit_layer(ANEURALNETWORKS_CONV_2D,
+               {padding_code(w), w.x.stride, w.y.stride, fuse_code(conv->clamp)});
   } else if (const auto* depthwise = op.as<ops::DepthwiseConv2D>()) {
     const ops::Window2D& w = depthwise->window;
-    emit(ANEURALNETWORKS_DEPTHWISE_CONV_2D,
-         {padding_code(w), w.x.stride, w.y.stride, 1, fuse_code(depthwise->clamp)});
+    emit_layer(ANEURALNETWORKS_DEPTHWISE_CONV_2D,
+               {padding_code(w), w.x.stride, w.y.stride, 1, fuse_code(depthwise->clamp)});
   } else if (const auto* dense = op.as<ops::FullyConnected>()) {
     if (graph_.type(node.inputs[1]).quant.per_axis) {
       add_as_convolution(node, dense->clamp);
     } else {
-      Indexes inputs = operands({node.inputs[0], node.inputs[1]});
-      inputs.push_back(bias_of(node));
-      operation(ANEURALNETWORKS_FULLY_CONNECTED, inputs, {fuse_code(dense->clamp)},
-                operands(node.outputs)[0]);
+      emit_layer(ANEURALNETWORKS_FULLY_CONNECTED, {fuse_code(dense->clamp)});
     }
   } else if (const auto* sum = op.as<ops::Binary>();
              sum != nullptr && sum->kind == ops::BinaryKind::kAdd) {
