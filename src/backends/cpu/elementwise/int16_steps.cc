@@ -29,7 +29,8 @@ std::optional<Int16Factors> int16_factors(const Graph& graph, const Node& node) 
   }
   const auto* binary = node.op.as<ops::Binary>();
   if (binary == nullptr) return std::nullopt;
-  if (binary->kind == kMul) return Int16Factors{.result = a * b / out, .clamp = binary->clamp};
+  if (binary->kind == kMul)
+    return Int16Factors{.result = double{a} * b / out, .clamp = binary->clamp};
   if (binary->kind != kAdd && binary->kind != kSub) return std::nullopt;
   const double common = 2.0 * std::max(a, b);
   return Int16Factors{a / common, b / common, common / 32768 / out, binary->clamp};
