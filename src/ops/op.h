@@ -27,6 +27,13 @@ concept Operation = requires(const T& op, InferContext& infer, const EvalContext
   op.eval(eval);
 };
 
+template <class T>
+concept Stateful = T::kStateful;
+template <class T>
+concept ReadsShapesOnly = T::kReadsShapesOnly;
+template <class T>
+concept KeepsBytes = T::kKeepsBytes;
+
 /// Any operation; immutable and cheap to copy. There is no central list of operations, so a file
 /// depends only on the families that it names.
 class Op {
@@ -78,18 +85,15 @@ class Op {
   template <class T>
   struct Holder final : Base {
     explicit Holder(T held)
-        : Base({&typeid(T), T::kName, requires { requires T::kStateful;
-  }, requires { requires T::kReadsShapesOnly; }, requires { requires T::kKeepsBytes; }}),
-          op(std::move(held)) {
-}
-[[nodiscard]] std::string attributes() const override { return FieldPrinter::print(op); }
-void infer(InferContext& context) const override { op.infer(context); }
-void eval(const EvalContext& context) const override { op.eval(context); }
-T op;
-};  // namespace neurun::core
+        : Base({&typeid(T), T::kName, Stateful<T>, ReadsShapesOnly<T>, KeepsBytes<T>}),
+          op(std::move(held)) {}
+    [[nodiscard]] std::string attributes() const override { return FieldPrinter::print(op); }
+    void infer(InferContext& context) const override { op.infer(context); }
+    void eval(const EvalContext& context) const override { op.eval(context); }
+    T op;
+  };
 
-std::shared_ptr<const Base> held_;
-}
-;
+  std::shared_ptr<const Base> held_;
+};
 
 }  // namespace neurun::core

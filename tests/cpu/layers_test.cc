@@ -120,7 +120,10 @@ TEST(CpuLayers, FullyConnectedWithComputedWeights) {
 
 TEST(CpuLayers, HybridAndInt16) {
   check_against_reference(
-      {80, {"hybrid conv 1x1", "int16 conv"}, {DType::kInt8}}, [](RandomGraph& g) {
+      {110,
+       {"hybrid conv 1x1", "int16 conv", "steps > depthwise", "int16 depthwise"},
+       {DType::kInt8}},
+      [](RandomGraph& g) {
         const bool is_hybrid = g.chance(50);
         const auto wide = [&](const Shape& shape) {
           return is_hybrid ? floats(shape) : TensorType{DType::kInt16, shape, {1e-4F}};
@@ -128,11 +131,16 @@ TEST(CpuLayers, HybridAndInt16) {
         const ops::InputQuantization hybrid =
             g.one_of({ops::InputQuantization::kSymmetric, ops::InputQuantization::kAsymmetric});
         const int channels = g.chance(15) ? g.between(300, 700) : g.channels();
-        const int outputs = g.channels();
+        const bool is_depthwise = g.chance(30);
+        const int outputs = is_depthwise ? channels * g.one_of({1, 1, 2}) : g.channels();
         const ValueId x =
             g.input(wide({g.between(1, 2), g.between(1, 7), g.between(1, 7), channels}));
         const ValueId bias = g.any_constant(
             {is_hybrid ? DType::kFloat32 : DType::kInt64, {outputs}}, is_hybrid ? 1 : 1e6);
+        if (is_depthwise) {
+          return std::vector{g.add(ops::DepthwiseConv2D{g.window(x, 3, 3), g.clamp(), hybrid},
+                                   {x, g.weights({1, 3, 3, outputs}, 3), bias}, wide({}))};
+        }
         if (g.chance(50)) {
           return std::vector{g.add(ops::FullyConnected{true, g.clamp(), hybrid},
                                    {x, g.weights({outputs, channels}, 0), bias}, wide({}))};
@@ -220,7 +228,8 @@ TEST(CpuLayers, Reductions) {
 
 TEST(CpuLayers, Softmax) {
   check_against_reference({40}, [](RandomGraph& g) {
-    const ValueId x = g.any_input(g.any_shape());
+    const ValueId x =
+        g.any_input(g.chance(15) ? Shape{g.between(1, 3), g.between(900, 2200)} : g.any_shape());
     TensorType shares = g.type(x);
     if (!g.is_float()) shares.quant = {1.0F / 256, g.dtype() == DType::kInt8 ? -128 : 0};
     return std::vector{g.add(ops::Softmax{.beta = g.one_of({1.0F, 0.3F, 9.0F})}, {x}, shares)};

@@ -26,6 +26,13 @@ TEST(CpuMoves, ReverseTileAndBroadcast) {
   });
 }
 
+TEST(CpuMoves, TransposeOfLargeMatrices) {
+  check_against_reference({15}, [](RandomGraph& g) {
+    const ValueId x = g.any_input({g.between(1, 2), g.between(2, 90), g.between(2, 90)});
+    return std::vector{g.add(ops::Transpose{}, {x, g.integers({0, 2, 1})})};
+  });
+}
+
 TEST(CpuMoves, Gather) {
   check_against_reference({25, {"gather"}}, [](RandomGraph& g) {
     const ValueId x = g.any_input(g.any_shape());

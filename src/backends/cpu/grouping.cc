@@ -13,7 +13,8 @@
 namespace neurun::core::cpu {
 namespace {
 
-/// A layer may take up to three links, and the elementwise nodes before the first take one.
+/// A layer may take up to three links. The elementwise nodes before the first take one, or else
+/// the rounding of a hybrid layer's input does.
 constexpr std::size_t kMostLayers = (kMostLinks - 1) / 3;
 constexpr std::size_t kMostNodes = 64;
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "backends/cpu/layers/layer.h"
+#include "backends/cpu/layers/pooling.h"
 #include "base/thread_pool.h"
 #include "ops/reduce.h"
 #include "ops/softmax.h"
@@ -58,7 +59,20 @@ RowKernel::Loop softmax_loop(const simd::RowLoops& loops, const TensorType& in,
   };
 }
 
-RowKernel::Loop reduce_loop(const simd::RowLoops& loops, ops::ReduceKind kind, Index columns) {
+RowKernel::Loop reduce_loop(const simd::RowLoops& loops, const TensorType& in,
+                            const TensorType& out, ops::ReduceKind kind, Index columns) {
+  if (in.is_quantized()) {
+    const bool takes_largest = kind == ops::ReduceKind::kMax;
+    const std::uint8_t flip = flip_to_unsigned(in.dtype);
+    const double divisor = kind == ops::ReduceKind::kMean ? static_cast<double>(columns) : 1;
+    return [&loops, takes_largest, flip,
+            bias = static_cast<std::int32_t>(-(takes_largest ? 1 : columns) *
+                                             (in.quant.zero_point + flip)),
+            scale = rescale_factor(in.quant.scale, out.quant.scale * divisor),
+            finish = finish_for(out)](const simd::RowBlock& block) {
+      loops.reduce_8_bit(block, takes_largest, flip, bias, scale, finish);
+    };
+  }
   if (kind == ops::ReduceKind::kMax) return loops.max;
   if (kind == ops::ReduceKind::kMin) return loops.min;
   const float scale = kind == ops::ReduceKind::kMean ? 1 / static_cast<float>(columns) : 1;
@@ -98,14 +112,18 @@ bool is_row_operation(const Graph& graph, const Node& node) {
   if (reduce == nullptr) return node.op.is<ops::Softmax>();
   const std::optional<ReducedAxes> axes = reduced_axes(graph, node);
   const ops::ReduceKind kind = reduce->kind;
-  return axes && axes->inner == 1 && graph.type(node.inputs[0]).dtype == DType::kFloat32 &&
-         (kind == kSum || kind == kMean || kind == kMax || kind == kMin);
+  const bool is_float32 = graph.type(node.inputs[0]).dtype == DType::kFloat32;
+  return axes && axes->inner == 1 &&
+         (kind == kSum || kind == kMean || kind == kMax || (kind == kMin && is_float32));
 }
 
 Refusal row_refusal(const Graph& graph, const Node& node) {
   const auto* softmax = node.op.as<ops::Softmax>();
   if (node.op.is<ops::ArgReduce>()) return arg_reduce_refusal(graph, node);
-  if (softmax == nullptr) return unless_same_element(graph, node);
+  if (softmax == nullptr) {
+    const bool is_float32 = graph.type(node.inputs[0]).dtype == DType::kFloat32;
+    return is_float32 ? unless_same_element(graph, node) : pool_refusal(graph, node);
+  }
   const TensorType& in = graph.type(node.inputs[0]);
   const TensorType& out = graph.type(node.outputs[0]);
   if (!element_of(in) || !element_of(out) || element_size(in) != element_size(out)) {
@@ -124,7 +142,7 @@ std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering) {
   if (const auto* softmax = node.op.as<ops::Softmax>()) {
     const Index columns = in.shape[resolve_axis(softmax->axis, in.shape.rank())];
     return std::make_unique<RowKernel>(lowering, node, "softmax", columns, 1.5,
-                                       softmax_loop(lowering.kernels.for_channels(columns).row, in,
+                                       softmax_loop(lowering.kernels.widest().row, in,
                                                     lowering.type(node.outputs[0]), softmax->beta));
   }
   const ReducedAxes axes = *reduced_axes(lowering.graph(), node);
@@ -141,9 +159,10 @@ std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering) {
   }
   const Index columns = axes.rows * axes.columns;
   const ops::ReduceKind kind = node.op.as<ops::Reduce>()->kind;
-  return std::make_unique<RowKernel>(
-      lowering, node, "row " + std::string(to_string(kind)), columns, 0.15,
-      reduce_loop(lowering.kernels.for_channels(columns).row, kind, columns));
+  return std::make_unique<RowKernel>(lowering, node, "row " + std::string(to_string(kind)), columns,
+                                     0.15,
+                                     reduce_loop(lowering.kernels.for_channels(columns).row, in,
+                                                 lowering.type(node.outputs[0]), kind, columns));
 }
 
 }  // namespace neurun::core::cpu

@@ -12,7 +12,7 @@ using ArgReduceLoop = void (*)(const simd::ArgBlock&);
 ArgReduceLoop arg_reduce_loop(const Lowering& lowering, const Node& node, Index channels);
 Refusal arg_reduce_refusal(const Graph& graph, const Node& node);
 
-/// Whether the node is a Softmax, a float Reduce over the last axes that has a row loop, or an
+/// Whether the node is a Softmax, a Reduce over the last axes that has a row loop, or an
 /// ArgReduce along an axis other than the last.
 bool is_row_operation(const Graph& graph, const Node& node);
 Refusal row_refusal(const Graph& graph, const Node& node);

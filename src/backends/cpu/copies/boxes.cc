@@ -23,7 +23,7 @@ struct Copy {
   Index run;
   /// Outermost first; at least two.
   std::vector<CopyAxis> axes{};
-  /// Whether the last two axes are a matrix of 4-byte elements to be transposed.
+  /// Whether the last two axes are a matrix of 1- or 4-byte elements to be transposed.
   bool transposes = false;
   Index parts = 1;
 };
@@ -48,9 +48,10 @@ Copy simplify(const Box& box, Index element_size) {
     copy.run *= axes.back().extent;
     axes.pop_back();
   }
-  const auto along_source =
-      std::find_if(axes.begin(), axes.end(), [](const CopyAxis& axis) { return axis.from == 4; });
-  copy.transposes = copy.run == 4 && along_source != axes.end() && axes.back().to == 4;
+  const auto along_source = std::find_if(
+      axes.begin(), axes.end(), [&](const CopyAxis& axis) { return axis.from == copy.run; });
+  copy.transposes =
+      (copy.run == 1 || copy.run == 4) && along_source != axes.end() && axes.back().to == copy.run;
   if (copy.transposes) std::rotate(along_source, along_source + 1, axes.end() - 1);
   while (axes.size() < 2) axes.insert(axes.begin(), {1, 0, 0});
   return copy;
@@ -100,7 +101,8 @@ class CopyKernel final : public Kernel {
     const CopyAxis& next = copy.axes[index + 1];
     const bool is_matrix = index + 2 == copy.axes.size();
     if (is_matrix && copy.transposes) {
-      kernels_.transpose(from, next.from, next.extent, count, to, axis.to);
+      (copy.run == 1 ? kernels_.transpose_bytes : kernels_.transpose)(from, next.from, next.extent,
+                                                                      count, to, axis.to);
       return;
     }
     const Index piece = copy.from_port == Place::kFill ? kFillBytes : copy.run;

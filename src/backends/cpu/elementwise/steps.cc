@@ -104,15 +104,34 @@ bool is_table(const Graph& graph, const Node& first, const Node& last) {
          is_plain_8_bit(graph.type(last.outputs[0]));
 }
 
+/// The Mul of x * f(x), given f: a logistic of floats, or any function of 8 bits. Else kNoNode.
+NodeId gated_product(const Graph& graph, const Node& node) {
+  const auto* unary = node.op.as<ops::Unary>();
+  const NodeId user = graph.sole_user(node.outputs[0]);
+  if (unary == nullptr || user == kNoNode) return kNoNode;
+  const Node& product = graph.node(user);
+  const auto* binary = product.op.as<ops::Binary>();
+  if (binary == nullptr || binary->kind != BinaryKind::kMul ||
+      std::ranges::find(product.inputs, node.inputs[0]) == product.inputs.end()) {
+    return kNoNode;
+  }
+  const bool is_swish = unary->kind == UnaryKind::kLogistic && binary->clamp.is_none() &&
+                        graph.type(node.inputs[0]).dtype == DType::kFloat32;
+  return is_swish || is_table(graph, node, product) ? user : kNoNode;
+}
+
 /// What the nodes make of each byte, by their operations' own eval().
 std::vector<std::uint8_t> tabulate(const Graph& graph, std::span<const NodeId> nodes) {
   constexpr Index kEntries = 256;
   using Column = std::vector<std::uint8_t>;
-  Column values(kEntries);
-  std::iota(values.begin(), values.end(), 0);
+  Column bytes(kEntries);
+  std::iota(bytes.begin(), bytes.end(), 0);
+  Column values = bytes;
   for (const NodeId id : nodes) {
     const Node& node = graph.node(id);
-    const ValueId varying = varying_input(graph, node);
+    const bool gates_input = nodes.size() == 2 && gated_product(graph, graph.node(nodes[0])) == id;
+    const ValueId varying =
+        gates_input ? graph.node(nodes[0]).outputs[0] : varying_input(graph, node);
     std::array<TensorType, 3> types;
     std::vector<const TensorType*> listed;
     std::vector<std::byte*> addresses;
@@ -123,6 +142,8 @@ std::vector<std::uint8_t> tabulate(const Graph& graph, std::span<const NodeId> n
     for (const ValueId input : node.inputs) {
       if (input == varying) {
         list(input, {kEntries}, reinterpret_cast<std::byte*>(values.data()));
+      } else if (gates_input) {
+        list(input, {kEntries}, reinterpret_cast<const std::byte*>(bytes.data()));
       } else {
         list(input, {}, graph.value(input).view().data());
       }
@@ -133,20 +154,6 @@ std::vector<std::uint8_t> tabulate(const Graph& graph, std::span<const NodeId> n
     values = std::move(results);
   }
   return values;
-}
-
-/// The Mul of x * logistic(x), given the logistic. Else kNoNode.
-NodeId swish_product(const Graph& graph, const Node& node) {
-  const auto* unary = node.op.as<ops::Unary>();
-  const NodeId user = graph.sole_user(node.outputs[0]);
-  if (unary == nullptr || unary->kind != UnaryKind::kLogistic || user == kNoNode) return kNoNode;
-  const Node& product = graph.node(user);
-  const auto* binary = product.op.as<ops::Binary>();
-  const bool matches = binary != nullptr && binary->kind == BinaryKind::kMul &&
-                       binary->clamp.is_none() &&
-                       graph.type(node.inputs[0]).dtype == DType::kFloat32 &&
-                       (product.inputs[0] == node.inputs[0] || product.inputs[1] == node.inputs[0]);
-  return matches ? user : kNoNode;
 }
 
 simd::ElementwiseParams quantized_params(const Graph& graph, const Node& node) {
@@ -255,7 +262,7 @@ Refusal elementwise_refusal(const Graph& graph, const Node& node) {
 
 std::vector<NodeId> step_from(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free) {
   const Node& start = graph.node(first);
-  if (const NodeId product = swish_product(graph, start); product != kNoNode && is_free(product)) {
+  if (const NodeId product = gated_product(graph, start); product != kNoNode && is_free(product)) {
     return {first, product};
   }
   constexpr std::size_t kLongestTable = 16;

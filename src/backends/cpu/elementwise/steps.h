@@ -15,7 +15,7 @@ bool is_elementwise(const Op& op);
 Refusal elementwise_refusal(const Graph& graph, const Node& node);
 
 /// The nodes from `first` on that one loop computes. That is more than one where a run of
-/// functions leads from 8 bits to 8 bits, and so is a table, and for x * logistic(x).
+/// functions leads from 8 bits to 8 bits, and so is a table, and for x * f(x).
 std::vector<NodeId> step_from(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free);
 
 /// One loop, its numbers and what it reads.

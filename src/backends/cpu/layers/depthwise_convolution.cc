@@ -43,9 +43,15 @@ class Depthwise final : public Stage {
     cut_rows_into_blocks();
     const Index vectors = ceil_div(layer.out.channels, kernels_.lanes);
     const Index size = vectors * kernels_.lanes * Index{sizeof(float)};
+    // A hybrid layer's weights are scaled, and tensors with the same bytes may differ in that.
+    const std::uintptr_t scales =
+        given.is_wide()
+            ? reinterpret_cast<std::uintptr_t>(given.weights.type.quant.per_axis.get()) + 1
+            : 0;
     weights_ = lowering.request.weights.get(
         *given.weights.constant,
-        fmt::format("depthwise {} {} {}", kernels_.lanes, given.weights.type, layer.out.channels),
+        fmt::format("depthwise {} {} {} {}", kernels_.lanes, scales, given.weights.type,
+                    layer.out.channels),
         size * layer.taps(),
         [&](std::byte* packed) { pack(given, reinterpret_cast<float*>(packed)); });
     add_channel_terms(given, vectors);
@@ -152,8 +158,9 @@ class Depthwise final : public Stage {
       if (stored.dtype() == DType::kFloat32)
         return reinterpret_cast<const float*>(stored.data())[at];
       const std::uint8_t flip = flip_to_unsigned(stored.dtype());
-      return static_cast<float>((static_cast<std::uint8_t>(stored.data()[at]) ^ flip) - flip -
-                                zero_point);
+      const auto steps = static_cast<float>((static_cast<std::uint8_t>(stored.data()[at]) ^ flip) -
+                                            flip - zero_point);
+      return given.is_wide() ? steps * stored.quant().scale_at(at % given.channels) : steps;
     };
     for (Index vector = 0; vector * kernels_.lanes < layer().out.channels; ++vector) {
       for (Index tap = 0; tap < given.depth; ++tap) {

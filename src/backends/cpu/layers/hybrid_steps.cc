@@ -4,33 +4,101 @@
 #include <cstring>
 #include <limits>
 
+#include "backends/cpu/elementwise/short_rows.h"
 #include "ops/hybrid.h"
 
 namespace neurun::core::cpu {
+namespace {
 
-StepMeaning quantize_image(const simd::HybridLoops& loops, ops::InputQuantization quantization,
-                           const Image& image, const std::byte* floats, Range wanted,
-                           std::byte* steps) {
-  const auto for_each_run = [&](Range range, auto&& visit) {
-    const Index together = image.pitch == image.pixel_size() ? range.size() : 1;
-    for (Index i = range.begin; i < range.end; i += together) {
-      visit(reinterpret_cast<const float*>(floats + i * image.pitch), together * image.channels, i);
-    }
-  };
-  simd::Extremes seen;
-  for_each_run({0, image.pixels()}, [&](const float* run, Index count, Index /*pixel*/) {
-    loops.widen_extremes(run, count, seen);
-  });
-  const ops::StepEncoding encoding = ops::step_encoding(seen.low, seen.high, quantization);
-  if (!seen.is_finite || !std::isfinite(encoding.inverse)) {
-    std::memset(steps, 0, wanted.size() * image.channels);
-    return {seen.is_finite ? 0 : std::numeric_limits<float>::quiet_NaN()};
+/// Calls visit(floats, count, first pixel) for as few runs as hold these pixels.
+void for_each_run(const Image& image, const std::byte* floats, Range pixels, auto visit) {
+  const Index together = image.pitch == image.pixel_size() ? pixels.size() : 1;
+  for (Index i = pixels.begin; i < pixels.end; i += together) {
+    visit(reinterpret_cast<const float*>(floats + i * image.pitch), together * image.channels, i);
   }
-  for_each_run(wanted, [&](const float* run, Index count, Index pixel) {
+}
+
+class StepRounding final : public Stage {
+ public:
+  StepRounding(const Lowering& lowering, const Layer& layer, ops::InputQuantization quantization)
+      : Stage(layer), kernels_(lowering.kernels.widest()), quantization_(quantization) {
+    edit_traits().name = "steps";
+    edit_traits().cycles_per_row = 0.5 * static_cast<double>(layer.in.width * layer.in.channels);
+  }
+
+  [[nodiscard]] Range input_rows(Range /*rows*/) const override { return {0, layer().in.height}; }
+  [[nodiscard]] Index most_input_rows(Index /*rows*/) const override { return layer().in.height; }
+  [[nodiscard]] Index scratch_bytes(Index rows) const override {
+    return rows * layer().in.width * layer().in.channels + kernels_.lanes;
+  }
+
+  void run(const StageWork& work) const override {
+    const Image& in = layer().in;
+    if (!work.extremes) work.extremes = extremes_of(kernels_.hybrid, in, work.in);
+    const Range pixels{work.rows.begin * in.width, work.rows.end * in.width};
+    const auto [scale, zero_point] = quantize_pixels(kernels_.hybrid, quantization_, *work.extremes,
+                                                     in, work.in, pixels, work.scratch);
+    simd::ElementwiseParams params;
+    params.a = {scale, static_cast<float>(zero_point + 128), flip_to_unsigned(DType::kInt8)};
+    run_on_any_rows(
+        {kernels_.quantized.dequantize, params, 1, sizeof(float), kernels_.lanes},
+        {{work.scratch, in.channels}, {}, work.out, in.pixel_size(), pixels.size(), in.channels});
+  }
+
+ private:
+  const simd::Kernels& kernels_;
+  ops::InputQuantization quantization_;
+};
+
+}  // namespace
+
+simd::Extremes extremes_of(const simd::HybridLoops& loops, const Image& image,
+                           const std::byte* floats) {
+  simd::Extremes seen;
+  for_each_run(image, floats, {0, image.pixels()},
+               [&](const float* run, Index count, Index /*pixel*/) {
+                 loops.widen_extremes(run, count, seen);
+               });
+  return seen;
+}
+
+simd::StepMeaning quantize_pixels(const simd::HybridLoops& loops,
+                                  ops::InputQuantization quantization,
+                                  const simd::Extremes& extremes, const Image& image,
+                                  const std::byte* floats, Range wanted, std::byte* steps) {
+  const ops::StepEncoding encoding = ops::step_encoding(extremes.low, extremes.high, quantization);
+  if (!extremes.is_finite || !std::isfinite(encoding.inverse)) {
+    std::memset(steps, 0, wanted.size() * image.channels);
+    return {extremes.is_finite ? 0 : std::numeric_limits<float>::quiet_NaN()};
+  }
+  for_each_run(image, floats, wanted, [&](const float* run, Index count, Index pixel) {
     loops.quantize(run, count, {encoding.inverse, encoding.zero_point, encoding.lowest},
                    steps + (pixel - wanted.begin) * image.channels);
   });
   return {encoding.scale, static_cast<std::int32_t>(encoding.zero_point)};
+}
+
+void quantize_rows(const simd::HybridLoops& loops, ops::InputQuantization quantization,
+                   const Image& row, const std::byte* floats, Index count,
+                   simd::StepMeaning* meanings, std::byte* steps) {
+  // A row's extremes are sought ahead of its turn, so that their long wait overlaps other work.
+  simd::Extremes next = extremes_of(loops, row, floats);
+  for (Index i = 0; i < count; ++i) {
+    const simd::Extremes extremes = next;
+    if (i + 1 < count) next = extremes_of(loops, row, floats + (i + 1) * row.pitch);
+    meanings[i] = quantize_pixels(loops, quantization, extremes, row, floats + i * row.pitch,
+                                  {0, 1}, steps + i * row.channels);
+  }
+}
+
+std::unique_ptr<Stage> make_step_rounding(const Lowering& lowering, const Image& in, Index batches,
+                                          ops::InputQuantization quantization) {
+  Image out = in;
+  out.pitch = out.pixel_size();
+  return std::make_unique<StepRounding>(
+      lowering,
+      Layer{nullptr, batches, in, out, every_position(in.height), every_position(in.width)},
+      quantization);
 }
 
 }  // namespace neurun::core::cpu

@@ -86,7 +86,8 @@ Layer layer_of(const Graph& graph, const Node& node, View view) {
 }
 
 bool scales_by_image(const Graph& graph, const Node& node) {
-  return node.op.is<ops::Conv2D>() && graph.type(node.inputs[0]).dtype == DType::kFloat32 &&
+  return (node.op.is<ops::Conv2D>() || node.op.is<ops::DepthwiseConv2D>()) &&
+         graph.type(node.inputs[0]).dtype == DType::kFloat32 &&
          graph.type(node.inputs[1]).is_quantized();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/layers/hybrid_steps.h"
 #include "backends/cpu/layers/pipeline.h"
 #include "backends/cpu/layers/pooling.h"
 #include "backends/cpu/layers/resize.h"
@@ -81,7 +82,9 @@ class PipelineBuilder {
 
   void add_stages(const Layer& layer, std::optional<Addend> addend) {
     const Op& op = layer.node->op;
-    if (op.is<ops::DepthwiseConv2D>() || is_pool(op)) {
+    if (op.is<ops::DepthwiseConv2D>() && layer.in.element_size == 2) {
+      links_.push_back({make_int16_depthwise(lowering_, layer)});
+    } else if (op.is<ops::DepthwiseConv2D>() || is_pool(op)) {
       add_by_channel(layer);
     } else if (op.is<ops::Resize>()) {
       links_.push_back({make_resize(lowering_, layer)});
@@ -100,7 +103,12 @@ class PipelineBuilder {
   }
 
   /// These loops take the same channels in and out, and at least a vector of them.
-  void add_by_channel(const Layer& layer) {
+  void add_by_channel(Layer layer) {
+    if (scales_by_image(graph_, *layer.node)) {
+      links_.push_back({make_step_rounding(lowering_, layer.in, layer.batches,
+                                           WeightedLayer(graph_, *layer.node).hybrid)});
+      layer.in = links_.back().stage->layer().out;
+    }
     const Index channels = std::max(layer.out.channels, lowering_.kernels.for_channels(1).lanes);
     Layer inner = layer;
     if (layer.in.channels != channels) {

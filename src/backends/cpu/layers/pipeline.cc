@@ -59,6 +59,7 @@ class Pipeline final : public Kernel {
     Range units;
     /// The rows that each link's window holds.
     std::array<Range, kMostLinks> held{};
+    std::optional<simd::Extremes> extremes{};
   };
 
   [[nodiscard]] const Stage& last() const { return *links_.back().stage; }
@@ -138,7 +139,7 @@ class Pipeline final : public Kernel {
     const Index tiles_per_band = ceil_div(ceil_div(granules_, bands_), largest_tile());
     // A lone stage repeats no rows at a band's start, so each tile can be taken over by an idle
     // thread.
-    if (links_.size() == 1 && threads > 1) {
+    if (links_.size() == 1 && threads > 1 && last().most_input_rows(1) < last().layer().in.height) {
       bands_ = std::min(bands_ * tiles_per_band, granules_);
     } else {
       tiles_per_band_ = tiles_per_band;
@@ -164,13 +165,15 @@ class Pipeline final : public Kernel {
   void run_whole(const RunContext& context) const {
     const auto& [stage, epilogue] = links_.front();
     const Image& out = stage->layer().out;
+    std::optional<simd::Extremes> extremes;
     stage->run({context.addresses.front() + *whole_input_offset_,
                 context.addresses.back(),
                 {0, out.height},
                 {0, std::ssize(stage->traits().units)},
                 0,
                 context.scratch,
-                context.addresses});
+                context.addresses,
+                extremes});
     if (epilogue.steps() == 0) return;
     epilogue.run(context.addresses,
                  {context.addresses.back(), out.pitch, {0, out.pixels()}, {0, out.channels}});
@@ -218,7 +221,8 @@ class Pipeline final : public Kernel {
     const Range units =
         index + 1 == links_.size() ? pass.units : Range{0, std::ssize(stage->traits().units)};
     const Index first_pixel = (pass.image * layer.out.height + rows.begin) * layer.out.width;
-    stage->run({in, out, rows, units, first_pixel, pass.scratch, pass.context.addresses});
+    stage->run(
+        {in, out, rows, units, first_pixel, pass.scratch, pass.context.addresses, pass.extremes});
     epilogue.run(pass.context.addresses,
                  {out,
                   layer.out.pitch,

@@ -22,6 +22,8 @@ struct StageWork {
   Index first_pixel;
   std::byte* scratch;
   std::span<std::byte* const> addresses;
+  /// Of the whole input image, for a first stage to keep from one call to the next.
+  std::optional<simd::Extremes>& extremes;
 };
 
 /// What a pipeline needs to know to cut a stage's work.

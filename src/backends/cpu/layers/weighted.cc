@@ -118,9 +118,8 @@ Refusal weighted_refusal(const Graph& graph, const Node& node) {
   if (Refusal refusal = unless_compact(layer_of(graph, node))) return refusal;
   const bool is_depthwise = node.op.is<ops::DepthwiseConv2D>();
   if (layer.is_wide()) {
-    if (is_depthwise)
-      return fmt::format("it has no depthwise kernel for {} with 8-bit weights", layer.in.dtype);
-    return wide_refusal(layer);
+    const bool has_long_sums = is_depthwise && layer.in.dtype == DType::kInt16 && layer.depth > 255;
+    return has_long_sums ? "its window has over 255 taps" : wide_refusal(layer);
   }
   if (Refusal refusal = unless_same_element(graph, node)) return refusal;
   return layer.in.is_quantized() ? integer_refusal(layer, is_depthwise) : std::nullopt;

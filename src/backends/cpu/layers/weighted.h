@@ -69,6 +69,8 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
 std::unique_ptr<Stage> make_winograd_convolution(const Lowering& lowering, const Layer& layer,
                                                  const simd::WinogradKernels& winograd);
 
+std::unique_ptr<Stage> make_int16_depthwise(const Lowering& lowering, const Layer& layer);
+
 /// Null unless dot-product instructions suit the layer.
 std::unique_ptr<Stage> make_dot_depthwise(const Lowering& lowering, const Layer& layer);
 

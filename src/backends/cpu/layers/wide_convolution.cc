@@ -114,7 +114,7 @@ class HybridConvolution final : public WideConvolution {
 
   void run(const StageWork& work) const override {
     std::byte* own = work.scratch + WideConvolution::scratch_bytes(work.rows.size());
-    auto* meanings = reinterpret_cast<StepMeaning*>(own);
+    auto* meanings = reinterpret_cast<simd::StepMeaning*>(own);
     std::byte* steps = own + meanings_bytes(work.rows.size());
     quantize(work, meanings, steps);
     StageWork on_steps = work;
@@ -123,36 +123,32 @@ class HybridConvolution final : public WideConvolution {
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = matrix().panels()[unit];
       const std::int32_t* sums = multiply(work, rows, unit);
-      for (Index i = 0; i < rows.count; ++i) {
-        const auto [scale, zero_point] = meanings[by_pixel_ ? i : 0];
-        kernels().hybrid.scale_sums(
-            {sums + i * sums_stride(), panel.width,
-             converted(zero_point, DType::kInt8, kernels().integer),
-             matrix().column_sums() + panel.first, scale, &scales_[panel.first],
-             &biases_[panel.first], work.out + i * layer().out.pitch + panel.first * kSumSize},
-            finish_);
-      }
+      kernels().hybrid.scale_sums(
+          {reinterpret_cast<const std::byte*>(sums), sums_stride() * kSumSize, rows.count,
+           panel.width, meanings, by_pixel_ ? 1 : 0, converted(0, DType::kInt8, kernels().integer),
+           matrix().column_sums() + panel.first, &scales_[panel.first], &biases_[panel.first],
+           work.out + panel.first * kSumSize, layer().out.pitch},
+          finish_);
     }
   }
 
  private:
   [[nodiscard]] Index meanings_bytes(Index rows) const {
-    return round_up(rows * layer().out.width * Index{sizeof(StepMeaning)}, 64);
+    return round_up(rows * layer().out.width * Index{sizeof(simd::StepMeaning)}, 64);
   }
 
-  void quantize(const StageWork& work, StepMeaning* meanings, std::byte* steps) const {
+  void quantize(const StageWork& work, simd::StepMeaning* meanings, std::byte* steps) const {
     const Image& in = layer().in;
-    if (!by_pixel_) {
-      const Range rows = Stage::input_rows(work.rows);
-      meanings[0] = quantize_image(kernels().hybrid, quantization_, in, work.in,
-                                   {rows.begin * in.width, rows.end * in.width}, steps);
+    const simd::HybridLoops& loops = kernels().hybrid;
+    if (by_pixel_) {
+      quantize_rows(loops, quantization_, {1, 1, in.channels, in.element_size, in.pitch}, work.in,
+                    work.rows.size() * in.width, meanings, steps);
       return;
     }
-    const Image pixel{1, 1, in.channels, in.element_size, in.pitch};
-    for (Index i = 0; i < work.rows.size() * in.width; ++i) {
-      meanings[i] = quantize_image(kernels().hybrid, quantization_, pixel, work.in + i * in.pitch,
-                                   {0, 1}, steps + i * in.channels);
-    }
+    if (!work.extremes) work.extremes = extremes_of(loops, in, work.in);
+    const Range rows = Stage::input_rows(work.rows);
+    meanings[0] = quantize_pixels(loops, quantization_, *work.extremes, in, work.in,
+                                  {rows.begin * in.width, rows.end * in.width}, steps);
   }
 
   ops::InputQuantization quantization_;

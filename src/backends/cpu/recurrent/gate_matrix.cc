@@ -159,10 +159,7 @@ class HybridGates final : public ByteGates {
   void prepare(const GateRows& rows) const override {
     std::byte* steps = rows.scratch + steps_offset(rows.count);
     const Image row{1, 1, depth, kWordSize, depth * kWordSize};
-    for (Index i = 0; i < rows.count; ++i) {
-      meanings(rows)[i] = quantize_image(kernels.hybrid, quantization_, row,
-                                         rows.in + i * row.pitch, {0, 1}, steps + i * depth);
-    }
+    quantize_rows(kernels.hybrid, quantization_, row, rows.in, rows.count, meanings(rows), steps);
     convert(steps, rows);
   }
 
@@ -171,18 +168,13 @@ class HybridGates final : public ByteGates {
     for (Index index = panels.begin; index < panels.end; ++index) {
       multiply_panel(rows, index, panels, nullptr, products);
       const Panel& panel = matrix.panels()[index];
-      for (Index i = 0; i < rows.count; ++i) {
-        const Index at = (i * columns + panel.first) * kWordSize;
-        const auto [scale, zero_point] = meanings(rows)[i];
-        kernels.hybrid.scale_sums(
-            {reinterpret_cast<const std::int32_t*>(products + at), panel.width,
-             converted(zero_point, DType::kInt8, kernels.integer),
-             matrix.column_sums() + panel.first, scale, &scales_[panel.first],
-             biases_.empty() ? reinterpret_cast<const float*>(rows.sums + at)
-                             : &biases_[panel.first],
-             rows.sums + at},
-            kNoClamp);
-      }
+      const Index at = panel.first * kWordSize;
+      kernels.hybrid.scale_sums(
+          {products + at, columns * kWordSize, rows.count, panel.width, meanings(rows), 1,
+           converted(0, DType::kInt8, kernels.integer), matrix.column_sums() + panel.first,
+           &scales_[panel.first], biases_.empty() ? nullptr : &biases_[panel.first], rows.sums + at,
+           columns * kWordSize},
+          kNoClamp);
     }
   }
 
@@ -192,10 +184,10 @@ class HybridGates final : public ByteGates {
     return ByteGates::scratch_bytes(rows) + rows * columns * kWordSize;
   }
   [[nodiscard]] Index steps_offset(Index rows) const {
-    return meanings_offset(rows) + rows * Index{sizeof(StepMeaning)};
+    return meanings_offset(rows) + rows * Index{sizeof(simd::StepMeaning)};
   }
-  [[nodiscard]] StepMeaning* meanings(const GateRows& rows) const {
-    return reinterpret_cast<StepMeaning*>(rows.scratch + meanings_offset(rows.count));
+  [[nodiscard]] simd::StepMeaning* meanings(const GateRows& rows) const {
+    return reinterpret_cast<simd::StepMeaning*>(rows.scratch + meanings_offset(rows.count));
   }
 
   ops::InputQuantization quantization_;

@@ -11,10 +11,12 @@ HWY_INLINE Ints round_half_away(Floats value) {
   return hn::ConvertTo(kI32, value + hn::CopySign(splat(0.49999997F), value));
 }
 
+HWY_INLINE Ints round_to_ints(Ints whole) { return whole; }
+
 /// Each four vectors of scaled results as one of stored bytes. Every step is taken for all of them
 /// before the next, since a CPU cannot look far enough ahead to overlap such long chains.
-template <Index kCount>
-HWY_INLINE auto requantize_all(const Pack<Floats, kCount>& scaled, const Finish& finish) {
+template <class Vector, Index kCount>
+HWY_INLINE auto requantize_all(const Pack<Vector, kCount>& scaled, const Finish& finish) {
   constexpr Index kPairs = (kCount + 1) / 2;
   constexpr Index kQuads = (kCount + 3) / 4;
   const auto whole =
@@ -42,8 +44,9 @@ HWY_INLINE auto requantize_all(const Pack<Floats, kCount>& scaled, const Finish&
   return bytes;
 }
 
-HWY_INLINE Bytes requantize(Floats a, Floats b, Floats c, Floats d, const Finish& finish) {
-  return requantize_all<4>({a, b, c, d}, finish)[0];
+template <class Vector>
+HWY_INLINE Bytes requantize(Vector a, Vector b, Vector c, Vector d, const Finish& finish) {
+  return requantize_all(Pack<Vector, 4>{a, b, c, d}, finish)[0];
 }
 
 /// Each sum as a float, times scale(i).

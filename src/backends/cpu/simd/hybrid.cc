@@ -19,15 +19,17 @@ class WholeVector {
 };
 
 void widen_extremes(const float* values, Index count, Extremes& extremes) {
+  const WholeVector whole(values, count);
+  const Index last = greater(count - kLanes, 0);
   Floats low = splat(extremes.low);
   Floats high = splat(extremes.high);
-  Floats poison = hn::Zero(kF32);  // Infinity and NaN less themselves are NaN.
-  const WholeVector whole(values, count);
-  for (Index v = 0; v * kLanes < count; ++v) {
-    const Floats x = load(whole.values() + vector_start(v, count));
-    low = hn::Min(low, x);
-    high = hn::Max(high, x);
-    poison = hn::Or(poison, hn::Sub(x, x));
+  Floats poison = hn::Zero(kF32);  // Infinity and NaN times zero are NaN.
+  for (Index at = 0; at < count; at += 2 * kLanes) {
+    const Floats a = load(whole.values() + lesser(at, last));
+    const Floats b = load(whole.values() + lesser(at + kLanes, last));
+    low = hn::Min(low, hn::Min(a, b));
+    high = hn::Max(high, hn::Max(a, b));
+    poison = hn::Or(poison, a * hn::Zero(kF32) * b);
   }
   extremes = {hn::GetLane(hn::MinOfLanes(kF32, low)), hn::GetLane(hn::MaxOfLanes(kF32, high)),
               extremes.is_finite && hn::AllFalse(kF32, hn::IsNaN(poison))};
@@ -41,20 +43,31 @@ void quantize_to_steps(const float* values, Index count, const StepScale& scale,
   const WholeVector whole(values, count);
   map_to_bytes(greater(count, kLanes), out, kInt8, [&](Index at) NEURUN_ALWAYS_INLINE {
     const Floats real = zero_point + load(whole.values() + at) * inverse;
-    return hn::ConvertTo(kF32, round_half_away(clamp(real, lowest, splat(127))));
+    return round_half_away(clamp(real, lowest, splat(127)));
   });
 }
 
-void scale_sums(const HybridSums& given, const Finish& finish) {
-  const HybridSums row = given;  // A copy, which no store can change.
-  const auto result = [&](Index at) NEURUN_ALWAYS_INLINE {
-    const Ints sum =
-        load_ints(row.sums + at) - load_ints(row.weight_sums + at) * hn::Set(kI32, row.zero_point);
-    const Floats scale = load(row.scales + at) * splat(row.row_scale);
-    return clamp(hn::MulAdd(hn::ConvertTo(kF32, sum), scale, load(row.bias + at)), finish);
-  };
-  if (row.count < kLanes) return store_part(result(0), row.count * kFloatSize, row.out);
-  map_to_floats(row.count, row.out, result);
+void scale_sums(const HybridSums& given, const Finish& given_finish) {
+  const HybridSums block = given;  // Copies, which no store can change.
+  const Finish finish = given_finish;
+  for (Index row = 0; row < block.rows; ++row) {
+    const StepMeaning meaning = block.meanings[row * block.meaning_step];
+    const Ints zero_point = hn::Set(kI32, meaning.zero_point + block.offset);
+    const std::byte* sums = block.sums + row * block.sums_stride;
+    std::byte* out = block.out + row * block.out_stride;
+    const float* bias = block.bias != nullptr ? block.bias : reinterpret_cast<const float*>(out);
+    const auto result = [&](Index at) NEURUN_ALWAYS_INLINE {
+      const Ints sum =
+          load_ints(sums + at * kFloatSize) - load_ints(block.weight_sums + at) * zero_point;
+      const Floats scale = load(block.scales + at) * splat(meaning.scale);
+      return clamp(hn::MulAdd(hn::ConvertTo(kF32, sum), scale, load(bias + at)), finish);
+    };
+    if (block.columns < kLanes) {
+      store_part(result(0), block.columns * kFloatSize, out);
+    } else {
+      map_to_floats(block.columns, out, result);
+    }
+  }
 }
 
 void requantize_sums(const std::int32_t* sums, Index count, float scale, const Finish& finish,

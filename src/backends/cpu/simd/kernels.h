@@ -106,17 +106,29 @@ struct StepScale {
   float lowest;
 };
 
-/// Becomes (sums - zero_point * weight_sums) * row_scale * scales + bias. At least `lanes` of each
-/// array are read.
+/// What int8 steps stand for. The scale is NaN if the floats were not all finite.
+struct StepMeaning {
+  float scale = 0;
+  std::int32_t zero_point = 0;
+};
+
+/// Each row becomes (sums - zero point * weight_sums) * scale * scales + bias. At least `lanes` of
+/// each array are read.
 struct HybridSums {
-  const std::int32_t* sums;
-  Index count;
-  std::int32_t zero_point;
+  const std::byte* sums;
+  Index sums_stride;
+  Index rows;
+  Index columns;
+  /// One for each row, or with a step of 0 for all.
+  const StepMeaning* meanings;
+  Index meaning_step;
+  /// What IntegerGemmKernels::convert() added to the steps.
+  std::int32_t offset;
   const std::int32_t* weight_sums;
-  float row_scale;
   const float* scales;
-  const float* bias;  ///< May be `out`.
+  const float* bias;  ///< Null adds to what is in `out`.
   std::byte* out;
+  Index out_stride;
 };
 
 /// Floats to int8 and sums back, for any count.
@@ -124,7 +136,7 @@ struct HybridLoops {
   void (*widen_extremes)(const float* values, Index count, Extremes& extremes);
   /// Writes at least `lanes` bytes.
   void (*quantize)(const float* values, Index count, const StepScale& scale, std::byte* out);
-  void (*scale_sums)(const HybridSums& row, const Finish& finish);
+  void (*scale_sums)(const HybridSums& block, const Finish& finish);
   /// To 8 bits. Reads at least `lanes` sums.
   void (*requantize_sums)(const std::int32_t* sums, Index count, float scale, const Finish& finish,
                           std::byte* out);
@@ -326,6 +338,9 @@ struct RowLoops {
   void (*sum)(const RowBlock& block, float scale);
   void (*max)(const RowBlock& block);
   void (*min)(const RowBlock& block);
+  /// Each row's (stored ^ flip) are summed, or their largest taken. That plus `bias` is scaled.
+  void (*reduce_8_bit)(const RowBlock& block, bool takes_largest, std::uint8_t flip,
+                       std::int32_t bias, float scale, const Finish& finish);
   /// With beta >= 0.
   void (*softmax)(const RowBlock& block, float beta);
   /// Each element weighs weights[largest - element], and the output's scale is `out_scale`.
@@ -428,6 +443,9 @@ struct Kernels {
   /// out[c][r] = in[r][c], for any number of 4-byte elements.
   void (*transpose)(const std::byte* in, Index in_stride, Index rows, Index columns, std::byte* out,
                     Index out_stride);
+  /// The same for single bytes.
+  void (*transpose_bytes)(const std::byte* in, Index in_stride, Index rows, Index columns,
+                          std::byte* out, Index out_stride);
 };
 
 /// For a level that this CPU has.

@@ -54,7 +54,7 @@ void integer_lstm_step(const IntegerCell& params, const std::int32_t* input_sums
                   hn::Neg(clip), clip));
     store(state, cell + at);
     const Ints gated = fixed_sigmoid(sum(kOutputGate)) * kTanh[params.cell_bits](state);
-    const Floats hidden = hn::ConvertTo(kF32, rescale(gated, params.hidden));
+    const Ints hidden = rescale(gated, params.hidden);
     store_quarter<0>(requantize(hidden, hidden, hidden, hidden, params.finish), output + at);
   }
 }

@@ -90,7 +90,7 @@ void quantize_loop(const ElementwiseBlock& block, const ElementwiseParams& param
                    const Floats real = load(a + column * kFloatSize) / scale;
                    const Floats bounded =
                        hn::IfThenZeroElse(hn::IsNaN(real), clamp(real, splat(-512), splat(512)));
-                   return hn::ConvertTo(kF32, round_half_away(bounded));
+                   return round_half_away(bounded);
                  });
   }
 }

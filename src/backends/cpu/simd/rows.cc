@@ -52,23 +52,71 @@ void reduce_rows(const RowBlock& block) {
   reduce_and_scale<kReduce>(block, 1);
 }
 
-void softmax_rows(const RowBlock& block, float beta) {
+void reduce_rows_8_bit(const RowBlock& given, bool takes_largest, std::uint8_t flip,
+                       std::int32_t bias, float scale, const Finish& finish) {
+  const RowBlock block = given;  // A copy, which no store can change.
   const Index columns = block.columns;
+  const Index last = greater(columns - kLanes, 0);
+  const auto fresh = last_lanes(kI32, columns < kLanes ? kLanes : (columns - 1) % kLanes + 1);
+  const auto reduce = [&](auto combine) NEURUN_ALWAYS_INLINE {
+    for (Index first = 0; first < block.rows; first += kLanes) {
+      const Index count = lesser(kLanes, block.rows - first);
+      Pack<Ints, kLanes> rows;
+      for (Index i = 0; i < kLanes; ++i) {
+        const std::byte* row = block.in + (first + lesser(i, count - 1)) * columns;
+        Ints total = hn::IfThenElseZero(fresh, load_flipped(row, last, columns, flip));
+        for (Index at = 0; at < last; at += kLanes)
+          total = combine(total, load_flipped(row, at, kLanes, flip));
+        rows[i] = total;
+      }
+      const Floats scaled =
+          hn::ConvertTo(kF32, fold_lanes(rows, combine) + hn::Set(kI32, bias)) * splat(scale);
+      store_part(requantize(scaled, scaled, scaled, scaled, finish), count, block.out + first);
+    }
+  };
+  takes_largest ? reduce(kMax) : reduce(kAdd);
+}
+
+/// Rows that fill no vector are turned on their side, so that each lane has one of them.
+HWY_INLINE void softmax_short_rows(const RowBlock& block, float beta) {
+  const Index columns = block.columns;
+  Pack<Pack<float, kLanes>, kLanes> turned{};
+  for (Index first = 0; first < block.rows; first += kLanes) {
+    const Index count = lesser(kLanes, block.rows - first);
+    const auto for_each_element = [&](auto visit) NEURUN_ALWAYS_INLINE {
+      for (Index c = 0; c < columns; ++c) {
+        for (Index r = 0; r < count; ++r)
+          visit(turned[c][r], ((first + r) * columns + c) * kFloatSize);
+      }
+    };
+    for_each_element([&](float& x, Index at)
+                         NEURUN_ALWAYS_INLINE { x = load_scalar<float>(block.in + at); });
+    Floats largest = splat(-kInfinity);
+    for (Index c = 0; c < columns; ++c) largest = hn::Max(load(turned[c].items), largest);
+    Floats sum = hn::Zero(kF32);
+    for (Index c = 0; c < columns; ++c) {
+      const Floats weight = exp_of_negative((load(turned[c].items) - largest) * splat(beta));
+      store(weight, turned[c].items);
+      sum = sum + weight;
+    }
+    const Floats factor = splat(1) / sum;
+    for (Index c = 0; c < columns; ++c) store(load(turned[c].items) * factor, turned[c].items);
+    for_each_element([&](float& x, Index at)
+                         NEURUN_ALWAYS_INLINE { __builtin_memcpy(block.out + at, &x, sizeof x); });
+  }
+}
+
+void softmax_rows(const RowBlock& given, float beta) {
+  const RowBlock block = given;  // A copy, which no store can change.
+  const Index columns = block.columns;
+  if (columns < kLanes) return softmax_short_rows(block, beta);
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* in = block.in + row * columns * kFloatSize;
     std::byte* out = block.out + row * columns * kFloatSize;
     const Floats largest = row_max(in, columns);
-    const auto weigh = [&](Floats x) NEURUN_ALWAYS_INLINE {
-      return exp_of_negative((x - largest) * splat(beta));
-    };
-    if (columns < kLanes) {
-      const Floats weights = hn::IfThenElseZero(hn::FirstN(kF32, static_cast<std::size_t>(columns)),
-                                                weigh(load_remainder(in, columns, 0)));
-      store_part(weights / hn::SumOfLanes(kF32, weights), columns * kFloatSize, out);
-      continue;
-    }
-    map_to_floats(columns, out,
-                  [&](Index i) NEURUN_ALWAYS_INLINE { return weigh(load(in + i * kFloatSize)); });
+    map_to_floats(columns, out, [&](Index i) NEURUN_ALWAYS_INLINE {
+      return exp_of_negative((load(in + i * kFloatSize) - largest) * splat(beta));
+    });
     const Floats factor = splat(1) / row_sum(out, columns);
     map_to_floats(columns, out, [&](Index i) NEURUN_ALWAYS_INLINE {
       return load(out + i * kFloatSize) * factor;
@@ -76,40 +124,67 @@ void softmax_rows(const RowBlock& block, float beta) {
   }
 }
 
-void softmax_rows_8_bit(const RowBlock& block, std::uint8_t flip, const std::int32_t* weights,
+HWY_INLINE Index largest_byte(const std::byte* row, Index columns, std::uint8_t flip) {
+  if (columns < kLanes) {
+    Index largest = 0;
+    for (Index i = 0; i < columns; ++i) largest = greater(largest, static_cast<int>(row[i]) ^ flip);
+    return largest;
+  }
+  Ints largest = hn::Zero(kI32);
+  for (Index v = 0; v * kLanes < columns; ++v) {
+    largest = hn::Max(largest, load_flipped(row, vector_start(v, columns), columns, flip));
+  }
+  return hn::GetLane(hn::MaxOfLanes(kI32, largest));
+}
+
+/// Weights are looked up one by one, which no gather beats. They wait, each with its row's factor,
+/// until there are enough to scale as vectors.
+void softmax_rows_8_bit(const RowBlock& given, std::uint8_t flip, const std::int32_t* weights,
                         float out_scale, const Finish& finish) {
-  const Index columns = block.columns;
-  const Index vectors = (columns + kLanes - 1) / kLanes;
-  for (Index row = 0; row < block.rows; ++row) {
-    const std::byte* in = block.in + row * columns;
-    std::byte* out = block.out + row * columns;
-    Ints largest = hn::Zero(kI32);
-    for (Index v = 0; v < vectors; ++v) {
-      largest = hn::Max(largest, load_flipped(in, vector_start(v, columns), columns, flip));
-    }
-    largest = hn::MaxOfLanes(kI32, largest);
-    const auto weights_at = [&](Index column) NEURUN_ALWAYS_INLINE {
-      return hn::GatherIndex(kI32, weights, largest - load_flipped(in, column, columns, flip));
+  const RowBlock block = given;  // A copy, which no store can change.
+  constexpr Index kRoom = 1024;
+  Pack<std::int32_t, kRoom> waiting;
+  Pack<float, kRoom + kLanes> factors;
+  Index count = 0;
+  std::byte* out = block.out;
+  const auto flush = [&]() NEURUN_ALWAYS_INLINE {
+    const auto scaled = [&](Index i) NEURUN_ALWAYS_INLINE {
+      return hn::ConvertTo(kF32, load_ints(&waiting[i])) * load(&factors[i]);
     };
-    std::int64_t sum = 0;
-    for (Index v = 0; v < vectors; ++v) {
-      const auto fresh = columns < kLanes ? hn::FirstN(kI32, static_cast<std::size_t>(columns))
-                                          : last_lanes(kI32, lesser(columns - v * kLanes, kLanes));
-      sum += hn::GetLane(
-          hn::SumOfLanes(kI32, hn::IfThenElseZero(fresh, weights_at(vector_start(v, columns)))));
+    if (count >= kLanes) {
+      map_to_bytes(count, out, finish, scaled);
+    } else {
+      store_part(requantize(scaled(0), scaled(0), scaled(0), scaled(0), finish), count, out);
     }
+    out += count;
+    count = 0;
+  };
+  store(hn::Zero(kI32), waiting.items);
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* in = block.in + row * block.columns;
+    const std::int32_t* by_stored = weights + largest_byte(in, block.columns, flip);
+    const auto weigh = [&](Index first, Index length) NEURUN_ALWAYS_INLINE {
+      std::int64_t sum = 0;
+      for (Index i = 0; i < length; ++i) {
+        sum += waiting[count + i] = by_stored[-(static_cast<int>(in[first + i]) ^ flip)];
+      }
+      return sum;
+    };
+    if (count > 0 && count + block.columns > kRoom) flush();
+    std::int64_t sum = 0;
+    for (Index at = 0; at < block.columns; at += kRoom)
+      sum += weigh(at, lesser(kRoom, block.columns - at));
     const Floats factor =
         splat(static_cast<float>(1 / (double{out_scale} * static_cast<double>(sum))));
-    const auto scaled = [&](Index column) NEURUN_ALWAYS_INLINE {
-      return hn::ConvertTo(kF32, weights_at(column)) * factor;
-    };
-    if (columns >= kLanes) {
-      map_to_bytes(columns, out, finish, scaled);
-    } else {
-      const Floats all = scaled(0);
-      store_part(requantize(all, all, all, all, finish), columns, out);
+    for (Index at = 0; at < block.columns; at += kRoom) {
+      const Index length = lesser(kRoom, block.columns - at);
+      if (at > 0) flush();
+      if (block.columns > kRoom) weigh(at, length);
+      for (Index i = 0; i < length; i += kLanes) store(factor, &factors[count + i]);
+      count += length;
     }
   }
+  flush();
 }
 
 }  // namespace
@@ -118,6 +193,7 @@ void add_rows(Kernels& kernels) {
   kernels.row = {.sum = reduce_and_scale<row_sum>,
                  .max = reduce_rows<row_max>,
                  .min = reduce_rows<row_min>,
+                 .reduce_8_bit = reduce_rows_8_bit,
                  .softmax = softmax_rows,
                  .softmax_8_bit = softmax_rows_8_bit,
                  .arg_reduce = {}};
