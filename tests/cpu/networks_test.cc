@@ -1,8 +1,10 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
+#include "base/cpu_info.h"
 #include "cpu/differential.h"
 #include "ops/blocks.h"
 #include "ops/join.h"
@@ -180,8 +182,9 @@ ValueId next_large_layer(RandomGraph& g, ValueId x) {
 
 TEST(CpuNetworks, DepthFirst) {
   check_against_reference({8, {"conv 1x1 > depthwise 3x3"}}, [](RandomGraph& g) {
-    // Large enough that the images between the layers do not stay in any core's cache.
-    const int side = g.is_float() ? 70 : 130;
+    // Large enough that the images between the layers, of 30 channels, fill half of this cache.
+    const double pixels = static_cast<double>(l2_cache_bytes()) / 2 / 30 / (g.is_float() ? 4 : 1);
+    const auto side = static_cast<int>(std::sqrt(pixels));
     ValueId x = g.any_input({g.chance(80) ? 1 : 2, side + g.between(0, 9), side, g.between(2, 5)});
     if (g.chance(30))
       x = g.binary(ops::BinaryKind::kMul, x, g.any_input({g.shape(x)[0], 1, 1, g.shape(x)[3]}));
