@@ -3,7 +3,7 @@ project(neurun VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NEURUN_TESTS "Build the tests" OFF)
 option(NEURUN_PYTHON "Build the Python package" OFF)
-option(NEURUN_UNITY "Compile each folder as a few large units" ON)
+option(NEURUN_UNITY "Compile each folder as a few large units, with precompiled headers" ON)
 option(NEURUN_WERROR "Treat warnings as errors" OFF)
 set(NEURUN_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 set(NEURUN_VENV_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python)

@@ -16,10 +16,23 @@ function(neurun_unity target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${NEURUN_UNITY} UNITY_BUILD_MODE GROUP)
 endfunction()
 
-# neurun_layer(<name> <folder> [RECURSE] [USES <targets>...])
-# A static library, neurun_<name>, of the sources in a folder under src/.
+# neurun_headers(<name> [<compiler flags>...])
+# The common system headers, precompiled. Targets with the same flags can REUSE_FROM this one.
+function(neurun_headers name)
+  file(CONFIGURE OUTPUT empty.cc CONTENT "")
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/empty.cc)
+  target_link_libraries(${name} PRIVATE neurun_fmt)
+  target_compile_options(${name} PRIVATE ${ARGN})
+  target_precompile_headers(${name} PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <filesystem>
+                            <functional> <map> <memory> <mutex> <numeric> <optional> <span> <string>
+                            <unordered_map> <variant> <vector> <fmt/core.h>)
+endfunction()
+
+# neurun_layer(<name> <folder> [RECURSE] [HOT] [USES <targets>...])
+# A static library, neurun_<name>, of the sources in a folder under src/. A HOT one is optimised
+# under the sanitizers too. For the others, optimising would take longer than it saves the tests.
 function(neurun_layer name folder)
-  cmake_parse_arguments(PARSE_ARGV 2 arg RECURSE "" USES)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "RECURSE;HOT" "" USES)
   set(pattern ${PROJECT_SOURCE_DIR}/src/${folder}/*.cc)
   if(arg_RECURSE)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${pattern})
@@ -31,4 +44,10 @@ function(neurun_layer name folder)
                                                    ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(neurun_${name} PUBLIC ${arg_USES})
   neurun_unity(neurun_${name})
+  if(arg_HOT AND NEURUN_SANITIZE)
+    target_compile_options(neurun_${name} PRIVATE -O2)
+    target_precompile_headers(neurun_${name} REUSE_FROM neurun_hot_headers)
+  else()
+    target_precompile_headers(neurun_${name} REUSE_FROM neurun_headers)
+  endif()
 endfunction()

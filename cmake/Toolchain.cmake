@@ -11,6 +11,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(NOT NEURUN_UNITY)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -19,7 +22,11 @@ endif()
 find_program(NEURUN_CCACHE ccache)
 if(NEURUN_CCACHE)
   set(CMAKE_C_COMPILER_LAUNCHER ${NEURUN_CCACHE})
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${NEURUN_CCACHE})
+  # Otherwise it caches nothing that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_ctime,include_file_mtime
+      ${NEURUN_CCACHE})
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endif()
 
 # A fused multiply-add that nobody wrote would change 8-bit results between machines.
@@ -28,7 +35,7 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow
 add_link_options(LINKER:--gc-sections)
 # GCC takes the files of a unit for headers, where anonymous namespaces would be a mistake.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
-# Clang 19 blames the caller of GCC 12's std::stable_sort for what that uses inside.
+# Clang blames the caller of GCC 12's std::stable_sort for what that uses inside.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
 if(NEURUN_WERROR)

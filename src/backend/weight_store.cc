@@ -11,7 +11,7 @@ std::shared_ptr<const Buffer> WeightStore::get(const SharedBytes& source, std::s
     SharedBytes source;  // Held so that its address, the key, is not reused.
     Buffer packed;
   };
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::weak_ptr<const Buffer>& known = entries_[{source.data(), std::move(recipe)}];
   if (auto packed = known.lock()) return packed;
 
@@ -27,7 +27,7 @@ std::shared_ptr<const Buffer> WeightStore::get(const SharedBytes& source, std::s
 }
 
 std::size_t WeightStore::bytes() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::size_t total = 0;
   for (const auto& [key, entry] : entries_) {
     if (const auto packed = entry.lock()) total += packed->size();
@@ -36,7 +36,7 @@ std::size_t WeightStore::bytes() const {
 }
 
 std::size_t WeightStore::packings() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return packings_;
 }
 

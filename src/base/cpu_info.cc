@@ -10,7 +10,7 @@
 
 #include "base/rounding.h"
 
-#if defined(__aarch64__)
+#ifdef __aarch64__
 #include <asm/hwcap.h>
 #include <sys/auxv.h>
 #else
@@ -20,7 +20,7 @@
 namespace neurun::core {
 namespace {
 
-#if defined(__aarch64__)
+#ifdef __aarch64__
 
 constexpr std::array kIsas{Isa::kBaseline, Isa::kNeonDot};
 

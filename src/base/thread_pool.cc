@@ -22,7 +22,7 @@ constexpr int kSpinsPerYield = 128;
 constexpr std::chrono::microseconds kLongestSpin{90};
 
 void relax() {
-#if defined(__aarch64__)
+#ifdef __aarch64__
   asm volatile("yield");
 #else
   __builtin_ia32_pause();

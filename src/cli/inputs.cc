@@ -167,7 +167,7 @@ void set_sound(const InputTarget& target, std::string_view wav_file) {
 }
 
 void fill_with_noise(Execution& execution) {
-  std::minstd_rand random;
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): runs should repeat.
   for (std::size_t i = 0; i < execution.signature().inputs.size(); ++i) {
     const MutableTensorRef input = execution.input(i);
     if (input.dtype == DType::kInt8 || input.dtype == DType::kUInt8 || input.scale != 0) {

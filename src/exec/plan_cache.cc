@@ -115,7 +115,7 @@ std::shared_ptr<const Plan> PlanCache::make_plan(Segment segment, bool is_main_g
 }
 
 std::size_t PlanCache::plans_made() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return plans_made_;
 }
 

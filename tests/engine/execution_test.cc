@@ -44,7 +44,7 @@ TEST(Execution, ManyShareOneModel) {
   std::atomic<int> right = 0;
   {
     std::array<std::jthread, 6> callers;
-    for (float next = 0; std::jthread & caller : callers) {
+    for (float next = 0; std::jthread& caller : callers) {
       caller = std::jthread([&, value = next++] {
         Execution execution(model);
         for (int rows = 4000; rows < 4030; ++rows) {

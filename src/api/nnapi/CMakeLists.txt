@@ -4,6 +4,7 @@ add_library(neurun_nnapi OBJECT ${sources})
 target_link_libraries(neurun_nnapi PUBLIC neurun_options)
 target_compile_definitions(neurun_nnapi PRIVATE NEURUN_VERSION="${PROJECT_VERSION}")
 neurun_unity(neurun_nnapi)
+target_precompile_headers(neurun_nnapi REUSE_FROM neurun_headers)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(neuralnetworks SHARED)

@@ -6,6 +6,7 @@
 namespace neurun::tflite_c {
 namespace {
 
+// NOLINTNEXTLINE(modernize-avoid-variadic-functions): nothing else makes a va_list.
 void call_with_arguments(const Reporter& reporter, const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);

@@ -140,6 +140,7 @@ class Depthwise final : public Stage {
       for (Index tap_x = 0; tap_x < l.x.taps; tap_x += loops_.taps) {
         Index x = block.first * l.x.stride - l.x.before + tap_x * l.x.dilation;
         for (Index i = 0; i < columns; ++i, x += step) {
+          // NOLINTNEXTLINE(modernize-use-integer-sign-comparison): a negative x must wrap.
           *pixels++ = static_cast<std::size_t>(x) < width ? in + row + x * pitch : padding;
         }
       }

@@ -27,7 +27,7 @@ void add_bfloat_gemm(Kernels& kernels);
 }
 
 bool splits_wide_vectors() {
-#if defined(__aarch64__)
+#ifdef __aarch64__
   return false;
 #else
   return __builtin_cpu_is("amdfam19h");
@@ -37,7 +37,7 @@ bool splits_wide_vectors() {
 Kernels kernels_for(Isa isa) {
   Kernels kernels{};
   kernels.isa = isa;
-#if defined(__aarch64__)
+#ifdef __aarch64__
   baseline::add_all(kernels);
   if (isa == Isa::kNeonDot) neondot::add_dot_products(kernels);
 #else

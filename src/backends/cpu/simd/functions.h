@@ -5,6 +5,8 @@
 
 namespace neurun::core::simd::NEURUN_SIMD {
 
+// NOLINTBEGIN(modernize-use-std-numbers): fitted coefficients only resemble those.
+
 inline constexpr float kInfinity = __builtin_inff();
 
 /// The coefficients come highest power first.
@@ -99,5 +101,7 @@ HWY_INLINE Floats logarithm(Floats x) {
   const Floats special = hn::IfThenElse(x == hn::Zero(kF32), splat(-kInfinity), hn::Sqrt(x));
   return hn::IfThenElse(hn::And(x > hn::Zero(kF32), x < splat(kInfinity)), result, special);
 }
+
+// NOLINTEND(modernize-use-std-numbers)
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

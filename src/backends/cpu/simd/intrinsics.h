@@ -145,7 +145,7 @@ HWY_INLINE Ints add_pair_products(Ints sums, Ints a, Ints b) {
 
 /// Adds to each lane the products of its group: of four bytes where the CPU can, else of two int16.
 HWY_INLINE Ints add_group_products(Ints sums, Ints inputs, Ints weights) {
-#if defined(__ARM_FEATURE_DOTPROD)
+#ifdef __ARM_FEATURE_DOTPROD
   return Ints(
       vdotq_s32(sums.raw, vreinterpretq_s8_s32(inputs.raw), vreinterpretq_s8_s32(weights.raw)));
 #elif defined(__AVX512VNNI__)
