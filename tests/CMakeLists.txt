@@ -9,7 +9,7 @@ target_precompile_headers(neurun_test_headers PRIVATE <random> <gtest/gtest.h>)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(neurun_test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
 target_include_directories(neurun_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(neurun_test_support PUBLIC neurun_graph GTest::gtest)
+target_link_libraries(neurun_test_support PUBLIC neurun_exec GTest::gtest)
 target_compile_definitions(neurun_test_support PRIVATE
                            NEURUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 if(NEURUN_SANITIZE)
