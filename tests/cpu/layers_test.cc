@@ -60,6 +60,15 @@ TEST(CpuLayers, Winograd) {
   });
 }
 
+/// Rows of more tiles than a batch holds, so that batches start and end inside a row.
+TEST(CpuLayers, WinogradOnWideImages) {
+  check_against_reference({6, {"F(4x4,3x3)"}, {DType::kFloat32, DType::kInt8}}, [](RandomGraph& g) {
+    const int channels = g.dtype() == DType::kFloat32 ? 32 : 64;
+    const ValueId x = g.any_input({1, g.between(10, 13), g.between(201, 260), channels});
+    return std::vector{g.conv(x, 32, 3, 3, g.chance(50) ? RandomGraph::same() : ops::Window2D{})};
+  });
+}
+
 /// Weights of one sign at full size, so that the sums come near what the transform can hold or pass
 /// it.
 TEST(CpuLayers, IntegerWinogradNeverWraps) {

@@ -44,7 +44,7 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
   const simd::Kernels& widest = kernels.widest();
   const bool is_integer = layer.in.element_size == 1;
   if (given.groups != 1 || given.is_wide() ||
-      (is_integer && (layer.in.channels < 2 * widest.lanes || layer.in.channels % 2 != 0))) {
+      (is_integer && (layer.in.channels < 4 * widest.lanes || layer.in.channels % 2 != 0))) {
     return nullptr;
   }
   // In the direct form's multiply-adds: a product of points, and transforming one.

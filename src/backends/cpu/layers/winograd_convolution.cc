@@ -47,6 +47,7 @@ class WinogradConvolution final : public Stage {
       float_biases_ = given.float_biases(given.channels);
     }
     const auto weight_bytes = static_cast<Index>(weights_->size());
+    most_tiles_ = largest_batch(weight_bytes);
     edit_traits() = {.name = fmt::format("winograd F({}x{},{}x{})", winograd.y.outputs,
                                          winograd.x.outputs, layer.y.taps, layer.x.taps),
                      .cycles_per_row = static_cast<double>(tiles_across_ * weight_bytes) /
@@ -58,13 +59,42 @@ class WinogradConvolution final : public Stage {
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
-    const Index tiles = ceil_div(rows, winograd_.y.outputs) * tiles_across_;
+    // Batches are of equal size, so fewer rows may make a larger one.
+    Index tiles = 0;
+    for (Index all = tiles_in(rows); all > 0; all -= tiles_across_)
+      tiles = std::max(tiles, ceil_div(all, ceil_div(all, most_tiles_)));
     return points_ * (input_stride(tiles) + product_stride(tiles));
   }
 
   void run(const StageWork& work) const override {
-    const Index tiles = ceil_div(work.rows.size(), winograd_.y.outputs) * tiles_across_;
-    transform_input(work, input_stride(tiles));
+    const Index tiles = tiles_in(work.rows.size());
+    const Index batches = ceil_div(tiles, most_tiles_);
+    for (Index batch = 0; batch < batches; ++batch)
+      run_batch(work, {tiles * batch / batches, tiles * (batch + 1) / batches});
+  }
+
+ private:
+  struct Products {
+    const std::byte* data;
+    Index tile_size;
+  };
+
+  [[nodiscard]] Index tiles_in(Index rows) const {
+    return ceil_div(rows, winograd_.y.outputs) * tiles_across_;
+  }
+
+  /// In tiles. Small batches need less scratch, but each reads all the weights again.
+  [[nodiscard]] Index largest_batch(Index weight_bytes) const {
+    constexpr Index kNeverSplit = 32;
+    const auto cache = static_cast<Index>(l2_cache_bytes());
+    if (weight_bytes > cache * 5 / 4) return tiles_in(layer().out.height);
+    const Index per_tile = points_ * (point_size_ + product_size());
+    return std::max(kNeverSplit, cache * 3 / 8 / per_tile);
+  }
+
+  void run_batch(const StageWork& work, Range batch) const {
+    const Index tiles = batch.size();
+    transform_input(work, batch, input_stride(tiles));
     std::byte* products = work.scratch + points_ * input_stride(tiles);
 
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
@@ -78,22 +108,19 @@ class WinogradConvolution final : public Stage {
         multiply(rows, {weights, panel.width, weights + size},
                  products + point * product_stride(tiles), tile_size);
       }
-      transform_output(work, panel, {products, tile_size}, product_stride(tiles));
+      transform_output(work, batch, panel, {products, tile_size}, product_stride(tiles));
     }
   }
-
- private:
-  struct Products {
-    const std::byte* data;
-    Index tile_size;
-  };
 
   [[nodiscard]] Index input_stride(Index tiles) const {
     return point_stride_for(tiles * point_size_);
   }
-  [[nodiscard]] Index product_stride(Index tiles) const {
+  [[nodiscard]] Index product_size() const {
     const Index vectors = std::max(panels_.front().vectors, panels_.back().vectors);
-    return point_stride_for(tiles * vectors * kernels_.lanes * kSizeOfFloat);
+    return vectors * kernels_.lanes * kSizeOfFloat;
+  }
+  [[nodiscard]] Index product_stride(Index tiles) const {
+    return point_stride_for(tiles * product_size());
   }
 
   void pack(const Lowering& lowering, const WeightedLayer& given, std::byte* packed) const {
@@ -135,49 +162,47 @@ class WinogradConvolution final : public Stage {
     }
   }
 
-  void transform_input(const StageWork& work, Index point_stride) const {
+  void transform_input(const StageWork& work, Range batch, Index point_stride) const {
     const Image& in = layer().in;
     const Range given = input_rows(work.rows);
     std::array<const std::byte*, kMostPoints> pixels{};
     std::byte* out = work.scratch;
-    for (Index row = work.rows.begin; row < work.rows.end; row += winograd_.y.outputs) {
-      const Index top = row - layer().y.before;
-      for (Index tile = 0; tile < tiles_across_; ++tile, out += point_size_) {
-        const Index left = tile * winograd_.x.outputs - layer().x.before;
-        const std::byte** pixel = pixels.data();
-        for (Index y = top; y < top + winograd_.y.points(); ++y) {
-          const Index width = y >= given.begin && y < given.end ? in.width : 0;
-          for (Index x = left; x < left + winograd_.x.points(); ++x) {
-            *pixel++ = x >= 0 && x < width ? work.in + ((y - given.begin) * in.width + x) * in.pitch
-                                           : padding_.data();
-          }
+    for (Index tile = batch.begin; tile < batch.end; ++tile, out += point_size_) {
+      const Index top =
+          work.rows.begin + tile / tiles_across_ * winograd_.y.outputs - layer().y.before;
+      const Index left = tile % tiles_across_ * winograd_.x.outputs - layer().x.before;
+      const std::byte** pixel = pixels.data();
+      for (Index y = top; y < top + winograd_.y.points(); ++y) {
+        const Index width = y >= given.begin && y < given.end ? in.width : 0;
+        for (Index x = left; x < left + winograd_.x.points(); ++x) {
+          *pixel++ = x >= 0 && x < width ? work.in + ((y - given.begin) * in.width + x) * in.pitch
+                                         : padding_.data();
         }
-        winograd_.transform_input(pixels.data(), in.channels, flip_, out, point_stride);
       }
+      winograd_.transform_input(pixels.data(), in.channels, flip_, out, point_stride);
     }
   }
 
-  void transform_output(const StageWork& work, const Panel& panel, Products products,
+  void transform_output(const StageWork& work, Range batch, const Panel& panel, Products products,
                         Index point_stride) const {
     const Image& out = layer().out;
     const std::byte* biases = is_integer_ ? std::as_bytes(std::span(integer_biases_)).data()
                                           : std::as_bytes(std::span(float_biases_)).data();
-    for (Index y = 0; y < work.rows.size(); y += winograd_.y.outputs) {
-      for (Index x = 0; x < out.width; x += winograd_.x.outputs) {
-        winograd_.transform_output(
-            {.products = products.data,
-             .point_stride = point_stride,
-             .width = panel.width,
-             .bias = biases + panel.first * kSizeOfFloat,
-             .scales = is_integer_ ? &scales_[panel.first] : nullptr,
-             .out = work.out + (y * out.width + x) * out.pitch + panel.first * out.element_size,
-             .rows = work.rows.size() - y,
-             .row_stride = out.row_stride(),
-             .columns = out.width - x,
-             .column_stride = out.pitch,
-             .finish = finish_});
-        products.data += products.tile_size;
-      }
+    for (Index tile = batch.begin; tile < batch.end; ++tile, products.data += products.tile_size) {
+      const Index y = tile / tiles_across_ * winograd_.y.outputs;
+      const Index x = tile % tiles_across_ * winograd_.x.outputs;
+      winograd_.transform_output(
+          {.products = products.data,
+           .point_stride = point_stride,
+           .width = panel.width,
+           .bias = biases + panel.first * kSizeOfFloat,
+           .scales = is_integer_ ? &scales_[panel.first] : nullptr,
+           .out = work.out + (y * out.width + x) * out.pitch + panel.first * out.element_size,
+           .rows = work.rows.size() - y,
+           .row_stride = out.row_stride(),
+           .columns = out.width - x,
+           .column_stride = out.pitch,
+           .finish = finish_});
     }
   }
 
@@ -185,6 +210,7 @@ class WinogradConvolution final : public Stage {
   const simd::WinogradKernels& winograd_;
   Index points_;
   Index tiles_across_;
+  Index most_tiles_ = 0;
   std::vector<Panel> panels_;
   bool is_integer_;
   /// The bytes of one point of one tile of the input.
