@@ -43,6 +43,7 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
   const WeightedLayer given(graph, node);
   const simd::Kernels& widest = kernels.widest();
   const bool is_integer = layer.in.element_size == 1;
+  // A narrow 8-bit layer is as fast in the direct form, where it also fuses with its neighbours.
   if (given.groups != 1 || given.is_wide() ||
       (is_integer && (layer.in.channels < 4 * widest.lanes || layer.in.channels % 2 != 0))) {
     return nullptr;

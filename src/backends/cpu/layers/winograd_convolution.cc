@@ -70,7 +70,7 @@ class WinogradConvolution final : public Stage {
     const Index tiles = tiles_in(work.rows.size());
     const Index batches = ceil_div(tiles, most_tiles_);
     for (Index batch = 0; batch < batches; ++batch)
-      run_batch(work, {tiles * batch / batches, tiles * (batch + 1) / batches});
+      run_batch(work, share_of(tiles, batch, batches));
   }
 
  private:
