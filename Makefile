@@ -3,10 +3,10 @@
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfarmhash-dev libflatbuffers-dev libfmt-dev \
                   libgemmlowp-dev libhwy-dev libminizip-dev libstb-dev nlohmann-json3-dev \
                   opencl-c-headers zlib1g-dev
-TEST_PACKAGES := libgmock-dev libgtest-dev libzip-dev ocl-icd-libopencl1 pkgconf pocl-opencl-icd \
+TEST_PACKAGES := libgmock-dev libgtest-dev ocl-icd-libopencl1 pkgconf pocl-opencl-icd \
                  python3-dev python3-venv qemu-user
 ARM_LIBRARIES := libfarmhash-dev libfmt-dev libfmt9 libgmock-dev libgtest-dev libminizip-dev \
-                 libstb-dev libzip-dev libzip4 zlib1g-dev
+                 libstb-dev zlib1g-dev
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)

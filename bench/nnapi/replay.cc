@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "base/error.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/pooling.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/softmax.h"
+#include "ops/math/binary.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/softmax.h"
+#include "ops/tensor/reshape.h"
 
 namespace neurun::bench {
 namespace {

@@ -6,7 +6,7 @@
 #include "api/model_impl.h"
 #include "import/tflite/listing.h"
 #include "import/tflite/metadata.h"
-#include "ops/state.h"
+#include "ops/control/state.h"
 
 namespace neurun {
 namespace {

@@ -15,7 +15,7 @@ struct SharedState {
       : model(std::move(of_model)), engine(compiled) {}
 
   CompiledModel model;
-  core::Execution engine;
+  core::Instance engine;
   std::map<std::uint32_t, GraphSession> sessions;
 };
 

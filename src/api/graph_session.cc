@@ -28,7 +28,7 @@ bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
 }  // namespace
 
 GraphSession::GraphSession(const core::Graph& graph, std::uint32_t graph_index,
-                           core::Execution& engine, std::shared_ptr<core::MemoryBudget> budget)
+                           core::Instance& engine, std::shared_ptr<core::MemoryBudget> budget)
     : graph_(graph),
       graph_index_(graph_index),
       engine_(engine),

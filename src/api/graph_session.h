@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "exec/execution.h"
+#include "exec/instance.h"
 #include "neurun/tensor.h"
 
 namespace neurun {
@@ -17,7 +17,7 @@ namespace neurun {
 class GraphSession {
  public:
   /// `graph` is the model's as it was loaded. It and `engine` outlive the session.
-  GraphSession(const core::Graph& graph, std::uint32_t graph_index, core::Execution& engine,
+  GraphSession(const core::Graph& graph, std::uint32_t graph_index, core::Instance& engine,
                std::shared_ptr<core::MemoryBudget> budget);
 
   void resize_input(std::size_t index, const core::Shape& shape);
@@ -58,7 +58,7 @@ class GraphSession {
 
   const core::Graph& graph_;
   std::uint32_t graph_index_;
-  core::Execution& engine_;
+  core::Instance& engine_;
   std::shared_ptr<core::MemoryBudget> budget_;
   std::vector<Input> inputs_;
   std::vector<core::Argument> arguments_;

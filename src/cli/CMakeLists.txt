@@ -2,10 +2,10 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_library(STB_ARCHIVE stb REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(neurun_cli ${sources})
 target_compile_definitions(neurun_cli PRIVATE NEURUN_VERSION="${PROJECT_VERSION}")
-target_include_directories(neurun_cli PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(neurun_cli PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 # In a wheel, no fixed path leads from the program to a library, so it has the runtime inside.
 if(SKBUILD)
   target_link_libraries(neurun_cli PRIVATE $<LINK_ONLY:neurun_api>)
@@ -16,8 +16,8 @@ target_link_libraries(neurun_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_js
 set_target_properties(neurun_cli PROPERTIES OUTPUT_NAME neurun BUILD_RPATH_USE_ORIGIN ON)
 
 # The page that `bench --html` fills in is a string in the program.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html)
-file(READ page.html page)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS reports/page.html)
+file(READ reports/page.html page)
 file(CONFIGURE OUTPUT page_text.h @ONLY CONTENT [[
 #pragma once
 constexpr const char* kPageText = R"page(@page@)page";

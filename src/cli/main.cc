@@ -1,7 +1,7 @@
 #include <cstdio>
 #include <exception>
 
-#include "commands.h"
+#include "cli/commands/commands.h"
 #include "neurun/error.h"
 
 namespace neurun::cli {

@@ -1,12 +1,12 @@
-#include "session.h"
+#include "cli/session.h"
 
 #include <algorithm>
 #include <climits>
 
-#include "files.h"
-#include "npy.h"
-#include "picture.h"
-#include "wav.h"
+#include "cli/media/files.h"
+#include "cli/media/npy.h"
+#include "cli/media/picture.h"
+#include "cli/media/wav.h"
 
 namespace neurun::cli {
 namespace {

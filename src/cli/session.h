@@ -2,8 +2,8 @@
 
 #include <chrono>
 
-#include "arguments.h"
-#include "inputs.h"
+#include "cli/arguments.h"
+#include "cli/media/inputs.h"
 #include "neurun/execution.h"
 
 namespace neurun::cli {

@@ -24,7 +24,7 @@ struct CompileSettings {
 };
 
 /// A verified, simplified model with its packed weights and a bounded cache of plans. Any number of
-/// threads may use it, each through an Execution of its own.
+/// threads may use it, each through an Instance of its own.
 class CompiledModel {
  public:
   CompiledModel(Model model, CompileSettings settings);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "exec/execution.h"
+#include "exec/instance.h"
 #include "plan/plan.h"
 
 namespace neurun::core {

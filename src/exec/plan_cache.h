@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "backend/weight_store.h"
 #include "exec/compiled_model.h"
 #include "plan/plan.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core {
 

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "exec/plan_cache.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 
 namespace neurun::core {
 namespace {

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "exec/execution.h"
 #include "exec/executor.h"
 #include "exec/frame.h"
+#include "exec/instance.h"
 #include "ops/resources.h"
 
 namespace neurun::core {

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "graph/inference.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 
 namespace neurun::core {
 namespace {

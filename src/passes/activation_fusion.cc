@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/unary.h"
+#include "ops/math/unary.h"
 #include "passes/clamps.h"
 #include "passes/passes.h"
 

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/binary.h"
-#include "ops/normalize.h"
-#include "ops/reduce.h"
-#include "ops/softmax.h"
-#include "ops/unary.h"
+#include "ops/math/binary.h"
+#include "ops/math/reduce.h"
+#include "ops/math/unary.h"
+#include "ops/nn/normalize.h"
+#include "ops/nn/softmax.h"
 #include "passes/rewriter.h"
 
 namespace neurun::core {

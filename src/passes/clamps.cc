@@ -1,9 +1,9 @@
 #include "passes/clamps.h"
 
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/pooling.h"
-#include "ops/unary.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
 
 namespace neurun::core {
 namespace {

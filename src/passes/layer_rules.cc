@@ -4,11 +4,11 @@
 
 #include "base/error.h"
 #include "base/rounding.h"
-#include "ops/binary.h"
-#include "ops/matmul.h"
-#include "ops/slice.h"
-#include "ops/transpose_conv.h"
-#include "ops/unary.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
+#include "ops/nn/matmul.h"
+#include "ops/nn/transpose_conv.h"
+#include "ops/tensor/slice.h"
 #include "passes/rewriter.h"
 
 namespace neurun::core {

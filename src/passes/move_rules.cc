@@ -1,10 +1,10 @@
 // Block moves and shuffles as transposes, and a concatenation that requantizes as a plain one.
-#include "ops/blocks.h"
-#include "ops/convert.h"
-#include "ops/join.h"
-#include "ops/pad.h"
-#include "ops/rearrange.h"
-#include "ops/slice.h"
+#include "ops/convert/convert.h"
+#include "ops/tensor/blocks.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/pad.h"
+#include "ops/tensor/rearrange.h"
+#include "ops/tensor/slice.h"
 #include "passes/rewriter.h"
 #include "tensor/values.h"
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "ops/convolution.h"
-#include "ops/pad.h"
-#include "ops/pooling.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
+#include "ops/tensor/pad.h"
 #include "passes/clamps.h"
 #include "passes/passes.h"
 #include "tensor/values.h"

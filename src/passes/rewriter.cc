@@ -4,8 +4,8 @@
 #include <array>
 
 #include "graph/inference.h"
-#include "ops/rearrange.h"
-#include "ops/reshape.h"
+#include "ops/tensor/rearrange.h"
+#include "ops/tensor/reshape.h"
 
 namespace neurun::core {
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/binary.h"
-#include "ops/convert.h"
-#include "ops/join.h"
-#include "ops/rearrange.h"
-#include "ops/reshape.h"
-#include "ops/unary.h"
+#include "ops/convert/convert.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/rearrange.h"
+#include "ops/tensor/reshape.h"
 #include "passes/passes.h"
 #include "tensor/values.h"
 

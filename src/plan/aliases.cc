@@ -4,10 +4,10 @@
 #include <numeric>
 #include <optional>
 
-#include "ops/convert.h"
-#include "ops/join.h"
-#include "ops/pad.h"
-#include "ops/slice.h"
+#include "ops/convert/convert.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/pad.h"
+#include "ops/tensor/slice.h"
 #include "tensor/values.h"
 
 namespace neurun::core {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/device.h"
+#include "device/device.h"
 #include "plan/placement.h"
 
 namespace neurun::core {

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "base/error.h"
-#include "ops/binary.h"
-#include "ops/checks.h"
-#include "ops/join.h"
-#include "ops/slice.h"
+#include "ops/math/binary.h"
+#include "ops/support/checks.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/slice.h"
 #include "passes/passes.h"
 #include "tensor/values.h"
 

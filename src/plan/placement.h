@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "backend/backend.h"
-#include "backend/disk_cache.h"
+#include "device/backend.h"
+#include "weights/disk_cache.h"
 
 namespace neurun::core {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "backend/weight_store.h"
 #include "base/error.h"
 #include "plan/aliases.h"
 #include "plan/memory_map.h"
 #include "plan/step_report.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core {
 namespace {

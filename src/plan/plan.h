@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/device.h"
+#include "device/device.h"
 #include "neurun/report.h"
 #include "plan/executor_kind.h"
 #include "plan/placement.h"

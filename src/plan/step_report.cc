@@ -3,9 +3,9 @@
 #include <array>
 
 #include "base/error.h"
-#include "ops/convolution.h"
-#include "ops/join.h"
-#include "ops/matmul.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matmul.h"
+#include "ops/tensor/join.h"
 
 namespace neurun::core {
 namespace {

@@ -6,12 +6,12 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "cpu/differential.h"
-#include "exec/execution.h"
-#include "ops/compare.h"
-#include "ops/convert.h"
-#include "ops/normalize.h"
-#include "ops/softmax.h"
-#include "ops/unary.h"
+#include "exec/instance.h"
+#include "ops/convert/convert.h"
+#include "ops/math/compare.h"
+#include "ops/math/unary.h"
+#include "ops/nn/normalize.h"
+#include "ops/nn/softmax.h"
 
 namespace neurun::test {
 namespace {
@@ -146,8 +146,8 @@ std::vector<float> apply(ops::UnaryKind kind, const std::vector<float>& x,
                          std::shared_ptr<const Backend> backend) {
   TestGraph g;
   const ValueId in = g.input(floats({std::ssize(x)}));
-  Execution execution(std::make_shared<CompiledModel>(g.model({g.add(ops::Unary{kind}, {in})}),
-                                                      CompileSettings{{{std::move(backend)}}}));
+  Instance execution(std::make_shared<CompiledModel>(g.model({g.add(ops::Unary{kind}, {in})}),
+                                                     CompileSettings{{{std::move(backend)}}}));
   const Argument argument{g.shape(in), reinterpret_cast<const std::byte*>(x.data())};
   execution.run(0, {&argument, 1});
   const std::span<const float> y = execution.output(0, 0).as<float>();

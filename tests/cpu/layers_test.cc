@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
 #include "cpu/differential.h"
-#include "ops/matmul.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
-#include "ops/softmax.h"
-#include "ops/transpose_conv.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/matmul.h"
+#include "ops/nn/resize.h"
+#include "ops/nn/softmax.h"
+#include "ops/nn/transpose_conv.h"
 
 namespace neurun::test {
 namespace {

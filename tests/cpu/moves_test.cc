@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "cpu/differential.h"
-#include "ops/blocks.h"
-#include "ops/gather.h"
-#include "ops/rearrange.h"
+#include "ops/tensor/blocks.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/rearrange.h"
 
 namespace neurun::test {
 namespace {

@@ -6,14 +6,14 @@
 
 #include "base/cpu_info.h"
 #include "cpu/differential.h"
-#include "ops/blocks.h"
-#include "ops/join.h"
-#include "ops/pad.h"
-#include "ops/rearrange.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
-#include "ops/slice.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/resize.h"
+#include "ops/tensor/blocks.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/pad.h"
+#include "ops/tensor/rearrange.h"
+#include "ops/tensor/reshape.h"
+#include "ops/tensor/slice.h"
 
 namespace neurun::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "cpu/differential.h"
-#include "ops/complex.h"
-#include "ops/convert.h"
+#include "ops/convert/convert.h"
+#include "ops/math/complex.h"
 
 namespace neurun::test {
 namespace {

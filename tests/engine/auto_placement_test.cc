@@ -11,10 +11,10 @@
 #include "engine/fake_device.h"
 #include "engine/harness.h"
 #include "exec/profile.h"
-#include "ops/binary.h"
-#include "ops/generate.h"
-#include "ops/state.h"
-#include "ops/unary.h"
+#include "ops/control/state.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
+#include "ops/tensor/generate.h"
 
 namespace neurun::test {
 namespace {
@@ -119,7 +119,7 @@ class AutoPlacement : public testing::Test {
 };
 
 TEST_F(AutoPlacement, EachNodeGoesWhereItIsFast) {
-  Execution execution(compile(naps({true, false}), settings));
+  Instance execution(compile(naps({true, false}), settings));
   const PlanReport plan = execution.prepare(0, std::array{Shape{2}}).report;
   EXPECT_EQ(step_of(plan, 0).backend, "fake");
   EXPECT_EQ(step_of(plan, 1).backend, "reference");
@@ -179,7 +179,7 @@ TEST_F(AutoPlacement, MeasuringTouchesNoStateAndRunsNothingThatZerosWouldBreak) 
   const ValueId before = g.add(ops::ReadVariable{Shape{2}, true}, {handle}, floats({}));
   const ValueId sum = g.add(ops::Binary{}, {before, g.add(Nap{true, &runs}, {range})});
   g.add_many(ops::AssignVariable{}, {handle, sum}, {});
-  Execution execution(compile(g.model({sum}), settings));
+  Instance execution(compile(g.model({sum}), settings));
   EXPECT_EQ(run(execution, {argument({}, Floats{2})}), (Reals{0, 2}));
   const int submitted = device->submissions;
   EXPECT_EQ(run(execution, {argument({}, Floats{3})}), (Reals{0, 5}));

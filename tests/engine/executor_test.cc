@@ -9,10 +9,10 @@
 #include "base/error.h"
 #include "engine/fake_device.h"
 #include "engine/harness.h"
-#include "ops/binary.h"
-#include "ops/join.h"
-#include "ops/slice.h"
-#include "ops/unary.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/slice.h"
 #include "plan/ordering.h"
 #include "support/allocations.h"
 
@@ -54,7 +54,7 @@ class Executors : public testing::TestWithParam<ExecutorKind> {
     return g.model({g.add(ops::Binary{ops::BinaryKind::kSub}, {negated(g, stem), probed})});
   }
 
-  static testing::AssertionResult doubles(Execution& execution, const RunControl& control = {},
+  static testing::AssertionResult doubles(Instance& execution, const RunControl& control = {},
                                           int size = 2) {
     const Reals result = run(execution, {argument({size}, Floats(size, 3))}, control);
     return testing::AssertionResult(result == Reals(size, 6));
@@ -80,7 +80,7 @@ TEST_P(Executors, AModelOnOneDeviceIsOneBatchRecordedOnce) {
   const ValueId x = g.input(floats({2}));
   const ValueId early = negated(g, x);
   const ValueId late = g.add(ops::Binary{}, {negated(g, g.input(floats({2}))), early});
-  Execution execution(compile(g.model({late, early}), settings));
+  Instance execution(compile(g.model({late, early}), settings));
   const Floats given{1, 2};
   for (int round = 0; round < 3; ++round) {
     EXPECT_EQ(run(execution, {argument({2}, given), argument({2}, given)}), (Reals{-2, -4}));
@@ -113,7 +113,7 @@ TEST_P(Executors, AValueIsMovedAndConvertedOnce) {
 
 TEST_P(Executors, TheReportGivesReasonsAndDependencies) {
   const PlanReport plan =
-      Execution(compile(diamond(), settings)).prepare(0, std::array{Shape{2}}).report;
+      Instance(compile(diamond(), settings)).prepare(0, std::array{Shape{2}}).report;
   ASSERT_EQ(operations_in(plan), "Upload Unary Download Unary Probe Upload Binary Download ");
   EXPECT_EQ(plan.steps[0].reason, "operation 0 reads it on fake");
   EXPECT_EQ(plan.steps[1].reason, "first choice");
@@ -127,25 +127,25 @@ TEST_P(Executors, TheReportGivesReasonsAndDependencies) {
 
 TEST_P(Executors, StrictPlacementNamesTheFallback) {
   settings.placement.strict = true;
-  Execution strict(compile(diamond(), settings));
+  Instance strict(compile(diamond(), settings));
   EXPECT_TRUE(fails_with(ErrorCode::kUnsupported,
                          "no fallback for:\n  operation 1 (Probe): fake: it would rather not",
                          [&] { doubles(strict); }));
   settings.placement.by_kind["Probe"] = settings.placement.order.back();
-  Execution excused(compile(diamond(), settings));
+  Instance excused(compile(diamond(), settings));
   EXPECT_TRUE(doubles(excused));
 }
 
 TEST_P(Executors, TheHostWorksWhileTheDeviceDoes) {
   int submitted_before_probe = 0;
   on_probe = [&] { submitted_before_probe = device->submissions; };
-  Execution execution(compile(diamond(), settings));
+  Instance execution(compile(diamond(), settings));
   EXPECT_TRUE(doubles(execution));
   EXPECT_EQ(submitted_before_probe, 2);
 }
 
 TEST_P(Executors, ALargerShapeGrowsTheDeviceArena) {
-  Execution execution(compile(diamond(), settings));
+  Instance execution(compile(diamond(), settings));
   for (const int size : {2, 500, 2, 500, 0}) EXPECT_TRUE(doubles(execution, {}, size));
   EXPECT_EQ(device->recordings, 3 * 3);
 }
@@ -156,7 +156,7 @@ TEST_P(Executors, AnyFailureOfTheDeviceDrainsItAndTheNextRunWorks) {
                                       {Fault::kSubmit, 3},
                                       {Fault::kCommand, 7}}) {
     for (int spared = 0; spared < events; ++spared) {
-      Execution execution(compile(diamond(), settings));
+      Instance execution(compile(diamond(), settings));
       device->inject(fault, spared);
       EXPECT_TRUE(fails_with(ErrorCode::kOutOfMemory, "injected", [&] { doubles(execution); }));
       EXPECT_EQ(device->in_flight, 0);
@@ -167,7 +167,7 @@ TEST_P(Executors, AnyFailureOfTheDeviceDrainsItAndTheNextRunWorks) {
 
 TEST_P(Executors, AFailureOnTheHostDrainsTheDevice) {
   device->delay = milliseconds(1);
-  Execution execution(compile(diamond(), settings));
+  Instance execution(compile(diamond(), settings));
   on_probe = [] { fail(ErrorCode::kInvalidModel, "it broke"); };
   EXPECT_TRUE(fails_with(ErrorCode::kInvalidModel, "operation 1 (Probe): it broke",
                          [&] { doubles(execution); }));
@@ -177,7 +177,7 @@ TEST_P(Executors, AFailureOnTheHostDrainsTheDevice) {
 }
 
 TEST_P(Executors, CancellationAndDeadlinesStopTheRun) {
-  Execution execution(compile(diamond(), settings));
+  Instance execution(compile(diamond(), settings));
   std::atomic<bool> cancelled = false;
   on_probe = [&] { cancelled = true; };
   EXPECT_TRUE(fails_with(ErrorCode::kCancelled, "cancelled",
@@ -203,7 +203,7 @@ TEST_P(Executors, AnObserverHearsOfEachStepOnce) {
       EXPECT_EQ(timing.thread == StepTiming::kOnDevice, step.backend == "fake");
     }
   } listener;
-  Execution execution(compile(diamond(), settings));
+  Instance execution(compile(diamond(), settings));
   EXPECT_TRUE(doubles(execution, {.observer = &listener}));
   EXPECT_EQ(listener.steps, (std::multiset<std::uint32_t>{0, 1, 2, 3, 4, 5, 6, 7}));
 }
@@ -268,7 +268,7 @@ TEST_P(Executors, ManyLargeBranchesTakeAtMostTwiceTheLinearArena) {
     EXPECT_GT(
         std::ranges::count(plan.steps, std::vector<std::uint32_t>(), &StepReport::dependencies), 1);
   }
-  Execution execution(compile(model, settings));
+  Instance execution(compile(model, settings));
   EXPECT_EQ(run(execution, {argument({kSize}, Floats(kSize, 1))}),
             (Reals{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}));
 }
@@ -279,7 +279,7 @@ TEST_P(Executors, AWarmRunOnTheHostAllocatesNothing) {
   const ValueId sum =
       g.add(ops::Binary{}, {negated(g, x), g.add(ops::Unary{ops::UnaryKind::kAbs}, {x})});
   settings.placement.order.erase(settings.placement.order.begin());
-  Execution execution(compile(g.model({sum}), settings));
+  Instance execution(compile(g.model({sum}), settings));
   const Floats given(256, -1);
   const std::vector inputs{argument({256}, given)};
   EXPECT_EQ(run(execution, inputs), Reals(256, 2));
@@ -289,14 +289,14 @@ TEST_P(Executors, AWarmRunOnTheHostAllocatesNothing) {
 }
 
 TEST_P(Executors, APlanTooLongForTheAncestryTableRunsInOrder) {
-  Execution execution(compile(fan(2, Ancestry::kMostSteps / 2 + 1, Probe{[] {}}), settings));
+  Instance execution(compile(fan(2, Ancestry::kMostSteps / 2 + 1, Probe{[] {}}), settings));
   EXPECT_EQ(run(execution, {argument({256}, Floats(256, 1))}), Reals(256, 2));
 }
 
 TEST_P(Executors, OneOfManyFailuresReachesTheCaller) {
   std::atomic<bool> breaks = true;
   const Probe probe{[&] { require(!breaks, "it broke"); }};
-  Execution execution(compile(fan(6, 2, probe), settings));
+  Instance execution(compile(fan(6, 2, probe), settings));
   const Floats ones(256, 1);
   EXPECT_TRUE(fails_with(ErrorCode::kInvalidModel, "it broke",
                          [&] { run(execution, {argument({256}, ones)}); }));
@@ -308,7 +308,7 @@ TEST(ParallelExecutor, RunsBranchesAtOnce) {
   std::latch all_running(3);
   CompileSettings settings = usual_settings(3);
   settings.executor = ExecutorKind::kParallel;
-  Execution execution(compile(fan(3, 1, Probe{[&] { all_running.arrive_and_wait(); }}), settings));
+  Instance execution(compile(fan(3, 1, Probe{[&] { all_running.arrive_and_wait(); }}), settings));
   EXPECT_EQ(run(execution, {argument({256}, Floats(256, 1))}), Reals(256, 3));
 }
 

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
 
 namespace neurun::test {
 namespace {

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "backend/device.h"
+#include "device/device.h"
 
 namespace neurun::test {
 

@@ -5,9 +5,9 @@
 #include "engine/harness.h"
 #include "graph/print.h"
 #include "graph/verify.h"
-#include "ops/binary.h"
-#include "ops/control_flow.h"
-#include "ops/unary.h"
+#include "ops/control/control_flow.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
 
 namespace neurun::test {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
-#include "exec/execution.h"
+#include "exec/instance.h"
 #include "support/failure.h"
 #include "support/test_graph.h"
 #include "tensor/values.h"
@@ -28,8 +28,7 @@ core::Argument argument(const core::Shape& shape, const std::vector<T>& elements
 }
 
 /// The real values of the first output.
-inline std::vector<double> run(core::Execution& execution,
-                               const std::vector<core::Argument>& inputs,
+inline std::vector<double> run(core::Instance& execution, const std::vector<core::Argument>& inputs,
                                const core::RunControl& control = {}) {
   execution.run(0, inputs, {}, control);
   return core::read_reals(execution.output(0, 0));
@@ -41,7 +40,7 @@ inline PlanReport plan_of(const core::Model& model,
   std::vector<core::Shape> shapes;
   for (const core::ValueId id : model.graphs[0].inputs())
     shapes.push_back(model.graphs[0].type(id).shape);
-  return core::Execution(compile(model, settings)).prepare(0, shapes).report;
+  return core::Instance(compile(model, settings)).prepare(0, shapes).report;
 }
 
 using Reals = std::vector<double>;

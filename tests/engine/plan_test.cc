@@ -3,17 +3,17 @@
 #include <random>
 
 #include "engine/harness.h"
-#include "ops/binary.h"
-#include "ops/convert.h"
-#include "ops/convolution.h"
-#include "ops/generate.h"
-#include "ops/join.h"
-#include "ops/pad.h"
-#include "ops/pooling.h"
-#include "ops/rearrange.h"
-#include "ops/reshape.h"
-#include "ops/slice.h"
-#include "ops/unary.h"
+#include "ops/convert/convert.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
+#include "ops/tensor/generate.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/pad.h"
+#include "ops/tensor/rearrange.h"
+#include "ops/tensor/reshape.h"
+#include "ops/tensor/slice.h"
 #include "plan/arena.h"
 #include "support/environment.h"
 
@@ -48,7 +48,7 @@ TEST(Passes, FoldConstantsAndDropDeadCode) {
   g.add(ops::Unary{ops::UnaryKind::kExp}, {x});
   const Model model = g.model({g.add(ops::Binary{}, {x, folded})});
   EXPECT_EQ(operations_after_passes(model), Names{"Binary"});
-  Execution execution(compile(model));
+  Instance execution(compile(model));
   EXPECT_EQ(run(execution, {argument({2}, Floats{10, 20})}), (Reals{9, 18}));
 }
 
@@ -65,7 +65,7 @@ TEST(Passes, PaddingAndClampsMoveIntoTheirNeighbours) {
   const ValueId conv = ones_conv(g, bordered(g, g.input(floats({1, 2, 2, 1}))), 1, 3);
   const Model model = g.model({g.add(ops::Unary{.clamp = Clamp::relu6()}, {conv})});
   EXPECT_EQ(operations_after_passes(model), Names{"Conv2D"});
-  Execution execution(compile(model));
+  Instance execution(compile(model));
   EXPECT_EQ(run(execution, {argument({1, 2, 2, 1}, Floats{1, 2, 3, -1})}), Reals(4, 5));
   EXPECT_EQ(run(execution, {argument({1, 2, 2, 1}, Floats{1, 2, 3, 4})}), Reals(4, 6));
 }
@@ -116,7 +116,7 @@ TEST(Aliases, UnbrokenSlicesStacksAndIdleCastsCopyNothing) {
   for (ValueId& row : rows) row = g.add(ops::Unary{ops::UnaryKind::kNeg}, {row});
   const Model model = g.model({g.add(ops::Pack{}, {rows[1], rows[0]})});
   EXPECT_EQ(plan_of(model).steps.size(), 2);
-  Execution execution(compile(model));
+  Instance execution(compile(model));
   EXPECT_EQ(run(execution, {argument({3, 2}, Floats{1, 2, 3, 4, 5, 6})}), (Reals{-5, -6, -3, -4}));
 }
 

@@ -8,10 +8,10 @@
 #include "engine/fake_device.h"
 #include "engine/harness.h"
 #include "graph/print.h"
-#include "ops/convert.h"
-#include "ops/join.h"
-#include "ops/reshape.h"
-#include "ops/slice.h"
+#include "ops/convert/convert.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/reshape.h"
+#include "ops/tensor/slice.h"
 #include "support/environment.h"
 #include "support/random_graph.h"
 
@@ -109,7 +109,7 @@ CompileSettings scattered(RandomGraph& g, ExecutorKind executor) {
   return settings;
 }
 
-std::vector<Reals> outputs_of(Execution& execution, const Graph& graph,
+std::vector<Reals> outputs_of(Instance& execution, const Graph& graph,
                               const std::vector<Argument>& inputs) {
   execution.run(0, inputs);
   std::vector<Reals> outputs;
@@ -124,13 +124,13 @@ void check_scattered(std::mt19937& random, DType dtype) {
   const Model model = branchy_model(g);
   const Graph& graph = model.graphs[0];
   SCOPED_TRACE(to_text(model));
-  Execution oracle(compile(model, {.placement = {{make_reference_backend()}}, .optimize = false}));
+  Instance oracle(compile(model, {.placement = {{make_reference_backend()}}, .optimize = false}));
   const auto is_close = [&](double ours, double theirs) {
     return std::abs(ours - theirs) <= (g.is_float() ? 5e-5 * (1 + std::abs(theirs)) : 0);
   };
   for (const ExecutorKind executor :
        {ExecutorKind::kLinear, ExecutorKind::kDataflow, ExecutorKind::kParallel}) {
-    Execution execution(compile(model, scattered(g, executor)));
+    Instance execution(compile(model, scattered(g, executor)));
     // A second run has other inputs, so that results left from the first cannot pass.
     for (int round = 0; round < 2; ++round) {
       std::vector<Argument> inputs;

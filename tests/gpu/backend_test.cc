@@ -13,11 +13,11 @@
 #include "backends/gpu/tuner.h"
 #include "backends/reference/reference_backend.h"
 #include "base/error.h"
-#include "exec/execution.h"
+#include "exec/instance.h"
 #include "gpu/harness.h"
-#include "ops/convolution.h"
-#include "ops/gather.h"
-#include "ops/unary.h"
+#include "ops/math/unary.h"
+#include "ops/nn/convolution.h"
+#include "ops/tensor/gather.h"
 #include "support/environment.h"
 #include "support/failure.h"
 
@@ -26,7 +26,7 @@ namespace {
 
 using namespace core;  // NOLINT(google-build-using-namespace)
 using core::CompiledModel;
-using core::Execution;
+using core::Instance;
 using core::Model;
 
 /// Counts what it passes on to a real driver.
@@ -68,7 +68,7 @@ class CountingDriver final : public gpu::Driver {
 };
 
 template <class T>
-std::vector<T> run_on(Execution& execution, const std::vector<T>& input,
+std::vector<T> run_on(Instance& execution, const std::vector<T>& input,
                       const RunControl& control = {}) {
   const Argument argument{{std::ssize(input)}, reinterpret_cast<const std::byte*>(input.data())};
   execution.run(0, {&argument, 1}, {}, control);
@@ -116,7 +116,7 @@ TEST_P(Gpu, AWarmCacheCompilesNothingAndADamagedOneIsRebuilt) {
 
 TEST_P(Gpu, NewShapesUploadNoConstantAgain) {
   const auto counting = std::make_shared<CountingDriver>(*driver);
-  Execution execution(std::make_shared<CompiledModel>(
+  Instance execution(std::make_shared<CompiledModel>(
       square_model(), CompileSettings{{{gpu::make_backend(counting, {}, {})}}}));
   EXPECT_EQ(run_on(execution, Floats{1, 2, 3}), (Floats{2, 5, 10}));
   const int builds = counting->builds;
@@ -127,7 +127,7 @@ TEST_P(Gpu, NewShapesUploadNoConstantAgain) {
 
 TEST_P(Gpu, RunningOutOfMemoryIsAnErrorThatPasses) {
   const auto counting = std::make_shared<CountingDriver>(*driver);
-  Execution execution(std::make_shared<CompiledModel>(
+  Instance execution(std::make_shared<CompiledModel>(
       square_model(), CompileSettings{{{gpu::make_backend(counting, {}, {})}}}));
   counting->is_full = true;
   EXPECT_TRUE(fails_with(ErrorCode::kOutOfMemory, "out of memory",
@@ -143,7 +143,7 @@ TEST_P(Gpu, BadValuesFailOnlyTheirRun) {
       g.add(ops::Gather{}, {g.constant(type.with_shape({3}), {4, 0, -5}), g.input(type)});
   const ValueId quotient =
       g.add(ops::Binary{ops::BinaryKind::kFloorDiv}, {g.constant(type, {9, 9}), picked});
-  Execution execution(std::make_shared<CompiledModel>(g.model({quotient}), settings()));
+  Instance execution(std::make_shared<CompiledModel>(g.model({quotient}), settings()));
   for (const Ints& bad : {Ints{0, 3}, Ints{-1, 0}}) {
     EXPECT_TRUE(
         fails_with(ErrorCode::kInvalidModel, "out of range", [&] { run_on(execution, bad); }));
@@ -159,7 +159,7 @@ TEST_P(Gpu, InfinitiesPassThroughALayer) {
       g.constant(floats({64, 512}), std::vector<double>(std::size_t{64} * 512, -0.3));
   const Model model = g.model({g.add(ops::FullyConnected{}, {g.input(floats({512})), weights})});
   std::mt19937 random(seed());
-  Execution execution(std::make_shared<CompiledModel>(
+  Instance execution(std::make_shared<CompiledModel>(
       model, CompileSettings{{{random_backend(driver, false, "tensor", random)}}}));
   Floats input(512, 0.7F);
   input[100] = INFINITY;
@@ -182,7 +182,7 @@ TEST_P(Gpu, EachExecutorSharesAGraphWithTheHostFromSeveralThreads) {
     std::vector<std::jthread> threads;
     for (const float value : {2.0F, 3.0F, 4.0F}) {
       threads.emplace_back([&model, value] {
-        Execution execution(model);
+        Instance execution(model);
         for (int run = 0; run < 20; ++run) {
           ASSERT_EQ(run_on(execution, Floats{value, 0, 1}),
                     (Floats{2 * value * value + value, 0, 3}));

@@ -5,7 +5,7 @@
 
 #include "import/model_file.h"
 #include "import/tflite/flex_options.h"
-#include "ops/binary.h"
+#include "ops/math/binary.h"
 
 namespace neurun::test {
 namespace {

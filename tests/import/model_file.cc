@@ -11,7 +11,7 @@
 #include <fstream>
 
 #include "backends/reference/reference_backend.h"
-#include "exec/execution.h"
+#include "exec/instance.h"
 
 namespace neurun::test {
 namespace {
@@ -126,8 +126,7 @@ Floats run(core::Model model, const Floats& input, std::size_t memory_limit) {
   core::CompileSettings settings;
   settings.placement.order = {core::make_reference_backend()};
   settings.memory_limit = memory_limit;
-  core::Execution execution(
-      std::make_shared<const core::CompiledModel>(std::move(model), settings));
+  core::Instance execution(std::make_shared<const core::CompiledModel>(std::move(model), settings));
   const std::array arguments = {
       core::Argument{{std::ssize(input)}, std::as_bytes(std::span(input)).data()}};
   execution.run(0, arguments);

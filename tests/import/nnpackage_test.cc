@@ -1,5 +1,5 @@
 #include <gtest/gtest.h>
-#include <zip.h>
+#include <minizip/zip.h>
 
 #include <filesystem>
 
@@ -31,12 +31,13 @@ core::Model load_folder(const Files& files) {
 
 std::string zipped(const Files& files, const std::string& root = "") {
   const TemporaryFolder folder;
-  zip_t* archive = zip_open(folder.path("a.zip").c_str(), ZIP_CREATE, nullptr);
+  zipFile archive = zipOpen(folder.path("a.zip").c_str(), APPEND_STATUS_CREATE);
   for (const auto& [name, contents] : files) {
-    zip_file_add(archive, (root + name).c_str(),
-                 zip_source_buffer(archive, contents.data(), contents.size(), 0), 0);
+    zipOpenNewFileInZip(archive, (root + name).c_str(), nullptr, nullptr, 0, nullptr, 0, nullptr,
+                        Z_DEFLATED, Z_DEFAULT_COMPRESSION);
+    zipWriteInFileInZip(archive, contents.data(), static_cast<unsigned>(contents.size()));
   }
-  EXPECT_EQ(zip_close(archive), 0);
+  EXPECT_EQ(zipClose(archive, nullptr), ZIP_OK);
   const core::SharedBytes bytes = core::map_file(folder.path("a.zip"));
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }

@@ -11,7 +11,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/gpu/gpu_backend.h"
 #include "backends/reference/reference_backend.h"
-#include "exec/execution.h"
+#include "exec/instance.h"
 #include "import/load.h"
 
 namespace neurun::core {
@@ -41,7 +41,7 @@ bool takes_every_step(const std::shared_ptr<const Backend>& backend, const Model
     shapes.push_back(input.default_shape.value_or(input.type.shape));
   }
   const CompileSettings settings{.placement = {.order = {backend, make_reference_backend()}}};
-  Execution execution(std::make_shared<const CompiledModel>(model, settings));
+  Instance execution(std::make_shared<const CompiledModel>(model, settings));
   const std::vector<StepReport> steps = execution.prepare(0, shapes).report.steps;
   return !steps.empty() && std::all_of(steps.begin(), steps.end(), [&](const StepReport& step) {
     return step.backend == backend->name();

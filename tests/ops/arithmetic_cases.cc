@@ -1,9 +1,9 @@
-#include "ops/binary.h"
 #include "ops/cases.h"
-#include "ops/compare.h"
-#include "ops/complex.h"
-#include "ops/convert.h"
-#include "ops/unary.h"
+#include "ops/convert/convert.h"
+#include "ops/math/binary.h"
+#include "ops/math/compare.h"
+#include "ops/math/complex.h"
+#include "ops/math/unary.h"
 
 namespace neurun::core::ops {
 

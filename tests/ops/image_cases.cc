@@ -1,10 +1,10 @@
-#include "ops/blocks.h"
 #include "ops/cases.h"
-#include "ops/normalize.h"
-#include "ops/pooling.h"
-#include "ops/resize.h"
-#include "ops/rope.h"
-#include "ops/unpooling.h"
+#include "ops/nn/normalize.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/resize.h"
+#include "ops/nn/rope.h"
+#include "ops/nn/unpooling.h"
+#include "ops/tensor/blocks.h"
 
 namespace neurun::core::ops {
 

@@ -1,7 +1,7 @@
 #include "ops/cases.h"
-#include "ops/diagonal.h"
-#include "ops/gather.h"
-#include "ops/generate.h"
+#include "ops/tensor/diagonal.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/generate.h"
 
 namespace neurun::core::ops {
 

@@ -1,9 +1,9 @@
 #include "ops/cases.h"
-#include "ops/join.h"
-#include "ops/pad.h"
-#include "ops/rearrange.h"
-#include "ops/reshape.h"
-#include "ops/slice.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/pad.h"
+#include "ops/tensor/rearrange.h"
+#include "ops/tensor/reshape.h"
+#include "ops/tensor/slice.h"
 
 namespace neurun::core::ops {
 

@@ -1,8 +1,8 @@
-#include "ops/accumulate.h"
 #include "ops/cases.h"
-#include "ops/order.h"
-#include "ops/reduce.h"
-#include "ops/softmax.h"
+#include "ops/math/accumulate.h"
+#include "ops/math/order.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/softmax.h"
 
 namespace neurun::core::ops {
 

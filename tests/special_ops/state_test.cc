@@ -1,9 +1,9 @@
-#include "ops/state.h"
+#include "ops/control/state.h"
 
 #include <cmath>
 #include <numeric>
 
-#include "ops/random.h"
+#include "ops/math/random.h"
 #include "runner.h"
 
 namespace neurun::core::ops {

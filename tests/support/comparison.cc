@@ -9,7 +9,7 @@
 #include <list>
 
 #include "base/rounding.h"
-#include "exec/execution.h"
+#include "exec/instance.h"
 #include "support/allocations.h"
 #include "tensor/values.h"
 
@@ -60,7 +60,7 @@ Outcome run_guarded(const core::Model& model, const std::vector<Bytes>& inputs,
   }
 
   Outcome outcome;
-  core::Execution execution(std::make_shared<core::CompiledModel>(model, settings));
+  core::Instance execution(std::make_shared<core::CompiledModel>(model, settings));
   for (const auto& step : execution.prepare(0, shapes).report.steps)
     outcome.kernels += step.kernel + "\n";
   execution.run(0, arguments, destinations);

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "ops/convolution.h"
-#include "ops/pooling.h"
-#include "ops/unary.h"
+#include "ops/math/unary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
 
 namespace neurun::test {
 

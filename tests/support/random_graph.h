@@ -3,8 +3,8 @@
 #include <initializer_list>
 #include <random>
 
-#include "ops/binary.h"
-#include "ops/window.h"
+#include "ops/math/binary.h"
+#include "ops/support/window.h"
 #include "support/test_graph.h"
 
 namespace neurun::test {

@@ -1,7 +1,7 @@
 # Objects, so that the fuzzer links the same code as the library.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(neurun_nnapi OBJECT ${sources})
-target_link_libraries(neurun_nnapi PUBLIC neurun_options)
+target_link_libraries(neurun_nnapi PUBLIC neurun_options neurun_import)
 target_compile_definitions(neurun_nnapi PRIVATE NEURUN_VERSION="${PROJECT_VERSION}")
 neurun_unity(neurun_nnapi)
 target_precompile_headers(neurun_nnapi REUSE_FROM neurun_headers)

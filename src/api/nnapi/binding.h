@@ -5,7 +5,7 @@
 #include <span>
 
 #include "api/nnapi/memory.h"
-#include "api/nnapi/operand.h"
+#include "import/nnapi/operand.h"
 #include "tensor/view.h"
 
 namespace neurun::nnapi {

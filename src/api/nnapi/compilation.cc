@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "api/nnapi/model_translator.h"
 #include "api/nnapi/result.h"
 #include "api/nnapi/samsung_options.h"
 #include "api/nnapi/support.h"
 #include "api/nnapi/variant.h"
 #include "api/options/compile.h"
 #include "api/options/table.h"
+#include "import/nnapi/model_translator.h"
 
 namespace neurun::nnapi {
 namespace {

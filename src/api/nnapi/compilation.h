@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "api/nnapi/memory.h"
-#include "api/nnapi/operand.h"
+#include "import/nnapi/operand.h"
 #include "neurun/options.h"
 
 namespace neurun::nnapi {

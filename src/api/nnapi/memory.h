@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "api/nnapi/operand.h"
+#include "import/nnapi/operand.h"
 
 namespace neurun::nnapi {
 

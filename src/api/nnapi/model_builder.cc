@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "api/nnapi/memory.h"
-#include "api/nnapi/model_translator.h"
-#include "api/nnapi/operation_table.h"
 #include "api/nnapi/result.h"
+#include "import/nnapi/model_translator.h"
+#include "import/nnapi/operation_table.h"
 
 namespace neurun::nnapi {
 namespace {

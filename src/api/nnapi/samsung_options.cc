@@ -8,10 +8,10 @@
 #include <cstdlib>
 #include <utility>
 
-#include "api/nnapi/operation_names.h"
 #include "api/nnapi/result.h"
 #include "api/options/backends.h"
 #include "api/options/parse.h"
+#include "import/nnapi/operation_names.h"
 
 namespace neurun::nnapi {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/nnapi/operand.h"
+#include "import/nnapi/operand.h"
 #include "neurun/options.h"
 
 namespace neurun::nnapi {

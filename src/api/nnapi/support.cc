@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "api/nnapi/model_translator.h"
 #include "api/options/backends.h"
 #include "api/options/compile.h"
 #include "api/options/table.h"
-#include "backend/weight_store.h"
+#include "import/nnapi/model_translator.h"
 #include "passes/passes.h"
 #include "plan/segment.h"
+#include "weights/weight_store.h"
 
 namespace neurun::nnapi {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "api/nnapi/operand.h"
+#include "import/nnapi/operand.h"
 
 namespace neurun::nnapi {
 

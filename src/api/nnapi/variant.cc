@@ -14,7 +14,7 @@ Variant::Loan::Loan(Variant& variant) : variant_(variant) {
     variant.idle_.pop_back();
     return;
   }
-  execution_ = std::make_unique<core::Execution>(variant.model_);
+  execution_ = std::make_unique<core::Instance>(variant.model_);
 }
 
 Variant::Loan::~Loan() {

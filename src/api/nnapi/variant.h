@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "exec/execution.h"
+#include "exec/instance.h"
 
 namespace neurun::nnapi {
 
@@ -21,11 +21,11 @@ class Variant {
     Loan& operator=(const Loan&) = delete;
     ~Loan();
 
-    core::Execution* operator->() const { return execution_.get(); }
+    core::Instance* operator->() const { return execution_.get(); }
 
    private:
     Variant& variant_;
-    std::unique_ptr<core::Execution> execution_;
+    std::unique_ptr<core::Instance> execution_;
   };
 
   Variant(std::shared_ptr<const core::CompiledModel> model, std::vector<std::uint32_t> inputs);
@@ -40,7 +40,7 @@ class Variant {
   std::shared_ptr<const core::CompiledModel> model_;
   std::vector<std::uint32_t> inputs_;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<core::Execution>> idle_;
+  std::vector<std::unique_ptr<core::Instance>> idle_;
 };
 
 }  // namespace neurun::nnapi

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "backend/backend.h"
-#include "backend/settings.h"
+#include "device/backend.h"
+#include "device/settings.h"
 #include "neurun/report.h"
 
 namespace neurun::core {

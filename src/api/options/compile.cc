@@ -9,9 +9,9 @@
 #include "api/options/backends.h"
 #include "api/options/parse.h"
 #include "api/options/table.h"
-#include "backend/device.h"
 #include "base/error.h"
 #include "base/thread_pool.h"
+#include "device/device.h"
 #include "graph/print.h"
 
 namespace neurun::core {

@@ -72,7 +72,7 @@ constexpr Member kMember{
     .copy = [](Options& to, const Options& from) { to.*kField = from.*kField; },
 };
 
-struct OptionRow {
+struct OptionEntry {
   std::string_view name;
   std::string_view syntax;
   std::string_view help;
@@ -81,79 +81,79 @@ struct OptionRow {
 };
 
 constexpr std::array kOptions{
-    OptionRow{
+    OptionEntry{
         .name = "backends",
         .syntax = "NAME,...|auto",
         .help = "Backends in order of preference, or auto to measure; reference takes the rest",
         .member = kMember<&Options::backends, parse_list, check_backends>,
         .model_may_set = true},
-    OptionRow{.name = "threads",
-              .syntax = "COUNT",
-              .help = "Threads for one run, the caller included",
-              .member = kMember<&Options::threads, parse_count, check_threads>,
-              .model_may_set = true},
-    OptionRow{.name = "isa",
-              .syntax = "NAME",
-              .help = "The fastest instruction set to use, such as baseline or avx2",
-              .member = kMember<&Options::isa, parse_text, isa_named>},
-    OptionRow{.name = "executor",
-              .syntax = "NAME",
-              .help = "How steps are scheduled: linear, dataflow or parallel",
-              .member = kMember<&Options::executor, parse_text, executor_named>,
-              .model_may_set = true},
-    OptionRow{.name = "op_backends",
-              .syntax = "OP=NAME,...",
-              .help = "The backend to try first for a kind of operation or an operation's index",
-              .member = kMember<&Options::op_backends, parse_map, check_op_backends>,
-              .model_may_set = true},
-    OptionRow{.name = "strict",
-              .syntax = "on|off",
-              .help = "Whether an operation that its first backend refuses is an error",
-              .member = kMember<&Options::strict, parse_switch>},
-    OptionRow{.name = "device",
-              .syntax = "INDEX|NAME",
-              .help = "Which device a GPU backend uses: its index, or a part of its name",
-              .member = kMember<&Options::device, parse_text>},
-    OptionRow{.name = "relaxed",
-              .syntax = "on|off",
-              .help = "Whether a GPU may store and compute float32 as float16",
-              .member = kMember<&Options::relaxed, parse_switch>},
-    OptionRow{.name = "bf16",
-              .syntax = "on|off",
-              .help = "Whether the CPU may round the operands of float32 layers to bfloat16",
-              .member = kMember<&Options::bf16, parse_switch>},
-    OptionRow{.name = "cache_dir",
-              .syntax = "FOLDER|off",
-              .help = "Where compiled GPU programs and measurements are kept",
-              .member = kMember<&Options::cache_dir, parse_text>},
-    OptionRow{.name = "memory_limit",
-              .syntax = "SIZE",
-              .help = "The most memory that a model may take, such as 512M",
-              .member = kMember<&Options::memory_limit, parse_bytes, check_memory_limit>},
-    OptionRow{.name = "optimize",
-              .syntax = "on|off",
-              .help = "Whether to simplify the graph",
-              .member = kMember<&Options::optimize, parse_switch>,
-              .model_may_set = true},
-    OptionRow{.name = "dot_file",
-              .syntax = "FILE",
-              .help = "Write the compiled graph to this file, for Graphviz",
-              .member = kMember<&Options::dot_file, parse_text>},
-    OptionRow{.name = "dot_constants",
-              .syntax = "on|off",
-              .help = "Whether that drawing shows constants",
-              .member = kMember<&Options::dot_constants, parse_switch>},
+    OptionEntry{.name = "threads",
+                .syntax = "COUNT",
+                .help = "Threads for one run, the caller included",
+                .member = kMember<&Options::threads, parse_count, check_threads>,
+                .model_may_set = true},
+    OptionEntry{.name = "isa",
+                .syntax = "NAME",
+                .help = "The fastest instruction set to use, such as baseline or avx2",
+                .member = kMember<&Options::isa, parse_text, isa_named>},
+    OptionEntry{.name = "executor",
+                .syntax = "NAME",
+                .help = "How steps are scheduled: linear, dataflow or parallel",
+                .member = kMember<&Options::executor, parse_text, executor_named>,
+                .model_may_set = true},
+    OptionEntry{.name = "op_backends",
+                .syntax = "OP=NAME,...",
+                .help = "The backend to try first for a kind of operation or an operation's index",
+                .member = kMember<&Options::op_backends, parse_map, check_op_backends>,
+                .model_may_set = true},
+    OptionEntry{.name = "strict",
+                .syntax = "on|off",
+                .help = "Whether an operation that its first backend refuses is an error",
+                .member = kMember<&Options::strict, parse_switch>},
+    OptionEntry{.name = "device",
+                .syntax = "INDEX|NAME",
+                .help = "Which device a GPU backend uses: its index, or a part of its name",
+                .member = kMember<&Options::device, parse_text>},
+    OptionEntry{.name = "relaxed",
+                .syntax = "on|off",
+                .help = "Whether a GPU may store and compute float32 as float16",
+                .member = kMember<&Options::relaxed, parse_switch>},
+    OptionEntry{.name = "bf16",
+                .syntax = "on|off",
+                .help = "Whether the CPU may round the operands of float32 layers to bfloat16",
+                .member = kMember<&Options::bf16, parse_switch>},
+    OptionEntry{.name = "cache_dir",
+                .syntax = "FOLDER|off",
+                .help = "Where compiled GPU programs and measurements are kept",
+                .member = kMember<&Options::cache_dir, parse_text>},
+    OptionEntry{.name = "memory_limit",
+                .syntax = "SIZE",
+                .help = "The most memory that a model may take, such as 512M",
+                .member = kMember<&Options::memory_limit, parse_bytes, check_memory_limit>},
+    OptionEntry{.name = "optimize",
+                .syntax = "on|off",
+                .help = "Whether to simplify the graph",
+                .member = kMember<&Options::optimize, parse_switch>,
+                .model_may_set = true},
+    OptionEntry{.name = "dot_file",
+                .syntax = "FILE",
+                .help = "Write the compiled graph to this file, for Graphviz",
+                .member = kMember<&Options::dot_file, parse_text>},
+    OptionEntry{.name = "dot_constants",
+                .syntax = "on|off",
+                .help = "Whether that drawing shows constants",
+                .member = kMember<&Options::dot_constants, parse_switch>},
 };
 
-const OptionRow& option_named(std::string_view name) {
+const OptionEntry& option_named(std::string_view name) {
   std::array<std::string_view, kOptions.size()> names;
-  std::ranges::transform(kOptions, names.begin(), &OptionRow::name);
+  std::ranges::transform(kOptions, names.begin(), &OptionEntry::name);
   return kOptions[choose("option", name, names)];
 }
 
-std::string variable_of(const OptionRow& row) {
+std::string variable_of(const OptionEntry& entry) {
   std::string variable = "NEURUN_";
-  for (const char letter : row.name) variable += static_cast<char>(std::toupper(letter));
+  for (const char letter : entry.name) variable += static_cast<char>(std::toupper(letter));
   return variable;
 }
 
@@ -170,19 +170,19 @@ ExecutorKind executor_named(std::string_view name) {
 }
 
 Options with_environment(Options options) {
-  for (const OptionRow& row : kOptions) {
-    with_context([&] { return row.name; }, [&] { row.member.check(options); });
-    const std::string variable = variable_of(row);
+  for (const OptionEntry& entry : kOptions) {
+    with_context([&] { return entry.name; }, [&] { entry.member.check(options); });
+    const std::string variable = variable_of(entry);
     const char* text = secure_getenv(variable.c_str());
-    if (row.member.is_set(options) || text == nullptr || *text == '\0') continue;
-    with_context([&] { return variable.c_str(); }, [&] { row.member.parse(options, text); });
+    if (entry.member.is_set(options) || text == nullptr || *text == '\0') continue;
+    with_context([&] { return variable.c_str(); }, [&] { entry.member.parse(options, text); });
   }
   return options;
 }
 
 Options with_fallback(Options options, const Options& fallback) {
-  for (const OptionRow& row : kOptions) {
-    if (!row.member.is_set(options)) row.member.copy(options, fallback);
+  for (const OptionEntry& entry : kOptions) {
+    if (!entry.member.is_set(options)) entry.member.copy(options, fallback);
   }
   return options;
 }
@@ -190,11 +190,13 @@ Options with_fallback(Options options, const Options& fallback) {
 Options with_model_defaults(Options options,
                             std::span<const std::pair<std::string, std::string>> defaults) {
   for (const auto& setting : defaults) {
-    const auto* row = std::ranges::find(kOptions, setting.first, &OptionRow::name);
-    if (row == kOptions.end() || !row->model_may_set || row->member.is_set(options)) continue;
+    const auto* entry = std::ranges::find(kOptions, setting.first, &OptionEntry::name);
+    if (entry == kOptions.end() || !entry->model_may_set || entry->member.is_set(options)) continue;
     with_context(
-        [&] { return fmt::format("the package's setting, which {} overrides", variable_of(*row)); },
-        [&] { row->member.parse(options, setting.second); });
+        [&] {
+          return fmt::format("the package's setting, which {} overrides", variable_of(*entry));
+        },
+        [&] { entry->member.parse(options, setting.second); });
   }
   return options;
 }
@@ -204,15 +206,15 @@ Options with_model_defaults(Options options,
 namespace neurun {
 
 void Options::set(std::string_view name, std::string_view value) {
-  const core::OptionRow& row = core::option_named(name);
-  core::with_context([&] { return name; }, [&] { row.member.parse(*this, value); });
+  const core::OptionEntry& entry = core::option_named(name);
+  core::with_context([&] { return name; }, [&] { entry.member.parse(*this, value); });
 }
 
 std::vector<OptionInfo> list_options() {
   std::vector<OptionInfo> options;
   options.reserve(core::kOptions.size());
-  for (const core::OptionRow& row : core::kOptions) {
-    options.push_back({.name = row.name, .syntax = row.syntax, .help = row.help});
+  for (const core::OptionEntry& entry : core::kOptions) {
+    options.push_back({.name = entry.name, .syntax = entry.syntax, .help = entry.help});
   }
   return options;
 }

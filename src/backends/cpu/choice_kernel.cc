@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "base/error.h"
-#include "ops/compare.h"
+#include "ops/math/compare.h"
 
 namespace neurun::core::cpu {
 namespace {

@@ -14,10 +14,10 @@
 #include "backends/cpu/recurrent/lstm_kernel.h"
 #include "backends/cpu/row_kernels.h"
 #include "backends/cpu/spectrum_kernels.h"
-#include "ops/compare.h"
-#include "ops/gather.h"
-#include "ops/matmul.h"
+#include "ops/math/compare.h"
+#include "ops/nn/matmul.h"
 #include "ops/recurrent/lstm.h"
+#include "ops/tensor/gather.h"
 
 namespace neurun::core {
 namespace cpu {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "backend/backend.h"
 #include "base/cpu_info.h"
+#include "device/backend.h"
 
 namespace neurun::core {
 

@@ -7,8 +7,8 @@
 #include "backends/cpu/layers/pipeline.h"
 #include "backends/cpu/layers/weighted.h"
 #include "backends/cpu/row_kernels.h"
-#include "ops/convolution.h"
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/convolution.h"
 
 namespace neurun::core::cpu {
 namespace {

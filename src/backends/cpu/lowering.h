@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "backend/backend.h"
 #include "backends/cpu/simd/kernels.h"
+#include "device/backend.h"
 #include "tensor/requantize.h"
 
 namespace neurun::core::cpu {

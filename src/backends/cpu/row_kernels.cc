@@ -6,8 +6,8 @@
 #include "backends/cpu/layers/layer.h"
 #include "backends/cpu/layers/pooling.h"
 #include "base/thread_pool.h"
-#include "ops/reduce.h"
-#include "ops/softmax.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/softmax.h"
 
 namespace neurun::core::cpu {
 namespace {

@@ -9,8 +9,8 @@
 #include "base/rounding.h"
 #include "base/thread_pool.h"
 #include "ops/audio/spectrum.h"
-#include "ops/complex.h"
-#include "ops/convert.h"
+#include "ops/convert/convert.h"
+#include "ops/math/complex.h"
 
 namespace neurun::core::cpu {
 namespace {

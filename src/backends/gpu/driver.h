@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/device.h"
+#include "device/device.h"
 
 namespace neurun::core::gpu {
 

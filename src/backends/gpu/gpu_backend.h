@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "backend/backend.h"
-#include "backend/settings.h"
+#include "device/backend.h"
+#include "device/settings.h"
 
 namespace neurun::core {
 

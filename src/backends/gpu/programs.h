@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "backend/disk_cache.h"
 #include "backends/gpu/driver.h"
+#include "weights/disk_cache.h"
 
 namespace neurun::core::gpu {
 

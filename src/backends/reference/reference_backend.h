@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "backend/backend.h"
+#include "device/backend.h"
 
 namespace neurun::core {
 

@@ -8,8 +8,8 @@
 #include "import/limits.h"
 #include "import/nnpackage/manifest.h"
 #include "import/tflite/file.h"
-#include "ops/control_flow.h"
-#include "ops/convert.h"
+#include "ops/control/control_flow.h"
+#include "ops/convert/convert.h"
 
 namespace neurun::core::nnpackage {
 namespace {

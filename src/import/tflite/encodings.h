@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "import/tflite/tensor.h"
-#include "ops/stored_weights.h"
+#include "ops/convert/stored_weights.h"
 
 namespace neurun::core::tflite {
 

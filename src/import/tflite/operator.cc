@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "import/tflite/schema.h"
 #include "import/tflite/subgraph.h"
-#include "ops/unary.h"
+#include "ops/math/unary.h"
 
 namespace neurun::core::tflite {
 

@@ -1,4 +1,4 @@
-// What a row sees of one operator of a .tflite or .circle file, and how it adds nodes for it.
+// What a mapping sees of one operator of a .tflite or .circle file, and how it adds nodes for it.
 #pragma once
 
 #include <cstddef>
@@ -169,14 +169,14 @@ class OperatorImport {
 };
 
 /// How one operator becomes nodes.
-struct Row {
+struct Mapping {
   /// The schema's name of a builtin operator, such as "CONV_2D", or a custom operator's name.
   std::string_view name;
   void (*import)(OperatorImport&);
   bool custom = false;
 };
 
-/// The row of an operator that has no options, and whose tensors are those of the operation.
+/// The mapping of an operator that has no options, and whose tensors are those of the operation.
 template <class T>
 void as_is(OperatorImport& op) {
   op.emit(T{});

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "import/tflite/mappings/mappings.h"
 #include "import/tflite/operator_names.h"
-#include "import/tflite/rows.h"
 #include "import/tflite/schema.h"
 
 namespace neurun::core::tflite {
@@ -35,8 +35,8 @@ OperatorCodes::Code resolve_code(const Table& table, bool circle, const CustomOp
     code.import = [make = &users->second](OperatorImport& op) {
       op.emit((*make)(op.custom_options().span()));
     };
-  } else if (const Row* row = find_row(code.name, custom)) {
-    code.import = row->import;
+  } else if (const Mapping* mapping = find_mapping(code.name, custom)) {
+    code.import = mapping->import;
   }
   return code;
 }

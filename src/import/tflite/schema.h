@@ -1,4 +1,5 @@
-// The slots of the tables that give a file its structure. Options are with the rows that read them.
+// The slots of the tables that give a file its structure. Options are with the mappings that read
+// them.
 #pragma once
 
 namespace neurun::core::tflite::slot {

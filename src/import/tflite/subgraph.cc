@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "import/tflite/schema.h"
-#include "ops/generate.h"
-#include "ops/reshape.h"
-#include "ops/state.h"
+#include "ops/control/state.h"
+#include "ops/tensor/generate.h"
+#include "ops/tensor/reshape.h"
 
 namespace neurun::core::tflite {
 

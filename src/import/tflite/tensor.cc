@@ -13,7 +13,7 @@
 #include "import/tflite/encodings.h"
 #include "import/tflite/file.h"
 #include "import/tflite/schema.h"
-#include "ops/stored_weights.h"
+#include "ops/convert/stored_weights.h"
 
 namespace neurun::core::tflite {
 namespace {

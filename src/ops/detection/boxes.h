@@ -9,7 +9,7 @@
 
 #include "base/function_ref.h"
 #include "ops/context.h"
-#include "ops/floats.h"
+#include "ops/support/floats.h"
 
 namespace neurun::core::ops {
 

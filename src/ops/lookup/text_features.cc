@@ -8,8 +8,8 @@
 #include <string>
 
 #include "base/error.h"
-#include "ops/floats.h"
 #include "ops/resources.h"
+#include "ops/support/floats.h"
 
 namespace neurun::core::ops {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "ops/hybrid.h"
 #include "ops/recurrent/fixed_point.h"
+#include "ops/support/hybrid.h"
 
 namespace neurun::core::ops {
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "ops/context.h"
-#include "ops/convolution.h"
-#include "ops/floats.h"
+#include "ops/nn/convolution.h"
 #include "ops/recurrent/cell.h"
+#include "ops/support/floats.h"
 
 namespace neurun::core::ops {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "ops/context.h"
-#include "ops/convolution.h"
+#include "ops/nn/convolution.h"
 #include "ops/recurrent/cell.h"
 
 namespace neurun::core::ops {

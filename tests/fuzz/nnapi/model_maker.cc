@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "api/nnapi/operation_table.h"
+#include "import/nnapi/operation_table.h"
 #include "tensor/values.h"
 
 namespace neurun::fuzz {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "NeuralNetworks.h"
-#include "api/nnapi/signature.h"
+#include "import/nnapi/signature.h"
 
 namespace neurun::fuzz {
 

@@ -8,7 +8,7 @@ using neurun::nnapi::array_of;
 using neurun::nnapi::create;
 using neurun::nnapi::Descriptor;
 using neurun::nnapi::Event;
-using neurun::nnapi::Execution;
+using neurun::nnapi::Request;
 using neurun::nnapi::require_pointers;
 using neurun::nnapi::require_state;
 using neurun::nnapi::result_of;
@@ -16,9 +16,8 @@ using neurun::nnapi::result_of;
 namespace {
 
 /// `execution` has been started.
-ANeuralNetworksEvent compute_in_background(const std::shared_ptr<Execution>& execution,
-                                           Execution::Dependencies dependencies,
-                                           bool offers_fence) {
+ANeuralNetworksEvent compute_in_background(const std::shared_ptr<Request>& execution,
+                                           Request::Dependencies dependencies, bool offers_fence) {
   try {
     const auto event = std::make_shared<Event>(offers_fence);
     return {event, std::jthread([execution, event, awaited = std::move(dependencies)] {
@@ -71,7 +70,7 @@ int ANeuralNetworksExecution_startComputeWithDependencies(
   return create(
       __func__, event,
       [&] {
-        Execution::Dependencies awaited{.events = {}, .timeout = duration};
+        Request::Dependencies awaited{.events = {}, .timeout = duration};
         for (const ANeuralNetworksEvent* dependency : array_of(dependencies, num_dependencies)) {
           require_pointers(dependency);
           awaited.events.push_back(dependency->shared);

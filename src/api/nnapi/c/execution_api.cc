@@ -7,10 +7,10 @@ using neurun::nnapi::array_of;
 using neurun::nnapi::Binding;
 using neurun::nnapi::create;
 using neurun::nnapi::Direction;
-using neurun::nnapi::Execution;
 using neurun::nnapi::kDefaultLoopTimeout;
 using neurun::nnapi::kMaximumLoopTimeout;
 using neurun::nnapi::Refusal;
+using neurun::nnapi::Request;
 using neurun::nnapi::require_pointers;
 using neurun::nnapi::result_of;
 
@@ -26,7 +26,7 @@ void require_sufficient(const Binding& output) {
 int ANeuralNetworksExecution_create(ANeuralNetworksCompilation* compilation,
                                     ANeuralNetworksExecution** execution) {
   return create(
-      __func__, execution, [&] { return std::make_shared<Execution>(compilation->shared); },
+      __func__, execution, [&] { return std::make_shared<Request>(compilation->shared); },
       compilation);
 }
 

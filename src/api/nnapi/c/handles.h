@@ -9,9 +9,9 @@
 #include "NeuralNetworks.h"
 #include "api/nnapi/compilation.h"
 #include "api/nnapi/event.h"
-#include "api/nnapi/execution.h"
 #include "api/nnapi/memory.h"
 #include "api/nnapi/model_builder.h"
+#include "api/nnapi/request.h"
 #include "api/nnapi/result.h"
 
 struct ANeuralNetworksModel {
@@ -31,7 +31,7 @@ struct ANeuralNetworksCompilation {
 };
 
 struct ANeuralNetworksExecution {
-  std::shared_ptr<neurun::nnapi::Execution> shared;
+  std::shared_ptr<neurun::nnapi::Request> shared;
 };
 
 struct ANeuralNetworksBurst {

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "backends/cpu/copies/boxes.h"
-#include "ops/join.h"
-#include "ops/margins.h"
-#include "ops/pad.h"
-#include "ops/rearrange.h"
-#include "ops/slice.h"
+#include "ops/support/margins.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/pad.h"
+#include "ops/tensor/rearrange.h"
+#include "ops/tensor/slice.h"
 #include "tensor/values.h"
 
 namespace neurun::core::cpu {

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "ops/gather.h"
+#include "ops/tensor/gather.h"
 
 namespace neurun::core::cpu {
 namespace {

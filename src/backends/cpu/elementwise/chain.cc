@@ -4,8 +4,8 @@
 
 #include "backends/cpu/elementwise/short_rows.h"
 #include "base/error.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
 
 namespace neurun::core::cpu {
 namespace {

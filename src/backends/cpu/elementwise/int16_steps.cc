@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ops/binary.h"
-#include "ops/convert.h"
-#include "ops/unary.h"
+#include "ops/convert/convert.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
 
 namespace neurun::core::cpu {
 namespace {

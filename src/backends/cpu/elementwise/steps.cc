@@ -5,9 +5,9 @@
 
 #include "backends/cpu/elementwise/int16_steps.h"
 #include "base/error.h"
-#include "ops/binary.h"
-#include "ops/convert.h"
-#include "ops/unary.h"
+#include "ops/convert/convert.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
 
 namespace neurun::core::cpu {
 namespace {

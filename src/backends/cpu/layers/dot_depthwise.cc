@@ -5,10 +5,10 @@
 #include <array>
 #include <cstring>
 
-#include "backend/weight_store.h"
 #include "backends/cpu/layers/weighted.h"
 #include "base/error.h"
 #include "base/rounding.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core::cpu {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "backend/weight_store.h"
 #include "backends/cpu/layers/panels.h"
 #include "backends/cpu/layers/patches.h"
 #include "backends/cpu/layers/weighted.h"
 #include "base/error.h"
 #include "base/rounding.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core::cpu {
 namespace {

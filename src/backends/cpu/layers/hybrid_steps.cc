@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "backends/cpu/elementwise/short_rows.h"
-#include "ops/hybrid.h"
+#include "ops/support/hybrid.h"
 
 namespace neurun::core::cpu {
 namespace {

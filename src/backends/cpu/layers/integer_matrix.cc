@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "backend/weight_store.h"
 #include "base/error.h"
 #include "base/rounding.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core::cpu {
 namespace {

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "backends/cpu/elementwise/steps.h"
-#include "ops/convolution.h"
-#include "ops/pooling.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/resize.h"
 #include "tensor/values.h"
 
 namespace neurun::core::cpu {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "backends/cpu/lowering.h"
-#include "ops/window.h"
+#include "ops/support/window.h"
 
 namespace neurun::core::cpu {
 

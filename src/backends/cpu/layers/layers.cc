@@ -9,11 +9,11 @@
 #include "backends/cpu/layers/small_stages.h"
 #include "backends/cpu/layers/weighted.h"
 #include "backends/cpu/row_kernels.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/pooling.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
+#include "ops/math/binary.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/resize.h"
 
 namespace neurun::core::cpu {
 namespace {

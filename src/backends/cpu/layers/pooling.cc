@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ops/pooling.h"
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/pooling.h"
 
 namespace neurun::core::cpu {
 namespace {

@@ -8,7 +8,7 @@
 #include "backends/cpu/copy_runs.h"
 #include "backends/cpu/elementwise/short_rows.h"
 #include "base/rounding.h"
-#include "ops/resize.h"
+#include "ops/nn/resize.h"
 
 namespace neurun::core::cpu {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "backends/cpu/copy_runs.h"
 #include "backends/cpu/row_kernels.h"
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 
 namespace neurun::core::cpu {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "ops/convolution.h"
+#include "ops/nn/convolution.h"
 
 namespace neurun::core::cpu {
 namespace {

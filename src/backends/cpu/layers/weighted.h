@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/cpu/layers/stage.h"
-#include "ops/convolution.h"
+#include "ops/nn/convolution.h"
 
 namespace neurun::core::cpu {
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/weight_store.h"
 #include "backends/cpu/layers/panels.h"
 #include "backends/cpu/layers/weighted.h"
 #include "base/error.h"
 #include "base/rounding.h"
-#include "ops/convolution.h"
+#include "ops/nn/convolution.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core::cpu {
 namespace {

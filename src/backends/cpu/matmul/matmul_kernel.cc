@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "backend/weight_store.h"
 #include "backends/cpu/matmul/products.h"
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/rounding.h"
 #include "base/thread_pool.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core::cpu {
 namespace {

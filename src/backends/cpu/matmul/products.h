@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "backends/cpu/layers/panels.h"
-#include "ops/matmul.h"
+#include "ops/nn/matmul.h"
 
 namespace neurun::core::cpu {
 

@@ -2,11 +2,11 @@
 
 #include <cstring>
 
-#include "backend/weight_store.h"
 #include "backends/cpu/layers/hybrid_steps.h"
 #include "backends/cpu/layers/integer_matrix.h"
 #include "base/error.h"
 #include "base/rounding.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core::cpu {
 namespace {

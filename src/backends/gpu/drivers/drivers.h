@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "backend/settings.h"
 #include "backends/gpu/driver.h"
+#include "device/settings.h"
 
 namespace neurun::core::gpu {
 

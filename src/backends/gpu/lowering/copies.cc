@@ -7,14 +7,14 @@
 
 #include "backends/gpu/lowering/indexing.h"
 #include "backends/gpu/lowering/moves.h"
-#include "ops/blocks.h"
-#include "ops/gather.h"
-#include "ops/join.h"
-#include "ops/margins.h"
-#include "ops/pad.h"
-#include "ops/rearrange.h"
-#include "ops/resize.h"
-#include "ops/slice.h"
+#include "ops/nn/resize.h"
+#include "ops/support/margins.h"
+#include "ops/tensor/blocks.h"
+#include "ops/tensor/gather.h"
+#include "ops/tensor/join.h"
+#include "ops/tensor/pad.h"
+#include "ops/tensor/rearrange.h"
+#include "ops/tensor/slice.h"
 #include "tensor/values.h"
 
 namespace neurun::core::gpu {

@@ -8,8 +8,8 @@
 
 #include "backends/gpu/lowering/formulas.h"
 #include "backends/gpu/lowering/indexing.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/math/binary.h"
+#include "ops/math/unary.h"
 
 namespace neurun::core::gpu {
 namespace {

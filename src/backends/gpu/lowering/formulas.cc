@@ -4,11 +4,11 @@
 #include <array>
 #include <numeric>
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/convert.h"
-#include "ops/numbers.h"
-#include "ops/unary.h"
+#include "ops/convert/convert.h"
+#include "ops/math/binary.h"
+#include "ops/math/compare.h"
+#include "ops/math/unary.h"
+#include "ops/support/numbers.h"
 
 namespace neurun::core::gpu {
 namespace {

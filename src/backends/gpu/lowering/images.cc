@@ -7,8 +7,8 @@
 
 #include "backends/gpu/lowering/elementwise.h"
 #include "backends/gpu/lowering/indexing.h"
-#include "ops/pooling.h"
-#include "ops/resize.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/resize.h"
 
 namespace neurun::core::gpu {
 namespace {

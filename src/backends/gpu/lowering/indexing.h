@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/gpu/lowering/source.h"
-#include "ops/window.h"
+#include "ops/support/window.h"
 #include "tensor/shape.h"
 
 namespace neurun::core::gpu {

@@ -1,8 +1,8 @@
 #include "backends/gpu/lowering/layer.h"
 
-#include "ops/convolution.h"
-#include "ops/matmul.h"
-#include "ops/transpose_conv.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matmul.h"
+#include "ops/nn/transpose_conv.h"
 
 namespace neurun::core::gpu {
 namespace {

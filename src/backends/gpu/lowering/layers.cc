@@ -3,7 +3,7 @@
 #include <kernel_library.h>
 
 #include "backends/gpu/lowering/product.h"
-#include "ops/convolution.h"
+#include "ops/nn/convolution.h"
 
 namespace neurun::core::gpu {
 namespace {

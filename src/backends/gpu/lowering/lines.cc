@@ -9,10 +9,10 @@
 #include "backends/gpu/lowering/elementwise.h"
 #include "backends/gpu/lowering/indexing.h"
 #include "base/rounding.h"
-#include "ops/normalize.h"
-#include "ops/pooling.h"
-#include "ops/reduce.h"
-#include "ops/softmax.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/normalize.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/softmax.h"
 
 namespace neurun::core::gpu {
 namespace {

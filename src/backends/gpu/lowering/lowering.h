@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "backend/backend.h"
 #include "backends/gpu/lowering/source.h"
 #include "backends/gpu/tuner.h"
+#include "device/backend.h"
 #include "tensor/requantize.h"
 
 namespace neurun::core::gpu {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "backend/weight_store.h"
 #include "base/rounding.h"
 #include "tensor/values.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core::gpu {
 namespace {

@@ -1,0 +1,182 @@
+#include "cli/media/inputs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "cli/media/npy.h"
+#include "cli/media/picture.h"
+#include "cli/media/wav.h"
+#include "cli/text.h"
+
+namespace neurun::cli {
+namespace {
+
+const TensorInfo& declaration_of(const InputTarget& target) {
+  return target.execution.signature().inputs[target.index];
+}
+
+Dims present_shape(const InputTarget& target) {
+  const auto shape = target.execution.input_shape(target.index);
+  return {shape.begin(), shape.end()};
+}
+
+/// Whether the file decides an extent: the model leaves it open, and no --shape fills it.
+bool is_open(const InputTarget& target, std::size_t axis) {
+  const TensorInfo& declared = declaration_of(target);
+  return target.index >= target.arguments.shapes.size() && axis < declared.shape_signature.size() &&
+         declared.shape_signature[axis] < 0 && declared.shape[axis] == 1;
+}
+
+bool is_channel_count(std::int64_t extent) { return extent == 1 || extent == 3 || extent == 4; }
+
+PictureLayout layout_of(DType dtype, std::span<const std::int64_t> shape) {
+  const auto fits = [](std::int64_t extent) { return extent >= 1 && extent <= 16384; };
+  if (std::ranges::all_of(shape, fits)) {
+    const std::span<const std::int64_t> one =
+        shape.size() == 4 && shape[0] == 1 ? shape.subspan(1) : shape;
+    const auto at = [&](std::size_t axis) { return static_cast<int>(one[axis]); };
+    if (one.size() == 3 && is_channel_count(one[2])) return {at(0), at(1), at(2)};
+    if (one.size() == 3 && is_channel_count(one[0])) return {at(1), at(2), at(0), true};
+  }
+  refuse("the model's input is {}, which is not one picture; give it as .npy",
+         format_type(dtype, shape));
+}
+
+/// Decodes the picture at the input's size, or resizes an input that has none to the picture's.
+std::pair<Picture, PictureLayout> fit_picture(const InputTarget& target, std::string_view file) {
+  const DType dtype = declaration_of(target).dtype;
+  Dims shape = present_shape(target);
+  for (const bool planar : {false, true}) {
+    const std::size_t rows = planar ? 2 : 1;
+    const std::size_t channels = planar ? 1 : 3;
+    if (shape.size() == 4 && is_open(target, rows) && is_open(target, rows + 1) &&
+        is_channel_count(shape[channels])) {
+      const Picture picture = decode_picture(file, static_cast<int>(shape[channels]));
+      shape[rows] = picture.height;
+      shape[rows + 1] = picture.width;
+      target.execution.resize_input(target.index, shape);
+      return {picture, {picture.height, picture.width, picture.channels, planar}};
+    }
+  }
+  const PictureLayout layout = layout_of(dtype, shape);
+  return {resized(decode_picture(file, layout.channels), layout.width, layout.height), layout};
+}
+
+std::vector<double> per_channel(std::vector<double> numbers, double otherwise, int channels,
+                                std::string_view what) {
+  const auto count = static_cast<std::size_t>(channels);
+  if (numbers.size() <= 1) numbers.assign(count, numbers.empty() ? otherwise : +numbers[0]);
+  if (numbers.size() != count) {
+    refuse("the {} has {} numbers, but the input has {} channels", what, numbers.size(), count);
+  }
+  if (!std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); })) {
+    refuse("the {} must be finite", what);
+  }
+  return numbers;
+}
+
+/// Makes `tensor` take stored numbers in place of real ones, if that is what the choice means.
+Normalization choose_normalization(const InputTarget& target, MutableTensorRef& tensor) {
+  constexpr double kHalfRange = 127.5;
+  if (target.arguments.normalization.is_given()) return target.arguments.normalization;
+  // By TensorFlow Lite's convention, uint8 takes the pixels whatever the metadata says.
+  Normalization own{target.about.mean, target.about.deviation};
+  const bool is_raw = size_of(tensor.dtype) == 1 && tensor.scale == 0;
+  if (own.is_given() && tensor.dtype != DType::kUInt8 && !is_raw) return own;
+  if (size_of(tensor.dtype) > 1) return {{kHalfRange}, {kHalfRange}};
+  tensor.scale = 0;
+  tensor.zero_point = 0;
+  return {{tensor.dtype == DType::kInt8 ? 128.0 : 0.0}, {1}};
+}
+
+/// The one axis that is long, or else the last that is open.
+std::size_t time_axis(const InputTarget& target) {
+  const TensorInfo& declared = declaration_of(target);
+  const Dims shape = present_shape(target);
+  std::vector<std::size_t> axes;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1) axes.push_back(axis);
+  }
+  for (std::size_t axis = shape.size(); axes.empty() && axis-- > 0;) {
+    if (is_open(target, axis)) axes.push_back(axis);
+  }
+  const bool holds_sound = declared.dtype == DType::kFloat32 || declared.dtype == DType::kInt16 ||
+                           declared.quantization.scales.size() == 1;
+  if (axes.size() != 1 || !holds_sound) {
+    refuse("the model's input is {}, which is not one waveform; give it as .npy",
+           format_type(declared.dtype, shape));
+  }
+  return axes[0];
+}
+
+}  // namespace
+
+void set_array(const InputTarget& target, std::string_view npy_file) {
+  NpyArray array = parse_npy(npy_file);
+  const Dims shape = present_shape(target);
+  if (array.shape.size() + 1 == shape.size() && shape[0] == 1) {
+    array.shape.insert(array.shape.begin(), 1);
+  }
+  target.execution.set_input(target.index, array.ref());
+}
+
+PictureLayout set_picture(const InputTarget& target, std::string_view picture_file) {
+  const auto [picture, layout] = fit_picture(target, picture_file);
+  MutableTensorRef tensor = target.execution.input(target.index);
+  const Normalization chosen = choose_normalization(target, tensor);
+  const std::vector<double> mean = per_channel(chosen.mean, 0, layout.channels, "mean");
+  const std::vector<double> deviation = per_channel(chosen.deviation, 1, layout.channels, "std");
+  if (std::ranges::count(deviation, 0.0) > 0) refuse("the std cannot be 0");
+
+  const std::size_t channels = mean.size();
+  const std::size_t area = picture.pixels.size() / channels;
+  std::vector<double> reals(picture.pixels.size());
+  for (std::size_t i = 0; i < reals.size(); ++i) {
+    const std::size_t channel = i % channels;
+    reals[layout.planar ? channel * area + i / channels : i] =
+        (picture.pixels[i] - mean[channel]) / deviation[channel];
+  }
+  from_reals(reals, tensor);
+  return layout;
+}
+
+void set_sound(const InputTarget& target, std::string_view wav_file) {
+  const std::size_t axis = time_axis(target);
+  const Sound sound = parse_wav(wav_file);
+  std::uint32_t rate = target.arguments.sample_rate.value_or(target.about.sample_rate);
+  if (rate == 0) {
+    rate = sound.rate;
+    note(
+        fmt::format("the model names no sample rate, so the sound stays at {} Hz; "
+                    "--sample-rate converts it",
+                    rate));
+  }
+  Dims shape = present_shape(target);
+  const std::size_t length = sound.length_at(rate);
+  if (is_open(target, axis)) shape[axis] = static_cast<std::int64_t>(length);
+  const auto taken = static_cast<std::size_t>(shape[axis]);
+  if (taken != length) {
+    note(fmt::format("the model takes {} samples and the sound has {}, so {}", taken, length,
+                     taken < length ? "only its start is used" : "silence is added"));
+  }
+  target.execution.resize_input(target.index, shape);
+  MutableTensorRef tensor = target.execution.input(target.index);
+  if (tensor.dtype == DType::kInt16 && tensor.scale == 0) tensor.scale = 0x1p-15F;
+  from_reals(sound.resampled(rate, taken), tensor);
+}
+
+void fill_with_noise(Execution& execution) {
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): runs should repeat.
+  for (std::size_t i = 0; i < execution.signature().inputs.size(); ++i) {
+    const MutableTensorRef input = execution.input(i);
+    if (input.dtype == DType::kInt8 || input.dtype == DType::kUInt8 || input.scale != 0) {
+      std::ranges::generate(input.bytes, [&] { return static_cast<std::byte>(random()); });
+    } else if (input.dtype == DType::kFloat32) {
+      std::uniform_real_distribution<float> between(-1, 1);
+      std::ranges::generate(input.as<float>(), [&] { return between(random); });
+    }
+  }
+}
+
+}  // namespace neurun::cli

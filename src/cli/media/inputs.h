@@ -1,0 +1,35 @@
+// Turns files and noise into a model's inputs.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "cli/arguments.h"
+#include "neurun/execution.h"
+
+namespace neurun::cli {
+
+/// One input of an execution, with what the user and the model's author say of it.
+struct InputTarget {
+  Execution& execution;
+  std::size_t index;
+  const ModelArguments& arguments;
+  const TensorMetadata& about;
+};
+
+struct PictureLayout {
+  int height;
+  int width;
+  int channels;
+  /// Whether each channel is a whole plane, as in NCHW.
+  bool planar = false;
+};
+
+void set_array(const InputTarget& target, std::string_view npy_file);
+PictureLayout set_picture(const InputTarget& target, std::string_view picture_file);
+void set_sound(const InputTarget& target, std::string_view wav_file);
+
+/// The same noise every time. Plain integers stay zero, since they are often indexes.
+void fill_with_noise(Execution& execution);
+
+}  // namespace neurun::cli

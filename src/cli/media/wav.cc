@@ -1,0 +1,120 @@
+#include "cli/media/wav.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+#include <optional>
+
+#include "cli/media/files.h"
+
+namespace neurun::cli {
+namespace {
+
+struct WavFormat {
+  bool is_float;
+  std::size_t channels;
+  std::size_t sample_bytes;
+  std::uint32_t rate;
+};
+
+WavFormat parse_wav_format(std::string_view chunk) {
+  constexpr std::uint64_t kIntegers = 1;
+  constexpr std::uint64_t kFloats = 3;
+  constexpr std::uint64_t kExtensible = 0xFFFE;
+  const auto field = [&](std::size_t at, std::size_t size) {
+    if (at + size > chunk.size()) refuse("the WAV file's format is cut short");
+    return little_endian(chunk.substr(at, size));
+  };
+  const std::uint64_t encoding = field(field(0, 2) == kExtensible ? 24 : 0, 2);
+  const std::size_t bytes = (field(14, 2) + 7) / 8;
+  const bool is_plain = (encoding == kIntegers && bytes >= 1 && bytes <= 4) ||
+                        (encoding == kFloats && (bytes == 4 || bytes == 8));
+  if (!is_plain) {
+    refuse("the WAV file has encoding {} with {} bits; only plain integers and floats are read",
+           encoding, field(14, 2));
+  }
+  if (field(2, 2) == 0 || field(4, 4) < 1'000 || field(4, 4) > 1'000'000) {
+    refuse("the WAV file claims {} at {} Hz", counted(field(2, 2), "channel"), field(4, 4));
+  }
+  return {encoding == kFloats, field(2, 2), bytes, static_cast<std::uint32_t>(field(4, 4))};
+}
+
+double decode_sample(std::string_view bytes, bool is_float) {
+  const std::uint64_t bits = little_endian(bytes);
+  if (is_float) {
+    return bytes.size() == 8 ? std::bit_cast<double>(bits)
+                             : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  }
+  if (bytes.size() == 1) return static_cast<double>(bits) / 128 - 1;
+  return static_cast<double>(static_cast<std::int64_t>(bits << (64 - 8 * bytes.size()))) * 0x1p-63;
+}
+
+Sound decode_samples(std::string_view data, const WavFormat& format) {
+  Sound sound{format.rate};
+  while (data.size() >= format.channels * format.sample_bytes) {
+    double sum = 0;
+    for (std::size_t i = 0; i < format.channels; ++i, data.remove_prefix(format.sample_bytes)) {
+      sum += decode_sample(data.substr(0, format.sample_bytes), format.is_float);
+    }
+    sound.samples.push_back(static_cast<float>(sum / static_cast<double>(format.channels)));
+  }
+  if (sound.samples.empty()) refuse("the WAV file has no samples");
+  return sound;
+}
+
+/// A sinc under a Hann window, `kLobes` wide on each side.
+constexpr double kLobes = 16;
+double low_pass_tap(double x) {
+  const double angle = std::numbers::pi * x;
+  return x == 0 ? 1 : std::sin(angle) / angle * (0.5 + 0.5 * std::cos(angle / kLobes));
+}
+
+}  // namespace
+
+std::vector<double> Sound::resampled(std::uint32_t new_rate, std::size_t count) const {
+  std::vector<double> result(count);
+  count = std::min(count, length_at(new_rate));
+  if (new_rate == rate) {
+    std::copy_n(samples.begin(), count, result.begin());
+    return result;
+  }
+  const double step = static_cast<double>(rate) / new_rate;
+  const double stretch = std::max(step, 1.0);
+  for (std::size_t i = 0; i < count; ++i) {
+    const double centre = static_cast<double>(i) * step;
+    const auto first =
+        static_cast<std::size_t>(std::max(std::ceil(centre - kLobes * stretch), 0.0));
+    const auto end = static_cast<std::size_t>(centre + kLobes * stretch) + 1;
+    for (std::size_t tap = first; tap < std::min(end, samples.size()); ++tap) {
+      result[i] += samples[tap] * low_pass_tap((static_cast<double>(tap) - centre) / stretch);
+    }
+    result[i] /= stretch;
+  }
+  return result;
+}
+
+bool is_wav(std::string_view contents) {
+  return contents.size() >= 12 && contents.starts_with("RIFF") && contents.substr(8, 4) == "WAVE";
+}
+
+Sound parse_wav(std::string_view contents) {
+  // A recorder that writes to a pipe cannot go back for the size, and leaves zero or a huge one.
+  constexpr std::size_t kUnknownSize = 0x7FFF'0000;
+  std::optional<WavFormat> format;
+  for (std::size_t at = 12; at + 8 <= contents.size();) {
+    const std::string_view name = contents.substr(at, 4);
+    const std::size_t size = little_endian(contents.substr(at + 4, 4));
+    const std::string_view rest = contents.substr(at + 8);
+    if (name == "fmt ") format = parse_wav_format(rest.substr(0, size));
+    if (name == "data") {
+      if (!format) refuse("the WAV file has no format before its samples");
+      if (size == 0 || size >= kUnknownSize) return decode_samples(rest, *format);
+      if (size <= rest.size()) return decode_samples(rest.substr(0, size), *format);
+    }
+    at += 8 + size + size % 2;
+  }
+  refuse("the WAV file is cut short");
+}
+
+}  // namespace neurun::cli

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "exec/compiled_model.h"
+#include "exec/run_control.h"
+#include "neurun/report.h"
+
+namespace neurun::core {
+
+class Resources;
+class Runner;
+
+/// A graph input for one run: dense elements of the declared type, aligned for that type.
+struct Argument {
+  Shape shape;
+  const std::byte* data = nullptr;
+};
+
+/// What is known of a graph before it runs on inputs of certain shapes.
+struct Preparation {
+  /// Concrete, except for outputs whose shape depends on data: those are as declared.
+  std::vector<Shape> output_shapes;
+  /// Of the steps up to the first node whose shape depends on data, or the first control flow.
+  std::shared_ptr<const PlanReport> shared_report;
+  const PlanReport& report = *shared_report;
+};
+
+/// The memory and state that runs need. One caller at a time. After an error it can run again.
+class Instance {
+ public:
+  explicit Instance(std::shared_ptr<const CompiledModel> model);
+  Instance(const Instance&) = delete;
+  Instance& operator=(const Instance&) = delete;
+  ~Instance();
+
+  /// Plans for these shapes, which packs the weights, and reserves the arena. Optional: run() does
+  /// whatever is missing. Throws if the shapes do not fit the model.
+  Preparation prepare(std::uint32_t graph, std::span<const Shape> input_shapes);
+
+  /// Runs a graph. `destinations` is empty, or has an entry for each output, aligned for its type
+  /// and overlapping nothing else. A result goes there if it fits, and otherwise stays in the
+  /// execution's own memory. A run on shapes seen before allocates nothing, except in reference
+  /// kernels and to infer a shape from data.
+  void run(std::uint32_t graph, std::span<const Argument> inputs,
+           std::span<const std::span<std::byte>> destinations = {}, const RunControl& control = {});
+
+  /// An output of the last run of `graph`, valid until that graph is prepared or run again.
+  [[nodiscard]] TensorView output(std::uint32_t graph, std::size_t index) const;
+
+  /// Forgets variables and tables, and lets one-time initialisers run again.
+  void reset_state();
+  [[nodiscard]] Resources& resources();
+
+ private:
+  std::unique_ptr<Runner> runner_;
+};
+
+}  // namespace neurun::core

@@ -1,0 +1,145 @@
+#include "ops/math/random.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "base/error.h"
+#include "base/rounding.h"
+#include "ops/support/floats.h"
+#include "tensor/values.h"
+
+namespace neurun::core::ops {
+namespace {
+
+/// Salmon et al., "Parallel random numbers: as easy as 1, 2, 3". A position gives four words.
+class PhiloxStream {
+ public:
+  explicit PhiloxStream(const EvalContext& context)
+      : seeds_(read_integers(context.input(0))),
+        position_(context.has(1) ? context.input(1).as<std::uint64_t>()[0] : 0) {}
+
+  /// Of the first block that nothing has been drawn from.
+  [[nodiscard]] std::uint64_t position() const { return position_; }
+
+  /// In [0, 1), from the low 23 bits of a word.
+  float next_float() { return static_cast<float>(next_word() & 0x7FFFFFU) * 0x1p-23F; }
+
+  /// In [0, 1), from the low 52 bits of two words.
+  double next_double() {
+    const std::uint64_t high = next_word() & 0xFFFFFU;
+    return static_cast<double>(high << 32U | next_word()) * 0x1p-52;
+  }
+
+ private:
+  static std::uint32_t low(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
+  static std::uint32_t high(std::uint64_t value) { return low(value >> 32U); }
+
+  std::uint32_t next_word() {
+    if (used_ == block_.size()) refill();
+    return block_[used_++];
+  }
+
+  void refill() {
+    block_ = {low(position_), high(position_), low(seeds_[1]), high(seeds_[1])};
+    for (std::uint32_t round = 0; round < 10; ++round) {
+      const std::uint64_t first = std::uint64_t{0xD2511F53U} * block_[0];
+      const std::uint64_t second = std::uint64_t{0xCD9E8D57U} * block_[2];
+      block_ = {high(second) ^ block_[1] ^ (low(seeds_[0]) + round * 0x9E3779B9U), low(second),
+                high(first) ^ block_[3] ^ (high(seeds_[0]) + round * 0xBB67AE85U), low(first)};
+    }
+    ++position_;
+    used_ = 0;
+  }
+
+  std::vector<std::int64_t> seeds_;
+  std::uint64_t position_;
+  std::array<std::uint32_t, 4> block_{};
+  std::size_t used_ = 4;
+};
+
+void infer_stream(InferContext& context, std::size_t inputs) {
+  context.expect_inputs(1, inputs);
+  context.expect_outputs(2);
+  context.expect_dtype(0, {DType::kInt32, DType::kInt64});
+  context.expect_shape(0, {2});
+  if (context.has(1)) {
+    context.expect_dtype(1, {DType::kInt64});
+    context.expect_rank(1, 0);
+  }
+  context.expect_output_dtype(1, {DType::kInt64});
+  context.set_shape(1, {});
+}
+
+std::vector<double> cumulative_weights(std::span<const float> logits) {
+  double largest = std::numeric_limits<double>::lowest();
+  for (const double logit : logits) {
+    if (std::isfinite(logit)) largest = std::max(largest, logit);
+  }
+  std::vector<double> totals;
+  double total = 0;
+  for (const double logit : logits) {
+    if (std::isfinite(logit)) total += std::exp(logit - largest);
+    totals.push_back(total);
+  }
+  return totals;
+}
+
+}  // namespace
+
+void Random::infer(InferContext& context) {
+  infer_stream(context, 3);
+  context.expect_output_dtype(0, {DType::kFloat32});
+  context.expect_rank(2, 1);
+  context.set_shape(0, Shape(context.integers(2)));
+}
+
+void Random::eval(const EvalContext& context) const {
+  PhiloxStream stream(context);
+  const std::span<float> output = context.output().as<float>();
+  for (std::size_t i = 0; i < output.size(); i += 2) {
+    float first = stream.next_float();
+    float second = stream.next_float();
+    if (normal) {  // The Box-Muller transform.
+      const float radius = std::sqrt(-2 * std::log(std::max(first, 1e-7F)));
+      const auto angle = static_cast<float>(2 * std::numbers::pi * second);
+      first = radius * std::sin(angle);
+      second = radius * std::cos(angle);
+    }
+    output[i] = first;
+    if (i + 1 < output.size()) output[i + 1] = second;
+  }
+  context.output(1).as<std::uint64_t>()[0] = stream.position();
+}
+
+void Multinomial::infer(InferContext& context) {
+  infer_stream(context, 4);
+  context.expect_dtype(2, {DType::kFloat32, DType::kFloat16});
+  context.expect_output_dtype(0, {DType::kInt32, DType::kInt64});
+  context.expect_rank(2, 2);
+  require(context.shape(2)[1] > 0, "there are no classes to draw from");
+  require(context.shape(3).elements() == 1, "the count must be one number");
+  context.set_shape(0, {context.shape(2)[0], context.integers(3)[0]});
+}
+
+void Multinomial::eval(const EvalContext& context) {
+  PhiloxStream stream(context);
+  const std::size_t batches = context.output().shape()[0];
+  const std::size_t count = context.output().shape()[1];
+  // TensorFlow sets this much of the stream aside for a draw, far more than it uses.
+  context.output(1).as<std::uint64_t>()[0] = stream.position() + batches * round_up(count, 4) * 512;
+  const Floats logits(context.input(2));
+  std::vector<std::int64_t> classes;
+  for (std::size_t batch = 0; batch < batches; ++batch) {
+    const auto totals = cumulative_weights(logits.row(batch, context.input(2).shape()[1]));
+    for (std::size_t i = 0; i < count; ++i) {
+      const double target = stream.next_double() * totals.back();
+      classes.push_back(std::ranges::upper_bound(totals, target) - totals.begin());
+    }
+  }
+  write_integers(context.output(), classes);
+}
+
+}  // namespace neurun::core::ops

@@ -1,0 +1,93 @@
+#include "ops/nn/matmul.h"
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "base/error.h"
+#include "ops/support/checks.h"
+#include "ops/support/numbers.h"
+#include "ops/support/products.h"
+#include "tensor/values.h"
+
+namespace neurun::core::ops {
+namespace {
+
+/// A stack of matrices, as the product sees it.
+struct MatrixStack {
+  MatrixStack(const Shape& shape, bool transposed)
+      : stack(std::span(shape.begin(), shape.end() - 2)),
+        rows(shape[shape.rank() - (transposed ? 1 : 2)]),
+        columns(shape[shape.rank() - (transposed ? 2 : 1)]) {}
+
+  Shape stack;
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+constexpr std::size_t kNoBias = 2;
+
+void expect_matmul_types(const InferContext& context, int column_axis) {
+  if (context.output_type().dtype == DType::kInt32) {
+    context.expect_dtype(0, {DType::kInt8, DType::kUInt8, DType::kInt32});
+    context.expect_dtype(1, {DType::kInt8, DType::kUInt8, DType::kInt32});
+    require(!context.output_type().is_quantized(), "an int32 output cannot be quantized");
+  } else if (context.dtype(0) == DType::kInt16 && context.dtype(1) == DType::kInt16) {
+    expect_output_like(context, 0);
+    expect_real(context.type(0), "first input");
+    expect_real(context.type(1), "second input");
+    expect_real(context.output_type(), "output");
+  } else {
+    expect_layer_types(context, column_axis, kNoBias);
+  }
+}
+
+void swap_matrix_axes(std::vector<double>& values, const Shape& shape) {
+  values = Layout(shape).move_to_end(shape.rank() - 2).pick(values);
+}
+
+}  // namespace
+
+void BatchMatMul::infer(InferContext& context) const {
+  expect_arity(context, 2);
+  expect_rank_at_least(context, 0, 2);
+  expect_rank_at_least(context, 1, 2);
+  expect_matmul_types(context, context.shape(1).rank() - (transpose_b ? 2 : 1));
+  const MatrixStack a(context.shape(0), transpose_a);
+  const MatrixStack b(context.shape(1), transpose_b);
+  require(a.columns == b.rows, "matrices of {}x{} and {}x{} cannot be multiplied", a.rows,
+          a.columns, b.rows, b.columns);
+  Shape output = broadcast(a.stack, b.stack);
+  output.push_back(a.rows);
+  output.push_back(b.columns);
+  context.set_shape(0, output);
+}
+
+void BatchMatMul::eval(const EvalContext& context) const {
+  const MatrixStack a(context.input(0).shape(), transpose_a);
+  const MatrixStack b(context.input(1).shape(), transpose_b);
+  Products products(context);
+  if (transpose_a) swap_matrix_axes(products.input, context.input(0).shape());
+  if (!transpose_b) swap_matrix_axes(products.weights, context.input(1).shape());
+  products.quantize_input(hybrid, a.stack.elements() * a.rows);
+
+  const Shape stack = broadcast(a.stack, b.stack);
+  const std::vector<std::size_t> from_a = Layout(a.stack).broadcast_to(stack).offsets();
+  const std::vector<std::size_t> from_b = Layout(b.stack).broadcast_to(stack).offsets();
+  const auto area = [](std::int64_t rows, std::int64_t columns) {
+    return static_cast<std::size_t>(rows * columns);
+  };
+  for (std::size_t i = 0; i < from_a.size(); ++i) {
+    products.multiply(a.rows, a.columns, from_a[i] * area(a.rows, a.columns),
+                      from_b[i] * area(b.rows, b.columns), i * area(a.rows, b.columns));
+  }
+  if (context.output().dtype() != DType::kInt32) {
+    products.finish(kNoBias, {});
+    return;
+  }
+  std::vector<std::int64_t> sums(products.sums.size());
+  std::transform(products.sums.begin(), products.sums.end(), sums.begin(), to_integer);
+  write_integers(context.output(), sums);
+}
+
+}  // namespace neurun::core::ops

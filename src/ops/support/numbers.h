@@ -1,0 +1,98 @@
+// The two kinds of arithmetic that reference code does: int64 for plain integers and bools, which
+// is exact and wraps, and double for floats and for the real values of quantized tensors.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "ops/support/layout.h"
+#include "tensor/requantize.h"
+#include "tensor/values.h"
+
+namespace neurun::core::ops {
+
+/// Integers without quantization, and bools.
+bool is_exact(const TensorType& type);
+/// Quantized per tensor in 8 or 16 bits: what the rule of requantize.h is for.
+bool is_narrow_quantized(const TensorType& type);
+
+/// Calls `f` with a zero of the type to compute in.
+void with_number_type(bool exact, auto&& f) { exact ? f(std::int64_t{}) : f(double{}); }
+
+template <class T>
+std::vector<T> read_numbers(TensorView tensor) {
+  if constexpr (std::is_integral_v<T>) {
+    return read_integers(tensor);
+  } else {
+    return read_reals(tensor);
+  }
+}
+inline void write_numbers(MutableView tensor, const std::vector<std::int64_t>& values) {
+  write_integers(tensor, values);
+}
+inline void write_numbers(MutableView tensor, const std::vector<double>& values) {
+  write_reals(tensor, values);
+}
+
+template <class T>
+std::vector<T> read_broadcast(TensorView tensor, const Shape& shape) {
+  if (tensor.shape() == shape) return read_numbers<T>(tensor);
+  return Layout(tensor.shape()).broadcast_to(shape).pick(read_numbers<T>(tensor));
+}
+
+/// Lets `f` rewrite each line of the input along an axis, and stores the lines in the output.
+template <class T>
+void rewrite_lines(TensorView input, int axis, MutableView output, auto&& f) {
+  const Layout lines = Layout(input.shape()).move_to_end(axis);
+  std::vector<T> values = lines.pick(read_numbers<T>(input));
+  const auto length = static_cast<std::size_t>(input.shape()[axis]);
+  for (std::size_t start = 0; start < values.size(); start += length) {
+    f(std::span(values).subspan(start, length));
+  }
+  write_numbers(output, lines.put_back(values));
+}
+
+/// stored - zero point, for each element.
+std::vector<double> read_centered(TensorView tensor);
+/// Clamps real values and stores them.
+void write_clamped(MutableView tensor, std::vector<double> values, Clamp clamp);
+/// Stores the Requantizer of scaled(index) in each element.
+void write_requantized(MutableView tensor, Clamp clamp, FunctionRef<float(std::size_t)> scaled);
+
+/// Calls f(element index, scale, zero point) for each element of a quantized tensor.
+void for_each_scale(const TensorType& type, auto&& f) {
+  const int axis = type.quant.per_axis ? type.quant.per_axis->axis : -1;
+  const std::int64_t channels = axis < 0 ? 1 : type.shape[axis];
+  const std::int64_t inner = type.shape.product(axis + 1, type.shape.rank());
+  const std::int64_t count = type.shape.elements();
+  for (std::int64_t start = 0; start < count; start += inner) {
+    const std::int64_t channel = start / inner % channels;
+    const float scale = type.quant.scale_at(channel);
+    const std::int32_t zero_point = type.quant.zero_point_at(channel);
+    for (std::int64_t i = start; i < start + inner; ++i)
+      f(static_cast<std::size_t>(i), scale, zero_point);
+  }
+}
+
+/// Truncates and saturates; NaN becomes zero.
+std::int64_t to_integer(double value);
+std::int64_t clamp_integer(std::int64_t value, Clamp clamp);
+
+constexpr double plus(double a, double b) { return a + b; }
+constexpr double minus(double a, double b) { return a - b; }
+constexpr double times(double a, double b) { return a * b; }
+constexpr std::int64_t plus(std::int64_t a, std::int64_t b) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+}
+constexpr std::int64_t minus(std::int64_t a, std::int64_t b) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) - static_cast<std::uint64_t>(b));
+}
+constexpr std::int64_t times(std::int64_t a, std::int64_t b) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
+}
+constexpr std::int64_t negated(std::int64_t value) { return minus(std::int64_t{0}, value); }
+
+}  // namespace neurun::core::ops

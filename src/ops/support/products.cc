@@ -1,0 +1,163 @@
+#include "ops/support/products.h"
+
+#include <cmath>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "ops/support/checks.h"
+#include "ops/support/hybrid.h"
+#include "ops/support/numbers.h"
+#include "tensor/int16_factor.h"
+#include "tensor/values.h"
+
+namespace neurun::core::ops {
+namespace {
+
+double dot_product(const double* a, const double* b, std::int64_t count) {
+  // Four sums, so that each addition need not wait for the last.
+  double s0 = 0;
+  double s1 = 0;
+  double s2 = 0;
+  double s3 = 0;
+  std::int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    s0 += a[i] * b[i];
+    s1 += a[i + 1] * b[i + 1];
+    s2 += a[i + 2] * b[i + 2];
+    s3 += a[i + 3] * b[i + 3];
+  }
+  for (; i < count; ++i) s0 += a[i] * b[i];
+  return (s0 + s1) + (s2 + s3);
+}
+
+void expect_quantized_weights(const TensorType& weights, int channel_axis) {
+  require(is_8_bit(weights.dtype) && weights.is_quantized(),
+          "the weights are {}, but must be quantized in 8 bits", weights);
+  require(!weights.quant.per_axis || weights.quant.per_axis->axis == channel_axis,
+          "the weights are {}, but only axis {} may have a scale for each index", weights,
+          channel_axis);
+}
+
+}  // namespace
+
+void expect_layer_types(const InferContext& context, int channel_axis, std::size_t bias_input) {
+  const TensorType& input = context.type(0);
+  const TensorType& weights = context.type(1);
+  context.expect_dtype(0, {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt8,
+                           DType::kUInt8, DType::kInt16});
+  expect_real(input, "input");
+  expect_output_like(context, 0);
+  expect_real(context.output_type(), "output");
+
+  const bool is_hybrid = input.dtype == DType::kFloat32 && is_8_bit(weights.dtype);
+  if (input.is_quantized() || is_hybrid) {
+    expect_quantized_weights(weights, channel_axis);
+  } else {
+    expect_like_first(context, 1);
+  }
+  if (input.dtype == DType::kInt16) context.expect_dtype(1, {DType::kInt8});
+
+  if (!context.has(bias_input)) return;
+  expect_elements(context, bias_input, weights.shape[channel_axis]);
+  if (input.dtype == DType::kInt16) {
+    context.expect_dtype(bias_input, {DType::kInt32, DType::kInt64});
+  } else {
+    context.expect_dtype(bias_input, {input.is_quantized() ? DType::kInt32 : input.dtype});
+  }
+}
+
+Products::Products(const EvalContext& context)
+    : sums(context.output().size()),
+      context_(&context),
+      channels_(context.output().shape().last()) {
+  const auto read = is_float(context.input(0).dtype()) ? read_reals : read_centered;
+  input = read(context.input(0));
+  weights = read(context.input(1));
+}
+
+void Products::quantize_input(InputQuantization hybrid, std::int64_t batches) {
+  const bool is_hybrid =
+      is_float(context_->input(0).dtype()) && is_8_bit(context_->input(1).dtype());
+  if (!is_hybrid || hybrid == InputQuantization::kNone || empty()) return;
+  const std::vector<float> floats(input.begin(), input.end());
+  std::vector<std::int16_t> steps(input.size() / static_cast<std::size_t>(batches));
+  for (std::size_t start = 0; start < input.size(); start += steps.size()) {
+    const double scale =
+        quantize_steps(std::span(floats).subspan(start, steps.size()), hybrid, steps);
+    for (std::size_t i = 0; i < steps.size(); ++i) input[start + i] = steps[i] * scale;
+  }
+}
+
+void Products::sweep(const Sweeps& sweeps, bool transposed) {
+  if (empty()) return;
+  const std::int64_t input_channels = context_->input(0).shape().last();
+  const std::int64_t filter = std::ssize(weights) / channels_;
+  const std::int64_t depth = filter / sweeps.taps();
+  const std::int64_t groups = input_channels / depth;
+  const std::int64_t per_group = channels_ / groups;
+  sweeps.for_each_tap([&](std::int64_t position, std::int64_t pixel, std::int64_t tap) {
+    const double* from = input.data() + (transposed ? position : pixel) * input_channels;
+    double* to = sums.data() + (transposed ? pixel : position) * channels_;
+    const double* tap_weights = weights.data() + tap * depth;
+    for (std::int64_t group = 0; group < groups; ++group) {
+      for (std::int64_t o = group * per_group; o < (group + 1) * per_group; ++o) {
+        to[o] += dot_product(from + group * depth, tap_weights + o * filter, depth);
+      }
+    }
+  });
+}
+
+void Products::multiply(std::int64_t rows, std::int64_t depth, std::size_t input_start,
+                        std::size_t weight_start, std::size_t sum_start) {
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const double* from = input.data() + input_start + row * depth;
+    double* to = sums.data() + sum_start + row * channels_;
+    for (std::int64_t o = 0; o < channels_; ++o) {
+      to[o] += dot_product(from, weights.data() + weight_start + o * depth, depth);
+    }
+  }
+}
+
+void Products::finish(std::size_t bias_input, Clamp clamp) {
+  if (is_float(context_->output().dtype())) {
+    finish_real(bias_input, clamp);
+  } else {
+    finish_quantized(bias_input, clamp);
+  }
+}
+
+void Products::finish_real(std::size_t bias_input, Clamp clamp) {
+  if (context_->has(bias_input)) {
+    const std::vector<double> bias = read_reals(context_->input(bias_input));
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += bias[i % bias.size()];
+  }
+  write_clamped(context_->output(), std::move(sums), clamp);
+}
+
+void Products::finish_quantized(std::size_t bias_input, Clamp clamp) const {
+  const MutableView output = context_->output();
+  const auto channels = static_cast<std::size_t>(channels_);
+  const std::vector<std::int64_t> bias = context_->has(bias_input)
+                                             ? read_integers(context_->input(bias_input))
+                                             : std::vector<std::int64_t>(channels);
+  const TensorType& data = context_->input(0).type();
+  const TensorType& filter = context_->input(1).type();
+  const bool is_wide = data.dtype == DType::kInt16;
+  std::vector<double> factors;
+  factors.reserve(channels);
+  for (std::int64_t o = 0; o < channels_; ++o) {
+    const double product = double{data.quant.scale} * filter.quant.scale_at(o);
+    factors.push_back(is_wide ? int16_layer_factor(data, filter, o, output.type())
+                              : rescale_factor(product, output.quant().scale));
+  }
+  write_requantized(output, clamp, [&](std::size_t i) {
+    const std::int64_t sum = plus(to_integer(sums[i]), bias[i % channels]);
+    const double factor = factors[i % channels];
+    if (is_wide) return static_cast<float>(std::floor(static_cast<double>(sum) * factor + 0.5));
+    return static_cast<float>(static_cast<std::int32_t>(sum)) * static_cast<float>(factor);
+  });
+}
+
+}  // namespace neurun::core::ops

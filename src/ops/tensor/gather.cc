@@ -1,0 +1,173 @@
+#include "ops/tensor/gather.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/error.h"
+#include "ops/support/checks.h"
+#include "ops/support/elements.h"
+#include "ops/support/numbers.h"
+#include "tensor/values.h"
+
+namespace neurun::core::ops {
+namespace {
+
+std::int64_t index_within(std::int64_t index, std::int64_t extent) {
+  require(index >= 0 && index < extent, "index {} is out of range for an extent of {}", index,
+          extent);
+  return index;
+}
+
+struct GatherAxes {
+  GatherAxes(const Gather& op, const Shape& input, const Shape& indexes)
+      : along(resolve_axis(op.axis, input.rank())),
+        batch(op.batch_dims < 0 ? op.batch_dims + indexes.rank() : op.batch_dims) {
+    require(batch >= 0 && batch <= along && batch <= indexes.rank() &&
+                std::equal(indexes.begin(), indexes.begin() + batch, input.begin()),
+            "the input {} and the indexes {} do not share {} batch axes before axis {}", input,
+            indexes, op.batch_dims, along);
+  }
+
+  int along;
+  int batch;
+};
+
+void append_extents(Shape& to, const Shape& from, int first, int last) {
+  for (int axis = first; axis < last; ++axis) to.push_back(from[axis]);
+}
+
+/// The shape of what the rows of `indexes` address in a tensor.
+Shape addressed_shape(const Shape& indexes, const Shape& tensor) {
+  require(indexes.rank() >= 1 && indexes.last() <= tensor.rank(),
+          "the indexes {} do not fit the shape {}", indexes, tensor);
+  Shape shape = indexes;
+  shape.erase(shape.rank() - 1);
+  append_extents(shape, tensor, static_cast<int>(indexes.last()), tensor.rank());
+  return shape;
+}
+
+/// The first element that each of `rows` rows of `width` indexes addresses in a tensor.
+std::vector<std::int64_t> addressed_starts(TensorView indexes, std::int64_t rows, int width,
+                                           const Shape& tensor) {
+  const std::vector<std::int64_t> values = read_integers(indexes);
+  std::vector<std::int64_t> starts(static_cast<std::size_t>(rows));
+  auto next = values.begin();
+  for (std::int64_t& start : starts) {
+    for (int axis = 0; axis < width; ++axis)
+      start = start * tensor[axis] + index_within(*next++, tensor[axis]);
+    start *= tensor.product(width, tensor.rank());
+  }
+  return starts;
+}
+
+std::vector<std::int64_t> addressed_starts(TensorView indexes, const Shape& tensor) {
+  const Shape& shape = indexes.shape();
+  return addressed_starts(indexes, shape.product(0, shape.rank() - 1),
+                          static_cast<int>(shape.last()), tensor);
+}
+
+std::int64_t sparse_count(const Shape& indexes) { return indexes.rank() == 0 ? 1 : indexes[0]; }
+
+}  // namespace
+
+void Gather::infer(InferContext& context) const {
+  expect_arity(context, 2);
+  expect_integer(context, 1);
+  expect_output_like(context, 0);
+  const Shape& input = context.shape(0);
+  const Shape& indexes = context.shape(1);
+  const GatherAxes axes(*this, input, indexes);
+  Shape output;
+  append_extents(output, input, 0, axes.along);
+  append_extents(output, indexes, axes.batch, indexes.rank());
+  append_extents(output, input, axes.along + 1, input.rank());
+  context.set_shape(0, output);
+}
+
+void Gather::eval(const EvalContext& context) const {
+  const TensorView input = context.input(0);
+  const Shape& shape = input.shape();
+  const GatherAxes axes(*this, shape, context.input(1).shape());
+  const std::vector<std::int64_t> indexes = read_integers(context.input(1));
+  const std::int64_t per_batch = std::ssize(indexes) / shape.product(0, axes.batch);
+  const std::int64_t outer_per_batch = shape.product(axes.batch, axes.along);
+  const std::int64_t extent = shape[axes.along];
+  const std::int64_t inner = shape.product(axes.along + 1, shape.rank());
+  const std::int64_t outers = shape.product(0, axes.along);
+  for (std::int64_t outer = 0; outer < outers; ++outer) {
+    const std::int64_t* chosen = indexes.data() + outer / outer_per_batch * per_batch;
+    for (std::int64_t i = 0; i < per_batch; ++i) {
+      copy_run(input, (outer * extent + index_within(chosen[i], extent)) * inner, context.output(),
+               (outer * per_batch + i) * inner, inner);
+    }
+  }
+}
+
+void GatherNd::infer(InferContext& context) const {
+  expect_arity(context, 2);
+  expect_integer(context, 1);
+  expect_output_like(context, 0);
+  context.set_shape(0, addressed_shape(context.shape(1), context.shape(0)));
+}
+
+void GatherNd::eval(const EvalContext& context) const {
+  const std::vector<std::int64_t> starts =
+      addressed_starts(context.input(1), context.input(0).shape());
+  const std::int64_t length = context.output().shape().elements() / std::ssize(starts);
+  std::int64_t row = 0;
+  for (const std::int64_t start : starts)
+    copy_run(context.input(0), start, context.output(), row++ * length, length);
+}
+
+void ScatterNd::infer(InferContext& context) const {
+  expect_arity(context, 3);
+  expect_integer(context, 0);
+  expect_numeric_or_bool(context, 1);
+  expect_output_like(context, 1);
+  const Shape output = shape_input(context, 2);
+  context.expect_shape(1, addressed_shape(context.shape(0), output));
+  context.set_shape(0, output);
+}
+
+void ScatterNd::eval(const EvalContext& context) const {
+  const MutableView output = context.output();
+  const std::vector<std::int64_t> starts = addressed_starts(context.input(0), output.shape());
+  with_number_type(!is_float(output.dtype()), [&]<class T>(T) {
+    const std::vector<T> updates = read_numbers<T>(context.input(1));
+    std::vector<T> sums(output.size());
+    for (std::size_t i = 0; i < updates.size(); ++i) {
+      const std::size_t length = updates.size() / starts.size();
+      T& sum = sums[static_cast<std::size_t>(starts[i / length]) + i % length];
+      sum = plus(sum, updates[i]);
+    }
+    write_numbers(output, sums);
+  });
+}
+
+void SparseToDense::infer(InferContext& context) const {
+  expect_arity(context, 4);
+  expect_integer(context, 0);
+  expect_output_like(context, 2);
+  expect_fill_value(context, 3);
+  const Shape& indexes = context.shape(0);
+  const std::int64_t width = indexes.rank() == 2 ? indexes[1] : 1;
+  require(indexes.rank() <= 2 && width == context.shape(1).elements(),
+          "the indexes {} do not fit rank {}", indexes, context.shape(1).elements());
+  if (context.shape(2).rank() > 0) context.expect_shape(2, {sparse_count(indexes)});
+  require(width > 0, "the output must have at least rank 1");
+  context.set_shape(0, shape_input(context, 1));
+}
+
+void SparseToDense::eval(const EvalContext& context) const {
+  const MutableView output = context.output();
+  const TensorView indexes = context.input(0);
+  const TensorView values = context.input(2);
+  fill_with(output, context.input(3));
+  std::int64_t row = 0;
+  for (const std::int64_t start : addressed_starts(indexes, sparse_count(indexes.shape()),
+                                                   output.shape().rank(), output.shape())) {
+    copy_run(values, values.shape().rank() == 0 ? 0 : row++, output, start);
+  }
+}
+
+}  // namespace neurun::core::ops
