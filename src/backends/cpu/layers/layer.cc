@@ -27,18 +27,15 @@ void describe_sweeps(const Graph& graph, const Node& node, Layer& layer) {
   const Shape& out = graph.type(node.outputs[0]).shape;
   layer.in.channels = in.last();
   layer.out.channels = out.last();
-  const auto slide = [&](const ops::Window2D& window, Index height, Index width) {
+  if (node.op.is<ops::Conv2D>() || node.op.is<ops::DepthwiseConv2D>()) {
+    const auto [y, x] = WeightedLayer(graph, node).sweeps();
     layer.batches = in[0];
-    layer.y = window.y.sweep(in[1], height);
-    layer.x = window.x.sweep(in[2], width);
-  };
-  const auto weights = [&](int axis) { return graph.type(node.inputs[1]).shape[axis]; };
-  if (const auto* conv = node.op.as<ops::Conv2D>()) {
-    slide(conv->window, weights(1), weights(2));
-  } else if (const auto* depthwise = node.op.as<ops::DepthwiseConv2D>()) {
-    slide(depthwise->window, weights(1), weights(2));
+    layer.y = y;
+    layer.x = x;
   } else if (const auto* pool = node.op.as<ops::Pool2D>()) {
-    slide(pool->window, pool->height, pool->width);
+    layer.batches = in[0];
+    layer.y = pool->window.y.sweep(in[1], pool->height);
+    layer.x = pool->window.x.sweep(in[2], pool->width);
   } else if (node.op.is<ops::Resize>()) {
     layer.batches = in[0];
     layer.y = {in[1], out[1], 2, 1, 1, 0, 0};
@@ -52,7 +49,7 @@ void describe_sweeps(const Graph& graph, const Node& node, Layer& layer) {
   } else {
     // Work on single pixels, which is an image's if the tensor is one.
     const Shape& pixels = node.op.is<ops::ArgReduce>() ? in : out;
-    if (node.op.is<ops::FullyConnected>()) layer.in.channels = weights(1);
+    if (node.op.is<ops::FullyConnected>()) layer.in.channels = WeightedLayer(graph, node).depth;
     if (node.op.is<ops::ArgReduce>()) layer.out.channels = 1;
     const bool is_image = pixels.rank() == 4;
     layer.batches = is_image ? pixels[0] : 1;

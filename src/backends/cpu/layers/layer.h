@@ -4,7 +4,7 @@
 #include <span>
 
 #include "backends/cpu/lowering.h"
-#include "ops/support/window.h"
+#include "device/weighted_layer.h"
 
 namespace neurun::core::cpu {
 
@@ -27,8 +27,6 @@ enum class View : std::uint8_t {
   kColumn,  ///< For images of one row, which stand on end so that they can be cut into rows.
   kPixels,  ///< For work on single pixels: one image, with a row for each pixel of the whole batch.
 };
-
-constexpr ops::Sweep every_position(Index extent) { return {extent, extent, 1, 1, 1, 0, 0}; }
 
 struct Layer {
   const Node* node = nullptr;

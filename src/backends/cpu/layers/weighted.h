@@ -1,40 +1,10 @@
-// What convolutions, depthwise convolutions and fully connected layers have in common.
+// The stages for convolutions, depthwise convolutions and fully connected layers.
 #pragma once
 
-#include <vector>
-
 #include "backends/cpu/layers/stage.h"
-#include "ops/nn/convolution.h"
+#include "device/weighted_layer.h"
 
 namespace neurun::core::cpu {
-
-struct WeightedLayer {
-  WeightedLayer(const Graph& graph, const Node& node);
-
-  const TensorType& in;
-  const TensorType& out;
-  const Value& weights;
-  /// Null if there is none.
-  const Value* bias;
-  Clamp clamp;
-  ops::InputQuantization hybrid;
-  Index channels;  ///< Of the output.
-  /// Products in each output.
-  Index depth;
-  /// Of a grouped Conv2D; else 1.
-  Index groups;
-
-  /// Whether 8-bit weights meet a float or an int16 input.
-  [[nodiscard]] bool is_wide() const { return is_8_bit(weights.type.dtype) && !is_8_bit(in.dtype); }
-
-  /// With zeros up to `size`.
-  [[nodiscard]] std::vector<float> float_biases(Index size) const;
-  [[nodiscard]] std::vector<std::int32_t> integer_biases(Index size) const;
-  /// What turns a channel's sum into steps of the output.
-  [[nodiscard]] float rescale(Index channel) const;
-  /// A bound on the magnitude of a channel's sum.
-  [[nodiscard]] double largest_sum(Index channel) const;
-};
 
 /// Of 8-bit weights less their zero point.
 struct WeightSpread {
@@ -46,7 +16,6 @@ struct WeightSpread {
 /// For one output channel of a Conv2D, with fewer than 2^23 weights.
 WeightSpread spread_of(const WeightedLayer& layer, Index channel);
 
-bool is_weighted(const Op& op);
 Refusal weighted_refusal(const Graph& graph, const Node& node);
 
 /// A float tensor that a convolution adds to its result before the clamp.

@@ -1,4 +1,4 @@
-// The operations that multiply by weights, in one form.
+// What the kernels that multiply by weights have in common.
 #pragma once
 
 #include <cstdint>
@@ -7,30 +7,17 @@
 
 #include "backends/gpu/lowering/indexing.h"
 #include "backends/gpu/lowering/lowering.h"
+#include "device/weighted_layer.h"
 
 namespace neurun::core::gpu {
 
-/// A fully connected layer is a pointwise convolution of one column of pixels, and so is each
-/// matrix of a BatchMatMul.
-struct Layer {
+struct Layer : WeightedLayer {
   enum class Kind : std::uint8_t { kConvolution, kDepthwise, kTransposed, kMatrices };
 
   Layer(const Graph& graph, const Node& of_node);
 
-  const Node& node;
-  const TensorType& in;
-  const TensorType& out;
-  const Value& weights;
-  /// The output's last extent.
-  Index channels;
   Kind kind = Kind::kConvolution;
-  ValueId bias = kOmitted;
-  Clamp clamp{};
   Window window{};
-  /// The input channels that one tap of one output reads.
-  Index depth = 1;
-  Index groups = 1;
-  bool has_constant_operands = false;
 
   /// Of kMatrices: where each matrix starts, and the steps within one.
   struct Operand {
@@ -45,10 +32,11 @@ struct Layer {
   [[nodiscard]] Index matrices() const { return left.starts.count(); }
   /// In each matrix.
   [[nodiscard]] Index rows() const { return out.shape.elements() / channels / matrices(); }
-  [[nodiscard]] Index macs() const { return out.shape.elements() * depth * window.taps(); }
+  [[nodiscard]] Index macs() const { return out.shape.elements() * depth; }
   /// Whether each tap reads whole rows of the input, which may then have a pitch.
   [[nodiscard]] bool reads_whole_rows() const {
-    return kind != Kind::kMatrices && in.shape.last() == depth * groups;
+    return kind == Kind::kDepthwise ||
+           (kind != Kind::kMatrices && in.shape.last() == tap_depth * groups);
   }
   /// Such as "conv 3x3".
   [[nodiscard]] std::string name() const;

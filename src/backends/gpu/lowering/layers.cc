@@ -14,7 +14,7 @@ bool is_tiled(const Layer& layer) {
   if (layer.macs() < kLeastMacs) return false;
   if (layer.kind == Layer::Kind::kMatrices) return !layer.is_quantized();
   return layer.kind == Layer::Kind::kConvolution && layer.groups == 1 &&
-         layer.has_constant_operands;
+         layer.has_constant_operands();
 }
 
 /// All that a kernel needs which reads its weights as the model has them.
@@ -35,7 +35,7 @@ Source plain_source(const Lowering& lowering, const Layer& layer, const LayerEnd
 Launch launch_direct(const Lowering& lowering, const Layer& layer, const LayerEnds& ends,
                      const Tensor& input, const Epilogue& epilogue) {
   Source source = plain_source(lowering, layer, ends, input, epilogue, 1);
-  source.define("DEPTH", layer.depth);
+  source.define("DEPTH", layer.tap_depth);
   source.define("TRANSPOSED", layer.kind == Layer::Kind::kTransposed);
   if (layer.kind == Layer::Kind::kMatrices) {
     const auto index_in = [&](const Layer::Operand& operand, std::string_view outer) {
@@ -60,18 +60,18 @@ bool can_form_block(const Graph& graph, const Node& first, const Node& next) {
   if (!first.op.is<ops::Conv2D>() || !next.op.is<ops::DepthwiseConv2D>()) return false;
   const Layer product(graph, first);
   const Layer depthwise(graph, next);
-  return is_tiled(product) && depthwise.has_constant_operands &&
+  return is_tiled(product) && depthwise.has_constant_operands() &&
          depthwise.in.shape == product.out.shape && depthwise.channels == product.channels &&
          depthwise.is_quantized() == product.is_quantized() && depthwise.window.taps() <= 25;
 }
 
 Launch launch_depthwise(const Lowering& lowering, const Layer& layer, const LayerEnds& ends,
                         const Tensor& input, const Epilogue& epilogue) {
-  const Index multiplier = layer.channels / layer.groups;
+  const Index multiplier = layer.channels / layer.in.shape.last();
   const Index width = multiplier == 1 ? widest_dividing(layer.channels, 4) : 1;
   Source source = plain_source(lowering, layer, ends, input, epilogue, width);
   source.define("MULTIPLIER", multiplier);
-  source.define("HAS_CONSTANT_WEIGHTS", layer.has_constant_operands);
+  source.define("HAS_CONSTANT_WEIGHTS", layer.has_constant_operands());
   source.add(library::depthwise);
   return std::move(source).map(layer.out.shape.elements(), width);
 }

@@ -16,7 +16,7 @@ Index per_word(Index element_size) { return element_size == 1 ? 4 : 1; }
 struct PackedOrder {
   PackedOrder(const Layer& layer, Index element_size, bool for_tensor_cores)
       : in_panels(for_tensor_cores),
-        depth(layer.depth * layer.window.taps()),
+        depth(layer.depth),
         run(in_panels ? kVectorBytes / element_size : per_word(element_size)),
         runs(round_up(ceil_div(depth, run), 4)),
         columns(round_up<Index>(layer.channels, in_panels ? 8 : 4)) {}
@@ -85,15 +85,12 @@ Argument packed_weights(const Lowering& lowering, const Layer& layer, bool for_t
 
 Tensor compensated_bias(const Lowering& lowering, const Layer& layer) {
   const TensorType& type = layer.weights.type;
-  const Index depth = layer.depth * layer.window.taps();
+  const Index depth = layer.depth;
   const Index input_zero = signed_zero_point(layer.in.dtype, layer.in.quant.zero_point);
   const Index weight_zero = signed_zero_point(type.dtype, type.quant.zero_point_at(0));
   const std::uint8_t flip = flip_to_signed(type.dtype);
   const std::span<const std::uint8_t> weights = layer.weights.view().as<std::uint8_t>();
-  std::vector<std::int32_t> biases(layer.channels);
-  if (layer.bias != kOmitted) {
-    std::ranges::copy(lowering.graph().value(layer.bias).view().as<std::int32_t>(), biases.begin());
-  }
+  std::vector<std::int32_t> biases = layer.integer_biases(layer.channels);
   for (Index channel = 0; channel < layer.channels && input_zero != 0; ++channel) {
     Index sum = -depth * weight_zero;
     for (const std::uint8_t byte : weights.subspan(channel * depth, depth)) {

@@ -37,10 +37,10 @@ class ProductWriter {
         product_{.matrices = layer.matrices(),
                  .rows = layer.rows(),
                  .columns = layer.channels,
-                 .depth = layer.depth * layer.window.taps(),
+                 .depth = layer.depth,
                  .element_size = input_.element.size,
                  .piece = layer.left.depth_step == 1
-                              ? widest_dividing(layer.depth, kVectorBytes / input_.element.size)
+                              ? widest_dividing(layer.tap_depth, kVectorBytes / input_.element.size)
                               : 1,
                  .taps = layer.window.taps(),
                  .stride_area = layer.window.y.stride * layer.window.x.stride,
@@ -143,9 +143,9 @@ class ProductWriter {
     source.line("#define INPUT_ZEROS {}u", four_times(layer_.in.quant.zero_point));
     source.line("#define INPUT_FLIPS {}u", four_times(layer_.in.dtype == DType::kUInt8 ? 0x80 : 0));
     source.define("IS_WINDOWED", !layer_.window.is_pointwise());
-    source.define("CHANNELS", layer_.depth);
+    source.define("CHANNELS", layer_.tap_depth);
     source.define("INPUT_START", layer_.left.starts.at("tile.matrix"));
-    const Index pixel_step = input_.pitch == input_.row ? layer_.depth : input_.pitch;
+    const Index pixel_step = input_.pitch == input_.row ? layer_.tap_depth : input_.pitch;
     source.define("ROW_STEP", product_.is_packed ? pixel_step : layer_.left.outer_step);
     source.define("DEPTH_STEP", layer_.left.depth_step);
     if (!layer_.window.is_pointwise()) {
