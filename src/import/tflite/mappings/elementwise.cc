@@ -124,7 +124,7 @@ constexpr std::array kElementwiseMappings = {
     Mapping{"RIGHT_SHIFT", binary<BinaryKind::kRightShift>},
     Mapping{"ROUND", unary<UnaryKind::kRound>},
     Mapping{"RSQRT", unary<UnaryKind::kRsqrt>},
-    Mapping{"SELECT", [](OperatorImport& op) { op.emit(ops::Select{.mappings = true}); }},
+    Mapping{"SELECT", [](OperatorImport& op) { op.emit(ops::Select{.rows = true}); }},
     Mapping{"SELECT_V2", as_is<ops::Select>},
     Mapping{"SIGN", unary<UnaryKind::kSign>},
     Mapping{"SIN", unary<UnaryKind::kSin>},
