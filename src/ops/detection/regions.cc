@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/rounding.h"
 #include "ops/detection/boxes.h"
+#include "ops/support/numbers.h"
 
 namespace neurun::core::ops {
 namespace {
@@ -178,8 +179,7 @@ void RoiMaxPool::infer(InferContext& context) const { infer_regions(grid, contex
 
 void RoiMaxPool::eval(const EvalContext& context) const {
   const auto taps_of = [](const RegionSide& side, bool) { return covering_taps(side); };
-  pool_regions(grid, context, taps_of,
-               [](float best, float value) { return std::max(best, value); });
+  pool_regions(grid, context, taps_of, maximum<float>);
 }
 
 void HeatmapPeaks::infer(InferContext& context) {

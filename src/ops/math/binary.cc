@@ -86,9 +86,9 @@ T binary_result(BinaryKind kind, T a, T b) {
     case BinaryKind::kMul:
       return times(a, b);
     case BinaryKind::kMaximum:
-      return a > b ? a : b;
+      return maximum(a, b);
     case BinaryKind::kMinimum:
-      return a < b ? a : b;
+      return minimum(a, b);
     case BinaryKind::kSquaredDifference:
       return times(minus(a, b), minus(a, b));
     case BinaryKind::kPrelu:

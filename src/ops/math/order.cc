@@ -19,7 +19,7 @@ namespace neurun::core::ops {
 namespace {
 
 /// Integers that are ordered as the elements are, and equal only if those are. All NaNs are one
-/// value, below every number.
+/// value, above every number.
 std::vector<std::int64_t> order_keys(TensorView tensor) {
   if (!is_float(tensor.dtype())) return read_integers(tensor);
   std::vector<std::int64_t> keys;
@@ -27,7 +27,7 @@ std::vector<std::int64_t> order_keys(TensorView tensor) {
   for (const double value : read_reals(tensor)) {
     const auto magnitude = std::bit_cast<std::int64_t>(std::abs(value));
     const std::int64_t key = value < 0 ? -magnitude : magnitude;
-    keys.push_back(std::isnan(value) ? std::numeric_limits<std::int64_t>::min() : key);
+    keys.push_back(std::isnan(value) ? std::numeric_limits<std::int64_t>::max() : key);
   }
   return keys;
 }

@@ -9,7 +9,7 @@
 namespace neurun::core::ops {
 
 /// (input [...,N], k) -> (values, integer indexes), both [...,k], largest first. Of equal elements
-/// the earlier comes first, or with `later_first` the later. NaN is below every number.
+/// the earlier comes first, or with `later_first` the later. NaN is above every number.
 struct TopK {
   static constexpr std::string_view kName = "TopK";
   bool later_first = false;

@@ -1,6 +1,5 @@
 #include "ops/math/reduce.h"
 
-#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -110,9 +109,9 @@ void ArgReduce::eval(const EvalContext& context) const {
         Layout(input.shape()).move_to_end(axis).pick(read_numbers<T>(input));
     auto row = values.begin();
     for (std::int64_t& index : indexes) {
-      index =
-          (largest ? std::max_element(row, row + length) : std::min_element(row, row + length)) -
-          row;
+      for (std::ptrdiff_t i = 1; i < length; ++i) {
+        if (beats(row[i], row[index], largest)) index = i;
+      }
       row += length;
     }
   });

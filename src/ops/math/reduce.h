@@ -26,7 +26,8 @@ struct Reduce {
   void eval(const EvalContext& context) const;
 };
 
-/// (input, axis) -> int32 or int64: the index of the first largest or smallest element.
+/// (input, axis) -> int32 or int64: the index of the first largest or smallest element, or of the
+/// first NaN.
 struct ArgReduce {
   static constexpr std::string_view kName = "ArgReduce";
   bool largest = true;

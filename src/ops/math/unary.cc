@@ -24,7 +24,7 @@ double gelu_by_tanh(double x) {
 template <class T>
 T sign_of(T x) {
   if (x > 0) return 1;
-  return x < 0 ? -1 : 0;
+  return x < 0 ? -1 : x;  // Zero and NaN stay.
 }
 
 double unary_result(const Unary& op, double x) {

@@ -55,7 +55,7 @@ void L2Normalize::eval(const EvalContext& context) const {
   rewrite_lines<double>(input, resolve_axis(axis, input.shape().rank()), context.output(),
                         [&](std::span<double> line) {
                           divide_all(line,
-                                     std::max(std::sqrt(sum_of_squares(line)), double{epsilon}));
+                                     maximum(std::sqrt(sum_of_squares(line)), double{epsilon}));
                         });
 }
 

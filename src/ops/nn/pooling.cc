@@ -16,7 +16,7 @@ namespace neurun::core::ops {
 namespace {
 
 double pooled_with(PoolKind kind, double so_far, double value) {
-  if (kind == PoolKind::kMax) return std::max(so_far, value);
+  if (kind == PoolKind::kMax) return maximum(so_far, value);
   return so_far + (kind == PoolKind::kL2 ? value * value : value);
 }
 

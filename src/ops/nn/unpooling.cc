@@ -46,7 +46,7 @@ void MaxPoolWithArgmax::eval(const EvalContext& context) const {
         for (std::int64_t c = 0; c < channels; ++c) {
           const auto at = static_cast<std::size_t>(position * channels + c);
           const double value = values[static_cast<std::size_t>(pixel * channels + c)];
-          if (is_first || value > maxima[at]) {
+          if (is_first || beats(value, maxima[at], true)) {
             maxima[at] = value;
             positions[at] = static_cast<double>(tap);
           }

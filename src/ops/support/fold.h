@@ -23,9 +23,9 @@ T fold(ReduceKind kind, T so_far, T value) {
       return times(so_far, value);
     case ReduceKind::kMax:
     case ReduceKind::kAny:
-      return value > so_far ? value : so_far;
+      return maximum(so_far, value);
     default:
-      return value < so_far ? value : so_far;
+      return minimum(so_far, value);
   }
 }
 

@@ -2,6 +2,7 @@
 // is exact and wraps, and double for floats and for the real values of quantized tensors.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -80,6 +81,24 @@ void for_each_scale(const TensorType& type, auto&& f) {
 /// Truncates and saturates; NaN becomes zero.
 std::int64_t to_integer(double value);
 std::int64_t clamp_integer(std::int64_t value, Clamp clamp);
+
+/// Whether `value` takes the place of `best` in a search for the first largest or smallest element.
+/// As in NumPy, a NaN beats every number in both.
+template <class T>
+bool beats(T value, T best, bool largest) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(value)) return !std::isnan(best);
+  }
+  return largest ? value > best : value < best;
+}
+template <class T>
+T maximum(T a, T b) {
+  return beats(b, a, true) ? b : a;
+}
+template <class T>
+T minimum(T a, T b) {
+  return beats(b, a, false) ? b : a;
+}
 
 constexpr double plus(double a, double b) { return a + b; }
 constexpr double minus(double a, double b) { return a - b; }
