@@ -1,4 +1,4 @@
-neurun_test(cpu neurun_exec neurun_reference neurun_cpu)
+neurun_test(cpu neurun_exec neurun_reference neurun_cpu neurun_import)
 
 add_test(NAME simd_symbols COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_simd_symbols
                                    $<TARGET_FILE:neurun_simd> ${CMAKE_NM})

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string>
 #include <vector>
@@ -22,5 +23,16 @@ struct Differential {
 /// A second run must allocate nothing.
 void check_against_reference(const Differential& test,
                              const std::function<std::vector<core::ValueId>(RandomGraph&)>& build);
+
+/// The sizes that a graph leaves open.
+using Extents = std::array<int, 3>;
+
+/// The same for one compiled model that meets several shapes, of which some come back. Each extent
+/// is from 1 to that of `largest`. `build` is called for each shape with the same random numbers,
+/// and must make graphs that differ in their shapes alone. What the cpu backend refuses at some
+/// shape runs on the reference.
+void check_changing_shapes(
+    const Differential& test, const Extents& largest,
+    const std::function<std::vector<core::ValueId>(RandomGraph&, const Extents&)>& build);
 
 }  // namespace neurun::test

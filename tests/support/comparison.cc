@@ -9,7 +9,6 @@
 #include <list>
 
 #include "base/rounding.h"
-#include "exec/instance.h"
 #include "support/allocations.h"
 #include "tensor/values.h"
 
@@ -43,7 +42,12 @@ class GuardedMemory {
 
 Outcome run_guarded(const core::Model& model, const std::vector<Bytes>& inputs,
                     const core::CompileSettings& settings) {
-  const core::Graph& graph = model.graphs[0];
+  core::Instance execution(std::make_shared<core::CompiledModel>(model, settings));
+  return run_guarded(execution, model.graphs[0], inputs, settings);
+}
+
+Outcome run_guarded(core::Instance& execution, const core::Graph& graph,
+                    const std::vector<Bytes>& inputs, const core::CompileSettings& settings) {
   const bool at_end = settings.threads != 2;
   std::list<GuardedMemory> memory;
   std::vector<core::Argument> arguments;
@@ -60,9 +64,10 @@ Outcome run_guarded(const core::Model& model, const std::vector<Bytes>& inputs,
   }
 
   Outcome outcome;
-  core::Instance execution(std::make_shared<core::CompiledModel>(model, settings));
-  for (const auto& step : execution.prepare(0, shapes).report.steps)
+  for (const auto& step : execution.prepare(0, shapes).report.steps) {
     outcome.kernels += step.kernel + "\n";
+    outcome.used_reference |= step.backend == "reference";
+  }
   execution.run(0, arguments, destinations);
   if (settings.optimize) {
     for (const auto bytes : destinations) std::fill(bytes.begin(), bytes.end(), std::byte{0xA5});
@@ -95,7 +100,8 @@ testing::AssertionResult agree(const core::TensorType& type, const Bytes& got, c
   const std::vector<double> ours = core::read_reals({type, got.data()});
   const std::vector<double> theirs = core::read_reals({type, want.data()});
   for (std::size_t i = 0; i < ours.size(); ++i) {
-    const double allowed = core::is_float(type.dtype) ? tolerance * (1 + std::abs(theirs[i])) : 0;
+    const bool is_rounded = core::is_float(type.dtype) && std::isfinite(theirs[i]);
+    const double allowed = is_rounded ? tolerance * (1 + std::abs(theirs[i])) : 0;
     const bool both_nan = std::isnan(ours[i]) && std::isnan(theirs[i]);
     if (ours[i] == theirs[i] || both_nan || std::abs(ours[i] - theirs[i]) <= allowed) continue;
     return testing::AssertionFailure() << "element " << i << " of " << to_string(type) << " is "
