@@ -14,7 +14,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/neurun)
 nanobind_add_module(neurun_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN neurun
-                    src/arrays.cc src/caller.cc src/module.cc src/runner.cc)
+                    src/arrays.cc src/caller.cc src/gil.cc src/module.cc src/runner.cc)
 target_compile_options(nanobind-static PRIVATE -w)
 target_compile_definitions(neurun_python PRIVATE NEURUN_VERSION="${PROJECT_VERSION}"
                            NPY_NO_DEPRECATED_API=NPY_1_23_API_VERSION)

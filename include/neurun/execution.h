@@ -9,6 +9,7 @@
 #include <span>
 #include <string_view>
 
+#include "neurun/interrupter.h"
 #include "neurun/model.h"
 #include "neurun/report.h"
 #include "neurun/tensor.h"
@@ -21,10 +22,12 @@ struct RunOptions {
   /// Another thread may set it.
   const std::atomic<bool>* cancelled = nullptr;
   StepObserver* observer = nullptr;
+  Interrupter* interrupter = nullptr;
 };
 
-/// The memory and state for running one signature of a compiled model. One caller at a time. After
-/// an error it can run again. Inputs and outputs are numbered as in signature().
+/// The memory and state for running one signature of a compiled model. One caller at a time. A run
+/// that fails leaves the state as it was. Inputs, outputs and states are numbered as in
+/// signature().
 class NEURUN_API Execution {
  public:
   explicit Execution(const CompiledModel& model, std::string_view signature = {});
@@ -60,10 +63,12 @@ class NEURUN_API Execution {
   void bind_device_output(std::size_t index, std::span<std::byte> buffer);
 
   /// Plans for the present shapes and packs the weights, which the first run would otherwise do.
+  /// While an input's open extents are still as the file stores them, often 1, shapes that do not
+  /// fit the model are left for run() to refuse.
   void prepare();
   /// Prepares, and describes the plan up to any control flow or shape that depends on data.
   [[nodiscard]] const PlanReport& report();
-  /// The last run's, or else prepares. Before a run, a shape that depends on data is as declared.
+  /// The last run's, or else prepares. A shape that takes a run to tell is as declared.
   [[nodiscard]] std::span<const std::int64_t> output_shape(std::size_t index);
 
   /// On shapes seen before, this allocates nothing but what reference kernels do.
@@ -73,7 +78,15 @@ class NEURUN_API Execution {
   /// Valid until the next run, such a change, or a call that prepares. Throws unless has_outputs().
   [[nodiscard]] TensorRef output(std::size_t index) const;
 
-  /// Puts variables and tables back as they were before the first run.
+  /// One of the signature's `states`, to be read or written in place until the next run, resize or
+  /// reset_state().
+  [[nodiscard]] MutableTensorRef state(std::size_t index);
+  [[nodiscard]] std::span<const std::int64_t> state_shape(std::size_t index) const;
+  /// For another batch size. A change of shape makes the state zeros.
+  void resize_state(std::size_t index, std::span<const std::int64_t> shape);
+  /// Zeroes the variable tensors that this signature uses. Resource variables and tables stay.
+  void reset_state_tensors();
+  /// Puts all variables and tables back as they were before the first run.
   void reset_state();
 
  private:

@@ -23,6 +23,8 @@ struct Signature {
   std::vector<TensorInfo> outputs;
   /// The graph that it runs. The main one is 0.
   std::uint32_t graph = 0;
+  /// That graph's variable tensors, which hold the state of its recurrent operations.
+  std::vector<TensorInfo> states{};
 };
 
 /// A verified model. Immutable; copies share it.

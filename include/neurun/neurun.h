@@ -6,6 +6,7 @@
 #include "neurun/custom_op.h"
 #include "neurun/error.h"
 #include "neurun/execution.h"
+#include "neurun/interrupter.h"
 #include "neurun/model.h"
 #include "neurun/options.h"
 #include "neurun/report.h"

@@ -1,4 +1,7 @@
-"""LiteRT's Interpreter API. The calls of an inference are inherited from C++ as they are."""
+"""LiteRT's Interpreter API.
+
+Programs subclass these classes, so their attributes have names that no subclass would choose.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +12,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from neurun import _native
-from neurun._details import describe_operation, describe_tensor
+from neurun._details import describe_operation
 from neurun._options import make_options
+from neurun._session import Session
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
@@ -78,12 +82,6 @@ def _open(
     raise ValueError("either `model_path` or `model_content` must be specified, not both")
 
 
-def _keeping_all_tensors(model: _native.Model) -> _native.Model:
-    outputs = {info.index for info in model.main_signature().outputs}
-    computed = [tensor.info.index for tensor in model.tensors(0) if tensor.is_computed]
-    return model.with_outputs([index for index in computed if index not in outputs])
-
-
 class SignatureRunner:
     """Runs a signature, on the tensors and variables of the interpreter that it came from."""
 
@@ -92,42 +90,41 @@ class SignatureRunner:
     ) -> None:
         if interpreter is None:
             raise ValueError("None interpreter provided.")
-        signatures = interpreter._signatures
+        signatures = interpreter._neurun.signatures
         if signature_key is None or signature_key not in signatures:
             raise ValueError(
                 f"Invalid signature_key {signature_key!r}: the model has {list(signatures)}"
             )
         signature = signatures[signature_key]
-        self._interpreter = interpreter
-        self._graph = signature.graph
-        self._inputs = _indexes_by_alias(signature.inputs)
-        self._outputs = _indexes_by_alias(signature.outputs)
+        self.__session = interpreter._neurun
+        self.__graph = signature.graph
+        self.__inputs = _indexes_by_alias(signature.inputs)
+        self.__outputs = _indexes_by_alias(signature.outputs)
 
     def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
         """Take every input by name, in any shape that the model can run."""
-        if inputs.keys() != self._inputs.keys():
-            raise ValueError(f"the signature takes {list(self._inputs)}, not {list(inputs)}")
-        interpreter, graph = self._interpreter, self._graph
+        if inputs.keys() != self.__inputs.keys():
+            raise ValueError(f"the signature takes {list(self.__inputs)}, not {list(inputs)}")
+        runner, graph = self.__session.runner, self.__graph
         for name, value in inputs.items():
-            interpreter._resize(self._inputs[name], np.shape(value), graph)
-        interpreter._allocate(graph)
+            runner.resize(self.__inputs[name], np.shape(value), graph)
+        runner.allocate(graph)
         for name, value in inputs.items():
-            interpreter._set_tensor(self._inputs[name], value, graph)
-        interpreter._invoke(None, graph)
-        return {name: interpreter.get_tensor(i, graph) for name, i in self._outputs.items()}
+            runner.set_tensor(self.__inputs[name], value, graph)
+        runner.invoke(None, graph)
+        return {name: runner.get_tensor(index, graph) for name, index in self.__outputs.items()}
 
     def get_input_details(self) -> dict[str, TensorDetails]:
-        return self._describe(self._inputs)
+        return self.__describe(self.__inputs)
 
     def get_output_details(self) -> dict[str, TensorDetails]:
-        return self._describe(self._outputs)
+        return self.__describe(self.__outputs)
 
-    def _describe(self, indexes: dict[str, int]) -> dict[str, TensorDetails]:
-        describe = self._interpreter._get_tensor_details
-        return {name: describe(index, self._graph) for name, index in indexes.items()}
+    def __describe(self, indexes: dict[str, int]) -> dict[str, TensorDetails]:
+        return {name: self.__session.describe(i, self.__graph) for name, i in indexes.items()}
 
 
-class Interpreter(_native.Runner):
+class Interpreter:
     """A model with its tensors. One thread at a time may use it.
 
     It runs on one thread, unless `num_threads` or NEURUN_THREADS says otherwise. The arguments that
@@ -164,47 +161,57 @@ class Interpreter(_native.Runner):
             options["threads"] = 1
         settings = make_options(options)
 
-        self._model = model = _open(model_path, model_content)
-        self._keeps_all = bool(experimental_preserve_all_tensors)
-        self._compress_zero_points = experimental_compress_quantization_zero_points
-        self._signatures = {signature.name: signature for signature in model.signatures()}
-        main = model.main_signature()
-        self._inputs, self._outputs = main.inputs, main.outputs
-        self._described: dict[tuple[int, int], _native.Tensor] = {}
-        run = _keeping_all_tensors(model) if self._keeps_all else model
-        super().__init__(run, settings)
+        self._neurun = Session(
+            _open(model_path, model_content),
+            settings,
+            keeps_all=bool(experimental_preserve_all_tensors),
+            compresses_zero_points=experimental_compress_quantization_zero_points,
+        )
+
+    def allocate_tensors(self) -> None:
+        """Needed at first, and after resizing. It then zeroes the variable tensors."""
+        self._neurun.runner.allocate(0)
+
+    def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
+        """Copy an array into an input or a variable tensor, whose type and shape it must have."""
+        self._neurun.runner.set_tensor(tensor_index, value, 0)
+
+    def invoke(self, timeout: float | None = None) -> None:
+        """Run the model, without the GIL. After `timeout` seconds, raise TimeoutError."""
+        self._neurun.runner.invoke(timeout, 0)
+
+    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> NDArray[Any]:
+        """A copy of a tensor. The first read of an inner one repeats the last run."""
+        return self._neurun.runner.get_tensor(tensor_index, subgraph_index)
+
+    def reset_all_variables(self) -> None:
+        """Zero the variable tensors. Resource variables and tables stay."""
+        self._neurun.runner.reset_all_variables()
+
+    def cancel(self) -> None:
+        """Make a run on another thread raise RuntimeError."""
+        self._neurun.runner.cancel()
 
     @property
     def experimental_compress_quantization_zero_points(self) -> bool:
-        return self._compress_zero_points
+        return self._neurun.compresses_zero_points
 
     def num_subgraphs(self) -> int:
-        return self._model.graph_count()
+        return self._neurun.model.graph_count()
 
     def get_input_details(self) -> list[TensorDetails]:
-        return [self._get_tensor_details(info.index) for info in self._inputs]
+        return [self._neurun.describe(info.index, 0) for info in self._neurun.inputs]
 
     def get_output_details(self) -> list[TensorDetails]:
-        return [self._get_tensor_details(info.index) for info in self._outputs]
+        return [self._neurun.describe(info.index, 0) for info in self._neurun.outputs]
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[TensorDetails]:
         """Every tensor of the file, whether or not a run keeps it."""
-        if not 0 <= subgraph_index < self.num_subgraphs():
-            raise ValueError(f"subgraph_index is out of range: {subgraph_index}")
-        tensors = self._model.tensors(subgraph_index)
-        shapes = self._knowing_inner_shapes() if subgraph_index == 0 else self
-        return [
-            describe_tensor(
-                tensor,
-                self._shape(index, subgraph_index) or shapes._shape(index, subgraph_index),
-                self._compress_zero_points,
-            )
-            for index, tensor in enumerate(tensors)
-        ]
+        return self._neurun.describe_all(subgraph_index)
 
     def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:
         """A function that gives an array over the tensor. No such array may outlive its use."""
-        return lambda: self._view(tensor_index)
+        return lambda: self._neurun.runner.view(tensor_index)
 
     def resize_tensor_input(
         self,
@@ -212,15 +219,15 @@ class Interpreter(_native.Runner):
         tensor_size: Sequence[int] | NDArray[np.integer[Any]],
         strict: bool = False,
     ) -> None:
-        """Change an input's shape. With `strict`, only where its `shape_signature` has -1."""
+        """Reshape an input or a variable tensor. With `strict`, only where its signature has -1."""
         try:
             shape = [int(extent) for extent in tensor_size]
         except TypeError:
             raise ValueError(f"Shape should be 1D, not {tensor_size!r}") from None
-        for info in self._inputs if strict else ():
+        for info in self._neurun.inputs + self._neurun.states if strict else ():
             if info.index == input_index and not _allows(info.shape_signature, shape):
                 raise RuntimeError(f"{shape} does not fit the signature {info.shape_signature}")
-        self._resize(input_index, shape, 0)
+        self._neurun.runner.resize(input_index, shape, 0)
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         """The names of each signature's inputs and outputs."""
@@ -231,8 +238,8 @@ class Interpreter(_native.Runner):
 
     def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
         """The key may be left out if the model has just one signature."""
-        if signature_key is None and len(self._signatures) == 1:
-            (signature_key,) = self._signatures
+        if signature_key is None and len(self._neurun.signatures) == 1:
+            (signature_key,) = self._neurun.signatures
         return SignatureRunner(self, signature_key)
 
     # LiteRT keeps the next three private, but programs call them.
@@ -243,31 +250,15 @@ class Interpreter(_native.Runner):
                 "inputs": _indexes_by_alias(signature.inputs),
                 "outputs": _indexes_by_alias(signature.outputs),
             }
-            for name, signature in sorted(self._signatures.items())
+            for name, signature in sorted(self._neurun.signatures.items())
         }
 
     def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> TensorDetails:
-        shape = self._shape(tensor_index, subgraph_index)
-        if tensor_index < 0:
-            raise ValueError(f"Invalid tensor index {tensor_index}")
-        if (key := (tensor_index, subgraph_index)) not in self._described:
-            self._described[key] = self._model.tensor(*key)
-        return describe_tensor(self._described[key], shape, self._compress_zero_points)
+        return self._neurun.describe(tensor_index, subgraph_index)
 
     def _get_ops_details(self) -> list[OperationDetails]:
-        tensors, operations = self._model.tensors(0), self._model.operations(0)
+        tensors, operations = self._neurun.model.tensors(0), self._neurun.model.operations(0)
         return [describe_operation(index, each, tensors) for index, each in enumerate(operations)]
-
-    def _knowing_inner_shapes(self) -> _native.Runner:
-        """Fusion loses inner tensors, so a twin that keeps them is planned, and never run."""
-        if self._keeps_all or not self._is_allocated(0):
-            return self
-        options = make_options({"backends": "reference", "threads": 1})
-        twin = _native.Runner(_keeping_all_tensors(self._model), options)
-        for info in self._inputs:
-            twin._resize(info.index, self._shape(info.index, 0) or [], 0)
-        twin.allocate_tensors()
-        return twin
 
 
 class InterpreterWithCustomOps(Interpreter):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import threading
-from typing import TYPE_CHECKING, Any, NamedTuple
+import weakref
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -66,6 +67,25 @@ def _narrowed(value: ArrayLike, dtype: np.dtype[Any]) -> ArrayLike:
     return array
 
 
+class _StateLock:
+    """Makes calls take turns. A forked child gets a new lock, since the holder may be gone."""
+
+    _all: ClassVar[weakref.WeakSet[_StateLock]] = weakref.WeakSet()
+
+    def __init__(self) -> None:
+        # A signal handler that calls the running model gets an error from it, not a deadlock.
+        self.lock = threading.RLock()
+        self._all.add(self)
+
+    @classmethod
+    def renew_all(cls) -> None:
+        for each in cls._all:
+            each.lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_StateLock.renew_all)
+
+
 class Model:
     """A model that is ready to run, from `neurun.load`. Any number of threads may call it at once.
 
@@ -74,43 +94,43 @@ class Model:
     """
 
     def __init__(self, model: _native.Model, options: _native.Options) -> None:
-        self._compiled = _native.CompiledModel(model, options)
+        self.__compiled = _native.CompiledModel(model, options)
         main, named = model.main_signature(), model.signatures()
         # Converters keep the author's names only in a signature.
         names = next((each for each in named if each.graph == 0), main)
-        self._main = Signature(
+        self.__main = Signature(
             _specs(main.inputs, names.inputs), _specs(main.outputs, names.outputs)
         )
-        self._named = [Signature(_specs(s.inputs, []), _specs(s.outputs, [])) for s in named]
-        self._positions = {signature.name: position for position, signature in enumerate(named)}
-        self._is_stateful = model.is_stateful()
-        self._start_afresh()
+        self.__named = [Signature(_specs(s.inputs, []), _specs(s.outputs, [])) for s in named]
+        self.__positions = {signature.name: position for position, signature in enumerate(named)}
+        self.__is_stateful = model.is_stateful()
+        self.__start_afresh()
 
-    def _start_afresh(self) -> None:
-        self._idle = [_native.Caller(self._compiled)]
-        self._state_lock = threading.Lock()
+    def __start_afresh(self) -> None:
+        self.__idle = [_native.Caller(self.__compiled)]
+        self.__state_lock = _StateLock()
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
-        return self._main.inputs
+        return self.__main.inputs
 
     @property
     def outputs(self) -> tuple[TensorSpec, ...]:
-        return self._main.outputs
+        return self.__main.outputs
 
     @property
     def signatures(self) -> dict[str, Signature]:
-        return {name: self._named[position] for name, position in self._positions.items()}
+        return {name: self.__named[position] for name, position in self.__positions.items()}
 
     def __call__(self, /, *arrays: ArrayLike, **named: ArrayLike) -> Any:  # noqa: ANN401
         """Take the inputs in order or by name. Give the only output, or a tuple of them all."""
-        specs = self._main.inputs
+        specs = self.__main.inputs
         values = list(arrays)
         if len(values) > len(specs):
             raise TypeError(f"the model takes {len(specs)} inputs, not {len(values)}")
         if named or len(values) < len(specs):
             values += _in_order(named, specs[len(values) :])
-        results = self._call(0, specs, values, None)
+        results = self.__call(0, specs, values, None)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run(
@@ -122,28 +142,31 @@ class Model:
     ) -> dict[str, NDArray[Any]]:
         """Names in, names out. After `timeout` seconds, raise TimeoutError."""
         if signature is None:
-            index, chosen = 0, self._main
-        elif signature in self._positions:
-            index, chosen = self._positions[signature] + 1, self._named[self._positions[signature]]
+            index, chosen = 0, self.__main
+        elif signature in self.__positions:
+            index, chosen = (
+                self.__positions[signature] + 1,
+                self.__named[self.__positions[signature]],
+            )
         else:
-            raise ValueError(f"the model has no signature {signature!r}: {list(self._positions)}")
-        results = self._call(index, chosen.inputs, _in_order(inputs, chosen.inputs), timeout)
+            raise ValueError(f"the model has no signature {signature!r}: {list(self.__positions)}")
+        results = self.__call(index, chosen.inputs, _in_order(inputs, chosen.inputs), timeout)
         return {spec.name: result for spec, result in zip(chosen.outputs, results, strict=True)}
 
     def reset(self) -> None:
         """Put the model's state back as it was before the first call."""
-        if self._is_stateful:
-            with self._state_lock:
-                self._idle[0].reset()
+        if self.__is_stateful:
+            with self.__state_lock.lock:
+                self.__idle[0].reset()
 
     def clone(self) -> Model:
         """A model on the same weights and threads, with a fresh state of its own."""
-        twin = object.__new__(Model)
+        twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        twin._start_afresh()
+        twin.__start_afresh()
         return twin
 
-    def _call(
+    def __call(
         self,
         signature: int,
         specs: Sequence[TensorSpec],
@@ -151,17 +174,17 @@ class Model:
         timeout: float | None,
     ) -> list[NDArray[Any]]:
         values = [_narrowed(value, spec.dtype) for value, spec in zip(values, specs, strict=True)]
-        if self._is_stateful:
-            with self._state_lock:
-                return self._idle[0].call(signature, values, timeout)
+        if self.__is_stateful:
+            with self.__state_lock.lock:
+                return self.__idle[0].call(signature, values, timeout)
         try:
-            caller = self._idle.pop()
+            caller = self.__idle.pop()
         except IndexError:
-            caller = _native.Caller(self._compiled)
+            caller = _native.Caller(self.__compiled)
         try:
             return caller.call(signature, values, timeout)
         finally:
-            self._idle.append(caller)
+            self.__idle.append(caller)
 
 
 def _in_order(named: Mapping[str, ArrayLike], specs: Sequence[TensorSpec]) -> list[ArrayLike]:

@@ -6,19 +6,34 @@
 
 #include <algorithm>
 
+#include "gil.h"
 #include "neurun/error.h"
 
 namespace neurun::python {
 namespace {
 
-nb::module_ numpy() { return nb::module_::import_("numpy"); }
+nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+nb::object import_module(const char* name) {
+  return checked(ExitTrap::call(PyImport_ImportModule, name));
+}
+
+/// NumPy lets go of the GIL while it copies.
+nb::object call_numpy(const char* function, const auto&... arguments) {
+  const nb::object callable = import_module("numpy").attr(function);
+  const nb::tuple tuple = nb::make_tuple(arguments...);
+  return checked(ExitTrap::call(PyObject_CallObject, callable.ptr(), tuple.ptr()));
+}
 
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
 nb::object numpy_dtype_of(DType dtype) {
   // Importing this package teaches NumPy the name.
-  if (dtype == DType::kBFloat16) nb::module_::import_("ml_dtypes");
-  return numpy().attr("dtype")(to_text(dtype == DType::kString ? "object" : to_string(dtype)));
+  if (dtype == DType::kBFloat16) import_module("ml_dtypes");
+  return call_numpy("dtype", to_text(dtype == DType::kString ? "object" : to_string(dtype)));
 }
 
 nb::list to_list(std::span<const std::int64_t> shape) {
@@ -28,8 +43,9 @@ nb::list to_list(std::span<const std::int64_t> shape) {
 }
 
 [[noreturn]] void refuse_type(std::string_view expected, nb::handle given) {
+  const nb::object text = checked(ExitTrap::call(PyObject_Str, given.ptr()));
   throw Error(ErrorCode::kInvalidArgument,
-              "expected " + std::string(expected) + " elements, not " + nb::str(given).c_str());
+              "expected " + std::string(expected) + " elements, not " + nb::str(text).c_str());
 }
 
 }  // namespace
@@ -86,8 +102,8 @@ nb::object ArrayType::to_array(const TensorRef& tensor) const {
 }
 
 nb::object ArrayType::zeros(std::span<const std::int64_t> shape) const {
-  if (dtype_ != DType::kString) return numpy().attr("zeros")(to_list(shape), numpy_dtype_);
-  return numpy().attr("full")(to_list(shape), nb::bytes(""), numpy_dtype_);
+  if (dtype_ != DType::kString) return call_numpy("zeros", to_list(shape), numpy_dtype_);
+  return call_numpy("full", to_list(shape), nb::bytes(""), numpy_dtype_);
 }
 
 nb::object ArrayType::view(std::span<std::byte> bytes, std::span<const std::int64_t> shape,
@@ -112,17 +128,17 @@ void ArrayArgument::read_numbers(nb::handle value, const ArrayType& type) {
                          reinterpret_cast<PyArray_Descr*>(type.numpy_dtype_.ptr())) != 0) {
     array_ = nb::borrow(value);
   } else {
-    const nb::object array = numpy().attr("asarray")(value);
+    const nb::object array = call_numpy("asarray", value);
     const nb::object given = array.attr("dtype").attr("newbyteorder")("=");
     if (!given.equal(type.numpy_dtype_)) refuse_type(to_string(type.dtype_), given);
-    array_ = numpy().attr("asarray")(array, type.numpy_dtype_, "C");
+    array_ = call_numpy("asarray", array, type.numpy_dtype_, "C");
   }
   tensor_.shape = shape_of(array_);
   tensor_.bytes = bytes_of(array_);
 }
 
 void ArrayArgument::read_strings(nb::handle value) {
-  const nb::object array = numpy().attr("asarray")(value, "object");
+  const nb::object array = call_numpy("asarray", value, "object");
   shape_ = nb::cast<Dims>(array.attr("shape"));
   for (const nb::handle element : array.attr("flat")) {
     if (nb::isinstance<nb::str>(element)) {

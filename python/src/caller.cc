@@ -34,7 +34,8 @@ class Caller::Call {
   }
 
   void bind_outputs() {
-    if (!entry_.is_prepared) without_gil([&] { execution_.prepare(); });
+    if (!entry_.is_prepared)
+      run_without_gil([&](Interrupter& /*unused*/) { execution_.prepare(); });
     entry_.is_prepared = true;
     for (std::size_t i = 0; i < arrays_.size(); ++i) {
       const auto shape = execution_.output_shape(i);
@@ -47,8 +48,9 @@ class Caller::Call {
     }
   }
 
-  void run(const RunOptions& options) {
-    without_gil([&] {
+  void run(RunOptions options) {
+    run_without_gil([&](Interrupter& signals) {
+      options.interrupter = &signals;
       try {
         execution_.run(options);
       } catch (const Error&) {
@@ -93,8 +95,20 @@ Caller::Caller(const CompiledModel& model) {
   }
 }
 
+void Caller::require_idle() const {
+  if (busy_.is_set())
+    throw std::runtime_error("a signal handler cannot use the model that is running");
+}
+
+void Caller::reset() {
+  require_idle();
+  entries_.front().execution.reset_state();
+}
+
 nb::list Caller::call(std::size_t signature, const nb::list& values,
                       std::optional<double> timeout) {
+  require_idle();
+  const BusyMark::Scope busy(busy_);
   Entry& entry = entries_.at(signature);
   const RunOptions options{.deadline = deadline_after(timeout)};
   // Signatures of one graph share its inputs, and the last one's arrays may be gone.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "arrays.h"
+#include "gil.h"
 #include "neurun/execution.h"
 
 namespace neurun::python {
@@ -17,7 +18,7 @@ class Caller {
 
   /// Signature 0 is the main one, and the named ones follow.
   nb::list call(std::size_t signature, const nb::list& values, std::optional<double> timeout);
-  void reset() { entries_.front().execution.reset_state(); }
+  void reset();
 
  private:
   struct Output {
@@ -35,8 +36,11 @@ class Caller {
   };
   class Call;
 
+  void require_idle() const;
+
   std::vector<Entry> entries_;
   std::size_t last_ = 0;
+  BusyMark busy_;
 };
 
 }  // namespace neurun::python

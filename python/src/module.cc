@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "caller.h"
+#include "gil.h"
 #include "neurun/neurun.h"
 #include "runner.h"
 
@@ -55,7 +56,8 @@ void bind_descriptions(nb::module_& module) {
       .def_prop_ro("name", [](const Signature& signature) { return to_text(signature.name); })
       .def_ro("graph", &Signature::graph)
       .def_ro("inputs", &Signature::inputs, nb::rv_policy::copy)
-      .def_ro("outputs", &Signature::outputs, nb::rv_policy::copy);
+      .def_ro("outputs", &Signature::outputs, nb::rv_policy::copy)
+      .def_ro("states", &Signature::states, nb::rv_policy::copy);
 
   nb::class_<Sparsity::Level>(module, "SparseLevel")
       .def_ro("is_sparse", &Sparsity::Level::is_sparse)
@@ -119,39 +121,24 @@ void bind_models(nb::module_& module) {
       });
 
   nb::class_<CompiledModel>(module, "CompiledModel")
-      .def(nb::init<const Model&, const Options&>(), nb::call_guard<nb::gil_scoped_release>());
+      .def("__init__", [](CompiledModel* self, const Model& model, const Options& options) {
+        without_gil([&](Interrupter& /*unused*/) { new (self) CompiledModel(model, options); });
+      });
 }
 
 void bind_runner(nb::module_& module) {
   nb::class_<Runner>(module, "Runner")
       .def(nb::init<Model, Options>())
-      .def(
-          "allocate_tensors", [](Runner& runner) { runner.allocate(0); },
-          "Plan for the inputs' present shapes. Needed at first, and after resizing.")
-      .def(
-          "set_tensor",
-          [](Runner& runner, std::int64_t index, nb::handle value) {
-            runner.set_tensor(index, value, 0);
-          },
-          "tensor_index"_a, "value"_a.none(),
-          "Copy an array into an input, whose type and shape it must have.")
-      .def(
-          "invoke",
-          [](Runner& runner, std::optional<double> timeout) { runner.invoke(timeout, 0); },
-          "timeout"_a = nb::none(),
-          "Run the model, without the GIL. After `timeout` seconds, raise TimeoutError.")
-      .def("get_tensor", &Runner::get_tensor, "tensor_index"_a, "subgraph_index"_a = 0,
-           "A copy of a tensor. The first read of an inner one repeats the last run.")
-      .def("reset_all_variables", &Runner::reset_all_variables,
-           "Put the model's state back as it was before the first run.")
-      .def("cancel", &Runner::cancel, "Make a run on another thread raise RuntimeError.")
-      .def("_allocate", &Runner::allocate)
-      .def("_is_allocated", &Runner::is_allocated)
-      .def("_resize", &Runner::resize)
-      .def("_set_tensor", &Runner::set_tensor)
-      .def("_invoke", &Runner::invoke, "timeout"_a.none(), "graph"_a)
-      .def("_shape", &Runner::shape)
-      .def("_view", [](nb::pointer_and_handle<Runner> self, std::int64_t index) {
+      .def("allocate", &Runner::allocate)
+      .def("is_allocated", &Runner::is_allocated)
+      .def("resize", &Runner::resize)
+      .def("set_tensor", &Runner::set_tensor, "index"_a, "value"_a.none(), "graph"_a)
+      .def("invoke", &Runner::invoke, "timeout"_a.none(), "graph"_a)
+      .def("get_tensor", &Runner::get_tensor)
+      .def("reset_all_variables", &Runner::reset_all_variables)
+      .def("cancel", &Runner::cancel)
+      .def("shape", &Runner::shape)
+      .def("view", [](nb::pointer_and_handle<Runner> self, std::int64_t index) {
         return self.p->view(index, self.h);
       });
 }
@@ -170,6 +157,7 @@ NB_MODULE(_native, module) {
   // Programs keep interpreters in daemon threads and globals, which outlive the module.
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(neurun::python::translate);
+  neurun::python::watch_the_process();
   neurun::python::load_numpy();
   neurun::python::bind_descriptions(module);
   neurun::python::bind_models(module);

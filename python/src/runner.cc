@@ -1,7 +1,7 @@
 #include "runner.h"
 
 #include <algorithm>
-#include <memory>
+#include <cstring>
 #include <stdexcept>
 
 #include "running.h"
@@ -33,12 +33,18 @@ std::string tensor_called(std::int64_t index) { return "tensor " + std::to_strin
 
 }  // namespace
 
+std::span<const std::int64_t> Runner::Port::given_shape() const {
+  return side == Side::kInput ? execution->input_shape(position) : execution->state_shape(position);
+}
+
+MutableTensorRef Runner::Port::memory() const {
+  return side == Side::kInput ? execution->input(position) : execution->state(position);
+}
+
 Runner::Runner(Model model, Options options)
     : model_(std::move(model)), options_(std::move(options)), subgraphs_(model_.graph_count()) {
-  executions_.emplace_back([&] {
-    const nb::gil_scoped_release released;
-    return CompiledModel(model_, options_);
-  }());
+  without_gil(
+      [&](Interrupter& /*unused*/) { executions_.emplace_back(CompiledModel(model_, options_)); });
   for (const Signature& signature : model_.signatures()) {
     if (signature.graph != 0)
       executions_.push_back(executions_.front().with_signature(signature.name));
@@ -50,12 +56,16 @@ void Runner::add_ports(Execution& added) {
   const Signature& signature = added.signature();
   Subgraph& graph = subgraphs_[signature.graph];
   graph.execution = &added;
-  for (const bool is_input : {true, false}) {
-    const std::vector<TensorInfo>& infos = is_input ? signature.inputs : signature.outputs;
+  const auto add = [&](Side side, const std::vector<TensorInfo>& infos) {
     for (std::size_t i = 0; i < infos.size(); ++i) {
-      graph.ports.try_emplace(infos[i].index, Port{&added, is_input, i, ArrayType(infos[i].dtype)});
+      graph.ports.try_emplace(infos[i].index, Port{&added, side, i, ArrayType(infos[i].dtype)});
     }
-  }
+  };
+  add(Side::kInput, signature.inputs);
+  add(Side::kState, signature.states);
+  add(Side::kOutput, signature.outputs);
+  graph.takes_strings =
+      std::ranges::count(signature.inputs, DType::kString, &TensorInfo::dtype) != 0;
 }
 
 Runner::Subgraph& Runner::subgraph(std::int64_t graph) {
@@ -73,7 +83,9 @@ Runner::Port* Runner::find_port(std::int64_t index, std::int64_t graph) {
 }
 
 void Runner::require_idle() const {
-  if (busy_) throw std::runtime_error("another thread is using this interpreter");
+  if (!busy_.is_set()) return;
+  throw std::runtime_error(
+      "this interpreter is running, on another thread or under a signal handler");
 }
 
 void Runner::require_no_views() const {
@@ -94,17 +106,21 @@ void Runner::run_exclusively(auto&& work) {
   require_no_views();
   ++version_;
   cancelled_ = false;
-  busy_ = true;
-  const std::unique_ptr<bool, void (*)(bool*)> busy(&busy_, [](bool* flag) { *flag = false; });
-  without_gil(work);
+  const BusyMark::Scope busy(busy_);
+  run_without_gil(work);
 }
 
 void Runner::allocate(std::int64_t graph) {
   Subgraph& allocated = subgraph(graph);
   require_idle();
   require_no_views();
-  if (allocated.is_allocated || allocated.execution == nullptr) return;
-  run_exclusively([&] { allocated.execution->prepare(); });
+  if (allocated.execution == nullptr) return;
+  if (!allocated.is_allocated) {
+    run_exclusively([&](Interrupter& /*unused*/) { allocated.execution->prepare(); });
+  }
+  // LiteRT cannot tell whether strings have changed size, so it always reallocates for them.
+  if (!allocated.is_allocated || allocated.takes_strings)
+    allocated.execution->reset_state_tensors();
   allocated.is_allocated = true;
 }
 
@@ -112,13 +128,15 @@ void Runner::resize(std::int64_t index, const Dims& shape, std::int64_t graph) t
   require_idle();
   require_no_views();
   const Port* port = find_port(index, graph);
-  if (port == nullptr) throw Error(ErrorCode::kInvalidArgument, "it is not an input");
+  if (port == nullptr) throw Error(ErrorCode::kInvalidArgument, "it is not an input or a variable");
   // Programs resize outputs too, to no effect.
-  if (!port->is_input || std::ranges::equal(shape, port->execution->input_shape(port->position))) {
-    return;
-  }
+  if (port->side == Side::kOutput || std::ranges::equal(shape, port->given_shape())) return;
   can_repeat_run_ = false;
-  port->execution->resize_input(port->position, shape);
+  if (port->side == Side::kInput) {
+    port->execution->resize_input(port->position, shape);
+  } else {
+    port->execution->resize_state(port->position, shape);
+  }
   subgraph(graph).is_allocated = false;
 } catch (const Error& error) {
   throw std::runtime_error("cannot resize " + tensor_called(index) + ": " + error.what());
@@ -127,20 +145,24 @@ void Runner::resize(std::int64_t index, const Dims& shape, std::int64_t graph) t
 void Runner::set_tensor(std::int64_t index, nb::handle value, std::int64_t graph) try {
   require_allocated(graph);
   const Port* input = find_port(index, graph);
-  if (input == nullptr || !input->is_input) {
-    throw Error(ErrorCode::kInvalidArgument, "it is not an input");
+  if (input == nullptr || input->side == Side::kOutput) {
+    throw Error(ErrorCode::kInvalidArgument, "it is not an input or a variable");
   }
   const ArrayArgument argument(value, input->type);
   // Only now, because converting the value can run Python code and so other threads.
   require_idle();
-  const auto shape = input->execution->input_shape(input->position);
+  const auto shape = input->given_shape();
   if (!std::ranges::equal(argument.tensor().shape, shape)) {
     throw Error(ErrorCode::kInvalidArgument, "Dimension mismatch: expected the shape " +
                                                  format_dims(shape) + ", not " +
                                                  format_dims(argument.tensor().shape));
   }
   can_repeat_run_ = false;
-  input->execution->set_input(input->position, argument.tensor());
+  if (input->side == Side::kInput) {
+    input->execution->set_input(input->position, argument.tensor());
+  } else if (const auto given = argument.tensor().bytes; !given.empty()) {
+    std::memmove(input->memory().bytes.data(), given.data(), given.size());
+  }
 } catch (const Error& error) {
   throw Error(error.code(), "Cannot set " + tensor_called(index) + ": " + error.what());
 }
@@ -150,9 +172,12 @@ void Runner::invoke(std::optional<double> timeout, std::int64_t graph) {
   if (!invoked.is_allocated) {
     throw std::runtime_error("the model is not ready: call allocate_tensors()");
   }
-  const RunOptions options{.deadline = deadline_after(timeout), .cancelled = &cancelled_};
+  const auto deadline = deadline_after(timeout);
   can_repeat_run_ = false;
-  run_exclusively([&] { invoked.execution->run(options); });
+  run_exclusively([&](Interrupter& signals) {
+    invoked.execution->run(
+        {.deadline = deadline, .cancelled = &cancelled_, .interrupter = &signals});
+  });
   can_repeat_run_ = true;
 }
 
@@ -161,8 +186,8 @@ nb::object Runner::get_tensor(std::int64_t index, std::int64_t graph) {
   const Port* port = find_port(index, graph);
   if (port == nullptr) return get_inner_tensor(index, graph);
   require_allocated(graph);
-  if (port->is_input) {
-    const MutableTensorRef own = port->execution->input(port->position);
+  if (port->side != Side::kOutput) {
+    const MutableTensorRef own = port->memory();
     return port->type.to_array({.dtype = own.dtype, .shape = own.shape, .bytes = own.bytes});
   }
   if (port->execution->has_outputs()) {
@@ -191,7 +216,7 @@ nb::object Runner::get_inner_tensor(std::int64_t index, std::int64_t graph) {
   if (graph != 0 || inside.roles[tensor] != TensorRole::kComputed) {
     throw std::invalid_argument(
         tensor_called(index) +
-        " cannot be read: it is state, is unused, or is inside another subgraph");
+        " cannot be read: it is a handle, is unused, or is inside another subgraph");
   }
   if (!can_repeat_run_ || views_ > 0 || executions_.size() > 1 || model_.is_stateful()) {
     throw std::invalid_argument(tensor_called(index) +
@@ -205,14 +230,14 @@ nb::object Runner::get_inner_tensor(std::int64_t index, std::int64_t graph) {
 void Runner::keep(std::uint32_t tensor) {
   Model keeping = model_.with_outputs({&tensor, 1});
   std::optional<Execution> repeated;
-  run_exclusively([&] {
+  run_exclusively([&](Interrupter& signals) {
     repeated.emplace(CompiledModel(keeping, options_));
     for (std::size_t i = 0; i < repeated->signature().inputs.size(); ++i) {
       const MutableTensorRef given = executions_.front().input(i);
       repeated->resize_input(i, given.shape);
       repeated->set_input(i, {.dtype = given.dtype, .shape = given.shape, .bytes = given.bytes});
     }
-    repeated->run({.cancelled = &cancelled_});
+    repeated->run({.cancelled = &cancelled_, .interrupter = &signals});
   });
   // The ports so far keep their positions, so they stay good.
   model_ = std::move(keeping);
@@ -224,13 +249,13 @@ nb::object Runner::view(std::int64_t index, nb::handle self) {
   require_idle();
   Port* port = find_port(index, 0);
   if (port == nullptr || !port->type.is_numeric() ||
-      !(port->is_input || port->execution->has_outputs())) {
+      (port->side == Side::kOutput && !port->execution->has_outputs())) {
     return get_tensor(index, 0);
   }
   require_allocated(0);
-  if (port->is_input) {
+  if (port->side != Side::kOutput) {
     can_repeat_run_ = false;
-    const MutableTensorRef own = port->execution->input(port->position);
+    const MutableTensorRef own = port->memory();
     return port->type.view(own.bytes, own.shape, Lease::make(self, views_));
   }
   const TensorRef result = port->execution->output(port->position);
@@ -241,15 +266,15 @@ nb::object Runner::view(std::int64_t index, nb::handle self) {
 
 void Runner::reset_all_variables() {
   require_idle();
-  executions_.front().reset_state();
+  for (Execution& execution : executions_) execution.reset_state_tensors();
 }
 
 std::optional<Dims> Runner::shape(std::int64_t index, std::int64_t graph) {
   require_idle();
   const Port* port = find_port(index, graph);
-  if (port == nullptr || !(port->is_input || is_allocated(graph))) return std::nullopt;
-  const auto known = port->is_input ? port->execution->input_shape(port->position)
-                                    : port->execution->output_shape(port->position);
+  if (port == nullptr || (port->side == Side::kOutput && !is_allocated(graph))) return std::nullopt;
+  const auto known = port->side != Side::kOutput ? port->given_shape()
+                                                 : port->execution->output_shape(port->position);
   if (std::ranges::any_of(known, [](auto extent) { return extent < 0; })) return std::nullopt;
   return Dims(known.begin(), known.end());
 }

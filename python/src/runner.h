@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "arrays.h"
+#include "gil.h"
 #include "neurun/execution.h"
 
 namespace neurun::python {
@@ -35,10 +36,16 @@ class Runner {
   [[nodiscard]] bool is_allocated(std::int64_t graph) { return subgraph(graph).is_allocated; }
 
  private:
-  /// A tensor that is both an input and an output counts as an input.
+  enum class Side : std::uint8_t { kInput, kState, kOutput };
+
+  /// A tensor that is on several sides counts as the first of them.
   struct Port {
+    /// These two are not for an output.
+    [[nodiscard]] std::span<const std::int64_t> given_shape() const;
+    [[nodiscard]] MutableTensorRef memory() const;
+
     Execution* execution;
-    bool is_input;
+    Side side;
     std::size_t position;
     ArrayType type;
     /// What view() shows of an output. Results can be read-only, and programs write to views.
@@ -51,13 +58,14 @@ class Runner {
     Execution* execution = nullptr;
     std::unordered_map<std::int64_t, Port> ports{};
     bool is_allocated = false;
+    bool takes_strings = false;
     /// Of its tensors, once an inner one has been asked for.
     std::vector<TensorRole> roles{};
   };
 
   void add_ports(Execution& added);
   Subgraph& subgraph(std::int64_t graph);
-  /// Null for a tensor that is neither an input nor an output.
+  /// Null for a tensor that is no input, state or output.
   Port* find_port(std::int64_t index, std::int64_t graph);
   /// Gives a constant, or a result that keep() can get. Says why any other cannot be read.
   nb::object get_inner_tensor(std::int64_t index, std::int64_t graph);
@@ -74,7 +82,7 @@ class Runner {
   std::deque<Execution> executions_;
   std::vector<Subgraph> subgraphs_;
   /// These are guarded by the GIL, which is released while `busy_` is set.
-  bool busy_ = false;
+  BusyMark busy_;
   std::size_t views_ = 0;
   /// Whether the main graph has run, and its inputs are still what they were then.
   bool can_repeat_run_ = false;

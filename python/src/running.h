@@ -8,6 +8,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "gil.h"
 #include "neurun/error.h"
 
 namespace neurun::python {
@@ -22,11 +23,10 @@ inline std::optional<std::chrono::steady_clock::time_point> deadline_after(
          std::chrono::duration_cast<std::chrono::nanoseconds>(wait);
 }
 
-/// Lets other Python threads run during `work`. Its failure is a RuntimeError, or a TimeoutError.
-void without_gil(auto&& work) {
+/// As without_gil(), but a failure is a RuntimeError, or a TimeoutError.
+void run_without_gil(auto&& work) {
   try {
-    const nanobind::gil_scoped_release released;
-    work();
+    without_gil(work);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kDeadlineExceeded) throw;
     throw std::runtime_error(error.what());

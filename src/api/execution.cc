@@ -36,8 +36,8 @@ struct Execution::Impl {
     const Route& route = source.routes[entry];
     GraphSession& session =
         state->sessions
-            .try_emplace(route.graph, source.model.graphs[route.graph], route.graph, state->engine,
-                         state->model.impl_->compiled->budget())
+            .try_emplace(route.graph, source.model, route.graph, source.states[route.graph],
+                         state->engine, state->model.impl_->compiled->budget())
             .first->second;
     return std::make_unique<Impl>(Impl{std::move(state), source.signatures[entry], route, session});
   }
@@ -104,12 +104,11 @@ void Execution::bind_device_output(std::size_t index, std::span<std::byte> buffe
 }
 
 void Execution::prepare() {
-  guarded([&] { impl_->session.prepare(); });
+  guarded([&] { impl_->session.prepare_unless_placeholders(); });
 }
 
 const PlanReport& Execution::report() {
-  prepare();
-  return impl_->session.prepare().report;
+  return *guarded([&] { return &impl_->session.prepare().report; });
 }
 
 std::span<const std::int64_t> Execution::output_shape(std::size_t index) {
@@ -120,7 +119,8 @@ void Execution::run(const RunOptions& options) {
   guarded([&] {
     impl_->session.run({.deadline = options.deadline,
                         .cancelled = options.cancelled,
-                        .observer = options.observer});
+                        .observer = options.observer,
+                        .interrupter = options.interrupter});
   });
 }
 
@@ -130,9 +130,25 @@ TensorRef Execution::output(std::size_t index) const {
   return to_ref(impl_->session.output(impl_->output(index)));
 }
 
+MutableTensorRef Execution::state(std::size_t index) {
+  return guarded([&] { return to_ref(impl_->session.state(index)); });
+}
+
+std::span<const std::int64_t> Execution::state_shape(std::size_t index) const {
+  return dims_of(impl_->session.state_shape(index));
+}
+
+void Execution::resize_state(std::size_t index, std::span<const std::int64_t> shape) {
+  guarded([&] { impl_->session.resize_state(index, concrete_shape(shape)); });
+}
+
+void Execution::reset_state_tensors() {
+  guarded([&] { impl_->session.reset_state_tensors(); });
+}
+
 void Execution::reset_state() {
   for (auto& [graph, session] : impl_->state->sessions) session.forget_string_outputs();
-  guarded([&] { impl_->state->engine.reset_state(); });
+  guarded([&] { impl_->state->engine.resources().clear(); });
 }
 
 }  // namespace neurun

@@ -27,18 +27,22 @@ bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
 
 }  // namespace
 
-GraphSession::GraphSession(const core::Graph& graph, std::uint32_t graph_index,
-                           core::Instance& engine, std::shared_ptr<core::MemoryBudget> budget)
-    : graph_(graph),
-      graph_index_(graph_index),
+GraphSession::GraphSession(const core::Model& model, std::uint32_t graph,
+                           std::span<const StateTensor> states, core::Instance& engine,
+                           std::shared_ptr<core::MemoryBudget> budget)
+    : graph_(model.graphs[graph]),
+      graph_index_(graph),
       engine_(engine),
       budget_(std::move(budget)),
-      arguments_(graph.inputs().size()),
-      destinations_(graph.outputs().size()),
-      is_output_on_device_(graph.outputs().size()) {
-  for (const core::ValueId id : graph.inputs()) {
-    inputs_.push_back({.type = graph.type(id).with_shape(initial_shape(graph.value(id)))});
+      states_(states),
+      state_keys_(state_keys_under(model, graph)),
+      arguments_(graph_.inputs().size() + states.size()),
+      destinations_(graph_.outputs().size()),
+      is_output_on_device_(graph_.outputs().size()) {
+  for (const core::ValueId id : graph_.inputs()) {
+    inputs_.push_back({.type = graph_.type(id).with_shape(initial_shape(graph_.value(id)))});
   }
+  for (const StateTensor& state : states) inputs_.push_back({.type = state.type});
 }
 
 void GraphSession::resize_input(std::size_t index, const core::Shape& shape) {
@@ -49,6 +53,7 @@ void GraphSession::resize_input(std::size_t index, const core::Shape& shape) {
   input.own_is_ready = false;
   input.bound.reset();
   preparation_.reset();
+  placeholders_misfit_ = false;
   has_outputs_ = false;
 }
 
@@ -80,10 +85,10 @@ void GraphSession::set_input(std::size_t index, const TensorRef& tensor) {
   accept(index, tensor);
   const core::MutableView own = own_input(index);
   if (tensor.dtype == DType::kString) {
-    const auto strings = tensor.as<std::string_view>();
-    inputs_[index].texts =
-        std::make_shared<const std::vector<std::string>>(strings.begin(), strings.end());
-    std::ranges::copy(*inputs_[index].texts, own.as<std::string_view>().begin());
+    const auto copy = std::make_shared<core::OwnedTensor>();
+    copy->assign({own.type(), tensor.bytes.data()}, budget_);
+    std::ranges::copy(copy->view().bytes(), own.data());
+    inputs_[index].texts = copy;
   } else if (!tensor.bytes.empty()) {
     std::memmove(own.data(), tensor.bytes.data(), tensor.bytes.size());
   }
@@ -101,6 +106,54 @@ void GraphSession::bind_output(std::size_t index, std::span<std::byte> buffer, b
   destinations_[index] = buffer;
   is_output_on_device_[index] = is_on_device && !buffer.empty();
   has_outputs_ = false;
+}
+
+std::size_t GraphSession::input_of_state(std::size_t index) const {
+  if (index >= states_.size()) {
+    core::fail(ErrorCode::kInvalidArgument, "there is no state {}: the signature has {}", index,
+               states_.size());
+  }
+  return graph_.inputs().size() + index;
+}
+
+core::MutableView GraphSession::state(std::size_t index) {
+  const core::TensorType& type = inputs_[input_of_state(index)].type;
+  if (type.dtype == DType::kString) {
+    core::fail(ErrorCode::kUnsupported, "state that holds strings cannot be read or set");
+  }
+  return engine_.resources().edit(states_[index].key, type);
+}
+
+void GraphSession::resize_state(std::size_t index, const core::Shape& shape) {
+  if (shape == state_shape(index)) return;
+  resize_input(input_of_state(index), shape);
+  engine_.resources().forget(states_[index].key);
+}
+
+void GraphSession::reset_state_tensors() {
+  for (const std::int32_t key : state_keys_) engine_.resources().set_to_zeros(key);
+}
+
+bool GraphSession::has_placeholder_shapes() const {
+  bool has_placeholder = false;
+  for (std::size_t i = 0; i < graph_.inputs().size(); ++i) {
+    const core::Value& declared = graph_.value(graph_.inputs()[i]);
+    if (!declared.type.shape.admits(input_shape(i))) return false;
+    has_placeholder |=
+        !declared.type.shape.is_concrete() && input_shape(i) == initial_shape(declared);
+  }
+  return has_placeholder;
+}
+
+const core::Preparation* GraphSession::prepare_unless_placeholders() {
+  if (placeholders_misfit_) return nullptr;
+  try {
+    return &prepare();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kInvalidModel || !has_placeholder_shapes()) throw;
+    placeholders_misfit_ = true;
+    return nullptr;
+  }
 }
 
 const core::Preparation& GraphSession::prepare() {
@@ -157,12 +210,15 @@ void GraphSession::check_results_fit() const {
 }
 
 core::TensorView GraphSession::output(std::size_t index) const {
-  if (!has_outputs_) core::fail(ErrorCode::kInvalidArgument, "there are no outputs before a run");
+  if (!has_outputs()) core::fail(ErrorCode::kInvalidArgument, "there are no outputs before a run");
   return engine_.output(graph_index_, index);
 }
 
 const core::Shape& GraphSession::output_shape(std::size_t index) {
-  return has_outputs_ ? output(index).shape() : prepare().output_shapes[index];
+  if (has_outputs()) return output(index).shape();
+  const core::Preparation* prepared = prepare_unless_placeholders();
+  return prepared != nullptr ? prepared->output_shapes[index]
+                             : graph_.type(graph_.outputs()[index]).shape;
 }
 
 void GraphSession::forget_string_outputs() {

@@ -70,7 +70,8 @@ TensorInfo describe_tensor(const core::Graph& graph, core::ValueId id) {
           .quantization = to_public(value.type.quant)};
 }
 
-Model::Impl::Impl(core::Model verified) : model(std::move(verified)) {
+Model::Impl::Impl(core::Model verified)
+    : model(std::move(verified)), states(find_state_tensors(model)) {
   std::vector<std::pair<Positions, Positions>> positions;
   positions.reserve(model.graphs.size());
   for (const core::Graph& graph : model.graphs) {
@@ -85,6 +86,9 @@ Model::Impl::Impl(core::Model verified) : model(std::move(verified)) {
                           .inputs = describe_ports(graph, signature.inputs),
                           .outputs = describe_ports(graph, signature.outputs),
                           .graph = signature.graph});
+    for (const StateTensor& state : states[signature.graph]) {
+      signatures.back().states.push_back(describe_tensor(graph, state.index));
+    }
   };
   const core::Graph& main = model.graphs[0];
   add({.name = "",
@@ -135,8 +139,9 @@ std::string Model::to_dot(bool with_constants) const {
 
 CompiledModel::CompiledModel(const Model& model, const Options& options)
     : impl_(guarded([&] {
+        core::Model graphs = with_state_inputs(model.impl_->model, model.impl_->states);
         return std::make_shared<const Impl>(
-            Impl{.source = model, .compiled = core::compile(model.impl_->model, options)});
+            Impl{.source = model, .compiled = core::compile(std::move(graphs), options)});
       })) {}
 
 const Model& CompiledModel::model() const { return impl_->source; }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "api/state_tensors.h"
 #include "exec/compiled_model.h"
 #include "graph/model.h"
 #include "neurun/model.h"
@@ -24,6 +25,7 @@ struct [[gnu::visibility("hidden")]] Model::Impl {
   [[nodiscard]] std::size_t find(std::string_view name) const;
 
   core::Model model;
+  StateTensors states;
   /// The main one comes first.
   std::vector<Signature> signatures;
   std::vector<Route> routes;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -31,7 +32,8 @@ struct Preparation {
   const PlanReport& report = *shared_report;
 };
 
-/// The memory and state that runs need. One caller at a time. After an error it can run again.
+/// The memory and state that runs need. One caller at a time. A run that fails leaves the
+/// state as it was before, and so does one that was under way when this process was forked.
 class Instance {
  public:
   explicit Instance(std::shared_ptr<const CompiledModel> model);
@@ -50,15 +52,26 @@ class Instance {
   void run(std::uint32_t graph, std::span<const Argument> inputs,
            std::span<const std::span<std::byte>> destinations = {}, const RunControl& control = {});
 
+  /// Whether the last use of `graph` was a run that ended well.
+  [[nodiscard]] bool has_outputs(std::uint32_t graph) const { return has_outputs_[graph]; }
   /// An output of the last run of `graph`, valid until that graph is prepared or run again.
   [[nodiscard]] TensorView output(std::uint32_t graph, std::size_t index) const;
 
-  /// Forgets variables and tables, and lets one-time initialisers run again.
-  void reset_state();
+  /// The state, between runs.
   [[nodiscard]] Resources& resources();
 
  private:
+  class Turn;
+
+  /// In a forked child, undoes what a thread of the parent was doing.
+  void recover_from_fork();
+
+  std::shared_ptr<const CompiledModel> model_;
+  std::unique_ptr<Resources> resources_;
   std::unique_ptr<Runner> runner_;
+  std::vector<bool> has_outputs_;
+  /// The generation of the process in which a turn is under way, or zero.
+  std::atomic<std::uint32_t> busy_in_ = 0;
 };
 
 }  // namespace neurun::core

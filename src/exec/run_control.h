@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "neurun/interrupter.h"
 #include "neurun/report.h"
 
 namespace neurun::core {
@@ -20,15 +21,21 @@ struct RunControl {
   /// Another thread may set it.
   const std::atomic<bool>* cancelled = nullptr;
   StepObserver* observer = nullptr;
+  Interrupter* interrupter = nullptr;
   /// The starts of the inputs and destinations that are a device's memory.
   std::span<const std::byte* const> on_device{};
 
   /// Throws kCancelled or kDeadlineExceeded.
   void check() const {
-    if (deadline || (cancelled != nullptr && cancelled->load(std::memory_order_relaxed))) enforce();
+    if (deadline || interrupter != nullptr ||
+        (cancelled != nullptr && cancelled->load(std::memory_order_relaxed))) {
+      enforce();
+    }
   }
   /// The same, out of line.
   void enforce() const;
+  /// After the last step. Throws kCancelled.
+  void check_at_end() const;
 };
 
 }  // namespace neurun::core

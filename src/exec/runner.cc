@@ -21,13 +21,8 @@ bool passes_through(const Graph& body, std::size_t index) {
 
 }  // namespace
 
-Runner::Runner(std::shared_ptr<const CompiledModel> model)
-    : model_(std::move(model)), frames_(model_->model().graphs.size()) {}
-
-void Runner::reset_state() {
-  resources_.clear();
-  initialisers_run_.clear();
-}
+Runner::Runner(std::shared_ptr<const CompiledModel> model, Resources& resources)
+    : model_(std::move(model)), frames_(model_->model().graphs.size()), resources_(resources) {}
 
 Frame& Runner::frame(std::uint32_t graph) {
   if (graph >= frames_.size()) fail(ErrorCode::kInvalidArgument, "graph {} does not exist", graph);
@@ -126,9 +121,9 @@ void Runner::run_control_flow(Frame& frame, NodeId id, const RunControl& control
   } else if (const auto* loop = node.op.as<ops::While>()) {
     run_loop(*loop, state, control);
   } else if (const auto& callee = *node.op.as<ops::Call>();
-             !callee.once || !initialisers_run_.contains(callee.graph)) {
+             !callee.once || !resources_.is_initialised_by(callee.graph)) {
     call(callee.graph, state, state.results[0], control);
-    if (callee.once) initialisers_run_.insert(callee.graph);
+    if (callee.once) resources_.note_initialiser(callee.graph);
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     Slot& result = frame.slot(node.outputs[i]);

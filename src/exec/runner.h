@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <set>
 #include <span>
 #include <vector>
 
@@ -20,11 +19,8 @@ struct While;
 /// Takes a graph from node to node: a plan for each segment, and control flow in between.
 class Runner {
  public:
-  explicit Runner(std::shared_ptr<const CompiledModel> model);
-
-  [[nodiscard]] const CompiledModel& model() const { return *model_; }
-  [[nodiscard]] Resources& resources() { return resources_; }
-  void reset_state();
+  /// `resources` outlives it.
+  Runner(std::shared_ptr<const CompiledModel> model, Resources& resources);
 
   /// Throws kInvalidArgument if there is no such graph.
   Frame& frame(std::uint32_t graph);
@@ -46,8 +42,7 @@ class Runner {
 
   std::shared_ptr<const CompiledModel> model_;
   std::vector<std::unique_ptr<Frame>> frames_;
-  Resources resources_;
-  std::set<std::uint32_t> initialisers_run_;
+  Resources& resources_;
   /// Plans run one at a time, so they all share it.
   Buffer arena_;
   std::vector<Endpoint> bases_;

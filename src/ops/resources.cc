@@ -16,35 +16,164 @@ std::string_view key_bytes(TensorView keys, std::size_t index) {
 
 }  // namespace
 
-void OwnedTensor::assign(TensorView tensor) {
-  bytes_.assign(tensor.bytes().begin(), tensor.bytes().end());
-  type_ = tensor.type();
-  if (type_.dtype != DType::kString) return;
-  for (std::string_view& text : MutableView(type_, bytes_.data()).as<std::string_view>()) {
-    text = texts_.keep(text);
+std::string_view TextPool::keep(std::string_view text) {
+  constexpr std::size_t kNodeBytes = 96;
+  const auto place = texts_.lower_bound(text);
+  if (place != texts_.end() && *place == text) return *place;
+  budget_->take(kNodeBytes + text.size());
+  bytes_ += kNodeBytes + text.size();
+  return *texts_.emplace_hint(place, text);
+}
+
+void OwnedTensor::make_room(const TensorType& type, std::size_t text_bytes,
+                            const std::shared_ptr<MemoryBudget>& budget) {
+  type_.shape = {0};  // In case there is no room.
+  memory_.reserve(type.bytes() + text_bytes, budget);
+  type_ = type;
+}
+
+void OwnedTensor::assign(TensorView tensor, const std::shared_ptr<MemoryBudget>& budget) {
+  if (tensor.dtype() != DType::kString) {
+    make_room(tensor.type(), 0, budget);
+    std::copy_n(tensor.data(), type_.bytes(), memory_.data());
+    return;
+  }
+  const auto texts = tensor.as<std::string_view>();
+  std::size_t text_bytes = 0;
+  for (const std::string_view text : texts) text_bytes += text.size();
+  make_room(tensor.type(), text_bytes, budget);
+  auto* element = memory_.as<std::string_view>();
+  char* next = memory_.as<char>() + type_.bytes();
+  for (const std::string_view text : texts) {
+    *element++ = {next, text.size()};
+    next = std::ranges::copy(text, next).out;
   }
 }
 
-HashTable::HashTable(TensorView keys, TensorView values) : order_(keys.size()) {
-  keys_.assign(keys);
-  values_.assign(values);
-  std::iota(order_.begin(), order_.end(), 0);
-  std::stable_sort(order_.begin(), order_.end(), [&](std::size_t a, std::size_t b) {
-    return key_bytes(keys, a) < key_bytes(keys, b);
-  });
-  const auto repeats = std::unique(order_.begin(), order_.end(), [&](std::size_t a, std::size_t b) {
-    return key_bytes(keys, a) == key_bytes(keys, b);
-  });
-  order_.erase(repeats, order_.end());
+void OwnedTensor::assign_zeros(const TensorType& type,
+                               const std::shared_ptr<MemoryBudget>& budget) {
+  make_room(type, 0, budget);
+  fill_with_zeros(view());
+}
+
+void fill_with_zeros(MutableView tensor) {
+  const std::int32_t zero = tensor.dtype() == DType::kInt8 ? tensor.quant().zero_point : 0;
+  std::ranges::fill(tensor.bytes(), static_cast<std::byte>(zero));
+}
+
+HashTable::HashTable(TensorView keys, TensorView values,
+                     const std::shared_ptr<MemoryBudget>& budget)
+    : order_(keys.size() * sizeof(std::size_t), budget) {
+  keys_.assign(keys, budget);
+  values_.assign(values, budget);
+  const std::span order(order_.as<std::size_t>(), keys.size());
+  const auto key_at = [&](std::size_t position) { return key_bytes(keys, position); };
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, key_at);
+  size_ = order.size() - std::ranges::unique(order, {}, key_at).size();
 }
 
 std::optional<std::size_t> HashTable::find(TensorView keys, std::size_t index) const {
   const std::string_view wanted = key_bytes(keys, index);
-  const auto found = std::partition_point(order_.begin(), order_.end(), [&](std::size_t position) {
-    return key_bytes(keys_.view(), position) < wanted;
-  });
-  if (found == order_.end() || key_bytes(keys_.view(), *found) != wanted) return std::nullopt;
+  const std::span order(order_.as<const std::size_t>(), size_);
+  const auto key_at = [&](std::size_t position) { return key_bytes(keys_.view(), position); };
+  const auto found = std::ranges::lower_bound(order, wanted, {}, key_at);
+  if (found == order.end() || key_at(*found) != wanted) return std::nullopt;
   return *found;
+}
+
+void Resources::roll_back() {
+  const std::scoped_lock lock(mutex_);
+  for (auto& [key, variable] : variables_) std::ranges::replace(variable.turns, turn_, 0U);
+  std::erase_if(tables_, [&](const auto& entry) { return entry.second.turn == turn_; });
+  std::erase_if(initialisers_, [&](const auto& entry) { return entry.second == turn_; });
+}
+
+void Resources::clear() {
+  const std::scoped_lock lock(mutex_);
+  variables_.clear();
+  tables_.clear();
+  initialisers_.clear();
+  texts_.clear();
+}
+
+const OwnedTensor* Resources::variable(std::int32_t key) const {
+  const auto found = variables_.find(key);
+  if (found == variables_.end()) return nullptr;
+  const Variable& variable = found->second;
+  return variable.turns[variable.latest()] == 0 ? nullptr : &variable.copies[variable.latest()];
+}
+
+void Resources::assign(std::int32_t key, TensorView value) {
+  auto found = variables_.find(key);
+  if (found == variables_.end()) {
+    const std::scoped_lock lock(mutex_);
+    found = variables_.try_emplace(key).first;
+  }
+  Variable& variable = found->second;
+  const std::size_t latest = variable.latest();
+  const std::size_t written = variable.turns[latest] == turn_ ? latest : 1 - latest;
+  variable.turns[written] = turn_;
+  OwnedTensor& copy = variable.copies[written];
+  if (value.dtype() != DType::kString && value.type() == copy.view().type()) {
+    std::copy_n(value.data(), value.type().bytes(), copy.view().data());
+    return;
+  }
+  const std::scoped_lock lock(mutex_);
+  copy.assign(value, budget_);
+}
+
+MutableView Resources::edit(std::int32_t key, const TensorType& type) {
+  const std::scoped_lock lock(mutex_);
+  Variable& variable = variables_[key];
+  const std::size_t latest = variable.latest();
+  OwnedTensor& copy = variable.copies[latest];
+  if (variable.turns[latest] == 0) {
+    copy.assign_zeros(type, budget_);
+    variable.turns[latest] = turn_;
+  }
+  return copy.view();
+}
+
+void Resources::set_to_zeros(std::int32_t key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = variables_.find(key);
+  if (found != variables_.end())
+    fill_with_zeros(found->second.copies[found->second.latest()].view());
+}
+
+void Resources::forget(std::int32_t key) {
+  const std::scoped_lock lock(mutex_);
+  variables_.erase(key);
+}
+
+const HashTable* Resources::table(std::int32_t key) const {
+  const auto found = tables_.find(key);
+  return found == tables_.end() ? nullptr : &found->second.contents;
+}
+
+void Resources::fill_table(std::int32_t key, TensorView keys, TensorView values) {
+  if (tables_.contains(key)) return;
+  Table table{HashTable(keys, values, budget_), turn_};
+  const std::scoped_lock lock(mutex_);
+  tables_.emplace(key, std::move(table));
+}
+
+void Resources::note_initialiser(std::uint32_t graph) {
+  const std::scoped_lock lock(mutex_);
+  initialisers_.emplace(graph, turn_);
+}
+
+void Resources::start_texts(std::uint32_t graph) {
+  entry_graph_ = graph;
+  if (texts_.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  texts_.erase(graph);
+}
+
+std::string_view Resources::keep(std::string_view text) {
+  const std::scoped_lock lock(mutex_);
+  return texts_.try_emplace(entry_graph_, budget_).first->second.keep(text);
 }
 
 }  // namespace neurun::core

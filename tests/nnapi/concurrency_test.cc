@@ -1,4 +1,8 @@
 // Most telling under the `tsan` and `sanitize` presets.
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <thread>
 
@@ -69,6 +73,36 @@ TEST(Concurrency, EightThreadsShareACompilationWhileOthersComeAndGo) {
         check_step(model.compile(), step);
     });
   }
+}
+
+TEST(Concurrency, AChildFindsItsParentsPendingComputationFailed) {
+  const Compilation compilation = doubling_model().compile();
+  const Floats input{1, 2};
+  Floats output(2);
+  Execution execution(compilation);
+  execution.input(0, input);
+  execution.output(0, output);
+  const int fence = eventfd(0, 0);
+  Event gate;
+  ASSERT_EQ(ANeuralNetworksEvent_createFromSyncFenceFd(fence, gate.out()), kOk);
+  const ANeuralNetworksEvent* dependency = gate;
+  Event done;
+  ASSERT_EQ(ANeuralNetworksExecution_startComputeWithDependencies(execution, &dependency, 1, 0,
+                                                                  done.out()),
+            kOk);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(30);
+    const int result = ANeuralNetworksEvent_wait(done);
+    done = Event();
+    _exit(result);
+  }
+  eventfd_write(fence, 1);
+  close(fence);
+  EXPECT_EQ(ANeuralNetworksEvent_wait(done), kOk);
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, W_EXITCODE(kFailed, 0));
 }
 
 }  // namespace

@@ -68,20 +68,12 @@ TEST_F(Environment, EveryTypeAndLayoutReachesTheTunedKernels) {
   }
 }
 
-TEST_F(Environment, SamsungsVariablesChooseBackends) {
+TEST_F(Environment, OurVariablesChooseBackends) {
   const std::vector<std::tuple<const char*, const char*, const char*>> cases = {
-      {"BACKENDS", "reference;cpu", "reference reference "},
-      {"BACKENDS", "acl_neon;reference;", "cpu cpu "},
-      {"BACKENDS", "cpu;cuda;acl_cl", "cpu cpu "},
-      {"OP_BACKEND_ALLOPS", "reference", "reference reference "},
-      {"OP_BACKEND_Conv2D", "reference", "reference cpu "},
-      {"OP_BACKEND_MaxPool2D", "reference", "cpu reference "},
-      {"OP_BACKEND_AvgPool2D", "reference", "cpu cpu "},
-      {"OP_BACKEND_MAP", "0=acl_neon;1=reference", "cpu reference "},
-      {"DISABLE_COMPILE", "1", "reference reference "},
-      {"DISABLE_COMPILE", "0", "cpu cpu "},
-      {"EXECUTOR", "Linear", "cpu cpu "},
-      {"EXECUTOR", "Parallel", "cpu cpu "},
+      {"NEURUN_BACKENDS", "reference,cpu", "reference reference "},
+      {"NEURUN_OP_BACKENDS", "Conv2D=reference", "reference cpu "},
+      {"NEURUN_OP_BACKENDS", "1=reference", "cpu reference "},
+      {"NEURUN_EXECUTOR", "parallel", "cpu cpu "},
   };
   for (const auto& [name, value, backends] : cases) {
     const Variable variable(name, value);
@@ -89,43 +81,41 @@ TEST_F(Environment, SamsungsVariablesChooseBackends) {
   }
 }
 
-TEST_F(Environment, SamsungsSchedulerIsPlacementByMeasurement) {
-  const Variable cache("NEURUN_CACHE_DIR", "off");
-  const Variable scheduler("USE_SCHEDULER", "1");
-  const std::string log = log_of_compiling(model);
-  EXPECT_NE(log.find("[auto"), std::string::npos) << log;
+TEST_F(Environment, OtherProgramsVariablesHaveNoEffect) {
+  const std::string usual = log_of_compiling(model);
+  for (const char* name :
+       {"EXECUTOR", "BACKENDS", "USE_SCHEDULER", "FP16_ENABLE", "DISABLE_COMPILE", "GRAPH_DOT_DUMP",
+        "OP_BACKEND_ALLOPS", "OP_BACKEND_Conv2D"}) {
+    for (const char* value : {"1", "reference", "docker"}) {
+      const Variable variable(name, value);
+      EXPECT_EQ(log_of_compiling(model), usual) << name << "=" << value;
+    }
+  }
 }
 
-TEST_F(Environment, DevicesAndOurOwnVariablesComeFirst) {
-  const Variable samsungs("DISABLE_COMPILE", "1");
+TEST_F(Environment, DevicesComeBeforeVariables) {
   const Variable ours("NEURUN_BACKENDS", "cpu");
-  EXPECT_EQ(backends_in(log_of_compiling(model)), "cpu cpu ");
   EXPECT_EQ(backends_in(log_of_compiling(model, kOk, "neurun-reference")), "reference reference ");
 }
 
 TEST_F(Environment, WhatIsUnknownIsRefused) {
-  const std::vector<std::tuple<const char*, const char*, int, const char*>> cases = {
-      {"EXECUTOR", "Fast", kBadData, "Linear, Dataflow, Parallel"},
-      {"BACKENDS", "npu", kBadData, "cpu, reference"},
-      {"OP_BACKEND_MAP", "first=cpu", kBadData, "OP_BACKEND_MAP"},
-      {"NEURUN_THREADS", "many", kBadData, "NEURUN_THREADS"},
-  };
-  for (const auto& [name, value, result, message] : cases) {
-    const Variable variable(name, value);
-    const std::string log = log_of_compiling(model, result);
-    EXPECT_NE(log.find(message), std::string::npos) << log;
+  for (const char* name : {"NEURUN_EXECUTOR", "NEURUN_BACKENDS", "NEURUN_THREADS"}) {
+    const Variable variable(name, "many");
+    const std::string log = log_of_compiling(model, kBadData);
+    EXPECT_NE(log.find(name), std::string::npos) << log;
   }
 }
 
 TEST_F(Environment, GraphsAreDrawnOnRequest) {
-  const auto size_of_drawing = [&](const char* level) {
-    const Variable variable("GRAPH_DOT_DUMP", level);
+  const Variable file("NEURUN_DOT_FILE", "compiled.dot");
+  const auto size_of_drawing = [&](const char* with_constants) {
+    const Variable variable("NEURUN_DOT_CONSTANTS", with_constants);
     log_of_compiling(model);
-    const std::uintmax_t size = std::filesystem::file_size("after_lower.dot");
-    std::filesystem::remove("after_lower.dot");
+    const std::uintmax_t size = std::filesystem::file_size("compiled.dot");
+    std::filesystem::remove("compiled.dot");
     return size;
   };
-  EXPECT_LT(size_of_drawing("1"), size_of_drawing("2"));
+  EXPECT_LT(size_of_drawing("off"), size_of_drawing("on"));
 }
 
 TEST_F(Environment, RefusalsAreExplainedOnlyOnRequest) {

@@ -158,6 +158,58 @@ def memory():
     return store.model.to_bytes()
 
 
+def _running_sum(g, key, takes_text=False):
+    x = g.input("float32", [1, 1], shapeSignature=[-1, 1])
+    state = g.variable("float32", [1, 1])
+    one, zero = g.const("float32", [[1]]), g.const("float32", [0])
+    y = g.op("RNN", [x, one, one, zero, state], "float32", options("RNN"))
+    _sign(g, key, {"x": x} | ({"text": g.input("string", [1])} if takes_text else {}), {"y": y})
+
+
+def running_sums():
+    """Each signature sums its `x` of the shape [?,1], in tensor 1, which is a variable tensor."""
+    g = graph()
+    _running_sum(g, "first")
+    _running_sum(g.subgraph(), "second")
+    _running_sum(g.subgraph(), "with_text", takes_text=True)
+    return g.model.to_bytes()
+
+
+def counter():
+    """Counts its runs in a resource variable, and then never ends if its input is true."""
+    g = graph()
+    start, step = g.subgraph(), g.subgraph()
+    name = options("VarHandle", sharedName="count")
+    zero = start.const("float32", [0])
+    start.op("ASSIGN_VARIABLE", [start.op("VAR_HANDLE", [], "resource", name), zero], [])
+    step.op("LOGICAL_AND", [step.input("bool", [1])] * 2, "bool")
+
+    is_endless = g.input("bool", [1])
+    g.op("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=1))
+    handle = g.op("VAR_HANDLE", [], "resource", name)
+    before = g.op("READ_VARIABLE", [handle], g.tensor("float32", [1]))
+    count = g.op("ADD", [before, g.const("float32", [1])], "float32", options("Add"))
+    g.op("ASSIGN_VARIABLE", [handle, count], [])
+    g.op("WHILE", [is_endless], "bool", options("While", condSubgraphIndex=2, bodySubgraphIndex=2))
+    g.outputs = [count]
+    return g.model.to_bytes()
+
+
+def pool_and_stretch():
+    """Halves a picture and doubles it again. The stored size of 1 x 1 is too small for that."""
+    g = graph()
+    open_size = {"shapeSignature": [1, -1, -1, 1]}
+    x = g.input("float32", [1, 1, 1, 1], **open_size)
+    window = options("Pool2D", padding=1, strideH=2, strideW=2, filterHeight=2, filterWidth=2)
+    small = g.op("MAX_POOL_2D", [x], g.tensor("float32", [1, 1, 1, 1], **open_size), window)
+    shape = g.op("SHAPE", [small], "int32", options("Shape", outType=2))
+    size = g.op("SLICE", [shape, g.const("int32", [1]), g.const("int32", [2])], "int32")
+    size = g.op("ADD", [size, size], "int32", options("Add"))
+    result = g.tensor("float32", [1, 1, 1, 1], **open_size)
+    g.op("RESIZE_NEAREST_NEIGHBOR", [small, size], result, options("ResizeNearestNeighbor"))
+    return g.model.to_bytes()
+
+
 #: Files that are no models, with a word of the complaint about each.
 BAD_FILES = {
     "empty": (b"", "empty"),

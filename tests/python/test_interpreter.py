@@ -70,13 +70,27 @@ def test_odd_values_go_through(name, value):
     assert result.tolist() == np.asarray(value, object).tolist()
 
 
-def test_resetting_variables():
-    interpreter = ready(small_models.memory())
-    store, apply = map(interpreter.get_signature_runner, ("store", "apply"))
-    store(value=np.float32([3]))
-    interpreter.reset_all_variables()
-    del interpreter
-    assert apply(a=np.float32([5]), b=np.float32([1]))["product"].tolist() == [4]
+def test_placeholder_extents_that_do_not_fit_fail_the_run():
+    interpreter = ready(small_models.pool_and_stretch())
+    assert interpreter.get_output_details()[0]["shape_signature"].tolist() == [1, -1, -1, 1]
+    assert interpreter.get_tensor_details()[0]["shape"].tolist() == [1, 1, 1, 1]
+    with pytest.raises(RuntimeError, match=r"float32\[1,0,0,1\]"):
+        interpreter.invoke()
+    interpreter.resize_tensor_input(0, [1, 1, 4, 1])
+    with pytest.raises(RuntimeError, match=r"float32\[1,0,2,1\]"):
+        interpreter.allocate_tensors()
+
+
+def test_a_failed_run_leaves_the_state_as_it_was():
+    interpreter = ready(small_models.counter())
+    count = interpreter.get_output_details()[0]["index"]
+    for expected in (1, 2, 3):
+        interpreter.set_tensor(0, [True])
+        with pytest.raises(TimeoutError):
+            interpreter.invoke(timeout=0.01)
+        interpreter.set_tensor(0, [False])
+        interpreter.invoke()
+        assert interpreter.get_tensor(count).tolist() == [expected]
 
 
 def test_options_are_keywords_and_variables(tmp_path, monkeypatch):

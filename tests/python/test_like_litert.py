@@ -1,5 +1,6 @@
 """Each test here runs on LiteRT too, which shows that it asks for LiteRT's behaviour."""
 
+import abc
 import inspect
 
 import ai_edge_litert.interpreter as litert
@@ -234,6 +235,90 @@ def test_variables_are_reset(runtime, shared_models):
     assert not np.allclose(infer(interpreter, x), first)
     interpreter.reset_all_variables()
     assert_array_equal(infer(interpreter, x), first)
+
+
+def test_resetting_and_reallocating_leave_resource_variables(runtime):
+    interpreter = runtime.Interpreter(model_content=small_models.memory())
+    store, apply = map(interpreter.get_signature_runner, ("store", "apply"))
+    store(value=np.float32([3]))
+    interpreter.reset_all_variables()
+    assert apply(a=np.float32([5]), b=np.float32([1]))["product"].tolist() == [12]
+    assert apply(a=np.float32([5, 2]), b=np.float32([1]))["product"].tolist() == [12, 3]
+
+
+def test_only_a_real_reallocation_zeroes_variable_tensors(runtime):
+    interpreter, one = ready(runtime, small_models.running_sums()), np.float32([[1]])
+    sums = []
+    for shapes in ([], [], [[1, 1]], [[2, 1], [1, 1]], []):
+        for shape in shapes:
+            interpreter.resize_tensor_input(0, shape)
+        interpreter.allocate_tensors()
+        sums.append(infer(interpreter, one).item())
+    assert sums == [1, 2, 3, 1, 2]
+
+
+def test_each_signature_has_variable_tensors_of_its_own(runtime):
+    interpreter = runtime.Interpreter(model_content=small_models.running_sums())
+    first, second, with_text = map(
+        interpreter.get_signature_runner, ("first", "second", "with_text")
+    )
+    one = np.float32([[1]])
+
+    def step():
+        results = first(x=one), second(x=one), with_text(x=one, text=np.array([b"a"]))
+        return [result["y"].item() for result in results]
+
+    assert [step(), step()] == [[1, 1, 1], [2, 2, 1]]
+    assert interpreter.get_tensor(1, 1).tolist() == [[2]]
+    interpreter.reset_all_variables()
+    assert step() == [1, 1, 1]
+
+
+def test_variable_tensors_are_resized_set_and_read(runtime):
+    interpreter, x = ready(runtime, small_models.running_sums()), np.float32([[1], [2]])
+    infer(interpreter, x[:1])
+    interpreter.resize_tensor_input(0, x.shape)
+    with pytest.raises(RuntimeError):
+        interpreter.allocate_tensors()
+    interpreter.resize_tensor_input(1, x.shape)
+    interpreter.allocate_tensors()
+    assert interpreter.get_tensor_details()[1]["shape"].tolist() == [2, 1]
+    assert interpreter.get_tensor(1).tolist() == [[0], [0]]
+    interpreter.set_tensor(1, 10 * x)
+    assert infer(interpreter, x).tolist() == interpreter.get_tensor(1).tolist() == [[11], [22]]
+    interpreter.tensor(1)()[0] = 5
+    assert infer(interpreter, x).tolist() == [[6], [24]]
+    with pytest.raises(ValueError):
+        interpreter.set_tensor(1, x[:1])
+
+
+def test_allocating_for_placeholder_extents_before_the_resize(runtime):
+    interpreter = ready(runtime, small_models.pool_and_stretch())
+    interpreter.resize_tensor_input(0, [1, 2, 2, 1])
+    interpreter.allocate_tensors()
+    x = np.arange(4, dtype="float32").reshape(1, 2, 2, 1)
+    assert_array_equal(infer(interpreter, x), np.full_like(x, 3))
+
+
+def test_a_subclass_may_have_any_names_and_bases(runtime):
+    class Task(abc.ABC):
+        @abc.abstractmethod
+        def solve(self): ...
+
+    class Adder(runtime.Interpreter, Task):
+        def __init__(self):
+            super().__init__(model_content=small_models.adder())
+            for name in ("model", "inputs", "outputs", "signatures", "shape", "resize", "session"):
+                vars(self).update({name: None, f"_{name}": None})
+
+        def solve(self):
+            self.resize_tensor_input(0, [2, 2], strict=True)
+            self.allocate_tensors()
+            return infer(self, np.ones((2, 2), "float32"), np.ones((1, 2), "float32"))
+
+    adder = Adder()
+    assert adder.solve().tolist() == [[2, 2], [2, 2]]
+    assert (len(adder.get_tensor_details()), adder.get_signature_list()) == (3, {})
 
 
 def test_mistakes_raise_value_error(runtime):

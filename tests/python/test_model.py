@@ -92,6 +92,26 @@ def test_a_timeout():
     assert model([False]).tolist() == [False]
 
 
+def test_a_reset_reaches_every_signatures_variable_tensors():
+    model = neurun.load(small_models.running_sums())
+    for _ in range(2):
+        sums = [model.run({"x": [[1]]}, signature="second")["y"].item() for _ in range(2)]
+        assert sums == [1, 2]
+        model.reset()
+
+
+def test_new_strings_do_not_pile_up():
+    g = small_models.graph()
+    settings = options("SkipGram", ngramSize=2, includeAllNgrams=True)
+    g.op("SKIP_GRAM", [g.input("string", [1])], "string", settings)
+    model = neurun.load(g.model.to_bytes(), memory_limit="64K")
+    for count in range(300):
+        word = b"%01000d" % count
+        assert model([word + b" b"]).tolist() == [word + b" b", word, b"b"]
+    with pytest.raises(RuntimeError, match="memory"):
+        model([b"x" * 30_000 + b" b"])
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_many_threads_with_changing_shapes(threads):
     rng = np.random.default_rng(0)

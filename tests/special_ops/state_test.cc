@@ -2,7 +2,9 @@
 
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
+#include "neurun/error.h"
 #include "ops/math/random.h"
 #include "runner.h"
 
@@ -37,6 +39,48 @@ TEST_F(SpecialOps, StateOwnsItsText) {
   EXPECT_EQ(first.texts(), Texts{original});
   EXPECT_EQ(run(TableFind{}, {ints({}), ints({2}, {0, 1}), strings({"?"})}, {kText})[0].texts(),
             (Texts{original, "?"}));
+}
+
+TEST_F(SpecialOps, RollingBackUndoesOnlyTheLastTurn) {
+  const auto stored = [&] { return run(ReadVariable{}, {ints({}, {7})}, {kFloat})[0]; };
+  for (const double kept : {1, 2, 3}) {
+    resources.begin();
+    run(AssignVariable{}, {ints({}, {7}), floats({1}, {kept})}, {});
+    for (int failure = 0; failure < 2; ++failure) {
+      resources.begin();
+      run(AssignVariable{}, {ints({}, {7}), floats({1}, {8})}, {});
+      run(AssignVariable{}, {ints({}, {7}), floats({2}, {9})}, {});
+      run(AssignVariable{}, {ints({}, {8}), floats({1})}, {});
+      run(TableImport{}, {ints({}), ints({1}), ints({1})}, {});
+      resources.note_initialiser(1);
+      expect_values(stored(), {2}, {9, 9});
+      resources.roll_back();
+      expect_values(stored(), {1}, {kept});
+      EXPECT_EQ(resources.variable(8), nullptr);
+      EXPECT_EQ(resources.table(0), nullptr);
+      EXPECT_FALSE(resources.is_initialised_by(1));
+    }
+  }
+}
+
+TEST(Resources, EverythingCountsAgainstTheBudget) {
+  const auto budget = std::make_shared<MemoryBudget>(1000);
+  Resources resources(budget);
+  const std::string text(2000, 'a');
+  EXPECT_THROW(resources.assign(0, floats({300}).view()), Error);
+  EXPECT_THROW(resources.assign(0, strings({text}).view()), Error);
+  EXPECT_THROW(resources.fill_table(0, ints({100}).view(), ints({100}).view()), Error);
+  EXPECT_THROW(std::ignore = resources.keep(text), Error);
+  EXPECT_EQ(budget->used(), 0);
+  for (int turn = 0; turn < 100; ++turn) {
+    const std::string fresh = text.substr(0, 100) + std::to_string(turn);
+    resources.begin();
+    resources.start_texts(0);
+    resources.assign(0, strings({resources.keep(fresh)}).view());
+  }
+  EXPECT_GT(budget->used(), 0);
+  resources.clear();
+  EXPECT_EQ(budget->used(), 0);
 }
 
 TEST_F(SpecialOps, ATableKeepsItsFirstImportAndTheFirstOfEqualKeys) {

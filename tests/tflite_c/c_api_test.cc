@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "api/running_sum.h"
 #include "import/model_file.h"
 #include "tensorflow/lite/c/c_api_experimental.h"
 #include "tensorflow/lite/delegates/xnnpack/xnnpack_delegate.h"
@@ -152,6 +153,61 @@ TEST(LikeTfLite, RunsASignature) {
   ASSERT_EQ(TfLiteSignatureRunnerInvoke(runner), kTfLiteOk);
   EXPECT_EQ(get(TfLiteSignatureRunnerGetOutputTensor(runner, "y")), (Floats{11, 21, 12, 22}));
   TfLiteSignatureRunnerDelete(runner);
+}
+
+TEST(LikeTfLite, DataIsAlignedTo64Bytes) {
+  Client client;
+  TfLiteInterpreter* interpreter = client.start();
+  for (const Ints& shape : {Ints{1, 2}, Ints{5, 2}, Ints{9, 2}, Ints{100'000, 2}}) {
+    TfLiteInterpreterResizeInputTensor(interpreter, 0, shape.data(), 2);
+    ASSERT_EQ(TfLiteInterpreterAllocateTensors(interpreter), kTfLiteOk);
+    for (const int index : {0, 2}) {
+      const TfLiteTensor* tensor = TfLiteInterpreterGetTensor(interpreter, index);
+      EXPECT_EQ(reinterpret_cast<std::uintptr_t>(tensor->data.raw) % 64, 0);
+    }
+  }
+}
+
+TEST(LikeTfLite, VariableTensorsAreReadSetAndZeroed) {
+  Client client(running_sum());
+  TfLiteInterpreter* interpreter = client.start();
+  const auto add_one = [&] {
+    put(TfLiteInterpreterGetInputTensor(interpreter, 0), {1});
+    EXPECT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk) << client.messages;
+    return get(TfLiteInterpreterGetOutputTensor(interpreter, 0))[0];
+  };
+  EXPECT_EQ(add_one(), 1);
+  ASSERT_EQ(TfLiteInterpreterGetVariableTensorCount(interpreter), 1);
+  TfLiteTensor* state = TfLiteInterpreterGetVariableTensor(interpreter, 0);
+  EXPECT_EQ(get(state), Floats{1});
+  float* kept = state->data.f;
+  *kept = 10;
+  TfLiteInterpreterAllocateTensors(interpreter);
+  EXPECT_EQ(add_one(), 11);
+  EXPECT_EQ(*kept, 11);
+  TfLiteInterpreterResetVariableTensors(interpreter);
+  EXPECT_EQ(*kept, 0);
+  EXPECT_EQ(add_one(), 1);
+  for (const Ints& shape : {Ints{2, 1}, Ints{1, 1}}) {
+    TfLiteInterpreterResizeInputTensor(interpreter, 0, shape.data(), 2);
+  }
+  TfLiteInterpreterAllocateTensors(interpreter);
+  EXPECT_EQ(add_one(), 1);
+}
+
+TEST(TfLiteC, PlaceholderExtentsThatDoNotFitFailOnlyTheRun) {
+  ModelFile file;
+  file.tensor(0).set(slot::tensor::kShape, Ints{3}).set(slot::tensor::kShapeSignature, Ints{-1});
+  Client client(file);
+  TfLiteInterpreter* interpreter = client.start();
+  EXPECT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteError);
+  EXPECT_TRUE(client.was_told("float32[3]"));
+  const Ints shape{2};
+  TfLiteInterpreterResizeInputTensor(interpreter, 0, shape.data(), 1);
+  TfLiteInterpreterAllocateTensors(interpreter);
+  put(TfLiteInterpreterGetInputTensor(interpreter, 0), {1, 2});
+  ASSERT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk);
+  EXPECT_EQ(get(TfLiteInterpreterGetOutputTensor(interpreter, 0)), (Floats{11, 22}));
 }
 
 /// Gives its one string back.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "api/nnapi/result.h"
-#include "api/nnapi/samsung_options.h"
 #include "api/nnapi/support.h"
 #include "api/nnapi/variant.h"
 #include "api/options/compile.h"
@@ -63,7 +62,7 @@ void Compilation::finish() {
     options_.op_backends.emplace();
     if (backends_.size() == 1 && !has_host_backend(backends_)) options_.strict = true;
   }
-  options_ = core::with_fallback(core::with_environment(options_), samsung_options(*model_));
+  options_ = core::with_environment(options_);
   if (!options_.relaxed) options_.relaxed = model_->is_relaxed;
   compile_in_advance();
   state_ = State::kReady;
@@ -115,29 +114,39 @@ std::shared_ptr<Variant> Compilation::compile(std::optional<Inputs> inputs) cons
   ModelTranslator translator;
   core::Model graphs = translator.translate(*model_, std::move(facts));
   throw_refusals(translator.refusals());
+  // They are destroyed after the lock is released, since that waits for their threads.
+  decltype(variants_) dropped;
   if (!translator.needed_inputs().empty()) {
+    const std::scoped_lock lock(mutex_);
     parameters_.insert(translator.needed_inputs().begin(), translator.needed_inputs().end());
-    variants_.clear();
+    dropped.swap(variants_);
     return nullptr;
   }
   auto variant = std::make_shared<Variant>(core::compile(std::move(graphs), options_), passed);
+  const std::scoped_lock lock(mutex_);
   variants_.emplace_front(key_of(inputs), variant);
-  if (variants_.size() > kMaxVariants) variants_.pop_back();
+  if (variants_.size() > kMaxVariants) {
+    dropped.splice(dropped.end(), variants_, std::prev(variants_.end()));
+  }
   return variant;
 }
 
-std::shared_ptr<Variant> Compilation::variant_for(Inputs inputs) const {
+std::shared_ptr<Variant> Compilation::recent_variant(Inputs inputs) const {
   const std::scoped_lock lock(mutex_);
   const std::string key = key_of(inputs);
   const auto found =
       std::ranges::find_if(variants_, [&](auto& entry) { return entry.first == key; });
-  if (found != variants_.end()) {
-    variants_.splice(variants_.begin(), variants_, found);
-    return found->second;
-  }
-  while (true) {
-    if (auto variant = compile(inputs)) return variant;
-  }
+  if (found == variants_.end()) return nullptr;
+  variants_.splice(variants_.begin(), variants_, found);
+  return found->second;
+}
+
+std::shared_ptr<Variant> Compilation::variant_for(Inputs inputs) const {
+  if (auto variant = recent_variant(inputs)) return variant;
+  const std::scoped_lock alone(compiling_);
+  std::shared_ptr<Variant> variant = recent_variant(inputs);
+  while (!variant) variant = compile(inputs);
+  return variant;
 }
 
 }  // namespace neurun::nnapi

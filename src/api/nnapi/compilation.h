@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <span>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "api/nnapi/memory.h"
+#include "base/mutex.h"
 #include "import/nnapi/operand.h"
 #include "neurun/options.h"
 
@@ -50,6 +50,8 @@ class Compilation {
 
   void compile_in_advance();
   [[nodiscard]] std::string key_of(std::optional<Inputs> inputs) const;
+  /// Null if there is none.
+  [[nodiscard]] std::shared_ptr<Variant> recent_variant(Inputs inputs) const;
   /// Without `inputs`, for all of them present. Null if it turns out that more inputs are
   /// parameters.
   std::shared_ptr<Variant> compile(std::optional<Inputs> inputs) const;
@@ -59,7 +61,9 @@ class Compilation {
   Options options_;
   State state_ = State::kOpen;
 
-  mutable std::mutex mutex_;
+  mutable core::LongMutex compiling_;
+  /// Guards what follows. Changing `parameters_` takes both locks, and reading it either.
+  mutable core::Mutex mutex_;
   /// The inputs whose values a variant is compiled for.
   mutable std::set<std::uint32_t> parameters_;
   /// Most recently used first.

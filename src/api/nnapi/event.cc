@@ -46,9 +46,15 @@ Descriptor Descriptor::duplicate(int number) {
 
 void Event::signal(int result) {
   const std::scoped_lock lock(mutex_);
+  if (result_) return;
   result_ = result;
   signal_fence();
-  signalled_.notify_all();
+  is_signalled_ = true;
+  is_signalled_.notify_all();
+}
+
+void Event::fail_if_inherited() {
+  if (is_inherited() && !is_external_) signal(ANEURALNETWORKS_OP_FAILED);
 }
 
 void Event::signal_fence() {
@@ -61,19 +67,21 @@ void Event::signal_fence() {
 
 int Event::wait() {
   if (is_external_) return poll_fence(fence_.get(), kForever).value_or(ANEURALNETWORKS_OP_FAILED);
-  std::unique_lock lock(mutex_);
-  while (!result_) signalled_.wait(lock);
+  fail_if_inherited();
+  is_signalled_.wait(false);
   return *result_;
 }
 
 std::optional<int> Event::result_if_signalled() {
   if (is_external_) return poll_fence(fence_.get(), 0);
+  fail_if_inherited();
   const std::scoped_lock lock(mutex_);
   return result_;
 }
 
 Descriptor Event::fence() {
   core::require(offers_fence_, "the event has no fence");
+  fail_if_inherited();
   const std::scoped_lock lock(mutex_);
   if (fence_.get() < 0) {
     std::array<int, 2> ends{};

@@ -1,10 +1,12 @@
 #pragma once
 
-#include <condition_variable>
+#include <atomic>
+#include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
+
+#include "base/mutex.h"
 
 namespace neurun::nnapi {
 
@@ -36,6 +38,9 @@ class Event {
   explicit Event(bool offers_fence) : offers_fence_(offers_fence) {}
   explicit Event(Descriptor fence) : fence_(std::move(fence)), is_external_(true) {}
 
+  /// Whether it came through a fork, which its computation's thread did not.
+  [[nodiscard]] bool is_inherited() const { return process_ != core::process_generation(); }
+  /// Only the first counts.
   void signal(int result);
   /// Both give a result code.
   [[nodiscard]] int wait();
@@ -46,9 +51,11 @@ class Event {
 
  private:
   void signal_fence();
+  void fail_if_inherited();
 
-  std::mutex mutex_;
-  std::condition_variable signalled_;
+  core::Mutex mutex_;
+  std::atomic<bool> is_signalled_ = false;
+  std::uint32_t process_ = core::process_generation();
   std::optional<int> result_;
   /// A computation's is the reading end of a pipe, which is made when it is first asked for.
   Descriptor fence_;

@@ -3,11 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "base/mutex.h"
 #include "import/nnapi/operand.h"
 
 namespace neurun::nnapi {
@@ -79,7 +79,7 @@ class Memory {
 
   std::vector<Role> roles_;
   OperandType type_;
-  std::mutex mutex_;
+  core::Mutex mutex_;
   std::vector<std::byte> bytes_;
   /// Nothing unless the last write succeeded.
   std::optional<Dimensions> written_;

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "exec/instance.h"
 
 namespace neurun::nnapi {
@@ -39,7 +39,7 @@ class Variant {
 
   std::shared_ptr<const core::CompiledModel> model_;
   std::vector<std::uint32_t> inputs_;
-  std::mutex mutex_;
+  core::Mutex mutex_;
   std::vector<std::unique_ptr<core::Instance>> idle_;
 };
 

@@ -53,7 +53,6 @@ struct Member {
   bool (*is_set)(const Options& options);
   void (*parse)(Options& options, std::string_view text);
   void (*check)(const Options& options);
-  void (*copy)(Options& to, const Options& from);
 };
 
 template <auto kField, auto kParse, auto kCheck = kAnyValue>
@@ -69,7 +68,6 @@ constexpr Member kMember{
         [](const Options& options) {
           if (const auto& value = options.*kField) kCheck(*value);
         },
-    .copy = [](Options& to, const Options& from) { to.*kField = from.*kField; },
 };
 
 struct OptionEntry {
@@ -176,13 +174,6 @@ Options with_environment(Options options) {
     const char* text = secure_getenv(variable.c_str());
     if (entry.member.is_set(options) || text == nullptr || *text == '\0') continue;
     with_context([&] { return variable.c_str(); }, [&] { entry.member.parse(options, text); });
-  }
-  return options;
-}
-
-Options with_fallback(Options options, const Options& fallback) {
-  for (const OptionEntry& entry : kOptions) {
-    if (!entry.member.is_set(options)) entry.member.copy(options, fallback);
   }
   return options;
 }

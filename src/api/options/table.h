@@ -15,9 +15,6 @@ namespace neurun::core {
 /// Checks `options`, and fills its unset members from the NEURUN_* variables.
 Options with_environment(Options options);
 
-/// Fills the unset members of `options` from `fallback`.
-Options with_fallback(Options options, const Options& fallback);
-
 /// Fills the unset members of `options` from Model::default_options. A model is untrusted, so it
 /// has no say in the memory limit or in what files are written.
 Options with_model_defaults(Options options,

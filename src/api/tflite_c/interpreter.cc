@@ -20,6 +20,10 @@ std::optional<int> thread_count(const TfLiteInterpreterOptions& options) {
   return std::clamp(asked, 1, neurun::core::ThreadPool::kMaxThreads);
 }
 
+neurun::TensorRef read_only(const neurun::MutableTensorRef& tensor) {
+  return {tensor.dtype, tensor.shape, tensor.bytes};
+}
+
 }  // namespace
 
 void TfLiteInterpreterOptions::add(const TfLiteDelegate* delegate) {
@@ -56,7 +60,12 @@ void TfLiteSignatureRunner::resize(const Port& input, std::span<const int> exten
 }
 
 void TfLiteSignatureRunner::allocate() {
-  if (interpreter_->is_allocated_[signature_->graph]) return;
+  if (interpreter_->is_allocated_[signature_->graph]) {
+    // TensorFlow Lite cannot tell whether strings have changed size, so it always reallocates.
+    const auto has_strings = [](const Port& input) { return input.tensor->holds_strings(); };
+    if (std::ranges::any_of(inputs_, has_strings)) reset_state_tensors();
+    return;
+  }
   for (const Port& input : inputs_) execution_->resize_input(input.position, input.tensor->shape());
   execution_->prepare();
   for (const Port& input : inputs_) input.tensor->allocate();
@@ -67,7 +76,14 @@ void TfLiteSignatureRunner::allocate() {
     }
     result.tensor->allocate();
   }
+  reset_state_tensors();
   interpreter_->is_allocated_[signature_->graph] = true;
+}
+
+void TfLiteSignatureRunner::reset_state_tensors() {
+  interpreter_->give_states();
+  execution_->reset_state_tensors();
+  interpreter_->take_states();
 }
 
 void TfLiteSignatureRunner::give_inputs() {
@@ -102,6 +118,8 @@ void TfLiteSignatureRunner::invoke() {
     neurun::core::fail(ErrorCode::kInvalidArgument, "the model is not ready: allocate its tensors");
   }
   interpreter_->cancelled_ = false;
+  interpreter_->has_run_ = true;
+  interpreter_->give_states();
   give_inputs();
   // Signatures of one graph share its bindings, and the tensors' memory can move.
   const auto unbind = [](TfLiteSignatureRunner* self) {
@@ -109,6 +127,7 @@ void TfLiteSignatureRunner::invoke() {
   };
   const std::unique_ptr<TfLiteSignatureRunner, decltype(unbind)> bindings(this, unbind);
   run_into_outputs();
+  interpreter_->take_states();
 }
 
 TfLiteInterpreter::TfLiteInterpreter(neurun::Model model, const TfLiteInterpreterOptions& options)
@@ -120,6 +139,8 @@ TfLiteInterpreter::TfLiteInterpreter(neurun::Model model, const TfLiteInterprete
   }
   for (const auto& input : main.inputs) input_indexes_.push_back(static_cast<int>(input.index));
   for (const auto& output : main.outputs) output_indexes_.push_back(static_cast<int>(output.index));
+  for (const auto& state : main.states) state_indexes_.push_back(static_cast<int>(state.index));
+  std::ranges::sort(state_indexes_);
   mention_what_is_unused();
   compile();
 }
@@ -128,7 +149,25 @@ void TfLiteInterpreter::add_delegate(const TfLiteDelegate* delegate) {
   const std::optional<int> before = thread_count(options_);
   options_.add(delegate);
   mention_what_is_unused();
-  if (thread_count(options_) != before) compile();
+  if (thread_count(options_) == before) return;
+  if (has_run_ && model_.is_stateful()) {
+    reporter().report("a delegate's thread count is left unused, since the model has state by now");
+  } else {
+    compile();
+  }
+}
+
+void TfLiteInterpreter::give_states() {
+  for (const auto& [position, tensor] : shown_states_) {
+    std::ranges::copy(tensor->numbers().bytes,
+                      runners_.front().execution().state(position).bytes.begin());
+  }
+}
+
+void TfLiteInterpreter::take_states() {
+  for (const auto& [position, tensor] : shown_states_) {
+    tensor->take(read_only(runners_.front().execution().state(position)));
+  }
 }
 
 void TfLiteInterpreter::mention_what_is_unused() {
@@ -161,7 +200,15 @@ Tensor* TfLiteInterpreter::tensor(int index) {
   if (is_new && role == neurun::TensorRole::kConstant && !tensor.holds_strings()) {
     tensor.point_at_constant(model_.constant(info.index).bytes);
   }
-  tensor.is_variable = role == neurun::TensorRole::kVariable;
+  const std::vector<neurun::TensorInfo>& states = model_.signature().states;
+  const auto state = std::ranges::find(states, info.index, &neurun::TensorInfo::index);
+  const auto position = static_cast<std::size_t>(state - states.begin());
+  if (state != states.end() && !tensor.holds_strings() && !shown_states_.contains(position)) {
+    tensor.take(read_only(runners_.front().execution().state(position)));
+    tensor.allocation_type = kTfLiteArenaRwPersistent;
+    shown_states_.emplace(position, &tensor);
+  }
+  tensor.is_variable = state != states.end() || role == neurun::TensorRole::kVariable;
   return &tensor;
 }
 

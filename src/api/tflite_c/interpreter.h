@@ -58,6 +58,7 @@ struct TfLiteSignatureRunner {
   void resize(const Port& input, std::span<const int> extents);
   void allocate();
   void invoke();
+  void reset_state_tensors();
 
  private:
   void give_inputs();
@@ -84,6 +85,8 @@ struct TfLiteInterpreter {
   [[nodiscard]] std::deque<TfLiteSignatureRunner>& runners() { return runners_; }
   [[nodiscard]] const std::vector<int>& input_indexes() const { return input_indexes_; }
   [[nodiscard]] const std::vector<int>& output_indexes() const { return output_indexes_; }
+  /// Of the main graph's variable tensors, ascending.
+  [[nodiscard]] const std::vector<int>& state_indexes() const { return state_indexes_; }
   /// Of the main graph. Null if there is none.
   neurun::tflite_c::Tensor* tensor(int index);
 
@@ -96,6 +99,9 @@ struct TfLiteInterpreter {
 
   void compile();
   void mention_what_is_unused();
+  /// These two copy between the engine's state and the handles that the program has asked for.
+  void give_states();
+  void take_states();
   neurun::tflite_c::Tensor& handle(std::uint32_t graph, const neurun::TensorInfo& info);
 
   neurun::Model model_;
@@ -105,6 +111,10 @@ struct TfLiteInterpreter {
   std::deque<TfLiteSignatureRunner> runners_;
   std::vector<int> input_indexes_;
   std::vector<int> output_indexes_;
+  std::vector<int> state_indexes_;
+  /// By their positions among the main signature's states.
+  std::map<std::size_t, neurun::tflite_c::Tensor*> shown_states_;
+  bool has_run_ = false;
   /// For each graph.
   std::vector<bool> is_allocated_;
   std::atomic<bool> cancelled_ = false;

@@ -133,8 +133,23 @@ TfLiteStatus TfLiteInterpreterCancel(const TfLiteInterpreter* interpreter) {
 }
 
 TfLiteStatus TfLiteInterpreterResetVariableTensors(TfLiteInterpreter* interpreter) {
-  return with_runner(main_runner(interpreter),
-                     [](TfLiteSignatureRunner& runner) { runner.execution().reset_state(); });
+  return with_runner(main_runner(interpreter), [](TfLiteSignatureRunner& runner) {
+    for (TfLiteSignatureRunner& each : runner.interpreter().runners()) each.reset_state_tensors();
+  });
+}
+
+int32_t TfLiteInterpreterGetVariableTensorCount(const TfLiteInterpreter* interpreter) {
+  return interpreter == nullptr ? 0 : static_cast<int32_t>(interpreter->state_indexes().size());
+}
+
+TfLiteTensor* TfLiteInterpreterGetVariableTensor(const TfLiteInterpreter* interpreter,
+                                                 int32_t variable_index) {
+  if (variable_index < 0 ||
+      variable_index >= TfLiteInterpreterGetVariableTensorCount(interpreter)) {
+    return nullptr;
+  }
+  return TfLiteInterpreterGetTensor(
+      interpreter, interpreter->state_indexes()[static_cast<std::size_t>(variable_index)]);
 }
 
 TfLiteStatus TfLiteInterpreterModifyGraphWithDelegate(const TfLiteInterpreter* interpreter,

@@ -13,6 +13,9 @@
 namespace neurun::tflite_c {
 namespace {
 
+/// TensorFlow Lite's, which programs rely on for their own vector loads.
+constexpr std::size_t kAlignment = 64;
+
 TfLiteType c_type_of(DType dtype) {
   constexpr std::array<std::pair<DType, TfLiteType>, 15> kTypes{
       {{DType::kFloat32, kTfLiteFloat32},
@@ -100,9 +103,12 @@ void Tensor::allocate() {
 void Tensor::set_byte_size(std::size_t size) {
   forget_memory_if_replaced();
   if (size > capacity_ || !memory_) {
+    const std::size_t padded = (size / kAlignment + 1) * kAlignment;
     decltype(memory_) larger(
-        static_cast<std::byte*>(std::calloc(std::max<std::size_t>(size, 1), 1)), std::free);
+        padded < size ? nullptr : static_cast<std::byte*>(std::aligned_alloc(kAlignment, padded)),
+        std::free);
     if (!larger) throw std::bad_alloc();
+    std::memset(larger.get(), 0, padded);
     if (data.data != nullptr) std::memcpy(larger.get(), data.data, std::min(bytes, size));
     memory_ = std::move(larger);
     capacity_ = size;

@@ -114,8 +114,8 @@ ValueId SubgraphImport::read_variable(ValueId tensor, Variable& variable) {
       declared.type.with_shape(declared.default_shape.value_or(declared.type.shape));
   variable = {.handle = add_temporary({DType::kInt32}), .current = add_temporary(type)};
   define_handle(variable.handle, file_->private_resource_key());
-  add_node(ops::ReadVariable{.shape = type.shape, .starts_at_zero = true}, {variable.handle},
-           {variable.current});
+  add_node(ops::ReadVariable{.shape = type.shape, .starts_at_zero = true, .tensor = tensor},
+           {variable.handle}, {variable.current});
   return variable.current;
 }
 

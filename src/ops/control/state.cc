@@ -8,8 +8,9 @@
 namespace neurun::core::ops {
 namespace {
 
-void expect_handle(const InferContext& context, std::size_t inputs, std::size_t outputs) {
-  context.expect_inputs(inputs);
+void expect_handle(const InferContext& context, std::size_t inputs, std::size_t outputs,
+                   std::size_t optional_inputs = 0) {
+  context.expect_inputs(inputs, inputs + optional_inputs);
   context.expect_outputs(outputs);
   context.expect_dtype(0, {DType::kInt32});
   require(context.shape(0).elements() == 1, "a handle has one element, not the shape {}",
@@ -19,15 +20,16 @@ void expect_handle(const InferContext& context, std::size_t inputs, std::size_t 
 std::int32_t handle_key(TensorView handle) { return handle.as<std::int32_t>()[0]; }
 
 TensorView assigned_variable(const Resources& resources, std::int32_t key) {
-  const auto found = resources.variables.find(key);
-  require(found != resources.variables.end(), "variable {} is read before it is assigned", key);
-  return found->second.view();
+  const OwnedTensor* variable = resources.variable(key);
+  require(variable != nullptr, "variable {} is read before it is assigned", key);
+  return variable->view();
 }
 
 }  // namespace
 
 void ReadVariable::infer(InferContext& context) const {
-  expect_handle(context, 1, 1);
+  expect_handle(context, 1, 1, 1);
+  if (context.has(1)) return context.set_shape(0, context.shape(1));
   context.set_shape(
       0,
       shape ? *shape : assigned_variable(context.resources(), handle_key(context.data(0))).shape());
@@ -36,22 +38,23 @@ void ReadVariable::infer(InferContext& context) const {
 void ReadVariable::eval(const EvalContext& context) const {
   const std::int32_t key = handle_key(context.input(0));
   const MutableView output = context.output();
-  if (starts_at_zero && !context.resources().variables.contains(key)) {
-    const std::int32_t zero = output.dtype() == DType::kInt8 ? output.quant().zero_point : 0;
-    std::ranges::fill(output.bytes(), static_cast<std::byte>(zero));
+  if (starts_at_zero && context.resources().variable(key) == nullptr) {
+    fill_with_zeros(output);
     return;
   }
   const TensorView value = assigned_variable(context.resources(), key);
   require(value.dtype() == output.dtype() && value.shape() == output.shape(),
           "variable {} holds {}, but is read as {}", key, value.type(), output.type());
   std::copy(value.bytes().begin(), value.bytes().end(), output.data());
+  if (output.dtype() != DType::kString) return;
+  for (std::string_view& text : output.as<std::string_view>())
+    text = context.resources().keep(text);
 }
 
 void AssignVariable::infer(InferContext& context) { expect_handle(context, 2, 0); }
 
 void AssignVariable::eval(const EvalContext& context) {
-  OwnedTensor& variable = context.resources().variables[handle_key(context.input(0))];
-  variable.assign(context.input(1));
+  context.resources().assign(handle_key(context.input(0)), context.input(1));
 }
 
 void TableImport::infer(InferContext& context) {
@@ -61,8 +64,7 @@ void TableImport::infer(InferContext& context) {
 }
 
 void TableImport::eval(const EvalContext& context) {
-  context.resources().tables.try_emplace(handle_key(context.input(0)), context.input(1),
-                                         context.input(2));
+  context.resources().fill_table(handle_key(context.input(0)), context.input(1), context.input(2));
 }
 
 void TableFind::infer(InferContext& context) {
@@ -74,10 +76,9 @@ void TableFind::infer(InferContext& context) {
 
 void TableFind::eval(const EvalContext& context) {
   const std::int32_t key = handle_key(context.input(0));
-  const auto found = context.resources().tables.find(key);
-  require(found != context.resources().tables.end(), "table {} is searched before it is filled",
-          key);
-  const HashTable& table = found->second;
+  const HashTable* found = context.resources().table(key);
+  require(found != nullptr, "table {} is searched before it is filled", key);
+  const HashTable& table = *found;
   const TensorView keys = context.input(1);
   const MutableView output = context.output();
   require(table.keys().dtype() == keys.dtype() && table.values().dtype() == output.dtype(),
@@ -99,10 +100,9 @@ void TableSize::infer(InferContext& context) {
 }
 
 void TableSize::eval(const EvalContext& context) {
-  const auto& tables = context.resources().tables;
-  const auto found = tables.find(handle_key(context.input(0)));
+  const HashTable* table = context.resources().table(handle_key(context.input(0)));
   context.output().as<std::int64_t>()[0] =
-      found == tables.end() ? 0 : static_cast<std::int64_t>(found->second.size());
+      table == nullptr ? 0 : static_cast<std::int64_t>(table->size());
 }
 
 }  // namespace neurun::core::ops

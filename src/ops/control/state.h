@@ -1,6 +1,7 @@
 // Operations on Resources. Input 0 is always a handle: one int32, the key of a variable or table.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -8,8 +9,9 @@
 
 namespace neurun::core::ops {
 
-/// (handle). Without `shape`, the plan ends here until the variable's own shape is known. With it,
-/// a variable of any other shape is an error.
+/// (handle, like). Without `shape`, the plan ends here until the variable's own shape is known.
+/// With it, a variable of any other shape is an error. The shape of the optional `like` replaces
+/// `shape`.
 struct ReadVariable {
   static constexpr std::string_view kName = "ReadVariable";
   static constexpr bool kStateful = true;
@@ -17,6 +19,8 @@ struct ReadVariable {
   /// Before its first assignment the variable holds zero bytes, or if it is int8 its zero point.
   /// This needs `shape`. Otherwise reading it then is an error.
   bool starts_at_zero = false;
+  /// If it holds one of the file's variable tensors, that one's index in the graph.
+  std::optional<std::uint32_t> tensor{};
 
   void fields(auto&& f) const {
     f("shape", shape);

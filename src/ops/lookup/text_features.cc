@@ -125,7 +125,7 @@ void SkipGram::eval(const EvalContext& context) const {
   const std::span<std::string_view> output = context.output().as<std::string_view>();
   require(finder.grams().size() == output.size(), "the text changed while it ran");
   for (std::size_t i = 0; i < output.size(); ++i) {
-    output[i] = context.resources().texts.keep(finder.grams()[i]);
+    output[i] = context.resources().keep(finder.grams()[i]);
   }
 }
 

@@ -1,4 +1,5 @@
 // The ways to start a computation, and the events and bursts that go with them.
+#include <tuple>
 #include <utility>
 
 #include "api/nnapi/c/handles.h"
@@ -20,7 +21,8 @@ ANeuralNetworksEvent compute_in_background(const std::shared_ptr<Request>& execu
                                            Request::Dependencies dependencies, bool offers_fence) {
   try {
     const auto event = std::make_shared<Event>(offers_fence);
-    return {event, std::jthread([execution, event, awaited = std::move(dependencies)] {
+    return {event,
+            std::make_unique<std::jthread>([execution, event, awaited = std::move(dependencies)] {
               event->signal(execution->compute(awaited));
             })};
   } catch (...) {
@@ -118,4 +120,8 @@ int ANeuralNetworksEvent_getSyncFenceFd(const ANeuralNetworksEvent* event, int* 
   });
 }
 
-void ANeuralNetworksEvent_free(ANeuralNetworksEvent* event) { delete event; }
+void ANeuralNetworksEvent_free(ANeuralNetworksEvent* event) {
+  // A parent's thread cannot be joined.
+  if (event != nullptr && event->shared->is_inherited()) std::ignore = event->worker.release();
+  delete event;
+}

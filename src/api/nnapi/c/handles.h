@@ -41,7 +41,7 @@ struct ANeuralNetworksBurst {
 
 struct ANeuralNetworksEvent {
   std::shared_ptr<neurun::nnapi::Event> shared;
-  std::jthread worker{};
+  std::unique_ptr<std::jthread> worker{};
 };
 
 namespace neurun::nnapi {

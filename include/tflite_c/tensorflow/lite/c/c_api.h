@@ -73,7 +73,7 @@ TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterResizeInputTensor(TfLiteInterprete
                                                                 int32_t input_index,
                                                                 const int* input_dims,
                                                                 int32_t input_dims_size);
-/* Needed at first, and after a change of shape. */
+/* Needed at first, and after a change of shape. It then zeroes the variable tensors. */
 TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterAllocateTensors(TfLiteInterpreter* interpreter);
 TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterInvoke(TfLiteInterpreter* interpreter);
 TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetOutputTensorCount(const TfLiteInterpreter* interpreter);
@@ -81,7 +81,7 @@ TFL_CAPI_EXPORT const int* TfLiteInterpreterOutputTensorIndices(
     const TfLiteInterpreter* interpreter);
 TFL_CAPI_EXPORT const TfLiteTensor* TfLiteInterpreterGetOutputTensor(
     const TfLiteInterpreter* interpreter, int32_t output_index);
-/* By its index in the file. Only inputs, outputs and numeric constants have data. */
+/* By its index in the file. Only inputs, outputs, variables and numeric constants have data. */
 TFL_CAPI_EXPORT TfLiteTensor* TfLiteInterpreterGetTensor(const TfLiteInterpreter* interpreter,
                                                          int index);
 /* Ends the run that is under way, if the options enabled cancellation. */

@@ -9,14 +9,19 @@
 extern "C" {
 #endif
 
-/* Puts the model's state back as it was before the first run. */
+/* Zeroes the variable tensors. Resource variables and tables stay as they are. */
 TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterResetVariableTensors(TfLiteInterpreter* interpreter);
+/* The main graph's variable tensors, which a program may read and write between runs. */
+TFL_CAPI_EXPORT int32_t
+TfLiteInterpreterGetVariableTensorCount(const TfLiteInterpreter* interpreter);
+TFL_CAPI_EXPORT TfLiteTensor* TfLiteInterpreterGetVariableTensor(
+    const TfLiteInterpreter* interpreter, int32_t variable_index);
 /* The index in the file, or -1. */
 TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetInputTensorIndex(const TfLiteInterpreter* interpreter,
                                                              int32_t input_index);
 TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetOutputTensorIndex(const TfLiteInterpreter* interpreter,
                                                               int32_t output_index);
-/* As TfLiteInterpreterOptionsAddDelegate. A change of the thread count resets the model's state. */
+/* As TfLiteInterpreterOptionsAddDelegate. A model with state keeps its threads once it has run. */
 TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterModifyGraphWithDelegate(
     const TfLiteInterpreter* interpreter, TfLiteDelegate* delegate);
 TFL_CAPI_EXPORT TfLiteStatus TfLiteSignatureRunnerCancel(TfLiteSignatureRunner* signature_runner);
