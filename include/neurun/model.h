@@ -23,7 +23,8 @@ struct Signature {
   std::vector<TensorInfo> outputs;
   /// The graph that it runs. The main one is 0.
   std::uint32_t graph = 0;
-  /// That graph's variable tensors, which hold the state of its recurrent operations.
+  /// That graph's variable tensors, which hold the state of its recurrent operations. One that
+  /// is an input too is updated by each run, unless it is bound.
   std::vector<TensorInfo> states{};
 };
 

@@ -147,8 +147,13 @@ void Execution::reset_state_tensors() {
 }
 
 void Execution::reset_state() {
-  for (auto& [graph, session] : impl_->state->sessions) session.forget_string_outputs();
-  guarded([&] { impl_->state->engine.resources().clear(); });
+  guarded([&] {
+    for (auto& [graph, session] : impl_->state->sessions) {
+      session.forget_string_outputs();
+      session.reset_state_tensors();
+    }
+    impl_->state->engine.resources().clear();
+  });
 }
 
 }  // namespace neurun

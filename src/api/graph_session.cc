@@ -36,13 +36,15 @@ GraphSession::GraphSession(const core::Model& model, std::uint32_t graph,
       budget_(std::move(budget)),
       states_(states),
       state_keys_(state_keys_under(model, graph)),
-      arguments_(graph_.inputs().size() + states.size()),
       destinations_(graph_.outputs().size()),
       is_output_on_device_(graph_.outputs().size()) {
   for (const core::ValueId id : graph_.inputs()) {
     inputs_.push_back({.type = graph_.type(id).with_shape(initial_shape(graph_.value(id)))});
   }
-  for (const StateTensor& state : states) inputs_.push_back({.type = state.type});
+  for (const StateTensor& state : states) {
+    if (!state.is_listed_input()) inputs_.push_back({.type = state.type});
+  }
+  arguments_.resize(inputs_.size());
 }
 
 void GraphSession::resize_input(std::size_t index, const core::Shape& shape) {
@@ -108,30 +110,46 @@ void GraphSession::bind_output(std::size_t index, std::span<std::byte> buffer, b
   has_outputs_ = false;
 }
 
-std::size_t GraphSession::input_of_state(std::size_t index) const {
+const StateTensor& GraphSession::state_at(std::size_t index) const {
   if (index >= states_.size()) {
     core::fail(ErrorCode::kInvalidArgument, "there is no state {}: the signature has {}", index,
                states_.size());
   }
-  return graph_.inputs().size() + index;
+  return states_[index];
 }
 
 core::MutableView GraphSession::state(std::size_t index) {
-  const core::TensorType& type = inputs_[input_of_state(index)].type;
+  const StateTensor& state = state_at(index);
+  if (state.is_listed_input()) return own_input(state.input);
+  const core::TensorType& type = inputs_[state.input].type;
   if (type.dtype == DType::kString) {
     core::fail(ErrorCode::kUnsupported, "state that holds strings cannot be read or set");
   }
-  return engine_.resources().edit(states_[index].key, type);
+  return engine_.resources().edit(state.key, type);
 }
 
 void GraphSession::resize_state(std::size_t index, const core::Shape& shape) {
   if (shape == state_shape(index)) return;
-  resize_input(input_of_state(index), shape);
+  resize_input(states_[index].input, shape);
   engine_.resources().forget(states_[index].key);
 }
 
 void GraphSession::reset_state_tensors() {
   for (const std::int32_t key : state_keys_) engine_.resources().set_to_zeros(key);
+  for (const StateTensor& state : states_) {
+    const Input& input = inputs_[state.input];
+    if (state.is_listed_input() && input.own_is_ready)
+      core::fill_with_zeros({input.type, input.own.data()});
+  }
+}
+
+void GraphSession::keep_states_in_inputs() {
+  for (const StateTensor& state : states_) {
+    const Input& input = inputs_[state.input];
+    if (!state.is_listed_input() || input.bound) continue;
+    const auto next = engine_.resources().variable(state.key)->view().bytes();
+    std::copy_n(next.data(), std::min(next.size(), input.type.bytes()), input.own.data());
+  }
 }
 
 bool GraphSession::has_placeholder_shapes() const {
@@ -183,6 +201,7 @@ void GraphSession::run(core::RunControl control) {
   check_bindings_apart();
   engine_.run(graph_index_, arguments_, destinations_, control);
   has_outputs_ = true;
+  keep_states_in_inputs();
   check_results_fit();
 }
 

@@ -33,7 +33,7 @@ class GraphSession {
   /// These three throw for an index out of range.
   core::MutableView state(std::size_t index);
   [[nodiscard]] const core::Shape& state_shape(std::size_t index) const {
-    return input_shape(input_of_state(index));
+    return input_shape(state_at(index).input);
   }
   void resize_state(std::size_t index, const core::Shape& shape);
   void reset_state_tensors();
@@ -66,8 +66,9 @@ class GraphSession {
 
   /// Checks `tensor` against the input, and takes its shape.
   void accept(std::size_t index, const TensorRef& tensor);
-  [[nodiscard]] std::size_t input_of_state(std::size_t index) const;
+  [[nodiscard]] const StateTensor& state_at(std::size_t index) const;
   [[nodiscard]] bool has_placeholder_shapes() const;
+  void keep_states_in_inputs();
   void check_bindings_apart() const;
   void check_results_fit() const;
 
@@ -77,7 +78,7 @@ class GraphSession {
   std::shared_ptr<core::MemoryBudget> budget_;
   std::span<const StateTensor> states_;
   std::vector<std::int32_t> state_keys_;
-  /// The graph's own, then one for each state.
+  /// The graph's own, then those that with_state_inputs() adds.
   std::vector<Input> inputs_;
   std::vector<core::Argument> arguments_;
   std::vector<std::span<std::byte>> destinations_;

@@ -1,5 +1,6 @@
 #include "api/state_tensors.h"
 
+#include <algorithm>
 #include <set>
 
 #include "ops/control/control_flow.h"
@@ -12,15 +13,22 @@ namespace {
 std::vector<StateTensor> state_tensors_in(const core::Graph& graph,
                                           std::vector<std::uint32_t>& callees) {
   std::vector<StateTensor> states;
+  std::size_t next_input = graph.inputs().size();
   for (const core::NodeId id : graph.node_ids()) {
     const core::Node& node = graph.node(id);
     for (const std::uint32_t callee : core::ops::child_graphs(node.op)) callees.push_back(callee);
+    const auto key = [&] { return graph.value(node.inputs[0]).view().as<std::int32_t>()[0]; };
     const auto* read = node.op.as<core::ops::ReadVariable>();
-    if (read == nullptr || !read->tensor) continue;
-    states.push_back({.index = *read->tensor,
-                      .key = graph.value(node.inputs[0]).view().as<std::int32_t>()[0],
-                      .type = graph.type(node.outputs[0]).with_shape(*read->shape),
-                      .reader = id});
+    const auto* write = node.op.as<core::ops::AssignVariable>();
+    if (read != nullptr && read->tensor) {
+      const core::TensorType type = graph.type(node.outputs[0]).with_shape(*read->shape);
+      states.push_back({*read->tensor, key(), type, next_input++, id});
+    } else if (write != nullptr && write->input &&
+               std::ranges::count(states, *write->input, &StateTensor::index) == 0) {
+      const auto place = std::ranges::find(graph.inputs(), *write->input) - graph.inputs().begin();
+      states.push_back(
+          {*write->input, key(), graph.type(*write->input), static_cast<std::size_t>(place)});
+    }
   }
   return states;
 }
@@ -42,6 +50,7 @@ core::Model with_state_inputs(core::Model model, const StateTensors& states) {
     core::Graph& graph = model.graphs[i];
     std::vector<core::ValueId> inputs = graph.inputs();
     for (const StateTensor& state : states[i]) {
+      if (state.is_listed_input()) continue;
       inputs.push_back(
           graph.add_value({.type = state.type, .name = graph.value(state.index).name}));
       core::Node reader = graph.node(state.reader);

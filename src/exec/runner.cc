@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "exec/plan_cache.h"
 #include "ops/control/control_flow.h"
+#include "ops/control/state.h"
 
 namespace neurun::core {
 namespace {
@@ -117,8 +118,12 @@ void Runner::run_control_flow(Frame& frame, NodeId id, const RunControl& control
   }
   if (branch != nullptr) {
     const bool taken = is_true(frame.slot(node.inputs[0]));
-    call(taken ? branch->then_graph : branch->else_graph, state, state.results[0], control);
+    const std::uint32_t graph = taken ? branch->then_graph : branch->else_graph;
+    zero_state_tensors(graph);
+    call(graph, state, state.results[0], control);
   } else if (const auto* loop = node.op.as<ops::While>()) {
+    zero_state_tensors(loop->condition_graph);
+    zero_state_tensors(loop->body_graph);
     run_loop(*loop, state, control);
   } else if (const auto& callee = *node.op.as<ops::Call>();
              !callee.once || !resources_.is_initialised_by(callee.graph)) {
@@ -130,6 +135,22 @@ void Runner::run_control_flow(Frame& frame, NodeId id, const RunControl& control
     result.refer_to(state.arguments[i]);
     result.type.check();
   }
+}
+
+/// As in LiteRT, a recurrent layer in a branch or a loop starts afresh each time that is entered.
+void Runner::zero_state_tensors(std::uint32_t graph) {
+  auto known = state_keys_.find(graph);
+  if (known == state_keys_.end()) {
+    const Graph& source = frame(graph).graph();
+    std::vector<std::int32_t> keys;
+    for (const NodeId id : source.node_ids()) {
+      const auto* read = source.node(id).op.as<ops::ReadVariable>();
+      if (read == nullptr || !read->tensor) continue;
+      keys.push_back(source.value(source.node(id).inputs[0]).view().as<std::int32_t>()[0]);
+    }
+    known = state_keys_.emplace(graph, std::move(keys)).first;
+  }
+  for (const std::int32_t key : known->second) resources_.assign_zeros(key);
 }
 
 void Runner::run_loop(const ops::While& loop, CallState& state, const RunControl& control) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -36,6 +37,7 @@ class Runner {
   Stop& plan_from(std::uint32_t graph, NodeId start, bool has_data);
   void run_plan(Frame& frame, Stop& stop, const RunControl& control);
   void run_control_flow(Frame& frame, NodeId id, const RunControl& control);
+  void zero_state_tensors(std::uint32_t graph);
   void run_loop(const ops::While& loop, CallState& state, const RunControl& control);
   void call(std::uint32_t graph, CallState& state, std::vector<Buffer>& results,
             const RunControl& control);
@@ -43,6 +45,8 @@ class Runner {
   std::shared_ptr<const CompiledModel> model_;
   std::vector<std::unique_ptr<Frame>> frames_;
   Resources& resources_;
+  /// The keys of the variable tensors of each branch and loop body that has run.
+  std::map<std::uint32_t, std::vector<std::int32_t>> state_keys_;
   /// Plans run one at a time, so they all share it.
   Buffer arena_;
   std::vector<Endpoint> bases_;

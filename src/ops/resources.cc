@@ -82,6 +82,12 @@ std::optional<std::size_t> HashTable::find(TensorView keys, std::size_t index) c
   return *found;
 }
 
+OwnedTensor& Resources::Variable::copy_to_write(std::uint64_t turn) {
+  const std::size_t written = turns[latest()] == turn ? latest() : 1 - latest();
+  turns[written] = turn;
+  return copies[written];
+}
+
 void Resources::roll_back() {
   const std::scoped_lock lock(mutex_);
   for (auto& [key, variable] : variables_) std::ranges::replace(variable.turns, turn_, 0U);
@@ -110,17 +116,21 @@ void Resources::assign(std::int32_t key, TensorView value) {
     const std::scoped_lock lock(mutex_);
     found = variables_.try_emplace(key).first;
   }
-  Variable& variable = found->second;
-  const std::size_t latest = variable.latest();
-  const std::size_t written = variable.turns[latest] == turn_ ? latest : 1 - latest;
-  variable.turns[written] = turn_;
-  OwnedTensor& copy = variable.copies[written];
+  OwnedTensor& copy = found->second.copy_to_write(turn_);
   if (value.dtype() != DType::kString && value.type() == copy.view().type()) {
     std::copy_n(value.data(), value.type().bytes(), copy.view().data());
     return;
   }
   const std::scoped_lock lock(mutex_);
   copy.assign(value, budget_);
+}
+
+void Resources::assign_zeros(std::int32_t key) {
+  const OwnedTensor* present = variable(key);
+  if (present == nullptr) return;
+  const TensorType type = present->view().type();
+  const std::scoped_lock lock(mutex_);
+  variables_[key].copy_to_write(turn_).assign_zeros(type, budget_);
 }
 
 MutableView Resources::edit(std::int32_t key, const TensorType& type) {

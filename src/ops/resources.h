@@ -91,6 +91,8 @@ class Resources {
   /// Null before its first assignment.
   [[nodiscard]] const OwnedTensor* variable(std::int32_t key) const;
   void assign(std::int32_t key, TensorView value);
+  /// Does nothing to an unassigned variable.
+  void assign_zeros(std::int32_t key);
   /// Between runs: a variable, to be written in place. An unassigned one becomes zeros of `type`.
   MutableView edit(std::int32_t key, const TensorType& type);
   /// Between runs. The variable stays where it is.
@@ -117,6 +119,7 @@ class Resources {
   /// A turn writes the copy that it did not start with, so rolling back costs a run nothing.
   struct Variable {
     [[nodiscard]] std::size_t latest() const { return turns[1] > turns[0] ? 1 : 0; }
+    OwnedTensor& copy_to_write(std::uint64_t turn);
 
     std::array<OwnedTensor, 2> copies;
     /// When each was written. Zero is never.

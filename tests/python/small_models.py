@@ -158,11 +158,14 @@ def memory():
     return store.model.to_bytes()
 
 
+def add_to_state(g, x, state):
+    one, zero = g.const("float32", [[1]]), g.const("float32", [0])
+    return g.op("RNN", [x, one, one, zero, state], "float32", options("RNN"))
+
+
 def _running_sum(g, key, takes_text=False):
     x = g.input("float32", [1, 1], shapeSignature=[-1, 1])
-    state = g.variable("float32", [1, 1])
-    one, zero = g.const("float32", [[1]]), g.const("float32", [0])
-    y = g.op("RNN", [x, one, one, zero, state], "float32", options("RNN"))
+    y = add_to_state(g, x, g.variable("float32", [1, 1]))
     _sign(g, key, {"x": x} | ({"text": g.input("string", [1])} if takes_text else {}), {"y": y})
 
 

@@ -7,6 +7,7 @@ import ai_edge_litert.interpreter as litert
 import numpy as np
 import pytest
 import small_models
+from builder import options
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import neurun
@@ -290,6 +291,32 @@ def test_variable_tensors_are_resized_set_and_read(runtime):
     assert infer(interpreter, x).tolist() == [[6], [24]]
     with pytest.raises(ValueError):
         interpreter.set_tensor(1, x[:1])
+
+
+def test_a_variable_tensor_may_be_an_input(runtime):
+    g = small_models.graph()
+    x, state = g.input("float32", [1, 1]), g.input("float32", [1, 1], isVariable=True)
+    y = small_models.add_to_state(g, x, state)
+    interpreter, one = ready(runtime, g.model.to_bytes()), np.float32([[1]])
+    assert infer(interpreter, one, 10 * one).item() == 11
+    interpreter.invoke()
+    assert interpreter.get_tensor(y.index).item() == 12
+    interpreter.reset_all_variables()
+    assert interpreter.get_tensor(state.index).item() == 0
+
+
+def test_a_loop_starts_its_variable_tensors_afresh(runtime):
+    g = small_models.graph()
+    condition, body = g.subgraph(), g.subgraph()
+    flat = [condition.input("float32", [1, 1]), condition.const("int32", [1])]
+    limit = condition.const("float32", [3])
+    condition.op("LESS", [condition.op("RESHAPE", flat, "float32"), limit], "bool")
+    x = body.input("float32", [1, 1])
+    small_models.add_to_state(body, x, body.variable("float32", [1, 1]))
+    loop = options("While", condSubgraphIndex=1, bodySubgraphIndex=2)
+    g.op("WHILE", [g.input("float32", [1, 1])], g.tensor("float32", [1, 1]), loop)
+    interpreter = ready(runtime, g.model.to_bytes())
+    assert [infer(interpreter, np.float32([[1]])).item() for _ in range(2)] == [4, 4]
 
 
 def test_allocating_for_placeholder_extents_before_the_resize(runtime):

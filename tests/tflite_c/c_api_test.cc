@@ -195,6 +195,22 @@ TEST(LikeTfLite, VariableTensorsAreReadSetAndZeroed) {
   EXPECT_EQ(add_one(), 1);
 }
 
+TEST(LikeTfLite, AVariableTensorMayBeAnInput) {
+  ModelFile file = running_sum();
+  file.subgraph().set(slot::subgraph::kInputs, Ints{0, 4});
+  Client client(file);
+  TfLiteInterpreter* interpreter = client.start();
+  TfLiteTensor* state = TfLiteInterpreterGetInputTensor(interpreter, 1);
+  put(state, {10});
+  for (const float sum : {11.0F, 12.0F}) {
+    put(TfLiteInterpreterGetInputTensor(interpreter, 0), {1});
+    ASSERT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk);
+    EXPECT_EQ(get(state), Floats{sum});
+  }
+  TfLiteInterpreterResetVariableTensors(interpreter);
+  EXPECT_EQ(get(state), Floats{0});
+}
+
 TEST(TfLiteC, PlaceholderExtentsThatDoNotFitFailOnlyTheRun) {
   ModelFile file;
   file.tensor(0).set(slot::tensor::kShape, Ints{3}).set(slot::tensor::kShapeSignature, Ints{-1});

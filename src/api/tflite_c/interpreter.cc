@@ -44,6 +44,8 @@ TfLiteSignatureRunner::TfLiteSignatureRunner(TfLiteInterpreter& owner,
     std::vector<Port>& ports = is_input ? inputs_ : outputs_;
     for (const neurun::TensorInfo& info : infos) {
       ports.push_back({info.alias.c_str(), &owner.handle(signature.graph, info), ports.size()});
+      ports.back().is_state =
+          std::ranges::count(signature.states, info.index, &neurun::TensorInfo::index) != 0;
       if (seen.insert(ports.back().tensor).second && !is_input) results_.push_back(ports.back());
     }
     if (signature.name.empty()) continue;
@@ -83,7 +85,14 @@ void TfLiteSignatureRunner::allocate() {
 void TfLiteSignatureRunner::reset_state_tensors() {
   interpreter_->give_states();
   execution_->reset_state_tensors();
+  take_states();
+}
+
+void TfLiteSignatureRunner::take_states() {
   interpreter_->take_states();
+  for (const Port& input : inputs_) {
+    if (input.is_state) input.tensor->take(read_only(execution_->input(input.position)));
+  }
 }
 
 void TfLiteSignatureRunner::give_inputs() {
@@ -93,6 +102,8 @@ void TfLiteSignatureRunner::give_inputs() {
     execution_->resize_input(input.position, tensor.shape());
     if (tensor.holds_strings()) {
       execution_->set_input(input.position, neurun::tensor_ref(tensor.strings(), tensor.shape()));
+    } else if (input.is_state) {
+      execution_->set_input(input.position, tensor.numbers());
     } else {
       execution_->bind_input(input.position, tensor.numbers());
     }
@@ -127,7 +138,7 @@ void TfLiteSignatureRunner::invoke() {
   };
   const std::unique_ptr<TfLiteSignatureRunner, decltype(unbind)> bindings(this, unbind);
   run_into_outputs();
-  interpreter_->take_states();
+  take_states();
 }
 
 TfLiteInterpreter::TfLiteInterpreter(neurun::Model model, const TfLiteInterpreterOptions& options)
@@ -203,7 +214,8 @@ Tensor* TfLiteInterpreter::tensor(int index) {
   const std::vector<neurun::TensorInfo>& states = model_.signature().states;
   const auto state = std::ranges::find(states, info.index, &neurun::TensorInfo::index);
   const auto position = static_cast<std::size_t>(state - states.begin());
-  if (state != states.end() && !tensor.holds_strings() && !shown_states_.contains(position)) {
+  if (state != states.end() && role != neurun::TensorRole::kInput && !tensor.holds_strings() &&
+      !shown_states_.contains(position)) {
     tensor.take(read_only(runners_.front().execution().state(position)));
     tensor.allocation_type = kTfLiteArenaRwPersistent;
     shown_states_.emplace(position, &tensor);

@@ -43,6 +43,8 @@ struct TfLiteSignatureRunner {
     neurun::tflite_c::Tensor* tensor;
     /// In the signature.
     std::size_t position;
+    /// Of an input that runs change.
+    bool is_state = false;
   };
 
   TfLiteSignatureRunner(TfLiteInterpreter& owner, const neurun::Signature& signature);
@@ -63,6 +65,7 @@ struct TfLiteSignatureRunner {
  private:
   void give_inputs();
   void run_into_outputs();
+  void take_states();
 
   TfLiteInterpreter* interpreter_;
   const neurun::Signature* signature_;

@@ -119,12 +119,17 @@ ValueId SubgraphImport::read_variable(ValueId tensor, Variable& variable) {
   return variable.current;
 }
 
-// State that the caller feeds as an input is the caller's to keep.
 void SubgraphImport::write_variable(ValueId tensor, ValueId next) {
+  const bool is_input = graph_.is_input(tensor) && tensors_[tensor].flag(slot::tensor::kIsVariable);
+  if (is_input && !variables_.contains(tensor)) {
+    variables_[tensor].handle = add_temporary({DType::kInt32});
+    define_handle(variables_[tensor].handle, file_->private_resource_key());
+  }
   const auto variable = variables_.find(tensor);
   if (variable == variables_.end()) return;
   variable->second.current = next;
-  add_node(ops::AssignVariable{}, {variable->second.handle, next}, {});
+  add_node(ops::AssignVariable{is_input ? std::optional(tensor) : std::nullopt},
+           {variable->second.handle, next}, {});
 }
 
 void SubgraphImport::add_node(Op op, std::vector<ValueId> inputs, std::vector<ValueId> outputs) {

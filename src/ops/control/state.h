@@ -25,6 +25,7 @@ struct ReadVariable {
   void fields(auto&& f) const {
     f("shape", shape);
     f("starts_at_zero", starts_at_zero);
+    f("tensor", tensor);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
@@ -34,6 +35,10 @@ struct ReadVariable {
 struct AssignVariable {
   static constexpr std::string_view kName = "AssignVariable";
   static constexpr bool kStateful = true;
+  /// If the value is the next state of a variable tensor that is an input too, that one's index.
+  std::optional<std::uint32_t> input{};
+
+  void fields(auto&& f) const { f("input", input); }
   static void infer(InferContext& context);
   static void eval(const EvalContext& context);
 };

@@ -15,26 +15,32 @@ namespace {
 constexpr std::int64_t kLastKnot = 255;
 
 /// 65536 * logistic(i / 24), moved so that a chord errs as much in its middle as at its ends.
-const std::array<std::int64_t, kLastKnot + 1>& sigmoid_knots() {
-  static const auto knots = [] {
-    const auto curve = [](double i) { return 65536 / (1 + std::exp(-i / 24)); };
-    std::array<std::int64_t, kLastKnot + 1> values{};
-    for (int i = 0; i < kLastKnot; ++i) {
-      const double sag = curve(i + 0.5) - (curve(i) + curve(i + 1)) / 2;
-      values[i] = std::llround(curve(i) + sag / 2);
-    }
-    values.back() = UINT16_MAX;
-    return values;
-  }();
-  return knots;
-}
+const auto kKnots = [] {
+  const auto curve = [](double i) { return 65536 / (1 + std::exp(-i / 24)); };
+  std::array<std::int64_t, kLastKnot + 1> values{};
+  for (int i = 0; i < kLastKnot; ++i) {
+    const double sag = curve(i + 0.5) - (curve(i) + curve(i + 1)) / 2;
+    values[i] = std::llround(curve(i) + sag / 2);
+  }
+  values.back() = UINT16_MAX;
+  return values;
+}();
+
+/// exp(x) from -10 to 0, and 1 / (1 + x) from 0 to 1. The tables are made at load time, because a
+/// child that is forked amid a first use would wait for it for ever.
+constexpr double kSoftmaxStep = 1.0 / 65535;
+const Int16Chords kExponential([](double x) { return std::exp(x); },
+                               {static_cast<float>(10 * kSoftmaxStep), INT16_MAX},
+                               static_cast<float>(2 * kSoftmaxStep));
+const Int16Chords kReciprocal([](double x) { return 1 / (1 + x); },
+                              {static_cast<float>(kSoftmaxStep), INT16_MIN},
+                              static_cast<float>(2 * kSoftmaxStep));
 
 /// At `position` / 2^bits knots from the first, with `bits` more fraction bits than they have.
 std::int64_t between_knots(std::int64_t position, int bits, std::int64_t past_the_last) {
   const std::int64_t knot = position >> bits;
   if (knot >= kLastKnot) return past_the_last << bits;
-  const auto& knots = sigmoid_knots();
-  return (knots[knot] << bits) + (position - (knot << bits)) * (knots[knot + 1] - knots[knot]);
+  return (kKnots[knot] << bits) + (position - (knot << bits)) * (kKnots[knot + 1] - kKnots[knot]);
 }
 
 }  // namespace
@@ -89,26 +95,18 @@ std::int64_t Int16Chords::operator()(std::int64_t stored) const {
 }
 
 void int16_softmax(std::span<std::int64_t> line, double scale) {
-  // exp(x) from -10 to 0, and 1 / (1 + x) from 0 to 1.
-  constexpr double kStep = 1.0 / 65535;
-  static const Int16Chords exponential([](double x) { return std::exp(x); },
-                                       {static_cast<float>(10 * kStep), INT16_MAX},
-                                       static_cast<float>(2 * kStep));
-  static const Int16Chords reciprocal([](double x) { return 1 / (1 + x); },
-                                      {static_cast<float>(kStep), INT16_MIN},
-                                      static_cast<float>(2 * kStep));
-  const Multiplier to_exponent(scale / (10 * kStep));
+  const Multiplier to_exponent(scale / (10 * kSoftmaxStep));
   const std::int64_t largest = std::ranges::max(line);
   std::int64_t sum = 0;
   for (std::int64_t& value : line) {
-    value = exponential(
+    value = kExponential(
         saturate_to<std::int16_t>(std::int64_t{to_exponent(value - largest)} + INT16_MAX));
     sum += value;
   }
   // The sum is (1 + fraction) * 2^bits.
   const int bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(sum))) - 1;
   const std::int64_t fraction = rounding_shift(sum << 16, bits) - 65536;
-  const std::int64_t inverse = reciprocal(saturate_to<std::int16_t>(fraction + INT16_MIN));
+  const std::int64_t inverse = kReciprocal(saturate_to<std::int16_t>(fraction + INT16_MIN));
   for (std::int64_t& value : line)
     value = saturate_to<std::int16_t>(rounding_shift(value * inverse, bits));
 }
