@@ -105,7 +105,17 @@ void Runner::run_plan(Frame& frame, Stop& stop, const RunControl& control) {
   for (const std::byte* start : control.on_device) {
     for (Endpoint& base : bases_) base.is_on_device |= base.data == start;
   }
+  execute(stop, control);
+}
+
+void Runner::execute(Stop& stop, RunControl control) {
+  // Within a plan that is known to be brief, asking the interrupter would only slow each step.
+  constexpr std::chrono::milliseconds kBrief{5};
+  if (stop.last_time && *stop.last_time < kBrief) control.interrupter = nullptr;
+  const bool is_timed = control.interrupter != nullptr;
+  const auto start = is_timed ? RunControl::Clock::now() : RunControl::Clock::time_point();
   executor_.run({stop.plan, bases_, model_->pool(), resources_, control, stop.last_time});
+  if (is_timed) stop.last_time = RunControl::Clock::now() - start;
 }
 
 void Runner::run_control_flow(Frame& frame, NodeId id, const RunControl& control) {

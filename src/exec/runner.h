@@ -36,6 +36,7 @@ class Runner {
  private:
   Stop& plan_from(std::uint32_t graph, NodeId start, bool has_data);
   void run_plan(Frame& frame, Stop& stop, const RunControl& control);
+  void execute(Stop& stop, RunControl control);
   void run_control_flow(Frame& frame, NodeId id, const RunControl& control);
   void zero_state_tensors(std::uint32_t graph);
   void run_loop(const ops::While& loop, CallState& state, const RunControl& control);

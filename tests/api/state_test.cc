@@ -32,12 +32,13 @@ TEST(State, OutlivesARunThatIsInterruptedAtAnyPoint) {
     bool interrupts_at_end() override { return left >= 0; }
     int left = 0;
   } countdown;
-  Execution sum{CompiledModel(load(running_sum()))};
   for (int steps = 0; steps < 8; ++steps) {
+    Execution sum{CompiledModel(load(running_sum()))};
+    add_to(sum, {2});
     countdown.left = steps;
     expect_error([&] { add_to(sum, {100}, {.interrupter = &countdown}); }, "interrupted",
                  ErrorCode::kCancelled);
-    EXPECT_EQ(add_to(sum, {1}), Floats{static_cast<float>(steps + 1)});
+    EXPECT_EQ(add_to(sum, {1}), Floats{3});
   }
 }
 

@@ -39,6 +39,7 @@ def test_a_path_need_not_be_utf8(write):
         (0, np.zeros((1, 2)), "expected float32 elements, not float64"),
         (0, [[1, 2]], "not int64"),
         (0, "text", "expected float32"),
+        (0, None, "expected float32"),
         (0, np.zeros(2, "float32"), r"expected the shape \[1,2\], not \[2\]"),
         (0, np.zeros((3, 2), "float32"), r"not \[3,2\]"),
         (2, np.zeros((1, 2), "float32"), "tensor 2: it is not an input"),
