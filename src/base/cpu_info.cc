@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <fstream>
 #include <string>
 
@@ -112,7 +113,9 @@ Isa best_isa(Isa cap) {
 std::size_t l2_cache_bytes() {
   // Arm's C library reports nothing, and its small cores have about this much.
   constexpr long kSmallest = 256L << 10U;
-  static const long size = std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), kSmallest);
+  // With no lock, which a fork could inherit.
+  static constinit std::atomic<long> size = 0;
+  if (size == 0) size = std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), kSmallest);
   return static_cast<std::size_t>(size);
 }
 

@@ -91,6 +91,32 @@ def test_a_programs_own_handler_runs_and_decides(run):
     assert run(program) == ["True", "1.0"]
 
 
+def test_a_child_is_refused_its_parents_gpu(run, write):
+    adder = write("adder.tflite", small_models.adder())
+    program = f"""
+        def on_gpu():
+            return neurun.load("{adder}", backends="opencl", cache_dir="off")
+        ones = np.ones((1, 2), "float32")
+        try:
+            model = on_gpu()
+        except ValueError:
+            sys.exit()
+        model(ones, ones)
+        if not (child := os.fork()):
+            signal.alarm(30)
+            for use in (lambda: model(ones, ones), lambda: model(ones, ones.repeat(2, 0)), on_gpu):
+                try:
+                    use()
+                except (RuntimeError, ValueError) as error:
+                    print("forked" in str(error), flush=True)
+            os._exit(0)
+        print(os.waitpid(child, 0)[1])
+        """
+    if not (printed := run(program)):
+        pytest.skip("there is no OpenCL device")
+    assert printed == ["True", "True", "True", "0"]
+
+
 def test_a_child_forked_amid_a_run_has_the_state_from_before_it(run):
     program = """
         count(False)

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/gpu/fork_guard.h"
 #include "device/device.h"
 
 namespace neurun::core::gpu {
@@ -111,7 +112,7 @@ class Stream {
 /// One device. Any number of threads may call it at once, and it outlives all that it makes.
 class Driver {
  public:
-  Driver() = default;
+  Driver() { fork_guard_.check(); }
   Driver(const Driver&) = delete;
   Driver& operator=(const Driver&) = delete;
   virtual ~Driver() = default;
@@ -131,6 +132,12 @@ class Driver {
   [[nodiscard]] virtual std::unique_ptr<Program> load(const std::string& binary) const = 0;
 
   [[nodiscard]] virtual std::unique_ptr<Stream> make_stream() const = 0;
+
+  /// Throws in a forked child, which must call none of the above.
+  void check_process() const { fork_guard_.check(); }
+
+ private:
+  ForkGuard fork_guard_;
 };
 
 }  // namespace neurun::core::gpu

@@ -83,6 +83,7 @@ class GpuBackend final : public DeviceBackend {
   }
 
   [[nodiscard]] Refusal refusal(const Graph& graph, NodeId id) const override {
+    driver_->check_process();
     return node_refusal(graph, graph.node(id), target_);
   }
 
@@ -96,6 +97,7 @@ class GpuBackend final : public DeviceBackend {
 
   [[nodiscard]] std::unique_ptr<const DeviceKernel> lower(
       const LowerRequest& request) const override {
+    driver_->check_process();
     return std::make_unique<GpuKernel>(
         recipe_for({request, target_, programs_, constants_, tuner_}));
   }
@@ -113,6 +115,7 @@ class GpuBackend final : public DeviceBackend {
   }
 
   [[nodiscard]] std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const override {
+    driver_->check_process();
     return driver_->allocate(bytes);
   }
 

@@ -21,7 +21,8 @@ std::size_t staging_room(const Command& command) {
 class GpuBatch final : public Batch {
  public:
   GpuBatch(const Driver& driver, Stream& stream, std::span<const Command> commands,
-           const DeviceMemory& arena, bool timed) {
+           const DeviceMemory& arena, bool timed)
+      : driver_(driver) {
     std::size_t pinned_bytes = 0;
     for (const Command& command : commands) pinned_bytes += staging_room(command);
     if (pinned_bytes > 0) pinned_ = driver.pin(pinned_bytes);
@@ -37,6 +38,7 @@ class GpuBatch final : public Batch {
 
   void submit(std::span<const Endpoint> endpoints) override {
     has_started_ = false;
+    driver_.check_process();
     auto next = endpoints.begin();
     for (Staged& staged : staged_) {
       if (staged.staging->use == Staging::Use::kFault) {
@@ -135,6 +137,7 @@ class GpuBatch final : public Batch {
     staged.endpoint = endpoint;
   }
 
+  const Driver& driver_;
   std::unique_ptr<PinnedMemory> pinned_;
   std::vector<Staged> staged_;
   /// For each command, one past its last operation.
@@ -149,6 +152,7 @@ class GpuQueue final : public Queue {
 
   [[nodiscard]] std::unique_ptr<Batch> record(std::span<const Command> commands,
                                               const DeviceMemory& arena, bool timed) override {
+    driver_.check_process();
     return std::make_unique<GpuBatch>(driver_, *stream_, commands, arena, timed);
   }
 
@@ -160,6 +164,7 @@ class GpuQueue final : public Queue {
 }  // namespace
 
 std::unique_ptr<Queue> make_queue(const Driver& driver) {
+  driver.check_process();
   return std::make_unique<GpuQueue>(driver);
 }
 

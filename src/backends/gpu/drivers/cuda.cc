@@ -169,6 +169,8 @@ LoadedProgram::LoadedProgram(Context* context, std::string binary, Index local_b
 }  // namespace cuda
 
 std::vector<DeviceDescription> list_cuda() {
+  static constinit ForkGuard guard;
+  guard.check();
   std::vector<DeviceDescription> list;
   std::ranges::transform(cuda::usable_devices(), std::back_inserter(list), cuda::description_of);
   return list;

@@ -248,6 +248,8 @@ Owned<cl_kernel> BuiltProgram::make_kernel() const {
 }  // namespace opencl
 
 std::vector<DeviceDescription> list_opencl() {
+  static constinit ForkGuard guard;
+  guard.check();
   std::vector<DeviceDescription> list;
   std::ranges::transform(opencl::usable_devices(), std::back_inserter(list),
                          opencl::description_of);
