@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -138,6 +139,15 @@ class DeviceBackend : public Backend {
   /// be compiled together. Their names and scratch sizes are asked for only afterwards.
   virtual void finish_lowering(std::span<const DeviceKernel* const> /*kernels*/) const {}
 
+  /// Why the device cannot run a batch of a finished plan after all: its kernels' constants, or the
+  /// plan's arena, may not fit. The plan is then made again without this backend.
+  [[nodiscard]] virtual std::optional<std::string> batch_refusal(
+      std::span<const Command> /*commands*/, std::size_t /*arena_bytes*/) const {
+    return std::nullopt;
+  }
+
+  /// The most that allocate() could give now.
+  [[nodiscard]] virtual std::size_t largest_allocation() const { return SIZE_MAX; }
   /// `bytes` is above zero. Throws kOutOfMemory.
   [[nodiscard]] virtual std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() const = 0;

@@ -54,6 +54,16 @@ std::size_t capacity_for(const Plan& plan, bool is_main_graph) {
   return std::max(PlanCache::kCapacity, is_main_graph ? 0 : small_plans);
 }
 
+/// Adds the first device that cannot run its part of the plan, if there is one.
+bool exclude_unfit_device(const Plan& plan, Exclusions& excluded) {
+  for (const BatchPlan& batch : plan.batches()) {
+    if (auto refusal = batch.device->batch_refusal(batch.commands, batch.arena_bytes)) {
+      return excluded.emplace(batch.device, std::move(*refusal)).second;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 PlanCache::PlanCache(const Model& model, CompileSettings settings, ThreadPool& pool,
@@ -106,12 +116,21 @@ std::shared_ptr<const Plan> PlanCache::make_plan(Segment segment, bool is_main_g
   }
   std::vector<Choice> choices = place(segment.graph, settings_.placement, is_main_graph);
   const PlanSettings settings{settings_.threads, settings_.optimize, settings_.executor};
+  std::shared_ptr<const Plan> plan;
   if (settings_.placement.contest) {
     const std::scoped_lock alone(measuring_);
-    return plan_by_measuring(std::move(segment), std::move(choices), settings_.placement, settings,
+    plan = plan_by_measuring(std::move(segment), std::move(choices), settings_.placement, settings,
                              weights_, Stopwatch(pool_, budget_));
+  } else {
+    plan = std::make_shared<const Plan>(std::move(segment), std::move(choices), settings, weights_);
   }
-  return std::make_shared<const Plan>(std::move(segment), std::move(choices), settings, weights_);
+  for (Exclusions excluded; exclude_unfit_device(*plan, excluded);) {
+    segment = plan->segment();
+    plan.reset();
+    choices = place(segment.graph, settings_.placement, is_main_graph, excluded);
+    plan = std::make_shared<const Plan>(std::move(segment), std::move(choices), settings, weights_);
+  }
+  return plan;
 }
 
 std::size_t PlanCache::plans_made() const {

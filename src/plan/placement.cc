@@ -8,7 +8,7 @@ namespace neurun::core {
 namespace {
 
 Choice choose_backend(const Graph& graph, NodeId id, const PlacementRules& rules,
-                      bool is_main_graph) {
+                      bool is_main_graph, const Exclusions& excluded) {
   Choice choice;
   std::vector<const Backend*> refusers;
   const auto offer = [&](const Backend& backend, std::string_view reason) {
@@ -16,7 +16,9 @@ Choice choose_backend(const Graph& graph, NodeId id, const PlacementRules& rules
         std::ranges::count(refusers, &backend) != 0) {
       return;
     }
-    if (const std::optional<std::string> refusal = backend.refusal(graph, id)) {
+    const auto exclusion = excluded.find(&backend);
+    if (const std::optional<std::string> refusal =
+            exclusion != excluded.end() ? exclusion->second : backend.refusal(graph, id)) {
       choice.refusals +=
           fmt::format("{}{}: {}", refusers.empty() ? "" : "; ", backend.name(), *refusal);
       refusers.push_back(&backend);
@@ -47,12 +49,13 @@ bool has_no_effect(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-std::vector<Choice> place(const Graph& graph, const PlacementRules& rules, bool is_main_graph) {
+std::vector<Choice> place(const Graph& graph, const PlacementRules& rules, bool is_main_graph,
+                          const Exclusions& excluded) {
   std::vector<Choice> choices(graph.node_limit());
   std::string unsupported;
   for (const NodeId id : graph.node_ids()) {
     if (has_no_effect(graph, graph.node(id))) continue;
-    choices[id] = choose_backend(graph, id, rules, is_main_graph);
+    choices[id] = choose_backend(graph, id, rules, is_main_graph, excluded);
     if (choices[id].backend == nullptr) {
       unsupported +=
           fmt::format("\n  {}: {}", describe(graph, graph.node(id)), choices[id].refusals);

@@ -53,8 +53,12 @@ struct Choice {
   bool is_pinned = false;
 };
 
+/// Backends that refuse every node, and why.
+using Exclusions = std::map<const Backend*, std::string>;
+
 /// By node. Throws kUnsupported, naming every node that the rules leave without a backend.
-std::vector<Choice> place(const Graph& graph, const PlacementRules& rules, bool is_main_graph);
+std::vector<Choice> place(const Graph& graph, const PlacementRules& rules, bool is_main_graph,
+                          const Exclusions& excluded = {});
 
 struct PlacedGroup {
   Group group;

@@ -1,8 +1,9 @@
 // Everything round the kernels: caches, tuning, errors, the choice of a device.
 
 #include <gmock/gmock.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include <atomic>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -15,6 +16,7 @@
 #include "base/error.h"
 #include "exec/instance.h"
 #include "gpu/harness.h"
+#include "gpu/proxy_driver.h"
 #include "ops/math/unary.h"
 #include "ops/nn/convolution.h"
 #include "ops/tensor/gather.h"
@@ -28,44 +30,6 @@ using namespace core;  // NOLINT(google-build-using-namespace)
 using core::CompiledModel;
 using core::Instance;
 using core::Model;
-
-/// Counts what it passes on to a real driver.
-class CountingDriver final : public gpu::Driver {
- public:
-  explicit CountingDriver(const gpu::Driver& real) : real_(real) {}
-
-  [[nodiscard]] gpu::Abilities abilities() const override { return real_.abilities(); }
-  [[nodiscard]] std::string identity() const override { return real_.identity() + version; }
-  [[nodiscard]] std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const override {
-    return real_.allocate(is_full ? std::size_t{1} << 50U : bytes);
-  }
-  [[nodiscard]] std::unique_ptr<DeviceMemory> upload(
-      std::span<const std::byte> bytes) const override {
-    ++uploads;
-    return real_.upload(bytes);
-  }
-  [[nodiscard]] std::unique_ptr<gpu::PinnedMemory> pin(std::size_t bytes) const override {
-    return real_.pin(bytes);
-  }
-  [[nodiscard]] std::unique_ptr<gpu::Program> build(const std::string& source) const override {
-    ++builds;
-    return real_.build(source);
-  }
-  [[nodiscard]] std::unique_ptr<gpu::Program> load(const std::string& binary) const override {
-    return real_.load(binary);
-  }
-  [[nodiscard]] std::unique_ptr<gpu::Stream> make_stream() const override {
-    return real_.make_stream();
-  }
-
-  std::string version;
-  bool is_full = false;
-  mutable std::atomic<int> builds = 0;
-  mutable std::atomic<int> uploads = 0;
-
- private:
-  const gpu::Driver& real_;
-};
 
 template <class T>
 std::vector<T> run_on(Instance& execution, const std::vector<T>& input,
@@ -95,7 +59,7 @@ TEST_P(Gpu, AWarmCacheCompilesNothingAndADamagedOneIsRebuilt) {
   const Model model = g.model({g.conv(x, 32, 1, 1, {})});
   const std::vector<Bytes> inputs = random_inputs(model.graphs[0], random);
   const Outcome oracle = run_on_reference(model, inputs);
-  const auto counting = std::make_shared<CountingDriver>(*driver);
+  const auto counting = std::make_shared<ProxyDriver>(*driver);
   const auto builds_of_a_start = [&] {
     const auto backend =
         gpu::make_backend(counting, {.cache = DiskCache(folder)}, {.candidates = 2});
@@ -115,7 +79,7 @@ TEST_P(Gpu, AWarmCacheCompilesNothingAndADamagedOneIsRebuilt) {
 }
 
 TEST_P(Gpu, NewShapesUploadNoConstantAgain) {
-  const auto counting = std::make_shared<CountingDriver>(*driver);
+  const auto counting = std::make_shared<ProxyDriver>(*driver);
   Instance execution(std::make_shared<CompiledModel>(
       square_model(), CompileSettings{{{gpu::make_backend(counting, {}, {})}}}));
   EXPECT_EQ(run_on(execution, Floats{1, 2, 3}), (Floats{2, 5, 10}));
@@ -126,7 +90,7 @@ TEST_P(Gpu, NewShapesUploadNoConstantAgain) {
 }
 
 TEST_P(Gpu, RunningOutOfMemoryIsAnErrorThatPasses) {
-  const auto counting = std::make_shared<CountingDriver>(*driver);
+  const auto counting = std::make_shared<ProxyDriver>(*driver);
   Instance execution(std::make_shared<CompiledModel>(
       square_model(), CompileSettings{{{gpu::make_backend(counting, {}, {})}}}));
   counting->is_full = true;
@@ -134,6 +98,24 @@ TEST_P(Gpu, RunningOutOfMemoryIsAnErrorThatPasses) {
                          [&] { run_on(execution, Floats{1, 2, 3}); }));
   counting->is_full = false;
   EXPECT_EQ(run_on(execution, Floats{1, 2, 3}), (Floats{2, 5, 10}));
+}
+
+TEST_P(Gpu, AForkedChildGetsAnError) {
+  auto execution =
+      std::make_unique<Instance>(std::make_shared<CompiledModel>(square_model(), settings()));
+  EXPECT_EQ(run_on(*execution, Floats{1, 2, 3}), (Floats{2, 5, 10}));
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    const bool fails = fails_with(ErrorCode::kInvalidArgument, "forked",
+                                  [&] { run_on(*execution, Floats{1, 2, 3}); });
+    if (GetParam() == "opencl") execution.reset();  // Which must not wait for the driver.
+    _exit(fails ? 0 : 1);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(run_on(*execution, Floats{0, 1, 2}), (Floats{1, 2, 5}));
 }
 
 TEST_P(Gpu, BadValuesFailOnlyTheirRun) {

@@ -161,7 +161,7 @@ Outputs along_lines(RandomGraph& g) {
       g.chance(20) ? g.any_input({1, 2, 3, g.between(500, 1500)}) : image(g, depth(g));
   const Shape shape = g.shape(x);
   const int axis = g.chance(50) ? 3 : g.between(0, 2);
-  switch (g.between(0, g.is_float() ? 6 : 3)) {
+  switch (g.between(0, 3)) {
     case 0: {
       const ops::ReduceKind kind =
           g.one_of({kMean, kMean, kMax, kMin, g.is_float() ? kMean : kSum});
@@ -181,21 +181,30 @@ Outputs along_lines(RandomGraph& g) {
       return {g.add(ops::Softmax{g.one_of({1.0F, 0.4F}), axis, g.is_float() && g.chance(30)}, {x},
                     shares)};
     }
-    case 3: {
+    default: {
       // Floats that differ could be equal as halves.
       const ValueId whole = g.is_float() ? g.input({DType::kInt8, shape}) : x;
       const ValueId values = g.is_float() ? g.add(ops::Cast{}, {whole}, floats({})) : x;
       return {g.add(ops::ArgReduce{g.chance(50)}, {values, g.integers({axis})},
                     TensorType{g.one_of({DType::kInt32, DType::kInt64})})};
     }
-    case 4:
-      return {g.add(ops::L2Normalize{3}, {x})};
-    case 5:
-      return {g.add(ops::RmsNorm{}, {x, g.any_constant(floats({shape[3]}))})};
-    default:
-      return {g.add(ops::InstanceNorm{0.1F, g.clamp()},
-                    {x, g.any_input({1}), g.any_constant(floats({shape[3]}))})};
   }
+}
+
+Outputs normalization(RandomGraph& g) {
+  const ValueId x =
+      g.chance(20) ? g.any_input({2, 2, 3, g.between(500, 1500)}) : image(g, depth(g));
+  // A scale or a shift: omitted, for all channels or for each, constant or computed.
+  const auto parameter = [&] {
+    const Shape shape{g.chance(25) ? 1 : g.shape(x)[3]};
+    if (g.chance(20)) return core::kOmitted;
+    return g.chance(30) ? g.any_input(shape) : g.any_constant(floats(shape));
+  };
+  const float epsilon = g.one_of({0.1F, 0.5F});
+  return {g.add(ops::L2Normalize{g.between(-1, 2), epsilon}, {x}),
+          with_epilogue(g, g.add(ops::RmsNorm{epsilon}, {x, parameter()})),
+          g.add(ops::InstanceNorm{epsilon, g.clamp()}, {x, parameter(), parameter()}),
+          g.add(ops::Softmax{1, g.between(0, 3), true}, {x})};
 }
 
 Outputs elementwise(RandomGraph& g) {

@@ -20,6 +20,8 @@ Outputs unusual_layer(RandomGraph& g);
 Outputs depthwise(RandomGraph& g);
 Outputs pool_or_resize(RandomGraph& g);
 Outputs along_lines(RandomGraph& g);
+/// One of each kind.
+Outputs normalization(RandomGraph& g);
 Outputs elementwise(RandomGraph& g);
 Outputs conversions(RandomGraph& g);
 Outputs integers(RandomGraph& g);

@@ -1,5 +1,6 @@
 #include "gpu/harness.h"
 
+#include <cmath>
 #include <cstdlib>
 
 #include "backends/gpu/drivers/drivers.h"
@@ -48,13 +49,18 @@ void Gpu::check(const Trial& trial, const GraphMaker& build) const {
     const std::vector<core::ValueId> outputs = build(graph);
     const core::Model model = graph.model(outputs);
     SCOPED_TRACE(fmt::format("{}{}", relaxed ? "relaxed\n" : "", to_text(model)));
-    const std::vector<Bytes> inputs = random_inputs(model.graphs[0], random);
+    std::vector<Bytes> inputs = random_inputs(model.graphs[0], random);
+    if (trial.has_nans) {
+      const std::span values(reinterpret_cast<float*>(inputs[0].data()),
+                             inputs[0].size() / sizeof(float));
+      for (int n = 0; n < 3; ++n) values[random() % values.size()] = NAN;
+    }
     const Outcome oracle = run_on_reference(model, inputs);
     Outcome ours;
-    EXPECT_NO_THROW(
-        ours = run_guarded(
-            model, inputs,
-            {.placement = {{random_backend(driver, relaxed, trial.favoured, random)}}}));
+    EXPECT_NO_THROW(ours = run_guarded(
+                        model, inputs,
+                        {.placement = {{random_backend(driver, relaxed, trial.favoured, random)}},
+                         .optimize = trial.optimize}));
     kernels += ours.kernels;
     for (std::size_t n = 0; n < ours.outputs.size(); ++n) {
       EXPECT_TRUE(

@@ -33,6 +33,10 @@ struct Trial {
   std::string favoured{};
   /// Some kernel of some case must have this in its name.
   std::string expected{};
+  /// Whether the first input, which is float32, has a few NaNs.
+  bool has_nans = false;
+  /// Off, the kernels see the nodes as they were added.
+  bool optimize = true;
 };
 
 /// Runs each test on "opencl" and on "cuda", with the device of NEURUN_DEVICE. One that this

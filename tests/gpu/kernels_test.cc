@@ -31,6 +31,10 @@ TEST_P(Gpu, UnusualLayers) { check({3}, graphs::unusual_layer); }
 TEST_P(Gpu, Depthwise) { check({2}, graphs::depthwise); }
 TEST_P(Gpu, PoolsAndResizing) { check({4}, graphs::pool_or_resize); }
 TEST_P(Gpu, OperationsAlongLines) { check({5}, graphs::along_lines); }
+TEST_P(Gpu, Normalizations) {
+  check({.cases = 2, .precisions = {kFloat, kRelaxed}, .expected = "normalize", .optimize = false},
+        graphs::normalization);
+}
 TEST_P(Gpu, ElementwiseChains) { check({.cases = 4, .expected = "+"}, graphs::elementwise); }
 TEST_P(Gpu, Conversions) { check({1, {kUInt8, kInt8}}, graphs::conversions); }
 TEST_P(Gpu, Integers) { check({2, {kFloat}}, graphs::integers); }

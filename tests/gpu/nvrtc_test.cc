@@ -12,6 +12,7 @@
 #include "gpu/graphs.h"
 #include "gpu/harness.h"
 #include "support/environment.h"
+#include "support/failure.h"
 
 namespace neurun::test {
 namespace {
@@ -28,6 +29,7 @@ class CompilingDriver final : public gpu::Driver {
     return {gpu::Language::kCuda, true, true, true, capability_, 40, 512, 65536};
   }
   [[nodiscard]] std::string identity() const override { return "none"; }
+  [[nodiscard]] std::size_t free_bytes() const override { return SIZE_MAX; }
   [[nodiscard]] std::unique_ptr<core::DeviceMemory> allocate(std::size_t /*bytes*/) const override {
     return std::make_unique<core::DeviceMemory>();
   }
@@ -67,15 +69,29 @@ void plan(const core::Model& model, std::shared_ptr<const core::Backend> backend
   compiled.plans().update(made, 0, 0, {declared, nullptr});
 }
 
-class Nvrtc : public testing::TestWithParam<int> {};
+class Nvrtc : public testing::TestWithParam<int> {
+ protected:
+  void SetUp() override {
+    try {
+      nvrtc.emplace(13);
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  std::optional<gpu::Nvrtc> nvrtc;
+};
+
+TEST_P(Nvrtc, WritesPtxForAGpuThatItDoesNotKnow) {
+  const int unknown = GetParam() + 1;
+  EXPECT_EQ(nvrtc->nearest_known(unknown), GetParam());
+  EXPECT_THAT(nvrtc->compile("extern \"C\" __global__ void run() {}", unknown),
+              testing::HasSubstr(".target sm_" + std::to_string(GetParam())));
+  EXPECT_TRUE(fails_with(ErrorCode::kUnsupported, "compute capability 2.0",
+                         [&] { std::ignore = nvrtc->nearest_known(20); }));
+}
 
 TEST_P(Nvrtc, CompilesEveryTemplate) {
-  std::optional<gpu::Nvrtc> nvrtc;
-  try {
-    nvrtc.emplace(13);
-  } catch (const Error& error) {
-    GTEST_SKIP() << error.what();
-  }
   const auto driver = std::make_shared<CompilingDriver>(*nvrtc, GetParam());
   std::mt19937 random(seed());
   const auto was_compiled = [&](const std::filesystem::path& file) {
@@ -102,6 +118,7 @@ TEST_P(Nvrtc, CompilesEveryTemplate) {
   compile("pool.cl", graphs::pool_or_resize, kInt8);
   compile("bilinear.cl", graphs::pool_or_resize, kInt8);
   compile("lines.cl", graphs::along_lines, kFloat);
+  compile("lines.cl", graphs::normalization, kRelaxed);
   compile("functions.cl", graphs::integers, kFloat);
   compile("map.cl", graphs::copy, kInt8);
   for (const auto& entry : std::filesystem::directory_iterator(NEURUN_KERNEL_LIBRARY)) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -29,6 +30,8 @@ struct Abilities {
   /// The limits of one group.
   Index most_threads = 1;
   Index local_bytes = 0;
+  /// The most that one allocation may have.
+  std::size_t largest_buffer = SIZE_MAX;
 };
 
 /// Page-locked host memory, which the device reads and writes fastest.
@@ -55,6 +58,8 @@ class Program {
 
   /// For Driver::load(), of a program that was built. Empty if the driver gives none.
   [[nodiscard]] virtual std::string binary() const = 0;
+  /// In a group. A kernel that needs many registers gets fewer than the device allows.
+  [[nodiscard]] virtual Index most_threads() const { return std::numeric_limits<Index>::max(); }
 };
 
 struct Grid {
@@ -121,6 +126,9 @@ class Driver {
   /// The device, its driver and its compiler.
   [[nodiscard]] virtual std::string identity() const = 0;
 
+  /// How much of the device's memory is not taken now.
+  [[nodiscard]] virtual std::size_t free_bytes() const = 0;
+  /// These three throw kOutOfMemory.
   [[nodiscard]] virtual std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const = 0;
   [[nodiscard]] virtual std::unique_ptr<DeviceMemory> upload(
       std::span<const std::byte> bytes) const = 0;

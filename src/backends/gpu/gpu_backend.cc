@@ -1,6 +1,7 @@
 #include "backends/gpu/gpu_backend.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "backends/gpu/drivers/drivers.h"
 #include "backends/gpu/grouping.h"
@@ -26,7 +27,11 @@ Family family_of(const Graph& graph, const Node& node) {
   return is_elementwise(node.op) ? Family::kElementwise : Family::kNone;
 }
 
-Refusal tensor_refusal(const Graph& graph, const Node& node) {
+std::string too_large(std::string_view what, std::size_t bytes, std::size_t room) {
+  return fmt::format("{} needs {} bytes, and the device can allocate {}", what, bytes, room);
+}
+
+Refusal tensor_refusal(const Graph& graph, const Node& node, const Target& target) {
   // Kernels index in 32 bits.
   constexpr std::size_t kMostBytes = std::size_t{1} << 30U;
   for (const auto* list : {&node.inputs, &node.outputs}) {
@@ -35,6 +40,9 @@ Refusal tensor_refusal(const Graph& graph, const Node& node) {
       const TensorType& type = graph.type(id);
       if (!element_of(type.dtype)) return fmt::format("it has no kernels for {}", type.dtype);
       if (type.bytes() > kMostBytes) return "one of its tensors is over 1 GiB";
+      if (type.bytes() > target.abilities.largest_buffer) {
+        return too_large("one of its tensors", type.bytes(), target.abilities.largest_buffer);
+      }
       const bool is_parameter =
           list == &node.inputs && id != node.inputs[0] && node.op.keeps_bytes();
       if (type.bytes() == 0 && !is_parameter) return "one of its tensors is empty";
@@ -46,7 +54,7 @@ Refusal tensor_refusal(const Graph& graph, const Node& node) {
 Refusal node_refusal(const Graph& graph, const Node& node, const Target& target) {
   const Family family = family_of(graph, node);
   if (family == Family::kNone) return "it has no kernel for this operation";
-  if (Refusal refusal = tensor_refusal(graph, node)) return refusal;
+  if (Refusal refusal = tensor_refusal(graph, node, target)) return refusal;
   switch (family) {
     case Family::kCopy:
       return copy_refusal(graph, node);
@@ -98,13 +106,15 @@ class GpuBackend final : public DeviceBackend {
   [[nodiscard]] std::unique_ptr<const DeviceKernel> lower(
       const LowerRequest& request) const override {
     driver_->check_process();
-    return std::make_unique<GpuKernel>(
-        recipe_for({request, target_, programs_, constants_, tuner_}));
+    return make_kernel([&](const Target& target) {
+      return recipe_for({request, target, programs_, constants_, tuner_});
+    });
   }
 
   [[nodiscard]] std::unique_ptr<const DeviceKernel> lower_transfer(
       const TransferRequest& request) const override {
-    return std::make_unique<GpuKernel>(gpu::lower_transfer(request, target_, programs_));
+    return make_kernel(
+        [&](const Target& target) { return gpu::lower_transfer(request, target, programs_); });
   }
 
   void finish_lowering(std::span<const DeviceKernel* const> kernels) const override {
@@ -112,6 +122,25 @@ class GpuBackend final : public DeviceBackend {
     for (const DeviceKernel* kernel : kernels)
       static_cast<const GpuKernel*>(kernel)->add_programs_to(slots);
     programs_.build(slots);
+  }
+
+  [[nodiscard]] Refusal batch_refusal(std::span<const Command> commands,
+                                      std::size_t arena_bytes) const override {
+    for (const Command& command : commands) {
+      if (const Refusal& failure = recipe_of(command).failure) return failure;
+    }
+    if (const std::size_t room = largest_allocation(); arena_bytes > room) {
+      return too_large("the plan's arena", arena_bytes, room);
+    }
+    const std::size_t largest = target_.abilities.largest_buffer;
+    if (const std::size_t bytes = staging_bytes(commands); bytes > largest) {
+      return too_large("the buffer for transfers", bytes, largest);
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::size_t largest_allocation() const override {
+    return std::min(target_.abilities.largest_buffer, driver_->free_bytes());
   }
 
   [[nodiscard]] std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const override {
@@ -124,6 +153,39 @@ class GpuBackend final : public DeviceBackend {
   }
 
  private:
+  /// A failure is kept for batch_refusal(), so that the next backend gets the work.
+  std::unique_ptr<GpuKernel> make_kernel(FunctionRef<Recipe(const Target&)> write) const {
+    try {
+      for (Target target = target_;;) {
+        auto kernel = std::make_unique<GpuKernel>(write(target));
+        const std::optional<Index> limit = broken_group_limit(*kernel);
+        if (!limit) return kernel;
+        if (*limit < 1 || *limit >= target.abilities.most_threads) {
+          fail(ErrorCode::kUnsupported, "the device allows a kernel only {} threads", *limit);
+        }
+        target.abilities.most_threads = static_cast<Index>(std::bit_floor<std::uint64_t>(*limit));
+      }
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kOutOfMemory && error.code() != ErrorCode::kUnsupported) throw;
+      return std::make_unique<GpuKernel>(Recipe{.name = "failed", .failure = error.what()});
+    }
+  }
+
+  /// The most threads of a program that is launched with more. It is known only once it is built.
+  [[nodiscard]] std::optional<Index> broken_group_limit(const GpuKernel& kernel) const {
+    // NVIDIA's compilers fit the registers to the group that a kernel declares.
+    if (target_.abilities.capability != 0) return std::nullopt;
+    std::vector<ProgramSlot*> slots;
+    kernel.add_programs_to(slots);
+    programs_.build(slots);
+    for (const Launch& launch : kernel.recipe().launches) {
+      if (!launch.program) continue;
+      const Index limit = launch.program->program->most_threads();
+      if (launch.grid.threads > limit) return limit;
+    }
+    return std::nullopt;
+  }
+
   static Recipe recipe_for(const Lowering& lowering) {
     switch (family_of(lowering.graph(), lowering.head())) {
       case Family::kCopy:

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,8 @@ struct Recipe {
   std::vector<Launch> launches{};
   std::size_t scratch_bytes = 0;
   Staging staging{};
+  /// If the device had no room for its constants, or could not build it. Then it has no launches.
+  std::optional<std::string> failure{};
 };
 
 class GpuKernel final : public DeviceKernel {
@@ -66,5 +69,9 @@ class GpuKernel final : public DeviceKernel {
  private:
   Recipe recipe_;
 };
+
+inline const Recipe& recipe_of(const Command& command) {
+  return static_cast<const GpuKernel&>(*command.kernel).recipe();
+}
 
 }  // namespace neurun::core::gpu

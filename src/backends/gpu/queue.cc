@@ -10,10 +10,6 @@
 namespace neurun::core::gpu {
 namespace {
 
-const Recipe& recipe_of(const Command& command) {
-  return static_cast<const GpuKernel&>(*command.kernel).recipe();
-}
-
 std::size_t staging_room(const Command& command) {
   return round_up(recipe_of(command).staging.bytes, DeviceBackend::kAlignment);
 }
@@ -23,9 +19,7 @@ class GpuBatch final : public Batch {
   GpuBatch(const Driver& driver, Stream& stream, std::span<const Command> commands,
            const DeviceMemory& arena, bool timed)
       : driver_(driver) {
-    std::size_t pinned_bytes = 0;
-    for (const Command& command : commands) pinned_bytes += staging_room(command);
-    if (pinned_bytes > 0) pinned_ = driver.pin(pinned_bytes);
+    if (const std::size_t bytes = staging_bytes(commands); bytes > 0) pinned_ = driver.pin(bytes);
 
     std::vector<Operation> operations;
     std::size_t staging_offset = 0;
@@ -92,6 +86,7 @@ class GpuBatch final : public Batch {
   void add(const Command& command, const DeviceMemory& arena, std::size_t staging_offset,
            std::vector<Operation>& operations) {
     const Recipe& recipe = recipe_of(command);
+    if (recipe.failure) fail(ErrorCode::kUnsupported, "{}", *recipe.failure);
     std::span<std::byte> host;
     if (recipe.staging.use != Staging::Use::kNone) {
       host = {pinned_->host() + staging_offset, recipe.staging.bytes};
@@ -162,6 +157,12 @@ class GpuQueue final : public Queue {
 };
 
 }  // namespace
+
+std::size_t staging_bytes(std::span<const Command> commands) {
+  std::size_t bytes = 0;
+  for (const Command& command : commands) bytes += staging_room(command);
+  return bytes;
+}
 
 std::unique_ptr<Queue> make_queue(const Driver& driver) {
   driver.check_process();

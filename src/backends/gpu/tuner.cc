@@ -15,6 +15,16 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr std::string_view kTuningKind = "tuning";
 
+void run_once(Batch& batch) {
+  try {
+    batch.submit({});
+  } catch (const Error&) {
+    batch.wait();
+    throw;
+  }
+  batch.wait();
+}
+
 /// Of a chain of copies of the command, as the layers of a network follow each other. Infinite if
 /// the device cannot run it.
 Seconds time_chain(Queue& queue, const DeviceMemory& arena, Command command) {
@@ -28,17 +38,15 @@ Seconds time_chain(Queue& queue, const DeviceMemory& arena, Command command) {
     command.after = {link};
   }
   Seconds best = Seconds::max();
-  std::unique_ptr<Batch> batch;
   try {
-    batch = queue.record(chain, arena, false);
+    const std::unique_ptr<Batch> batch = queue.record(chain, arena, false);
     for (int run = 0; run < kRuns && (run < 2 || best < kEnough); ++run) {
       const auto start = std::chrono::steady_clock::now();
-      batch->submit({});
-      batch->wait();
+      run_once(*batch);
       best = std::min<Seconds>(best, std::chrono::steady_clock::now() - start);
     }
   } catch (const Error&) {
-    if (batch) batch->wait();
+    return Seconds::max();
   }
   return best;
 }
@@ -59,13 +67,15 @@ Recipe Tuner::choose(const Contest& contest) {
   if (const auto known = std::ranges::find(contest.names, winner); known != contest.names.end()) {
     return contest.make(static_cast<std::size_t>(known - contest.names.begin()));
   }
-  auto [index, recipe] = race(contest);
-  winner = contest.names[index];
+  auto fastest = race(contest);
+  // The cause may pass, so nothing is remembered.
+  if (!fastest) return contest.make(0);
+  winner = contest.names[fastest->first];
   cache_.store(kTuningKind, key, winner);
-  return std::move(recipe);
+  return std::move(fastest->second);
 }
 
-std::pair<std::size_t, Recipe> Tuner::race(const Contest& contest) const {
+std::optional<std::pair<std::size_t, Recipe>> Tuner::race(const Contest& contest) const {
   std::deque<GpuKernel> rivals;
   std::vector<ProgramSlot*> slots;
   std::size_t scratch_bytes = 0;
@@ -91,7 +101,8 @@ std::pair<std::size_t, Recipe> Tuner::race(const Contest& contest) const {
     times.push_back(is_built ? time_chain(*queue, *arena, command) : Seconds::max());
   }
   const auto best = static_cast<std::size_t>(std::ranges::min_element(times) - times.begin());
-  return {best, rivals[best].recipe()};
+  if (times[best] == Seconds::max()) return std::nullopt;
+  return std::pair(best, rivals[best].recipe());
 }
 
 }  // namespace neurun::core::gpu

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -39,7 +40,8 @@ class Tuner {
   [[nodiscard]] Recipe choose(const Contest& contest);
 
  private:
-  [[nodiscard]] std::pair<std::size_t, Recipe> race(const Contest& contest) const;
+  /// Nothing if the device can run none of them.
+  [[nodiscard]] std::optional<std::pair<std::size_t, Recipe>> race(const Contest& contest) const;
 
   const Driver& driver_;
   const Programs& programs_;

@@ -62,9 +62,14 @@ DeviceDescription description_of(int device) {
   check(api().device_name(name.data(), name.size() - 1, device), "name the device");
   const int capability = capability_of(device);
   const int version = driver_version();
-  return {name.data(), true,
-          fmt::format("compute capability {}.{}, CUDA {}.{}, NVRTC {}", capability / 10,
-                      capability % 10, version / 1000, version % 1000 / 10, compiler().version())};
+  std::string detail =
+      fmt::format("compute capability {}.{}, CUDA {}.{}, NVRTC {}", capability / 10,
+                  capability % 10, version / 1000, version % 1000 / 10, compiler().version());
+  if (const int known = compiler().nearest_known(capability); known != capability) {
+    detail += fmt::format(", which does not know this GPU and writes PTX for {}.{}", known / 10,
+                          known % 10);
+  }
+  return {name.data(), true, detail};
 }
 
 /// It uses the device's primary context, so that memory can be shared with other libraries.
@@ -72,11 +77,12 @@ class CudaDriver final : public Driver {
  public:
   explicit CudaDriver(int device)
       : description_(description_of(device)),
+        capability_(capability_of(device)),
         abilities_{.language = Language::kCuda,
                    .is_gpu = true,
                    .has_double = true,
                    .maps_host_memory = true,
-                   .capability = capability_of(device),
+                   .capability = compiler().nearest_known(capability_),
                    .compute_units = attribute_of(device, kMultiprocessors),
                    .most_threads = 512,
                    .local_bytes = attribute_of(device, kMostSharedBytes)} {
@@ -87,6 +93,14 @@ class CudaDriver final : public Driver {
 
   [[nodiscard]] std::string identity() const override {
     return fmt::format("{} ({})", description_.name, description_.detail);
+  }
+
+  [[nodiscard]] std::size_t free_bytes() const override {
+    const Current current(context_);
+    std::size_t free = 0;
+    std::size_t all = 0;
+    check(api().memory_info(&free, &all), "tell its free memory");
+    return free;
   }
 
   [[nodiscard]] std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const override {
@@ -108,7 +122,7 @@ class CudaDriver final : public Driver {
   }
 
   [[nodiscard]] std::unique_ptr<Program> build(const std::string& source) const override {
-    return load(compiler().compile(source, abilities_.capability));
+    return load(compiler().compile(source, capability_));
   }
 
   [[nodiscard]] std::unique_ptr<Program> load(const std::string& binary) const override {
@@ -121,6 +135,8 @@ class CudaDriver final : public Driver {
 
  private:
   DeviceDescription description_;
+  /// The device's own. Kernels use only what the compiler knows of it.
+  int capability_;
   Abilities abilities_;
   Context* context_ = nullptr;
 };

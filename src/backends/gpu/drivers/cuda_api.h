@@ -62,6 +62,7 @@ struct Api {
   NEURUN_CUDA(retain_context, "cuDevicePrimaryCtxRetain", Context**, int);
   NEURUN_CUDA(push_context, "cuCtxPushCurrent_v2", Context*);
   NEURUN_CUDA(pop_context, "cuCtxPopCurrent_v2", Context**);
+  NEURUN_CUDA(memory_info, "cuMemGetInfo_v2", std::size_t*, std::size_t*);
   NEURUN_CUDA(allocate, "cuMemAlloc_v2", Pointer*, std::size_t);
   NEURUN_CUDA(free, "cuMemFree_v2", Pointer);
   NEURUN_CUDA(allocate_host, "cuMemHostAlloc", std::byte**, std::size_t, unsigned);

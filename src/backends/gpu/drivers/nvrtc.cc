@@ -1,5 +1,6 @@
 #include "backends/gpu/drivers/nvrtc.h"
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -32,6 +33,21 @@ std::string Nvrtc::version() const {
   return fmt::format("{}.{}", major, minor);
 }
 
+int Nvrtc::nearest_known(int capability) const {
+  int count = 0;
+  library_.get<int(int*)>("nvrtcGetNumSupportedArchs")(&count);
+  std::vector<int> known(count);
+  library_.get<int(int*)>("nvrtcGetSupportedArchs")(known.data());
+  std::erase_if(known, [&](int each) { return each > capability; });
+  if (known.empty()) {
+    fail(
+        ErrorCode::kUnsupported,
+        "NVRTC {} cannot compile for compute capability {}.{}; install an older one, or try opencl",
+        version(), capability / 10, capability % 10);
+  }
+  return std::ranges::max(known);
+}
+
 std::string Nvrtc::compile(const std::string& source, int capability) const {
   using Texts = const char* const*;
   const auto check = [&](int status, const std::string& log = {}) {
@@ -52,13 +68,16 @@ std::string Nvrtc::compile(const std::string& source, int capability) const {
     return bytes;
   };
 
-  const std::string architecture = fmt::format("--gpu-architecture=sm_{}", capability);
+  const int known = nearest_known(capability);
+  const std::string architecture =
+      fmt::format("--gpu-architecture={}_{}", known == capability ? "sm" : "compute", known);
   // 8-bit results must not depend on whether the compiler fuses a product with a sum.
   const std::array options{architecture.c_str(), "--fmad=false", "-w"};
   const int status = library_.get<int(NvrtcProgram*, int, Texts)>("nvrtcCompileProgram")(
       program, options.size(), options.data());
   if (status != 0) check(status, fetch("nvrtcGetProgramLogSize", "nvrtcGetProgramLog"));
-  return fetch("nvrtcGetCUBINSize", "nvrtcGetCUBIN");
+  return known == capability ? fetch("nvrtcGetCUBINSize", "nvrtcGetCUBIN")
+                             : fetch("nvrtcGetPTXSize", "nvrtcGetPTX");
 }
 
 }  // namespace neurun::core::gpu

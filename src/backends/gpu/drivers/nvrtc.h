@@ -14,7 +14,11 @@ class Nvrtc {
 
   /// Such as "13.0".
   [[nodiscard]] std::string version() const;
-  /// Machine code for a compute capability such as 90.
+  /// The newest compute capability, such as 90, that it knows and that is not past `capability`.
+  /// Throws kUnsupported if there is none.
+  [[nodiscard]] int nearest_known(int capability) const;
+  /// Machine code for a compute capability that it knows. For any other, PTX for nearest_known(),
+  /// which the driver finishes.
   [[nodiscard]] std::string compile(const std::string& source, int capability) const;
 
  private:

@@ -92,6 +92,7 @@ class Pinned final : public PinnedMemory {
     check(status, "pin memory");
   }
   ~Pinned() override {
+    if (is_inherited()) return;
     api().EnqueueUnmapMemObject(queue_, buffer_.get(), host_, 0, nullptr, nullptr);
     api().Finish(queue_);
   }
@@ -123,17 +124,18 @@ class OpenClDriver final : public Driver {
                                          number_of<cl_uint>(device_, kCapabilityMinor)
                                    : 0;
     const auto threads = number_of<std::size_t>(device_, CL_DEVICE_MAX_WORK_GROUP_SIZE);
-    // Elsewhere, a kernel with many registers may be limited to smaller groups than the device is.
-    const Index safe_threads = capability != 0 ? 512 : 128;
+    // Elsewhere, few kernels have the registers for larger groups.
+    const Index useful_threads = capability != 0 ? 512 : 128;
     return {.language = Language::kOpenCl,
             .is_gpu = is_gpu(device_),
             .has_double = has("cl_khr_fp64"),
             .capability = static_cast<int>(capability),
             .compute_units = std::max(number_of<cl_uint>(device_, CL_DEVICE_MAX_COMPUTE_UNITS), 1U),
-            .most_threads = std::min(static_cast<Index>(threads), safe_threads),
+            .most_threads = std::min(static_cast<Index>(threads), useful_threads),
             // Some compilers keep a little for themselves.
             .local_bytes =
-                static_cast<Index>(number_of<cl_ulong>(device_, CL_DEVICE_LOCAL_MEM_SIZE)) - 64};
+                static_cast<Index>(number_of<cl_ulong>(device_, CL_DEVICE_LOCAL_MEM_SIZE)) - 64,
+            .largest_buffer = number_of<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
   }
 
   [[nodiscard]] std::string identity() const override {
@@ -141,9 +143,13 @@ class OpenClDriver final : public Driver {
     return fmt::format("{} ({})", description.name, description.detail);
   }
 
+  [[nodiscard]] std::size_t free_bytes() const override {
+    const std::size_t all = number_of<cl_ulong>(device_, CL_DEVICE_GLOBAL_MEM_SIZE);
+    return all - std::min(all, taken_.load());
+  }
+
   [[nodiscard]] std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const override {
-    auto memory = std::make_unique<Memory>();
-    memory->buffer = make_buffer(CL_MEM_READ_WRITE, bytes);
+    auto memory = make_memory(CL_MEM_READ_WRITE, bytes);
     // Some drivers look for the memory only when it is first used.
     write(*memory, std::array{std::byte{0}}, fmt::format("allocate {} bytes", bytes));
     return memory;
@@ -151,8 +157,7 @@ class OpenClDriver final : public Driver {
 
   [[nodiscard]] std::unique_ptr<DeviceMemory> upload(
       std::span<const std::byte> bytes) const override {
-    auto memory = std::make_unique<Memory>();
-    memory->buffer = make_buffer(CL_MEM_READ_ONLY, bytes.size());
+    auto memory = make_memory(CL_MEM_READ_ONLY, bytes.size());
     write(*memory, bytes, "upload weights");
     return memory;
   }
@@ -184,7 +189,7 @@ class OpenClDriver final : public Driver {
  private:
   void write(const Memory& memory, std::span<const std::byte> bytes,
              std::string_view action) const {
-    check(api().EnqueueWriteBuffer(queue_.get(), memory.buffer.get(), CL_TRUE, 0, bytes.size(),
+    check(api().EnqueueWriteBuffer(queue_.get(), memory.buffer(), CL_TRUE, 0, bytes.size(),
                                    bytes.data(), 0, nullptr, nullptr),
           action);
     check(api().Finish(queue_.get()), action);
@@ -195,9 +200,18 @@ class OpenClDriver final : public Driver {
                   bytes, nullptr);
   }
 
+  [[nodiscard]] std::unique_ptr<Memory> make_memory(cl_mem_flags flags, std::size_t bytes) const {
+    // Some drivers promise more than they have, and fail in a run.
+    if (bytes > free_bytes()) {
+      check(CL_MEM_OBJECT_ALLOCATION_FAILURE, fmt::format("allocate {} bytes", bytes));
+    }
+    return std::make_unique<Memory>(make_buffer(flags, bytes), bytes, taken_);
+  }
+
   cl_device_id device_;
   cl_context context_;
   Owned<cl_command_queue> queue_;
+  mutable std::atomic<std::size_t> taken_ = 0;
 };
 
 }  // namespace
@@ -228,6 +242,11 @@ BuiltProgram::BuiltProgram(Owned<cl_program> program, cl_device_id device)
          text_from(api().GetProgramBuildInfo, program_.get(), device, CL_PROGRAM_BUILD_LOG));
   }
   check(status, "compile a kernel");
+  std::size_t threads = 0;
+  check(api().GetKernelWorkGroupInfo(make_kernel().get(), device, CL_KERNEL_WORK_GROUP_SIZE,
+                                     sizeof(threads), &threads, nullptr),
+        "tell a kernel's limits");
+  most_threads_ = static_cast<Index>(threads);
 }
 
 std::string BuiltProgram::binary() const {

@@ -4,12 +4,14 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include <atomic>
 #include <memory>
 #include <string_view>
 #include <type_traits>
 
 #include "backends/gpu/driver.h"
 #include "backends/gpu/drivers/shared_library.h"
+#include "base/mutex.h"
 
 namespace neurun::core::gpu::opencl {
 
@@ -19,6 +21,7 @@ namespace neurun::core::gpu::opencl {
 struct Api {
   SharedLibrary library{{"libOpenCL.so.1", "libOpenCL.so"},
                         "install an OpenCL loader (ocl-icd-libopencl1) and your GPU's driver"};
+  std::uint32_t process = process_generation();
   NEURUN_OPENCL(GetPlatformIDs);
   NEURUN_OPENCL(GetDeviceIDs);
   NEURUN_OPENCL(GetDeviceInfo);
@@ -34,6 +37,7 @@ struct Api {
   NEURUN_OPENCL(GetProgramInfo);
   NEURUN_OPENCL(ReleaseProgram);
   NEURUN_OPENCL(CreateKernel);
+  NEURUN_OPENCL(GetKernelWorkGroupInfo);
   NEURUN_OPENCL(SetKernelArg);
   NEURUN_OPENCL(ReleaseKernel);
   NEURUN_OPENCL(EnqueueNDRangeKernel);
@@ -53,15 +57,24 @@ struct Api {
 
 const Api& api();
 
+/// Whether a parent of this process loaded the driver. Then what it made is left alone, since even
+/// releasing it could wait for threads that stayed behind.
+inline bool is_inherited() { return api().process != process_generation(); }
+
 /// Throws unless `status` is success. `action` completes "OpenCL could not".
 void check(cl_int status, std::string_view action);
 
 struct Release {
-  void operator()(cl_command_queue queue) const { api().ReleaseCommandQueue(queue); }
-  void operator()(cl_mem memory) const { api().ReleaseMemObject(memory); }
-  void operator()(cl_program program) const { api().ReleaseProgram(program); }
-  void operator()(cl_kernel kernel) const { api().ReleaseKernel(kernel); }
-  void operator()(cl_event event) const { api().ReleaseEvent(event); }
+  void operator()(cl_command_queue queue) const { call(&Api::ReleaseCommandQueue, queue); }
+  void operator()(cl_mem memory) const { call(&Api::ReleaseMemObject, memory); }
+  void operator()(cl_program program) const { call(&Api::ReleaseProgram, program); }
+  void operator()(cl_kernel kernel) const { call(&Api::ReleaseKernel, kernel); }
+  void operator()(cl_event event) const { call(&Api::ReleaseEvent, event); }
+
+ private:
+  static void call(auto function, auto handle) {
+    if (!is_inherited()) (api().*function)(handle);
+  }
 };
 
 template <class Handle>
@@ -77,8 +90,21 @@ Owned<Handle> create(std::string_view action, Handle (*function)(Parameters...),
   return handle;
 }
 
-struct Memory final : DeviceMemory {
-  Owned<cl_mem> buffer;
+/// OpenCL does not tell how much memory is free, so each buffer counts itself in `taken`.
+class Memory final : public DeviceMemory {
+ public:
+  Memory(Owned<cl_mem> buffer, std::size_t bytes, std::atomic<std::size_t>& taken)
+      : buffer_(std::move(buffer)), bytes_(bytes), taken_(taken) {
+    taken_ += bytes_;
+  }
+  ~Memory() override { taken_ -= bytes_; }
+
+  [[nodiscard]] cl_mem buffer() const { return buffer_.get(); }
+
+ private:
+  Owned<cl_mem> buffer_;
+  std::size_t bytes_;
+  std::atomic<std::size_t>& taken_;
 };
 
 class BuiltProgram final : public Program {
@@ -86,10 +112,12 @@ class BuiltProgram final : public Program {
   BuiltProgram(Owned<cl_program> program, cl_device_id device);
 
   [[nodiscard]] std::string binary() const override;
+  [[nodiscard]] Index most_threads() const override { return most_threads_; }
   [[nodiscard]] Owned<cl_kernel> make_kernel() const;
 
  private:
   Owned<cl_program> program_;
+  Index most_threads_ = 0;
 };
 
 std::unique_ptr<Stream> make_stream(cl_context context, cl_device_id device);

@@ -6,7 +6,7 @@ namespace neurun::core::gpu::opencl {
 namespace {
 
 cl_mem buffer_of(const Address& address) {
-  return static_cast<const Memory&>(*address.memory).buffer.get();
+  return static_cast<const Memory&>(*address.memory).buffer();
 }
 
 /// Each launch has a kernel object of its own, so that its arguments are set only once.

@@ -6,9 +6,9 @@
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define SMALLER(a, b) ((b) < (a) ? (b) : (a))
 
-// Folds. The first two keep `a` if either is NaN.
-#define SMALLER_OF SMALLER
-#define LARGER_OF(a, b) ((b) > (a) ? (b) : (a))
+// Folds. The first two give NaN if either is NaN, which fmin() and fmax() would drop.
+#define SMALLER_OF(a, b) ((b) < (a) || (b) != (b) ? (b) : (a))
+#define LARGER_OF(a, b) ((b) > (a) || (b) != (b) ? (b) : (a))
 #define PLUS(a, b) ((a) + (b))
 #define PLUS_SQUARE(a, b) ((a) + (b) * (b))
 #define TIMES(a, b) ((a) * (b))

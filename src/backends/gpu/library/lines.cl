@@ -67,10 +67,11 @@ KERNEL {
   ALONG(total = FOLD(total, x))
   COMBINE(VALUE, total, FOLD)
 #if FINDS_INDEX
+  // In a line that has a NaN, that is the total, and equals nothing.
   uint first = LENGTH;
-  ALONG(if (x == total) first = SMALLER(first, r))
-  COMBINE(uint, first, SMALLER_OF)
-  if (is_real && lane == 0) EMIT(line, first == LENGTH ? 0 : first)
+  ALONG(if (x == total || x != x) first = SMALLER(first, r))
+  COMBINE(uint, first, SMALLER)
+  if (is_real && lane == 0) EMIT(line, first)
 #else
   if (is_real && lane == 0) EMIT(line, SETTLE(total))
 #endif

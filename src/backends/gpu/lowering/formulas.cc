@@ -37,7 +37,7 @@ std::string float_function(const ops::Unary& op) {
     case kRsqrt:
       return "1.0f / sqrt({0})";
     case kSign:
-      return "({0} > 0) - ({0} < 0)";
+      return "{0} != {0} ? {0} : ({0} > 0) - ({0} < 0)";
     case kSquare:
       return "{0} * {0}";
     default:  // The languages or library/functions.cl have the rest, by their names.
@@ -61,9 +61,9 @@ std::string float_function(ops::BinaryKind kind) {
     case kPow:
       return "pow({0}, {1})";
     case kMaximum:
-      return "{0} > {1} ? {0} : {1}";
+      return "LARGER_OF({1}, {0})";
     case kMinimum:
-      return "{0} < {1} ? {0} : {1}";
+      return "SMALLER_OF({1}, {0})";
     case kSquaredDifference:
       return "({0} - {1}) * ({0} - {1})";
     case kPrelu:

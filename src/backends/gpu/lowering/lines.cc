@@ -106,8 +106,8 @@ class LinesWriter {
       return arg->largest ? "argmax" : "argmin";
     }
     if (const auto* l2 = op.as<ops::L2Normalize>()) {
-      return add_normalization(false, fmt::format("fmax(sqrt(squares), {})", literal(l2->epsilon)),
-                               {});
+      return add_normalization(
+          false, fmt::format("LARGER_OF(sqrt(squares), {})", literal(l2->epsilon)), {});
     }
     const auto* instance = op.as<ops::InstanceNorm>();
     const float epsilon = instance != nullptr ? instance->epsilon : op.as<ops::RmsNorm>()->epsilon;

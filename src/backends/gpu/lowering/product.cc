@@ -224,7 +224,8 @@ Recipe lower_product(const Lowering& lowering, const Layer& layer) {
   const ProductWriter writer(lowering, layer);
   const std::vector<Tiling> tilings =
       promising_tilings(writer.product(), lowering.target.abilities);
-  if (tilings.empty()) fail(ErrorCode::kUnsupported, "the device has too little local memory");
+  if (tilings.empty())
+    fail(ErrorCode::kUnsupported, "the device has too little local memory, or too few threads");
   std::vector<std::string> names(tilings.size());
   std::ranges::transform(tilings, names.begin(), &Tiling::name);
   return lowering.tuner.choose(
