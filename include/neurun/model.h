@@ -81,6 +81,8 @@ class NEURUN_API CompiledModel {
 
   [[nodiscard]] const Model& model() const;
   [[nodiscard]] int threads() const;
+  /// In bytes, wherever it came from.
+  [[nodiscard]] std::size_t memory_limit() const;
 
   /// As Model's, without dead code and with constants folded. PlanReport shows what is fused.
   [[nodiscard]] std::string to_text() const;

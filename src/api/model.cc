@@ -5,6 +5,7 @@
 #include "api/custom_op.h"
 #include "api/model_impl.h"
 #include "api/options/compile.h"
+#include "base/buffer.h"
 #include "base/thread_pool.h"
 #include "graph/print.h"
 #include "import/load.h"
@@ -147,6 +148,8 @@ CompiledModel::CompiledModel(const Model& model, const Options& options)
 const Model& CompiledModel::model() const { return impl_->source; }
 
 int CompiledModel::threads() const { return impl_->compiled->pool().threads(); }
+
+std::size_t CompiledModel::memory_limit() const { return impl_->compiled->budget()->limit(); }
 
 std::string CompiledModel::to_text() const {
   return guarded([&] { return core::to_text(impl_->compiled->model()); });

@@ -18,6 +18,7 @@ class MemoryBudget {
   void take(std::size_t bytes);
   void give_back(std::size_t bytes) noexcept { used_ -= bytes; }
   [[nodiscard]] std::size_t used() const { return used_; }
+  [[nodiscard]] std::size_t limit() const { return limit_; }
 
  private:
   std::size_t limit_;

@@ -24,8 +24,9 @@ constexpr const char* kPageText = R"page(@page@)page";
 ]])
 target_include_directories(neurun_cli SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-# Nothing here is hot, and JSON's templates are slow to compile.
+# Only the decoding of pictures is hot, and JSON's templates are slow to compile.
 target_compile_options(neurun_cli PRIVATE -O1)
 # Optimising the flag parser would take longer than compiling the rest.
 set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(media/stb_decoder.cc PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
 neurun_unity(neurun_cli 32)

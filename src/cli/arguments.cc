@@ -4,13 +4,15 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cli/media/files.h"
+
 namespace neurun::cli {
 namespace {
 
 constexpr const char* kExitCodes =
     "Exit status: 0 success; 1 out of time or memory, or a file cannot be written;\n"
     "2 bad flags, options or input files; 3 the model cannot be loaded or run;\n"
-    "4 check found a difference.";
+    "4 check found that the outputs differ.";
 
 /// CLI::Range would let NaN pass.
 CLI::Validator between(double least, double most, const std::string& what) {
@@ -38,6 +40,27 @@ CLI::Option* add_file(CLI::App& command, const char* flag, auto& path, const cha
   return command.add_option(flag, path, help)->allow_extra_args(false)->option_text("FILE");
 }
 
+/// A file to write. Its name is checked before any work is done.
+CLI::Option* add_destination(CLI::App& command, const char* flag, auto& path,
+                             const std::vector<std::string_view>& extensions, const char* help) {
+  CLI::Option* option = add_file(command, flag, path, help);
+  return option->each([name = option->get_name(), extensions](const std::string& given) {
+    // Only --dot has a use for the standard output.
+    if (given != "-" || name != "--dot") check_destination(name, given, extensions);
+  });
+}
+
+std::vector<std::string_view> graphviz_extensions() { return {".dot", ".gv"}; }
+
+Normalization parse_pixel_range(const std::string& text) {
+  if (text == "0..1") return {{0}, {255}};
+  if (text == "-1..1") return {{127.5}, {127.5}};
+  if (text == "0..255") return {{0}, {1}};
+  if (text == "imagenet") return {{123.675, 116.28, 103.53}, {58.395, 57.12, 57.375}};
+  throw CLI::ValidationError("--pixels",
+                             printable(text) + " is not 0..1, -1..1, 0..255 or imagenet");
+}
+
 Dims parse_extents(const std::string& text) {
   Dims shape;
   for (const std::string& extent : CLI::detail::split(text, ',')) {
@@ -59,6 +82,9 @@ void add_runtime_options(CLI::App& command, Options& options) {
         ->option_text(std::string(info.syntax))
         ->group("Runtime options (also as variables: NEURUN_THREADS and so on)");
   }
+  command.get_option("--dot-file")->each([](const std::string& path) {
+    check_destination("--dot-file", path, graphviz_extensions());
+  });
 }
 
 void add_input_flags(CLI::App& command, ModelArguments& model) {
@@ -72,13 +98,21 @@ void add_input_flags(CLI::App& command, ModelArguments& model) {
           "Resize an input; once for each, in order")
       ->allow_extra_args(false)
       ->option_text("N,N,...");
+  CLI::Option* pixels =
+      command
+          .add_option_function<std::string>(
+              "--pixels",
+              [&model](const std::string& text) { model.normalization = parse_pixel_range(text); },
+              "The range in which the model takes a picture")
+          ->option_text("0..1|-1..1|0..255|imagenet");
   const auto add_channels = [&](const char* flag, std::vector<double>& numbers, const char* text) {
     command.add_option(flag, numbers, text)
         ->delimiter(',')
+        ->excludes(pixels)
         ->allow_extra_args(false)
         ->option_text("X[,X,X]");
   };
-  add_channels("--mean", model.normalization.mean, "Subtract this from pixels of 0 to 255");
+  add_channels("--mean", model.normalization.mean, "Or subtract this from pixels of 0 to 255");
   add_channels("--std", model.normalization.deviation, "Then divide them by this");
   command.add_option("--sample-rate", model.sample_rate, "The rate that the model hears at")
       ->check(CLI::Range(1'000, 1'000'000))
@@ -113,8 +147,10 @@ CLI::App& add(CLI::App& app, RunArguments& run) {
   command.add_option("--threshold", run.threshold, "The lowest score of a box or a mask (0.5)")
       ->check(between(0, 1, "between 0 and 1"))
       ->option_text("SCORE");
-  add_file(command, "-o,--output", run.outputs, "Write an output as .npy; once for each, in order");
-  add_file(command, "--draw", run.drawing, "Write the picture with its boxes or mask, as PNG");
+  add_destination(command, "-o,--output", run.outputs, {".npy"},
+                  "Write an output as .npy; once for each, in order");
+  add_destination(command, "--draw", run.drawing, {".png", ".jpg", ".jpeg", ".bmp"},
+                  "Write the picture with its boxes or mask, as .png, .jpg or .bmp");
   return command;
 }
 
@@ -125,8 +161,10 @@ CLI::App& add(CLI::App& app, BenchArguments& bench) {
       add_seconds(command, "--seconds", bench.seconds, "How long to measure (2)");
   add_count(command, "--runs", bench.runs, "Measure this many runs instead")->excludes(seconds);
   command.add_flag("--profile", bench.profile, "Also rank the plan's steps by time");
-  add_file(command, "--trace", bench.trace, "Write a timeline for Perfetto");
-  add_file(command, "--html", bench.page, "Write a page with the graph, timeline and arena");
+  add_destination(command, "--trace", bench.trace, {".json"},
+                  "Write a timeline for Perfetto, as .json");
+  add_destination(command, "--html", bench.page, {".html", ".htm"},
+                  "Write a page with the graph, timeline and arena");
   return command;
 }
 
@@ -134,19 +172,20 @@ CLI::App& add(CLI::App& app, InspectArguments& inspect) {
   CLI::App& command =
       add_model_command(app, "inspect", "Show what a model holds, and where each operation runs",
                         "inspect model.tflite --dot - | dot -Tsvg > model.svg", inspect.model);
-  CLI::Option* dot = add_file(command, "--dot", inspect.dot,
-                              "Draw the operations for Graphviz; - prints only the drawing");
+  CLI::Option* dot = add_destination(command, "--dot", inspect.dot, graphviz_extensions(),
+                                     "Draw the operations for Graphviz; - prints only the drawing");
   command.add_flag("--lowered", inspect.lowered, "Draw the plan's steps instead")->needs(dot);
   return command;
 }
 
 CLI::App& add(CLI::App& app, CheckArguments& check) {
   CLI::App& command = add_model_command(
-      app, "check", "Find the first operation whose result differs from the reference backend's",
+      app, "check",
+      "Tell whether the outputs agree with the reference backend's, and where they part",
       "check model.tflite --backends opencl,cpu", check.model);
   command
       .add_option("--tolerance", check.tolerance,
-                  "For floats, as a share of a tensor's largest value (0.0001)")
+                  "For floats, as a share of a tensor's scale (0.0001)")
       ->check(between(0, 1, "between 0 and 1"))
       ->option_text("SHARE");
   return command;

@@ -45,9 +45,11 @@ struct RunArguments {
   ModelArguments model;
   std::string labels;
   std::optional<int> top;
-  double threshold = 0.5;
+  std::optional<double> threshold;
   std::vector<std::string> outputs;
   std::string drawing;
+
+  [[nodiscard]] double lowest_score() const { return threshold.value_or(0.5); }
 };
 
 struct BenchArguments {

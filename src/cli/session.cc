@@ -70,7 +70,7 @@ Milliseconds timed_run(Execution& execution, const ModelArguments& arguments,
   return Clock::now() - start;
 }
 
-Session::Session(const ModelArguments& arguments, WithoutFiles without_files)
+Session::Session(const ModelArguments& arguments, Purpose purpose)
     : arguments_(arguments),
       compiled_(open_model(arguments.path), arguments.options),
       execution_(compiled_, arguments.signature),
@@ -82,16 +82,16 @@ Session::Session(const ModelArguments& arguments, WithoutFiles without_files)
   for (std::size_t i = 0; i < shapes.size(); ++i) execution_.resize_input(i, shapes[i]);
 
   const std::vector<std::string>& files = arguments.inputs;
-  if (files.empty() && without_files == WithoutFiles::kUseNoise) {
+  if (files.empty() && purpose == Purpose::kExamine) {
     fill_with_noise(execution_);
   } else if (files.size() != signature.inputs.size()) {
     refuse_count(signature, "--input", files.size());
   }
   for (std::size_t i = 0; i < files.size(); ++i) {
-    naming_file(files[i], [&] { read_input(i, files[i]); });
+    naming_file(files[i], [&] { read_input(i, files[i], purpose); });
   }
   if (!picture_ && arguments.normalization.is_given()) {
-    refuse("--mean and --std apply to pictures, and no input is one");
+    refuse("--pixels, --mean and --std apply to pictures, and no input is one");
   }
   if (!has_sound_ && arguments.sample_rate) {
     refuse("--sample-rate applies to WAV files, and no input is one");
@@ -104,9 +104,11 @@ void Session::prepare() {
   prepare_time_ = Clock::now() - start;
 }
 
-void Session::read_input(std::size_t index, const std::string& path) {
-  std::string contents = read_file(path, INT_MAX);
-  const InputTarget target{execution_, index, arguments_, metadata_.inputs[index]};
+void Session::read_input(std::size_t index, const std::string& path, Purpose purpose) {
+  std::string contents = read_file(path, INT_MAX, memory_limit());
+  const InputTarget target{execution_,     index,
+                           arguments_,     metadata_.inputs[index],
+                           memory_limit(), purpose == Purpose::kExamine};
   if (is_npy(contents)) {
     set_array(target, contents);
   } else if (is_picture(contents)) {

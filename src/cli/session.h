@@ -18,14 +18,17 @@ Milliseconds timed_run(Execution& execution, const ModelArguments& arguments,
 /// A model that is loaded and compiled, and has its inputs.
 class Session {
  public:
-  enum class WithoutFiles : std::uint8_t { kRefuse, kUseNoise };
+  enum class Purpose : std::uint8_t {
+    kAnswer,
+    kExamine,  ///< The answer is not read, so noise can stand in for files.
+  };
 
   struct PictureInput {
     std::string file;
     PictureLayout layout;
   };
 
-  Session(const ModelArguments& arguments, WithoutFiles without_files);
+  Session(const ModelArguments& arguments, Purpose purpose);
 
   /// Plans, and packs the weights.
   void prepare();
@@ -39,6 +42,7 @@ class Session {
   [[nodiscard]] std::size_t threads() const {
     return static_cast<std::size_t>(compiled_.threads());
   }
+  [[nodiscard]] std::size_t memory_limit() const { return compiled_.memory_limit(); }
   /// Its inputs and outputs are in the order of the execution's.
   [[nodiscard]] const Metadata& metadata() const { return metadata_; }
   /// The first input that was one.
@@ -48,7 +52,7 @@ class Session {
   [[nodiscard]] Milliseconds prepare_time() const { return prepare_time_; }
 
  private:
-  void read_input(std::size_t index, const std::string& path);
+  void read_input(std::size_t index, const std::string& path, Purpose purpose);
 
   ModelArguments arguments_;
   Clock::time_point opened_ = Clock::now();

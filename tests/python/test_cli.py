@@ -1,5 +1,7 @@
 import io
 import re
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -35,7 +37,14 @@ def test_pixels_arrive_as_they_are(fed, kind, mode):
     ("type_", "flags", "expected"),
     [
         (Type("int8", 0.1, 5), [], PIXELS.astype(int) - 128),
-        ("float32", [], PIXELS / 127.5 - 1),
+        ("float32", ["--pixels", "-1..1"], PIXELS / 127.5 - 1),
+        ("float32", ["--pixels", "0..1"], PIXELS / 255),
+        ("float32", ["--pixels=0..255"], PIXELS),
+        (
+            "float32",
+            ["--pixels", "imagenet"],
+            (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225],
+        ),
         ("float32", ["--std", 255], PIXELS / 255),
         ("float32", ["--mean", "1,2,3", "--std", 2], (PIXELS - [1, 2, 3]) / 2),
         (Type("uint8", 0.5, 10), ["--mean", 10, "--std", 2], PIXELS),
@@ -43,6 +52,23 @@ def test_pixels_arrive_as_they_are(fed, kind, mode):
 )
 def test_normalization(fed, type_, flags, expected):
     assert_allclose(fed(type_, [1, 5, 6, 3], picture(), *flags)[0], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("type_", ["float32", "int32", Type("int16", 0.01, 0)], ids=range(3))
+def test_a_range_of_pixels_is_never_guessed(run_identity, type_):
+    complaint = run_identity(type_, [1, 5, 6, 3], picture(), status=BAD_USAGE)
+    assert re.findall(r"--pixels (\S+)", complaint) == ["0..1", "-1..1", "0..255", "imagenet"]
+
+
+def test_commands_that_give_no_answer_need_no_range(cli_json, write):
+    files = write("m", small_models.identity("float32", [1, 5, 6, 3])), "-i", write("p", picture())
+    assert cli_json("check", *files)["agrees"]
+    assert cli_json("bench", *files, "--runs", 1)["runs"] == 1
+
+
+def test_planes_are_normalized_by_channel(fed):
+    planes = fed("float32", [1, 3, 5, 6], picture(), "--mean", "1,2,3")[0]
+    assert_array_equal(planes, (PIXELS - [1, 2, 3]).transpose(2, 0, 1))
 
 
 def test_other_layouts(fed):
@@ -188,6 +214,72 @@ def test_a_truncated_picture(run_identity, kind):
     )
 
 
+def png(width, height, data, depth=8, colour=2):
+    def chunk(content):
+        return (
+            struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+        )
+
+    header = struct.pack(">IIBB3x", width, height, depth, colour)
+    parts = b"IHDR" + header, b"IDAT" + zlib.compress(data), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts))
+
+
+def patched(content, at, form, *numbers):
+    return content[:at] + struct.pack(form, *numbers) + content[at + struct.calcsize(form) :]
+
+
+def jpeg_claiming(side, marker=b"\xff\xc0", **settings):
+    content = picture(PIXELS, "JPEG", **settings)
+    return patched(content, content.index(marker) + 5, ">HH", side, side)
+
+
+BOMBS = {
+    "jpeg": (lambda: jpeg_claiming(16000), "claims 16000 x 16000"),
+    "smaller jpeg": (lambda: jpeg_claiming(2000), "claims 2000 x 2000"),
+    "progressive": (lambda: jpeg_claiming(8000, b"\xff\xc2", progressive=True), "claims 8000"),
+    "png": (lambda: png(8000, 8000, bytes(100)), "claims 8000 x 8000"),
+    "honest png": (lambda: png(12000, 12000, bytes(12000 * 1501), 1, 0), "claims 12000 x 12000"),
+    "overfull png": (lambda: png(6, 5, bytes(20 << 20)), "more data than its size allows"),
+    "bmp": (lambda: patched(picture(PIXELS, "BMP"), 18, "<ii", 9000, -9000), "claims 9000 x 9000"),
+    "npy": (lambda: npy(PIXELS).replace(b"(5, 6, 3), }     ", b"(99999, 99999), }"), "cut short"),
+}
+
+
+@pytest.mark.parametrize("kind", BOMBS)
+def test_a_tiny_file_cannot_take_much_memory(run_identity, kind):
+    make, complaint = BOMBS[kind]
+    assert complaint in run_identity("uint8", [1, 5, 6, 3], make(), status=BAD_USAGE)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_a_large_picture_counts_against_the_memory_limit(cli, cli_json, write, kind):
+    model = write("m", small_models.identity("uint8", [1, 2, 2, 1]))
+    words = "run", model, "-i", write("p", picture(np.full((2000, 3000), 128, "uint8"), kind))
+    assert cli_json(*words)["outputs"][0]["values"] == [128] * 4
+    assert "decoding the picture" in cli(*words, "--memory-limit", "8M", status=FAILURE)
+    assert "decoding the picture" in cli(*words, NEURUN_MEMORY_LIMIT="8M", status=FAILURE)
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "name", "format_"),
+    [
+        ("run", "-o", "out.png", ".npy"),
+        ("run", "--draw", "out.gif", ".png or .jpg"),
+        ("bench", "--trace", "out.html", ".json"),
+        ("bench", "--html", "out.pdf", ".html"),
+        ("inspect", "--dot", "out.svg", ".dot"),
+        ("check", "--dot-file", "out.png", ".dot"),
+    ],
+)
+def test_a_files_name_is_checked_before_the_model_is_opened(
+    cli, tmp_path, command, flag, name, format_
+):
+    assert f"it writes {format_}" in cli(command, "absent.tflite", flag, name, status=BAD_USAGE)
+    assert "No such file" in cli(command, "absent.tflite", flag, "absent/out", status=FAILURE)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_picture_for_another_kind_of_model(run_identity):
     assert "not one picture" in run_identity("float32", [1, 640], picture(), status=BAD_USAGE)
 
@@ -198,6 +290,8 @@ def test_a_picture_for_another_kind_of_model(run_identity):
         (["--colour"], BAD_USAGE, "--colour"),
         (["--backends", "gpu"], BAD_USAGE, "cpu, reference"),
         (["--mean", "1,2"], BAD_USAGE, "2 numbers, but the input has 3 channels"),
+        (["--pixels", "0..2"], BAD_USAGE, "is not 0..1, -1..1"),
+        (["--pixels", "0..1", "--std", "2"], BAD_USAGE, "excludes"),
         (["--std", "0"], BAD_USAGE, "cannot be 0"),
         (["--mean", "nan"], BAD_USAGE, "finite"),
         (["--timeout", "nan"], BAD_USAGE, "--timeout"),
@@ -216,7 +310,7 @@ def test_a_picture_for_another_kind_of_model(run_identity):
     ],
 )
 def test_bad_flags(run_identity, flags, status, complaint):
-    assert complaint in run_identity("float32", [1, 5, 6, 3], picture(), *flags, status=status)
+    assert complaint in run_identity("uint8", [1, 5, 6, 3], picture(), *flags, status=status)
 
 
 @pytest.mark.parametrize("command", ["run", "bench", "inspect", "check"])

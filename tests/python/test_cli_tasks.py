@@ -5,6 +5,7 @@ import struct
 import numpy as np
 import pytest
 import small_models
+from builder import options
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sample_files import BAD_USAGE, PIXELS, npy, picture
@@ -155,6 +156,66 @@ def test_a_mask(result, tmp_path, output):
     assert [(x["class"], x["share"]) for x in found["outputs"][0]["mask"]] == [(0, 0.75), (1, 0.25)]
     marked = np.asarray(Image.open(tmp_path / "m.png")).any(-1)
     assert_array_equal(marked, np.kron(CORNER[0], np.ones((50, 100))))
+
+
+@pytest.mark.parametrize(("name", "kind"), [("m.JPG", "JPEG"), ("m.bmp", "BMP"), ("m", "PNG")])
+def test_a_drawing_has_the_format_of_its_name(result, tmp_path, name, kind):
+    result(small_models.constants([1, 4, 4, 3], CORNER), picture(BLACK), "--draw", name)
+    drawing = Image.open(tmp_path / name)
+    assert (drawing.format, drawing.size) == (kind, (200, 100))
+    assert np.asarray(drawing)[25, 150].max() > 100
+
+
+def noise(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype("float32")
+
+
+NEITHER_MASKS_NOR_CLASSES = {
+    "yolo": [noise(1, 84, 336)],
+    "yolo of one class": [noise(1, 5, 84)],
+    "yolo with prototypes": [noise(1, 116, 336), noise(1, 32, 32, 8)],
+    "cells of a detector": [noise(1, 4, 4, 125)],
+    "regressors": [noise(1, 896, 16), noise(1, 896, 1)],
+    "depths": [abs(noise(1, 128, 128, 1)) * 50],
+    "colours": [noise(1, 128, 128, 3)],
+    "nan": [noise(1, 32, 32, 2) * np.nan],
+}
+
+
+@pytest.mark.parametrize("kind", NEITHER_MASKS_NOR_CLASSES)
+def test_a_shape_is_no_evidence(cli, write, kind):
+    outputs = NEITHER_MASKS_NOR_CLASSES[kind]
+    model = write("m", small_models.constants([1, 128, 128, 3], *outputs))
+    words = "run", model, "-i", write("p", picture())
+    assert cli(*words).count(": float32[1,") == len(outputs)
+    assert "class" not in cli(*words)
+    assert "--draw needs" in cli(*words, "--draw", "out.png", status=BAD_USAGE)
+    assert "--top needs" in cli(*words, "--top", 1, status=BAD_USAGE)
+
+
+@pytest.mark.parametrize("labels", ["person", "no\nyes"])
+def test_labels_do_not_make_a_mask_of_boxes(result, labels):
+    model = small_models.constants([1, 128, 128, 3], noise(1, 84, 336))
+    output = result(small_models.with_metadata(model, labels=labels), picture())["outputs"][0]
+    assert set(output) == {"name", "dtype", "shape", "values"}
+
+
+def test_a_row_is_read_as_classes_only_after_a_softmax(result):
+    embedding = small_models.constants([1, 4, 4, 3], noise(1, 8))
+    assert "classes" not in result(embedding, picture())["outputs"][0]
+    g = small_models.graph()
+    shares = g.op("SOFTMAX", [g.input("float32", [1, 3])], "float32", options("Softmax", beta=1))
+    g.op("RESHAPE", [shares, g.const("int32", [3])], "float32")
+    (output,) = result(g.model.to_bytes(), npy(np.float32([1, 3, 2])))["outputs"]
+    assert [each["class"] for each in output["classes"]] == [1, 2, 0]
+    assert len(output["values"]) == 3
+
+
+def test_four_outputs_are_boxes_only_on_evidence(result):
+    outputs = [[[0, 0, 1, 1]]], [[2]], [[0.75]], [1]
+    model = small_models.constants([1, 4, 4, 3], *map(np.float32, outputs))
+    assert "detections" not in result(model, picture())
+    assert result(model, picture(), "--threshold", 0.5)["detections"][0]["class"] == 2
 
 
 def test_nothing_to_draw(cli, digits, run_identity):

@@ -1,4 +1,4 @@
-"""inspect, bench, check and devices."""
+"""inspect, bench and devices."""
 
 import json
 import os
@@ -167,27 +167,6 @@ def test_the_page_in_a_browser(cli, write, program, tmp_path):
     assert (shown["counts"], shown["chosen"], shown["fetched"]) == ([2, 1, 2, 2, 0], ["1"] * 3, 0)
     assert re.match(r"(?s)Step 1: .* on cpu .*2 Conv2D", shown["details"])
     assert any(hint.startswith(HOSTILE) for hint in shown["hints"])
-
-
-def test_check_agrees(cli, cli_json, network, digits):
-    found = cli_json("check", network)
-    assert (found["agrees"], found["tensors"], found["first_difference"]) == (True, 3, None)
-    assert 0 < found["largest_error"] < 1e-4
-    assert "agree with reference" in cli(
-        "check", digits / "model.tflite", "-i", digits / "seven.png"
-    )
-
-
-@pytest.mark.parametrize(("pinned", "node"), [("2=reference", 0), ("0=reference", 2)])
-def test_check_names_the_first_node_that_differs(cli_json, network, pinned, node):
-    """With no tolerance, the cpu backend's other order of sums stands in for a fault."""
-    found = cli_json("check", network, "--tolerance", 0, "--op-backends", pinned, status=DIFFERS)
-    first = found["first_difference"]
-    assert (first["node"], first["operation"], first["backend"]) == (node, "CONV_2D", "cpu")
-
-
-def test_check_takes_a_signature(cli_json, write):
-    assert cli_json("check", write("m", small_models.memory()), "--signature", "apply")["agrees"]
 
 
 def test_devices(cli, cli_json):

@@ -178,7 +178,7 @@ void add_profile(Json& json, const Profile& profile, const std::vector<Peak>& pe
 }  // namespace
 
 ExitCode execute(const BenchArguments& arguments) {
-  Session session(arguments.model, Session::WithoutFiles::kUseNoise);
+  Session session(arguments.model, Session::Purpose::kExamine);
   session.prepare();
   const Measurement measured{session.run(), peak_resident_bytes(), time_runs(session, arguments)};
   const PlanReport plan = session.execution().report();

@@ -7,103 +7,16 @@
 #include "cli/media/files.h"
 #include "cli/media/npy.h"
 #include "cli/numbers.h"
-#include "cli/session.h"
+#include "cli/reports/interpretation.h"
 
 namespace neurun::cli {
 namespace {
 
-constexpr int kDefaultTop = 5;
 constexpr std::size_t kShownElements = 8;
 constexpr std::size_t kLabelFileLimit = std::size_t{64} << 20U;
 
-struct Output {
-  std::string name;
-  TensorRef tensor;
-  std::optional<std::vector<ScoredClass>> classes{};
-  std::optional<Mask> mask{};
-};
-
-struct RunResult {
-  std::vector<Output> outputs;
-  std::optional<std::vector<Detection>> detections;
-
-  [[nodiscard]] const Mask* mask() const {
-    const auto found =
-        std::ranges::find_if(outputs, [](const Output& o) { return o.mask.has_value(); });
-    return found == outputs.end() ? nullptr : &*found->mask;
-  }
-  [[nodiscard]] bool has_classes() const {
-    return std::ranges::any_of(outputs, [](const Output& o) { return o.classes.has_value(); });
-  }
-};
-
-/// The labels that the model carries for an output.
-std::optional<Labels> own_labels(const Session& session, std::size_t output) {
-  const std::string& name = session.metadata().outputs[output].labels_file;
-  if (name.empty()) return std::nullopt;
-  try {
-    return Labels(session.model().attached_file(name));
-  } catch (const Error& error) {
-    note(fmt::format("the model's labels are unusable: {}", error.what()));
-    return std::nullopt;
-  }
-}
-
-RunResult interpret(Session& session, const RunArguments& arguments,
-                    const std::optional<Labels>& given) {
-  RunResult result;
-  std::vector<TensorRef> tensors;
-  std::vector<std::optional<Labels>> labels;
-  for (const TensorInfo& info : session.execution().signature().outputs) {
-    labels.push_back(given ? given : own_labels(session, tensors.size()));
-    tensors.push_back(session.execution().output(tensors.size()));
-    result.outputs.push_back({info.alias, tensors.back()});
-  }
-  const auto any_labels = std::ranges::find_if(labels, [](const auto& l) { return l.has_value(); });
-  result.detections = find_detections(tensors, arguments.threshold,
-                                      any_labels == labels.end() ? given : *any_labels);
-  const auto top = static_cast<std::size_t>(arguments.top.value_or(kDefaultTop));
-  if (result.detections) {
-    if (arguments.top && result.detections->size() > top) result.detections->resize(top);
-    return result;
-  }
-
-  const auto& picture = session.picture();
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    Output& output = result.outputs[i];
-    if (labels[i] || arguments.top || (picture && tensors.size() == 1)) {
-      output.classes = find_classes(output.tensor, top, labels[i]);
-    }
-    if (picture && (labels[i] || !arguments.drawing.empty())) {
-      output.mask =
-          find_mask(output.tensor, picture->layout.planar, arguments.threshold, labels[i]);
-    }
-  }
-  return result;
-}
-
-/// Refuses flags that found nothing to apply to.
-void check_flags_apply(const RunResult& result, const RunArguments& arguments,
-                       const std::optional<Labels>& labels) {
-  if (result.detections || result.mask() != nullptr) return;
-  const std::string types = joined(result.outputs, ", ", [](const Output& output) {
-    return format_type(output.tensor.dtype, output.tensor.shape);
-  });
-  if (labels && !result.has_classes()) {
-    refuse("{} names {} classes, but the model gives {}", printable(arguments.labels),
-           labels->size(), types);
-  }
-  if (!arguments.drawing.empty()) {
-    refuse("--draw needs boxes, classes, scores and a count, or a mask, but the model gives {}",
-           types);
-  }
-  if (arguments.top && !result.has_classes()) {
-    refuse("--top needs a row of scores, but the model gives {}", types);
-  }
-}
-
-std::string drawn(const RunResult& result, std::string_view picture_file) {
-  Picture picture = decode_picture(picture_file, 3);
+Picture drawn(const Interpretation& result, const Session& session) {
+  Picture picture = decode_picture(session.picture()->file, 3, session.memory_limit());
   if (result.detections) {
     // The best comes last, on top.
     std::for_each(result.detections->rbegin(), result.detections->rend(),
@@ -111,7 +24,7 @@ std::string drawn(const RunResult& result, std::string_view picture_file) {
   } else {
     draw(picture, *result.mask());
   }
-  return to_png(picture);
+  return picture;
 }
 
 std::string class_name(const ScoredClass& scored) {
@@ -136,8 +49,13 @@ void print_summary(const TensorRef& tensor) {
   const std::vector<double> reals = to_reals(tensor);
   print_first_elements(std::span(reals), [](double real) { return fmt::format("{:.7g}", real); });
   if (reals.size() <= kShownElements) return;
-  const auto largest = std::ranges::max_element(reals, is_lower);
-  fmt::print("  min {:.6g}, mean {:.6g}, max {:.6g} at {}\n", std::ranges::min(reals, is_lower),
+  const auto nans = std::ranges::count_if(reals, [](double real) { return std::isnan(real); });
+  if (nans > 0) {
+    fmt::print("  {} of {} are NaN\n", nans, reals.size());
+    return;
+  }
+  const auto largest = std::ranges::max_element(reals);
+  fmt::print("  min {:.6g}, mean {:.6g}, max {:.6g} at {}\n", std::ranges::min(reals),
              std::accumulate(reals.begin(), reals.end(), 0.0) / static_cast<double>(reals.size()),
              *largest, largest - reals.begin());
 }
@@ -186,7 +104,8 @@ Json output_json(const Output& output) {
   Json json{{"name", output.name}, {"dtype", to_string(tensor.dtype)}, {"shape", tensor.shape}};
   if (output.classes) {
     json["classes"] = json_list(*output.classes, [](const auto& best) { return class_json(best); });
-  } else if (output.mask) {
+  }
+  if (output.mask) {
     json["mask"] = json_list(output.mask->shares,
                              [](const auto& share) { return class_json(share, "share"); });
   } else if (tensor.dtype == DType::kString) {
@@ -200,10 +119,13 @@ Json output_json(const Output& output) {
 }  // namespace
 
 ExitCode execute(const RunArguments& arguments) {
-  Session session(arguments.model, Session::WithoutFiles::kRefuse);
+  Session session(arguments.model, Session::Purpose::kAnswer);
   if (const std::size_t count = session.execution().signature().outputs.size();
       arguments.outputs.size() > count) {
     refuse("--output is given {} times, but the model has {}", arguments.outputs.size(), count);
+  }
+  for (std::size_t i = 0; i < arguments.outputs.size(); ++i) {
+    check_npy_holds(session.execution().signature().outputs[i].dtype);
   }
   if (!arguments.drawing.empty() && !session.picture()) refuse("--draw needs a picture as input");
   std::optional<Labels> labels;
@@ -215,13 +137,13 @@ ExitCode execute(const RunArguments& arguments) {
   const Milliseconds took = session.run();
   const Milliseconds setup = session.load_time() + session.prepare_time();
 
-  const RunResult result = interpret(session, arguments, labels);
-  check_flags_apply(result, arguments, labels);
+  const Interpretation result = interpret(session, arguments, labels);
   for (std::size_t i = 0; i < arguments.outputs.size(); ++i) {
     write_file(arguments.outputs[i], to_npy(result.outputs[i].tensor));
   }
   if (!arguments.drawing.empty()) {
-    write_file(arguments.drawing, drawn(result, session.picture()->file));
+    write_file(arguments.drawing,
+               encode_picture(drawn(result, session), extension_of(arguments.drawing)));
   }
 
   if (arguments.model.json) {
@@ -231,10 +153,9 @@ ExitCode execute(const RunArguments& arguments) {
     print_json(json);
     return ExitCode::kSuccess;
   }
-  if (result.detections) {
-    print_detections(*result.detections, arguments.threshold);
-  } else {
-    for (const Output& output : result.outputs) print_output(output, result.outputs.size() == 1);
+  if (result.detections) print_detections(*result.detections, arguments.lowest_score());
+  for (const Output& output : result.outputs) {
+    if (!output.is_of_detections) print_output(output, result.outputs.size() == 1);
   }
   fmt::print("Ran in {:.3f} ms on {}, after {:.1f} ms of loading.\n", took.count(),
              counted(session.threads(), "thread"), setup.count());

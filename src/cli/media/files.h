@@ -4,14 +4,26 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cli/text.h"
 
 namespace neurun::cli {
 
 /// All of a file or pipe. Refuses one that is empty or has more than `limit` bytes.
-std::string read_file(const std::string& path, std::size_t limit);
+std::string read_file(const std::string& path, std::size_t limit,
+                      std::size_t memory_limit = SIZE_MAX);
 void write_file(const std::string& path, std::string_view contents);
+
+/// In lower case, such as ".png". Empty if there is none.
+std::string extension_of(const std::string& path);
+/// Throws unless `flag` could write the file. A name without an extension, such as /dev/stdout,
+/// promises no format and suits any.
+void check_destination(std::string_view flag, const std::string& path,
+                       const std::vector<std::string_view>& extensions);
+
+/// Throws kOutOfMemory if `what` takes more than the limit.
+void check_memory(std::string_view what, std::size_t bytes, std::size_t memory_limit);
 
 /// The unsigned number that up to eight bytes stand for.
 std::uint64_t little_endian(std::string_view bytes);

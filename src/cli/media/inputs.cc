@@ -4,8 +4,8 @@
 #include <cmath>
 #include <random>
 
+#include "cli/media/files.h"
 #include "cli/media/npy.h"
-#include "cli/media/picture.h"
 #include "cli/media/wav.h"
 #include "cli/text.h"
 
@@ -52,15 +52,19 @@ std::pair<Picture, PictureLayout> fit_picture(const InputTarget& target, std::st
     const std::size_t channels = planar ? 1 : 3;
     if (shape.size() == 4 && is_open(target, rows) && is_open(target, rows + 1) &&
         is_channel_count(shape[channels])) {
-      const Picture picture = decode_picture(file, static_cast<int>(shape[channels]));
+      Picture picture =
+          decode_picture(file, static_cast<int>(shape[channels]), target.memory_limit);
       shape[rows] = picture.height;
       shape[rows + 1] = picture.width;
       target.execution.resize_input(target.index, shape);
-      return {picture, {picture.height, picture.width, picture.channels, planar}};
+      const PictureLayout layout{picture.height, picture.width, picture.channels, planar};
+      return {std::move(picture), layout};
     }
   }
   const PictureLayout layout = layout_of(dtype, shape);
-  return {resized(decode_picture(file, layout.channels), layout.width, layout.height), layout};
+  return {resized(decode_picture(file, layout.channels, target.memory_limit), layout.width,
+                  layout.height),
+          layout};
 }
 
 std::vector<double> per_channel(std::vector<double> numbers, double otherwise, int channels,
@@ -79,12 +83,23 @@ std::vector<double> per_channel(std::vector<double> numbers, double otherwise, i
 /// Makes `tensor` take stored numbers in place of real ones, if that is what the choice means.
 Normalization choose_normalization(const InputTarget& target, MutableTensorRef& tensor) {
   constexpr double kHalfRange = 127.5;
+  const bool is_raw = size_of(tensor.dtype) == 1 && tensor.scale == 0;
   if (target.arguments.normalization.is_given()) return target.arguments.normalization;
   // By TensorFlow Lite's convention, uint8 takes the pixels whatever the metadata says.
   Normalization own{target.about.mean, target.about.deviation};
-  const bool is_raw = size_of(tensor.dtype) == 1 && tensor.scale == 0;
   if (own.is_given() && tensor.dtype != DType::kUInt8 && !is_raw) return own;
-  if (size_of(tensor.dtype) > 1) return {{kHalfRange}, {kHalfRange}};
+  if (size_of(tensor.dtype) > 1) {
+    if (target.takes_any_range) return {{kHalfRange}, {kHalfRange}};
+    refuse(
+        "the model takes {} pixels and does not say in which range; a wrong one gives wrong "
+        "answers. Add one of\n"
+        "  --pixels 0..1       usual for YOLO and MediaPipe's segmenters\n"
+        "  --pixels -1..1      usual for TensorFlow's MobileNets and Inception\n"
+        "  --pixels 0..255     for models that rescale by themselves, as Keras's EfficientNet\n"
+        "  --pixels imagenet   usual for PyTorch's classifiers\n"
+        "or --mean and --std",
+        to_string(tensor.dtype));
+  }
   tensor.scale = 0;
   tensor.zero_point = 0;
   return {{tensor.dtype == DType::kInt8 ? 128.0 : 0.0}, {1}};
@@ -113,6 +128,7 @@ std::size_t time_axis(const InputTarget& target) {
 }  // namespace
 
 void set_array(const InputTarget& target, std::string_view npy_file) {
+  check_memory("reading the array", 2 * npy_file.size(), target.memory_limit);
   NpyArray array = parse_npy(npy_file);
   const Dims shape = present_shape(target);
   if (array.shape.size() + 1 == shape.size() && shape[0] == 1) {
@@ -129,21 +145,31 @@ PictureLayout set_picture(const InputTarget& target, std::string_view picture_fi
   const std::vector<double> deviation = per_channel(chosen.deviation, 1, layout.channels, "std");
   if (std::ranges::count(deviation, 0.0) > 0) refuse("the std cannot be 0");
 
+  // Row by row, since the whole picture would be large as doubles.
   const std::size_t channels = mean.size();
-  const std::size_t area = picture.pixels.size() / channels;
-  std::vector<double> reals(picture.pixels.size());
-  for (std::size_t i = 0; i < reals.size(); ++i) {
-    const std::size_t channel = i % channels;
-    reals[layout.planar ? channel * area + i / channels : i] =
-        (picture.pixels[i] - mean[channel]) / deviation[channel];
+  const std::size_t planes = layout.planar ? channels : 1;
+  const std::size_t row_size = picture.at(0, 1) / planes;
+  const Dims row_shape{static_cast<std::int64_t>(row_size)};
+  const std::size_t row_bytes = row_size * size_of(tensor.dtype);
+  std::vector<double> reals(row_size);
+  std::span<std::byte> rest = tensor.bytes;
+  for (std::size_t plane = 0; plane < planes; ++plane) {
+    for (int y = 0; y < picture.height; ++y, rest = rest.subspan(row_bytes)) {
+      for (std::size_t i = 0; i < row_size; ++i) {
+        const std::size_t at = i * planes + plane;
+        reals[i] = (picture.pixels[picture.at(0, y) + at] - mean[at % channels]) /
+                   deviation[at % channels];
+      }
+      from_reals(reals,
+                 {tensor.dtype, row_shape, rest.first(row_bytes), tensor.scale, tensor.zero_point});
+    }
   }
-  from_reals(reals, tensor);
   return layout;
 }
 
 void set_sound(const InputTarget& target, std::string_view wav_file) {
   const std::size_t axis = time_axis(target);
-  const Sound sound = parse_wav(wav_file);
+  const Sound sound = parse_wav(wav_file, target.memory_limit);
   std::uint32_t rate = target.arguments.sample_rate.value_or(target.about.sample_rate);
   if (rate == 0) {
     rate = sound.rate;
@@ -156,6 +182,7 @@ void set_sound(const InputTarget& target, std::string_view wav_file) {
   const std::size_t length = sound.length_at(rate);
   if (is_open(target, axis)) shape[axis] = static_cast<std::int64_t>(length);
   const auto taken = static_cast<std::size_t>(shape[axis]);
+  check_memory("converting the sound", taken * sizeof(double), target.memory_limit);
   if (taken != length) {
     note(fmt::format("the model takes {} samples and the sound has {}, so {}", taken, length,
                      taken < length ? "only its start is used" : "silence is added"));

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "cli/arguments.h"
+#include "cli/media/picture.h"
 #include "neurun/execution.h"
 
 namespace neurun::cli {
@@ -15,14 +16,9 @@ struct InputTarget {
   std::size_t index;
   const ModelArguments& arguments;
   const TensorMetadata& about;
-};
-
-struct PictureLayout {
-  int height;
-  int width;
-  int channels;
-  /// Whether each channel is a whole plane, as in NCHW.
-  bool planar = false;
+  std::size_t memory_limit;
+  /// Whether any range of pixels will do, because nobody reads the model's answer.
+  bool takes_any_range;
 };
 
 void set_array(const InputTarget& target, std::string_view npy_file);

@@ -98,8 +98,8 @@ void make_row_major(NpyArray& array) {
 }
 
 std::string header_of(const TensorRef& tensor) {
+  check_npy_holds(tensor.dtype);
   const auto* type = std::ranges::find(kTypeCodes, tensor.dtype, &TypeCode::dtype);
-  if (type == kTypeCodes.end()) refuse("{} cannot be written as .npy", to_string(tensor.dtype));
   std::string extents;
   for (const std::int64_t extent : tensor.shape) extents += fmt::format("{},", extent);
   std::string text =
@@ -131,6 +131,12 @@ NpyArray parse_npy(std::string_view contents) {
   if (description[0] == '>') swap_byte_order(array);
   if (header_field(header, "fortran_order", ",}").starts_with("True")) make_row_major(array);
   return array;
+}
+
+void check_npy_holds(DType dtype) {
+  if (std::ranges::count(kTypeCodes, dtype, &TypeCode::dtype) == 0) {
+    refuse("{} cannot be written as .npy", to_string(dtype));
+  }
 }
 
 std::string to_npy(const TensorRef& tensor) {

@@ -19,6 +19,8 @@ struct NpyArray {
 
 bool is_npy(std::string_view contents);
 NpyArray parse_npy(std::string_view contents);
+/// Refuses a type that the format lacks.
+void check_npy_holds(DType dtype);
 std::string to_npy(const TensorRef& tensor);
 
 }  // namespace neurun::cli

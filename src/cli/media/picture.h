@@ -21,12 +21,22 @@ struct Picture {
   }
 };
 
+/// How a model's input holds a picture.
+struct PictureLayout {
+  int height;
+  int width;
+  int channels;
+  /// Whether each channel is a whole plane, as in NCHW.
+  bool planar = false;
+};
+
 /// Whether `contents` starts as a JPEG, PNG or BMP file does.
 bool is_picture(std::string_view contents);
 
-/// Turned upright, as a viewer shows it.
-Picture decode_picture(std::string_view contents, int channels);
+/// Turned upright, as a viewer shows it. Its size is checked before anything is allocated.
+Picture decode_picture(std::string_view contents, int channels, std::size_t memory_limit);
 Picture resized(const Picture& from, int width, int height);
-std::string to_png(const Picture& picture);
+/// As JPEG for ".jpg" or ".jpeg", as BMP for ".bmp", and otherwise as PNG.
+std::string encode_picture(const Picture& picture, std::string_view extension);
 
 }  // namespace neurun::cli

@@ -50,8 +50,11 @@ double decode_sample(std::string_view bytes, bool is_float) {
   return static_cast<double>(static_cast<std::int64_t>(bits << (64 - 8 * bytes.size()))) * 0x1p-63;
 }
 
-Sound decode_samples(std::string_view data, const WavFormat& format) {
+Sound decode_samples(std::string_view data, const WavFormat& format, std::size_t memory_limit) {
+  const std::size_t count = data.size() / (format.channels * format.sample_bytes);
+  check_memory("decoding the sound", count * sizeof(float), memory_limit);
   Sound sound{format.rate};
+  sound.samples.reserve(count);
   while (data.size() >= format.channels * format.sample_bytes) {
     double sum = 0;
     for (std::size_t i = 0; i < format.channels; ++i, data.remove_prefix(format.sample_bytes)) {
@@ -98,7 +101,7 @@ bool is_wav(std::string_view contents) {
   return contents.size() >= 12 && contents.starts_with("RIFF") && contents.substr(8, 4) == "WAVE";
 }
 
-Sound parse_wav(std::string_view contents) {
+Sound parse_wav(std::string_view contents, std::size_t memory_limit) {
   // A recorder that writes to a pipe cannot go back for the size, and leaves zero or a huge one.
   constexpr std::size_t kUnknownSize = 0x7FFF'0000;
   std::optional<WavFormat> format;
@@ -109,8 +112,8 @@ Sound parse_wav(std::string_view contents) {
     if (name == "fmt ") format = parse_wav_format(rest.substr(0, size));
     if (name == "data") {
       if (!format) refuse("the WAV file has no format before its samples");
-      if (size == 0 || size >= kUnknownSize) return decode_samples(rest, *format);
-      if (size <= rest.size()) return decode_samples(rest.substr(0, size), *format);
+      if (size == 0 || size >= kUnknownSize) return decode_samples(rest, *format, memory_limit);
+      if (size <= rest.size()) return decode_samples(rest.substr(0, size), *format, memory_limit);
     }
     at += 8 + size + size % 2;
   }

@@ -22,6 +22,6 @@ struct Sound {
 
 bool is_wav(std::string_view contents);
 /// Averages the channels.
-Sound parse_wav(std::string_view contents);
+Sound parse_wav(std::string_view contents, std::size_t memory_limit);
 
 }  // namespace neurun::cli

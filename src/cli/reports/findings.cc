@@ -21,18 +21,62 @@ bool is_class_index(double value) {
   return value >= 0 && value <= UINT32_MAX && value == std::floor(value);
 }
 
-std::vector<std::uint32_t> best_channels(const std::vector<double>& scores, std::size_t channels,
-                                         bool planar) {
-  std::vector<std::uint32_t> best(scores.size() / channels);
+std::vector<double> first_reals(const TensorRef& tensor, double count) {
+  std::vector<double> reals = to_reals(tensor);
+  reals.resize(std::min(reals.size(), static_cast<std::size_t>(count)));
+  return reals;
+}
+
+/// The scores of all pixels, in either order of axes.
+struct ScoreGrid {
+  const std::vector<double>& scores;
+  std::size_t channels;
+  bool planar;
+
+  [[nodiscard]] std::size_t pixels() const { return scores.size() / channels; }
+  [[nodiscard]] double at(std::size_t pixel, std::size_t channel) const {
+    return scores[planar ? channel * pixels() + pixel : pixel * channels + channel];
+  }
+};
+
+std::vector<std::uint32_t> best_channels(const ScoreGrid& grid) {
+  std::vector<std::uint32_t> best(grid.pixels());
   for (std::size_t pixel = 0; pixel < best.size(); ++pixel) {
-    const auto score = [&](std::size_t channel) {
-      return scores[planar ? channel * best.size() + pixel : pixel * channels + channel];
-    };
-    for (std::uint32_t channel = 1; channel < channels; ++channel) {
-      if (is_lower(score(best[pixel]), score(channel))) best[pixel] = channel;
+    for (std::uint32_t channel = 1; channel < grid.channels; ++channel) {
+      if (grid.at(pixel, best[pixel]) < grid.at(pixel, channel)) best[pixel] = channel;
     }
   }
   return best;
+}
+
+bool are_probabilities(const ScoreGrid& grid) {
+  for (std::size_t pixel = 0; pixel < grid.pixels(); ++pixel) {
+    double sum = 0;
+    for (std::size_t channel = 0; channel < grid.channels; ++channel)
+      sum += grid.at(pixel, channel);
+    if (std::abs(sum - 1) > 0.1) return false;
+  }
+  return true;
+}
+
+/// Whether the mask is the picture, or the picture shrunk alike along both axes.
+bool covers(const Mask& mask, const PictureLayout& picture) {
+  const auto spans = [](int cells, int pixels) { return cells >= 2 && cells <= pixels; };
+  // Each extent may have been rounded by a cell.
+  const std::int64_t skew =
+      std::int64_t{mask.height} * picture.width - std::int64_t{mask.width} * picture.height;
+  return spans(mask.height, picture.height) && spans(mask.width, picture.width) &&
+         std::abs(skew) <= std::max(picture.width, picture.height);
+}
+
+/// Without labels, scores must not look like something else that has a picture's shape.
+bool is_likely_mask(const ScoreGrid& grid, const Mask& mask, const PictureLayout& picture) {
+  const auto [least, most] = std::ranges::minmax(grid.scores);
+  // Depths and brightnesses pass 1 as logits do, but are never negative.
+  if (grid.channels == 1) return least < 0 || most <= 1.01;
+  const bool may_be_colours = grid.channels == 3;
+  const bool may_be_detectors_cells = picture.height > 16 * mask.height;
+  return (!may_be_colours && !may_be_detectors_cells) || are_probabilities(grid);
 }
 
 /// Scores that leave the range of probabilities are logits.
@@ -65,6 +109,8 @@ std::optional<std::vector<ScoredClass>> find_classes(const TensorRef& output, st
       std::ranges::count_if(output.shape, is_long) != 1) {
     return std::nullopt;
   }
+  // [1,N,1] is a score for each of N boxes or moments, while [1,N,1,1] is NCHW.
+  if (!labels && output.shape.size() == 3 && output.shape.back() == 1) return std::nullopt;
   std::vector<ScoredClass> classes;
   for (const double score : to_reals(output)) classes.push_back({classes.size(), "", score});
   if (labels && !labels->fit(classes.size())) return std::nullopt;
@@ -74,35 +120,43 @@ std::optional<std::vector<ScoredClass>> find_classes(const TensorRef& output, st
   return classes;
 }
 
-std::optional<std::vector<Detection>> find_detections(std::span<const TensorRef> outputs,
-                                                      double threshold,
-                                                      const std::optional<Labels>& labels) {
-  std::array<std::vector<std::vector<double>>, 4> by_rank;
-  for (const TensorRef& output : outputs) {
-    const auto shape = output.shape;
-    if (outputs.size() != 4 || !has_reals(output) || shape.empty() || shape.size() > 3 ||
+std::optional<DetectorOutputs> find_detector_outputs(std::span<const TensorRef> outputs) {
+  std::array<std::vector<std::size_t>, 4> by_rank;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const auto shape = outputs[i].shape;
+    if (outputs.size() != 4 || !has_reals(outputs[i]) || shape.empty() || shape.size() > 3 ||
         shape[0] != 1 || (shape.size() == 3 && shape[2] != 4)) {
       return std::nullopt;
     }
-    by_rank[shape.size()].push_back(to_reals(output));
+    by_rank[shape.size()].push_back(i);
   }
   if (by_rank[1].size() != 1 || by_rank[2].size() != 2 || by_rank[3].size() != 1)
     return std::nullopt;
-  const double count = by_rank[1][0][0];
-  const std::vector<double>& boxes = by_rank[3][0];
-  for (std::vector<double>& list : by_rank[2]) {
-    if (list.size() * 4 != boxes.size() || !is_class_index(count)) return std::nullopt;
-    list.resize(std::min(list.size(), static_cast<std::size_t>(count)));
-  }
-  // Converters differ in which of the two comes first.
-  std::vector<double>& classes = by_rank[2][0];
-  std::vector<double>& scores = by_rank[2][1];
-  if (!std::ranges::all_of(classes, is_class_index) ||
-      std::ranges::any_of(scores,
+  DetectorOutputs places{by_rank[3][0], by_rank[2][0], by_rank[2][1], by_rank[1][0]};
+  const double count = to_reals(outputs[places[3]])[0];
+  if (!is_class_index(count)) return std::nullopt;
+  // Converters differ in which of classes and scores comes first.
+  if (!std::ranges::all_of(first_reals(outputs[places[1]], count), is_class_index) ||
+      std::ranges::any_of(first_reals(outputs[places[2]], count),
                           [](double score) { return score > 1 && is_class_index(score); })) {
-    classes.swap(scores);
+    std::swap(places[1], places[2]);
   }
-  if (!std::ranges::all_of(classes, is_class_index)) return std::nullopt;
+  return places;
+}
+
+std::optional<std::vector<Detection>> find_detections(std::span<const TensorRef> outputs,
+                                                      const DetectorOutputs& places,
+                                                      double threshold,
+                                                      const std::optional<Labels>& labels) {
+  const std::vector<double> boxes = to_reals(outputs[places[0]]);
+  const std::vector<double> count = to_reals(outputs[places[3]]);
+  if (count.size() != 1 || !is_class_index(count[0])) return std::nullopt;
+  const std::vector<double> classes = first_reals(outputs[places[1]], count[0]);
+  const std::vector<double> scores = first_reals(outputs[places[2]], count[0]);
+  if (classes.size() != scores.size() || boxes.size() < 4 * scores.size() ||
+      !std::ranges::all_of(classes, is_class_index)) {
+    return std::nullopt;
+  }
 
   // A detector never gives its background, but many lists of labels start with one.
   const std::size_t first =
@@ -118,27 +172,36 @@ std::optional<std::vector<Detection>> find_detections(std::span<const TensorRef>
   return found;
 }
 
-std::optional<Mask> find_mask(const TensorRef& output, bool planar, double threshold,
-                              const std::optional<Labels>& labels) {
+std::optional<Mask> find_mask(const TensorRef& output, const PictureLayout& picture,
+                              double threshold, const std::optional<Labels>& labels) {
   const auto shape = output.shape;
   if (!has_reals(output) || output.bytes.empty() || shape.size() < 3 || shape.size() > 4 ||
       shape[0] != 1)
     return std::nullopt;
-  planar = planar && shape.size() == 4;
+  const bool planar = picture.planar && shape.size() == 4;
   Mask mask{static_cast<int>(shape[planar ? 2 : 1]), static_cast<int>(shape[planar ? 3 : 2])};
   const auto channels = static_cast<std::size_t>(shape.size() == 3 ? 1 : shape[planar ? 1 : 3]);
-  if (mask.height < 2 || mask.width < 2) return std::nullopt;
-
+  if (!covers(mask, picture)) return std::nullopt;
   const std::vector<double> reals = to_reals(output);
-  const bool is_foreground = channels == 1 && (output.scale != 0 || is_float(output.dtype));
+  if (std::ranges::any_of(reals, [](double real) { return std::isnan(real); })) return std::nullopt;
+
+  const ScoreGrid grid{reals, channels, planar};
+  // Some converters cast the classes to floats, which only labels can tell.
+  const bool names_many = labels && labels->size() > 2;
+  const bool are_scores =
+      channels > 1 || output.scale != 0 || (is_float(output.dtype) && !names_many);
+  const bool is_foreground = are_scores && channels == 1;
+  if (are_scores && !labels && !is_likely_mask(grid, mask, picture)) return std::nullopt;
   if (channels > 1) {
     if (labels && !labels->fit(channels)) return std::nullopt;
-    mask.classes = best_channels(reals, channels, planar);
+    mask.classes = best_channels(grid);
   } else if (is_foreground) {
-    if (labels && labels->size() > 2) return std::nullopt;
+    if (names_many) return std::nullopt;
     mask.classes = foreground(reals, threshold);
   } else {
     if (!std::ranges::all_of(reals, is_class_index)) return std::nullopt;
+    if (labels && std::ranges::max(reals) >= static_cast<double>(labels->size()))
+      return std::nullopt;
     mask.classes.assign(reals.begin(), reals.end());
   }
   mask.shares = shares_of(mask.classes);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/media/labels.h"
+#include "cli/media/picture.h"
 #include "neurun/tensor.h"
 
 namespace neurun::cli {
@@ -34,15 +35,21 @@ struct Mask {
   std::vector<ScoredClass> shares{};
 };
 
+/// Which outputs hold the boxes, the classes, the scores and their count.
+using DetectorOutputs = std::array<std::size_t, 4>;
+
 /// Each of these gives nothing for outputs of another kind, or that the labels do not fit.
 std::optional<std::vector<ScoredClass>> find_classes(const TensorRef& output, std::size_t most,
                                                      const std::optional<Labels>& labels);
-/// The outputs are boxes, classes, scores and their count, in any order.
+/// By their shapes and values, if those four are all the outputs.
+std::optional<DetectorOutputs> find_detector_outputs(std::span<const TensorRef> outputs);
 std::optional<std::vector<Detection>> find_detections(std::span<const TensorRef> outputs,
+                                                      const DetectorOutputs& places,
                                                       double threshold,
                                                       const std::optional<Labels>& labels);
-/// For each pixel, the output has a class, a score for each class, or one for the foreground.
-std::optional<Mask> find_mask(const TensorRef& output, bool planar, double threshold,
-                              const std::optional<Labels>& labels);
+/// The output is a grid over the picture. For each pixel it has a class, a score for each class, or
+/// one for the foreground.
+std::optional<Mask> find_mask(const TensorRef& output, const PictureLayout& picture,
+                              double threshold, const std::optional<Labels>& labels);
 
 }  // namespace neurun::cli
