@@ -21,47 +21,66 @@
 namespace neurun::core {
 namespace {
 
+using enum CpuFeature;
+
+struct FeatureProbe {
+  CpuFeature feature;
+  std::string_view name;
+  bool (*is_present)();
+};
+
 #ifdef __aarch64__
 
-constexpr std::array kIsas{Isa::kBaseline, Isa::kNeonDot};
+constexpr std::string_view kFeatureOfAll = "neon";
 
-bool probe(Isa isa) {
-  return isa == Isa::kBaseline ||
-         (isa == Isa::kNeonDot && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
-}
+constexpr std::array kFeatureProbes{
+    FeatureProbe{kNeonDot, "neondot", [] { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }}};
+
+constexpr std::array kIsaCaps{IsaCap{"baseline", {}}, IsaCap{"neondot", {kNeonDot}}};
 
 #else
 
-constexpr std::array kIsas{Isa::kBaseline, Isa::kAvx2, Isa::kAvxVnni, Isa::kAvx512,
-                           Isa::kAvx512Vnni};
+constexpr std::string_view kFeatureOfAll = "sse2";
+
+// The builtin also checks that the operating system saves the wide registers.
+bool has_avx2() {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+}
 
 bool has_avx_vnni() {
   unsigned eax = 0;
   unsigned unused = 0;
-  return __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & 0x10U) != 0;
+  return __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & 0x10U) != 0 &&
+         has_avx2();
 }
 
-// The builtin also checks that the operating system saves the wide registers.
-bool probe(Isa isa) {
-  switch (isa) {
-    case Isa::kBaseline:
-      return true;
-    case Isa::kAvx2:
-      return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-             __builtin_cpu_supports("bmi2");
-    case Isa::kAvxVnni:
-      return probe(Isa::kAvx2) && has_avx_vnni();
-    case Isa::kAvx512:
-      return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-             __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-    case Isa::kAvx512Vnni:
-      return probe(Isa::kAvx512) && __builtin_cpu_supports("avx512vnni");
-    default:
-      return false;
-  }
+bool has_avx512() {
+  return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
 }
+
+constexpr std::array kFeatureProbes{
+    FeatureProbe{kSsse3, "ssse3", []() -> bool { return __builtin_cpu_supports("ssse3"); }},
+    FeatureProbe{kAvx2, "avx2", has_avx2},
+    FeatureProbe{kAvxVnni, "avxvnni", has_avx_vnni},
+    FeatureProbe{kAvx512, "avx512", has_avx512},
+    FeatureProbe{kAvx512Vnni, "avx512vnni",
+                 []() -> bool { return __builtin_cpu_supports("avx512vnni"); }},
+    FeatureProbe{kAvx512Bf16, "avx512bf16",
+                 []() -> bool { return __builtin_cpu_supports("avx512bf16"); }}};
+
+constexpr std::array kIsaCaps{
+    IsaCap{"baseline", {kSsse3}}, IsaCap{"avx2", {kSsse3, kAvx2}},
+    IsaCap{"avxvnni", {kSsse3, kAvx2, kAvxVnni}},
+    IsaCap{"avx512", {kSsse3, kAvx2, kAvxVnni, kAvx512}},
+    IsaCap{"avx512vnni", {kSsse3, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni, kAvx512Bf16}}};
 
 #endif
+
+static_assert(std::ranges::all_of(kFeatureProbes, [](const FeatureProbe& probe) {
+  return kIsaCaps.back().allowed.includes({probe.feature});
+}));
 
 /// The cores that one cgroup's quota pays for, in either version's files, or 0 if it has none.
 long quota_cores(const std::string& folder) {
@@ -92,22 +111,27 @@ long within_quotas(long cores) {
 
 }  // namespace
 
-std::string_view to_string(Isa isa) {
-  constexpr std::array<std::string_view, 6> kNames{"baseline", "avx2",       "avxvnni",
-                                                   "avx512",   "avx512vnni", "neondot"};
-  return kNames.at(static_cast<std::size_t>(isa));
+std::string to_string(Isa isa) {
+  std::string text(kFeatureOfAll);
+  for (const FeatureProbe& probe : kFeatureProbes) {
+    if (isa.includes({probe.feature})) text.append("+").append(probe.name);
+  }
+  return text;
 }
 
-std::span<const Isa> known_isas() { return kIsas; }
-
-bool cpu_has(Isa isa) { return probe(isa); }
-
-Isa best_isa(Isa cap) {
-  Isa best = Isa::kBaseline;
-  for (const Isa isa : kIsas) {
-    if (isa <= cap && cpu_has(isa)) best = isa;
+Isa best_isa() {
+  Isa present;
+  for (const FeatureProbe& probe : kFeatureProbes) {
+    if (probe.is_present()) present = present | Isa{probe.feature};
   }
-  return best;
+  return present;
+}
+
+std::span<const IsaCap> isa_caps() { return kIsaCaps; }
+
+const IsaCap& lowest_cap_for(Isa isa) {
+  return *std::ranges::find_if(kIsaCaps,
+                               [&](const IsaCap& cap) { return cap.allowed.includes(isa); });
 }
 
 std::size_t l2_cache_bytes() {

@@ -2,30 +2,60 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace neurun::core {
 
-/// The instruction-set levels that kernels are compiled for, slowest first on each architecture.
-enum class Isa : std::uint8_t {
-  kBaseline,  ///< SSSE3 on x86-64, NEON on AArch64.
-  kAvx2,
+/// Instructions that some kernels need, beyond SSE2 on x86-64 and NEON on AArch64.
+enum class CpuFeature : std::uint8_t {
+  kSsse3,
+  kAvx2,  ///< With FMA, BMI and BMI2.
   kAvxVnni,
-  kAvx512,
+  kAvx512,  ///< F, VL, DQ and BW.
   kAvx512Vnni,
+  kAvx512Bf16,
   kNeonDot,
 };
 
-std::string_view to_string(Isa isa);
+/// An instruction set: any combination of features. With none, every CPU runs it.
+class Isa {
+ public:
+  constexpr Isa() = default;
+  constexpr Isa(std::initializer_list<CpuFeature> features) {
+    for (const CpuFeature feature : features) bits_ |= 1U << static_cast<unsigned>(feature);
+  }
 
-/// The levels of this architecture, slowest first, whether or not this CPU has them.
-std::span<const Isa> known_isas();
+  [[nodiscard]] constexpr bool includes(Isa other) const { return (*this & other) == other; }
+  constexpr Isa operator|(Isa other) const { return Isa(bits_ | other.bits_); }
+  constexpr Isa operator&(Isa other) const { return Isa(bits_ & other.bits_); }
+  constexpr bool operator==(const Isa&) const = default;
 
-bool cpu_has(Isa isa);
+ private:
+  constexpr explicit Isa(std::uint32_t bits) : bits_(bits) {}
 
-/// The fastest level that this CPU has, up to and including `cap`.
-Isa best_isa(Isa cap = known_isas().back());
+  std::uint32_t bits_ = 0;
+};
+
+/// Such as "sse2+ssse3+avx2". No two sets have the same text, even on two architectures.
+std::string to_string(Isa isa);
+
+/// All that this CPU has.
+Isa best_isa();
+
+/// A value of the `isa` option, and the features that it allows.
+struct IsaCap {
+  std::string_view name;
+  Isa allowed;
+};
+
+/// Those of this architecture. Each allows more than the one before, and the last allows all.
+std::span<const IsaCap> isa_caps();
+
+/// The first that takes nothing away from `isa`.
+const IsaCap& lowest_cap_for(Isa isa);
 
 /// The size of one core's second-level cache.
 std::size_t l2_cache_bytes();

@@ -17,7 +17,7 @@ using namespace core;  // NOLINT(google-build-using-namespace)
 
 /// Rounding each operand to 8 bits makes a relative error of about 2^-9 * sqrt(2 / 3) a product.
 TEST(CpuBFloat, IsAsAccurateAsItsOperands) {
-  if (simd::kernels_for(best_isa()).bfloat.multiply == nullptr)
+  if (simd::kernels_for(best_isa(), true).front().bfloat.multiply == nullptr)
     GTEST_SKIP() << "this CPU has no bf16";
   std::mt19937 random(seed());
   for (int i = 0; i < scaled_cases(40); ++i) {

@@ -18,13 +18,21 @@ std::vector<Bytes> run_reference(const core::Model& model, const std::vector<Byt
       .outputs;
 }
 
+/// From a few elements of each input to a third of them.
+void scatter(const std::vector<float>& values, std::vector<Bytes>& inputs, std::mt19937& random) {
+  for (Bytes& input : inputs) {
+    const std::span<float> elements(reinterpret_cast<float*>(input.data()),
+                                    input.size() / sizeof(float));
+    for (std::size_t count = 1 + elements.size() / (3U << random() % 8); count > 0; --count)
+      elements[random() % elements.size()] = values[random() % values.size()];
+  }
+}
+
 /// Appends the names of the kernels that ran to `kernels`.
-void check_case(const core::Model& model, std::mt19937& random, std::string& kernels) {
+void check_case(const core::Model& model, const std::vector<Bytes>& inputs, std::string& kernels) {
   const core::Graph& graph = model.graphs[0];
-  const std::vector<Bytes> inputs = random_inputs(graph, random);
   const std::vector<Bytes> expected = run_reference(model, inputs);
-  for (const core::Isa isa : core::known_isas()) {
-    if (!core::cpu_has(isa)) continue;
+  for (const core::Isa isa : usable_isas()) {
     std::vector<Bytes> on_one_thread;
     for (int threads = 1; threads <= 3; ++threads) {
       const Outcome ours = run_guarded(
@@ -33,7 +41,9 @@ void check_case(const core::Model& model, std::mt19937& random, std::string& ker
       kernels += ours.kernels;
       ASSERT_EQ(ours.warm_allocations, 0);
       if (threads > 1) {
-        ASSERT_TRUE(ours.outputs == on_one_thread);
+        for (std::size_t i = 0; i < ours.outputs.size(); ++i) {
+          ASSERT_TRUE(agree(graph.type(graph.outputs()[i]), ours.outputs[i], on_one_thread[i], 0));
+        }
         continue;
       }
       on_one_thread = ours.outputs;
@@ -74,7 +84,7 @@ void check_shapes_in_turn(const std::vector<FixedCase>& cases, std::mt19937& ran
                           std::string& kernels) {
   const core::Model open = with_open_extents(cases, random() % 2 == 0);
   SCOPED_TRACE(to_text(open));
-  const core::Isa isa = core::best_isa(core::known_isas()[random() % core::known_isas().size()]);
+  const core::Isa isa = usable_isas().at(random() % usable_isas().size());
   const core::CompileSettings settings{
       .placement = {{core::make_cpu_backend(isa), core::make_reference_backend()}},
       .threads = static_cast<int>(1 + random() % 3)};
@@ -115,6 +125,15 @@ void for_each_case(const Differential& test,
 
 }  // namespace
 
+std::vector<core::Isa> usable_isas() {
+  std::vector<core::Isa> isas;
+  for (const core::IsaCap& cap : core::isa_caps()) {
+    const core::Isa isa = core::best_isa() & cap.allowed;
+    if (isas.empty() || isas.back() != isa) isas.push_back(isa);
+  }
+  return isas;
+}
+
 void check_against_reference(const Differential& test,
                              const std::function<std::vector<core::ValueId>(RandomGraph&)>& build) {
   for_each_case(test, [&](std::mt19937& random, DType dtype, std::string& kernels) {
@@ -122,7 +141,9 @@ void check_against_reference(const Differential& test,
     const std::vector<core::ValueId> outputs = build(graph);
     const core::Model model = graph.model(outputs);
     SCOPED_TRACE(to_text(model));
-    ASSERT_NO_THROW(check_case(model, random, kernels));
+    std::vector<Bytes> inputs = random_inputs(model.graphs[0], random);
+    if (!test.oddities.empty()) scatter(test.oddities, inputs, random);
+    ASSERT_NO_THROW(check_case(model, inputs, kernels));
   });
 }
 

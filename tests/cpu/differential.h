@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cpu_info.h"
 #include "support/random_graph.h"
 
 namespace neurun::test {
@@ -15,7 +16,12 @@ struct Differential {
   /// Some kernel of some case must have this in its name, so that the test tests what it says.
   std::vector<std::string> kernels{};
   std::vector<DType> dtypes{DType::kFloat32, DType::kInt8, DType::kUInt8};
+  /// For float32 alone: values that are scattered over the inputs.
+  std::vector<float> oddities{};
 };
+
+/// What each value of the `isa` option leaves of this CPU, without repeats.
+std::vector<core::Isa> usable_isas();
 
 /// Runs random graphs on the cpu backend alone, at every instruction set that this CPU has and on 1
 /// to 3 threads, with guard pages round the inputs and outputs. Integer results must be those of

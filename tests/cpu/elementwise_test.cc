@@ -167,8 +167,7 @@ TEST(CpuElementwise, FunctionsAreAccurateEverywhere) {
                                     kLogistic, kRound, kRsqrt, kSqrt, kSquare, kTanh}) {
     const std::vector<float> want = apply(kind, x, make_reference_backend());
     const double floor = kind == kGelu || kind == kGeluTanh || kind == kHardSwish ? 5e-7 : 2e-38;
-    for (const Isa isa : known_isas()) {
-      if (!cpu_has(isa)) continue;
+    for (const Isa isa : usable_isas()) {
       const std::vector<float> got = apply(kind, x, make_cpu_backend(isa));
       for (std::size_t i = 0; i < x.size(); ++i) {
         if (got[i] == want[i] || (std::isnan(got[i]) && std::isnan(want[i]))) continue;

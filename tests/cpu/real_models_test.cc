@@ -5,6 +5,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/mapped_file.h"
+#include "cpu/differential.h"
 #include "import/load.h"
 #include "import/zip_archive.h"
 #include "support/comparison.h"
@@ -72,8 +73,7 @@ void expect_bytes_of_reference(const std::string& folder) {
   const std::string inputs = folder + "/case.npz";
   const std::vector<Bytes> want =
       outputs_for(exposed, inputs, {.placement = {{make_reference_backend()}}, .optimize = false});
-  for (const Isa isa : known_isas()) {
-    if (!cpu_has(isa)) continue;
+  for (const Isa isa : usable_isas()) {
     const PlacementRules placement{{make_cpu_backend(isa), make_reference_backend()}};
     for (const auto& got : {outputs_for(published, inputs, {.placement = placement, .threads = 2}),
                             outputs_for(exposed, inputs, {.placement = placement})}) {

@@ -166,7 +166,7 @@ TEST(Placement, ListsEveryNodeThatNoBackendTakes) {
   const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kCos}, {sine})});
   EXPECT_TRUE(fails_with(ErrorCode::kUnsupported,
                          "float32 sin\n  operation 1 (Unary): cpu: it has no float32 cos",
-                         [&] { plan_of(model, {{{make_cpu_backend(Isa::kBaseline)}}}); }));
+                         [&] { plan_of(model, {{{make_cpu_backend(Isa{})}}}); }));
 }
 
 testing::AssertionResult is_sound(const std::vector<Block>& blocks, const ArenaLayout& layout) {

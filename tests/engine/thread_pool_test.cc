@@ -89,12 +89,5 @@ TEST(CpuInfo, UsableCoresFollowAffinity) {
   EXPECT_EQ(cores, 1);
 }
 
-TEST(CpuInfo, TheCapHolds) {
-  for (const Isa cap : known_isas()) {
-    EXPECT_LE(best_isa(cap), cap);
-    EXPECT_TRUE(cpu_has(best_isa(cap)));
-  }
-}
-
 }  // namespace
 }  // namespace neurun::core

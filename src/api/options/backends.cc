@@ -20,8 +20,9 @@ struct BackendRow {
 };
 
 std::vector<DeviceDescription> cpu_devices() {
-  return {
-      {.name = "host", .detail = fmt::format("{}, {} usable cores", best_isa(), usable_cores())}};
+  return {{.name = "host",
+           .detail = fmt::format("{}, {} usable cores", lowest_cap_for(best_isa()).name,
+                                 usable_cores())}};
 }
 
 std::vector<DeviceDescription> reference_devices() {

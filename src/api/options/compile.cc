@@ -28,7 +28,7 @@ std::string cache_folder(const Options& options) {
 }
 
 BackendSettings backend_settings(const Options& options) {
-  return {.isa = options.isa ? best_isa(isa_named(*options.isa)) : best_isa(),
+  return {.isa = options.isa ? best_isa() & isa_named(*options.isa) : best_isa(),
           .relaxed = options.relaxed.value_or(false),
           .bf16 = options.bf16.value_or(false),
           .device = options.device.value_or(""),

@@ -159,8 +159,8 @@ std::string variable_of(const OptionEntry& entry) {
 
 Isa isa_named(std::string_view name) {
   std::vector<std::string_view> names;
-  for (const Isa isa : known_isas()) names.push_back(to_string(isa));
-  return known_isas()[choose("instruction set", name, names)];
+  for (const IsaCap& cap : isa_caps()) names.push_back(cap.name);
+  return isa_caps()[choose("instruction set", name, names)].allowed;
 }
 
 ExecutorKind executor_named(std::string_view name) {

@@ -8,14 +8,8 @@
 
 namespace neurun::core::cpu {
 
-KernelSets::KernelSets(Isa isa, bool allows_bfloat) : sets_{simd::kernels_for(isa)} {
-  if (!allows_bfloat) sets_.front().bfloat = {};
-  if (isa == Isa::kAvx512 || isa == Isa::kAvx512Vnni) {
-    sets_.push_back(simd::kernels_for(best_isa(Isa::kAvxVnni)));
-  }
-  const simd::Kernels baseline = simd::kernels_for(Isa::kBaseline);
-  if (baseline.lanes < sets_.back().lanes) sets_.push_back(baseline);
-}
+KernelSets::KernelSets(Isa isa, bool allows_bfloat)
+    : sets_(simd::kernels_for(isa, allows_bfloat)) {}
 
 const simd::Kernels& KernelSets::for_channels(Index channels) const {
   return *std::find_if(sets_.begin(), sets_.end() - 1,

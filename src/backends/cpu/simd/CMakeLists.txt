@@ -10,12 +10,12 @@ set(dot_loops integer_gemm.cc dot_depthwise.cc)
 # neurun_isa(<name> <sources> <compiler flags>...)
 # The sources once more, for one instruction set. They are optimised in every build, since
 # unoptimised they would be too slow to test and would leave inline functions for the linker to mix.
+# The flags may allow only the features that its row in dispatch.cc names.
 function(neurun_isa name sources)
   add_library(neurun_simd_${name} OBJECT ${sources})
   target_link_libraries(neurun_simd_${name} PRIVATE neurun_base)
   target_include_directories(neurun_simd_${name} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
-  target_compile_definitions(neurun_simd_${name} PRIVATE NEURUN_SIMD=${name} NDEBUG
-                             HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_DISABLE_F16C)
+  target_compile_definitions(neurun_simd_${name} PRIVATE NEURUN_SIMD=${name} NDEBUG)
   target_compile_options(neurun_simd_${name} PRIVATE -O2 -g0 -U_GLIBCXX_ASSERTIONS ${ARGN})
   if(NEURUN_SANITIZE)
     # With these too, the unrolled loops take many minutes to compile.
@@ -27,9 +27,8 @@ endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Scheduling before registers are assigned makes GCC spill the largest tiles.
   set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
-  # Highway 1.0.3 asks for crypto in all its functions. No loop uses it, so none needs it to run.
-  neurun_isa(baseline "${all_loops}" ${neon} -march=armv8-a+crypto)
-  neurun_isa(neondot "${dot_loops}" ${neon} -march=armv8.2-a+dotprod+crypto)
+  neurun_isa(baseline "${all_loops}" ${neon} -march=armv8-a)
+  neurun_isa(neondot "${dot_loops}" ${neon} -march=armv8.2-a+dotprod)
 else()
   set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mtune=haswell)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
@@ -37,7 +36,8 @@ else()
     # GCC 12 warns of its own headers' deliberately undefined vectors.
     list(APPEND avx512 -Wno-uninitialized -Wno-maybe-uninitialized)
   endif()
-  neurun_isa(baseline "${all_loops}" -mssse3)
+  neurun_isa(baseline "${all_loops}")
+  neurun_isa(ssse3 table_look_up.cc -mssse3)
   neurun_isa(avx2 "${all_loops}" ${avx2})
   neurun_isa(avxvnni "${dot_loops}" ${avx2} -mavxvnni)
   neurun_isa(avx512 "${all_loops}" ${avx512})

@@ -1,30 +1,50 @@
+#include <array>
+
 #include "backends/cpu/simd/kernels.h"
 
 namespace neurun::core::simd {
 
-namespace baseline {
-void add_all(Kernels& kernels);
-}
-namespace avx2 {
-void add_all(Kernels& kernels);
-}
-namespace avx512 {
-void add_all(Kernels& kernels);
-}
+// One namespace for each neurun_isa() in CMakeLists.txt.
+// clang-format off
+namespace baseline { void add_all(Kernels& kernels); }
+namespace ssse3 { void add_table_look_up(Kernels& kernels); }
+namespace avx2 { void add_all(Kernels& kernels); }
+namespace avxvnni { void add_dot_products(Kernels& kernels); }
+namespace avx512 { void add_all(Kernels& kernels); }
+namespace avx512vnni { void add_dot_products(Kernels& kernels); }
+namespace avx512bf16 { void add_bfloat_gemm(Kernels& kernels); }
+namespace neondot { void add_dot_products(Kernels& kernels); }
+// clang-format on
 
-namespace avxvnni {
-void add_dot_products(Kernels& kernels);
-}
-namespace avx512vnni {
-void add_dot_products(Kernels& kernels);
-}
-namespace neondot {
-void add_dot_products(Kernels& kernels);
-}
+namespace {
 
-namespace avx512bf16 {
-void add_bfloat_gemm(Kernels& kernels);
-}
+using enum CpuFeature;
+
+struct LoopSet {
+  Index lanes;
+  Isa needs;
+  void (*add)(Kernels& kernels);
+  bool rounds_to_bfloat = false;
+};
+
+/// Widest first. The first row of a width has every loop. The others need what it needs and more,
+/// and replace some.
+constexpr std::array kLoopSets{
+#ifdef __aarch64__
+    LoopSet{4, {}, baseline::add_all},
+    LoopSet{4, {kNeonDot}, neondot::add_dot_products},
+#else
+    LoopSet{16, {kAvx2, kAvx512}, avx512::add_all},
+    LoopSet{16, {kAvx2, kAvx512, kAvx512Vnni}, avx512vnni::add_dot_products},
+    LoopSet{16, {kAvx2, kAvx512, kAvx512Bf16}, avx512bf16::add_bfloat_gemm, true},
+    LoopSet{8, {kAvx2}, avx2::add_all},
+    LoopSet{8, {kAvx2, kAvxVnni}, avxvnni::add_dot_products},
+    LoopSet{4, {}, baseline::add_all},
+    LoopSet{4, {kSsse3}, ssse3::add_table_look_up},
+#endif
+};
+
+}  // namespace
 
 bool splits_wide_vectors() {
 #ifdef __aarch64__
@@ -34,27 +54,16 @@ bool splits_wide_vectors() {
 #endif
 }
 
-Kernels kernels_for(Isa isa) {
-  Kernels kernels{};
-  kernels.isa = isa;
-#ifdef __aarch64__
-  baseline::add_all(kernels);
-  if (isa == Isa::kNeonDot) neondot::add_dot_products(kernels);
-#else
-  if (isa >= Isa::kAvx512) {
-    avx512::add_all(kernels);
-  } else if (isa >= Isa::kAvx2) {
-    avx2::add_all(kernels);
-  } else {
-    baseline::add_all(kernels);
+std::vector<Kernels> kernels_for(Isa isa, bool allows_bfloat) {
+  std::vector<Kernels> by_width;
+  for (const LoopSet& set : kLoopSets) {
+    if (!isa.includes(set.needs) || (set.rounds_to_bfloat && !allows_bfloat)) continue;
+    if (by_width.empty() || by_width.back().lanes != set.lanes) by_width.emplace_back();
+    Kernels& kernels = by_width.back();
+    set.add(kernels);
+    kernels.isa = kernels.isa | set.needs;
   }
-  if (isa == Isa::kAvxVnni) avxvnni::add_dot_products(kernels);
-  if (isa == Isa::kAvx512Vnni) {
-    avx512vnni::add_dot_products(kernels);
-    if (__builtin_cpu_supports("avx512bf16")) avx512bf16::add_bfloat_gemm(kernels);
-  }
-#endif
-  return kernels;
+  return by_width;
 }
 
 }  // namespace neurun::core::simd

@@ -12,6 +12,7 @@ void add_all(Kernels& kernels) {
   add_winograd(kernels);
   add_float_elementwise(kernels);
   add_quantized_elementwise(kernels);
+  add_table_look_up(kernels);
   add_int16_elementwise(kernels);
   add_rows(kernels);
   add_arg_reduce(kernels);

@@ -14,6 +14,7 @@ void add_pools(Kernels& kernels);
 void add_winograd(Kernels& kernels);
 void add_float_elementwise(Kernels& kernels);
 void add_quantized_elementwise(Kernels& kernels);
+void add_table_look_up(Kernels& kernels);
 void add_int16_elementwise(Kernels& kernels);
 void add_rows(Kernels& kernels);
 void add_arg_reduce(Kernels& kernels);

@@ -9,12 +9,11 @@ HWY_INLINE Ints saturate_to_int16(Ints value) {
   return hn::Clamp(value, hn::Set(kI32, INT16_MIN), hn::Set(kI32, INT16_MAX));
 }
 
-/// value / 2^bits, with halves away from zero.
+/// value / 2^bits, with halves away from zero. The value is above INT32_MIN.
 HWY_INLINE Ints rounding_shift(Ints value, int bits) {
   if (bits == 0) return value;
-  const Ints halves = hn::ShiftRightSame(hn::Abs(value), bits - 1);
-  const Ints magnitude = hn::ShiftRight<1>(halves + hn::Set(kI32, 1));
-  return hn::IfThenElse(value < hn::Zero(kI32), hn::Neg(magnitude), magnitude);
+  const Ints halves = hn::ShiftRightSame(value + hn::ShiftRight<31>(value), bits - 1);
+  return hn::ShiftRight<1>(halves + hn::Set(kI32, 1));
 }
 
 /// A result beyond 2^29 in magnitude only keeps its sign and stays that large.

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "base/cpu_info.h"
 
@@ -325,8 +326,8 @@ struct RowBlock {
   Index columns;
 };
 
-/// For [rows][columns][inner] elements, the column of the first largest or smallest. There are at
-/// most 2^22 columns, and `inner` is 1 or at least `lanes`.
+/// For [rows][columns][inner] elements, the column of the first largest or smallest, or NaN. There
+/// are at most 2^22 columns, and `inner` is 1 or at least `lanes`.
 struct ArgBlock {
   RowBlock block;
   Index inner;
@@ -400,6 +401,7 @@ struct FourierBlock {
 };
 
 struct Kernels {
+  /// The features that these loops use. Kernels with the same ones pack weights alike.
   Isa isa;
   Index lanes;  ///< Floats in a vector.
   /// Vectors in a panel. The last may have up to `most_panel_vectors`.
@@ -448,8 +450,8 @@ struct Kernels {
                           std::byte* out, Index out_stride);
 };
 
-/// For a level that this CPU has.
-Kernels kernels_for(Isa isa);
+/// The best loops of each vector width, widest first, from features that this CPU has.
+std::vector<Kernels> kernels_for(Isa isa, bool allows_bfloat);
 
 /// Whether this CPU takes twice as long over a 512-bit vector as over a 256-bit one.
 bool splits_wide_vectors();

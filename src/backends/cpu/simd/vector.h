@@ -4,12 +4,11 @@
 // might then hand code for a wider instruction set to the rest of the program. A test checks that.
 #pragma once
 
-#include <hwy/highway.h>
-
 #include <type_traits>
 #include <utility>
 
 #include "backends/cpu/simd/families.h"
+#include "backends/cpu/simd/highway.h"
 
 #define NEURUN_ALWAYS_INLINE __attribute__((always_inline))
 
@@ -129,7 +128,6 @@ HWY_INLINE Vector fold_lanes(const Pack<Vector, kCount>& vectors, auto combine) 
 
 inline constexpr auto kAdd = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return a + b; };
 inline constexpr auto kMax = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return hn::Max(a, b); };
-inline constexpr auto kMin = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return hn::Min(a, b); };
 
 /// kLanes elements of T, which is an integer of 8 or 16 bits.
 template <class T>
