@@ -5,8 +5,10 @@ BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfarmhash-dev libflatbuff
                   opencl-c-headers zlib1g-dev
 TEST_PACKAGES := libgmock-dev libgtest-dev ocl-icd-libopencl1 pkgconf pocl-opencl-icd \
                  python3-dev python3-venv qemu-user
-ARM_LIBRARIES := libfarmhash-dev libfmt-dev libfmt9 libgmock-dev libgtest-dev libminizip-dev \
-                 libstb-dev zlib1g-dev
+ARM_LIBRARIES = libfarmhash-dev libfmt-dev $(FMT_RUNTIME) libgmock-dev libgtest-dev libminizip-dev \
+                libstb-dev zlib1g-dev
+# Its name changes with each Debian release.
+FMT_RUNTIME = $(shell dpkg-query --show --showformat='$${Depends}' libfmt-dev | grep -o 'libfmt[0-9]\+')
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)

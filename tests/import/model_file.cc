@@ -29,10 +29,14 @@ void add_scalar(Builder& builder, int slot, const std::string& bytes) {
 
 Offset write_vector(Builder& builder, const Flat::Vector& vector) {
   const std::size_t count = vector.bytes.size() / vector.element_size;
-  builder.StartVector(count, vector.element_size);
-  builder.PushBytes(reinterpret_cast<const std::uint8_t*>(vector.bytes.data()),
-                    vector.bytes.size());
-  return {builder.EndVector(count)};
+  // Written as bytes and then given its count, since StartVector() differs between versions.
+  builder.ForceVectorAlignment(count, vector.element_size, vector.element_size);
+  std::uint8_t* bytes = nullptr;
+  const auto written = builder.CreateUninitializedVector(vector.bytes.size(), &bytes);
+  std::copy(vector.bytes.begin(), vector.bytes.end(), bytes);
+  flatbuffers::WriteScalar(bytes - sizeof(flatbuffers::uoffset_t),
+                           static_cast<flatbuffers::uoffset_t>(count));
+  return {written.o};
 }
 
 Offset write_table(Builder& builder, const Flat& table) {
