@@ -3,6 +3,7 @@
 
 #include "backends/cpu/layers/panels.h"
 #include "backends/cpu/layers/weighted.h"
+#include "backends/cpu/layers/winograd_outliers.h"
 #include "base/error.h"
 #include "base/rounding.h"
 #include "ops/nn/convolution.h"
@@ -63,7 +64,8 @@ class WinogradConvolution final : public Stage {
     Index tiles = 0;
     for (Index all = tiles_in(rows); all > 0; all -= tiles_across_)
       tiles = std::max(tiles, ceil_div(all, ceil_div(all, most_tiles_)));
-    return points_ * (input_stride(tiles) + product_stride(tiles));
+    return std::max(points_ * (input_stride(tiles) + product_stride(tiles)),
+                    is_integer_ ? 0 : mending_scratch_bytes(layer(), kernels_, winograd_, rows));
   }
 
   void run(const StageWork& work) const override {
@@ -71,6 +73,10 @@ class WinogradConvolution final : public Stage {
     const Index batches = ceil_div(tiles, most_tiles_);
     for (Index batch = 0; batch < batches; ++batch)
       run_batch(work, share_of(tiles, batch, batches));
+    if (is_integer_) return;
+    mend_spoilt_outputs(
+        {*this, kernels_, winograd_, panels_, weights_->data(), float_biases_.data(), finish_},
+        work);
   }
 
  private:

@@ -1,4 +1,4 @@
-// As in std::max_element, a NaN is chosen only if it comes first.
+// As in NumPy, the first NaN is chosen. The loops only notice one, and then search again for it.
 #include "backends/cpu/simd/functions.h"
 #include "backends/cpu/simd/row_ends.h"
 
@@ -57,12 +57,18 @@ HWY_INLINE void choose_in_bytes(const ArgBlock& arg, std::uint8_t flip) {
   });
 }
 
+HWY_INLINE Index first_nan(const std::byte* row) {
+  Index column = 0;
+  while (!__builtin_isnan(load_scalar<float>(row + column * kFloatSize))) ++column;
+  return column;
+}
+
 HWY_INLINE void choose_in_floats(const ArgBlock& arg, float sign) {
   const Index columns = arg.block.columns;
   choose_in_rows(arg, columns * kFloatSize, [&](const std::byte* row) NEURUN_ALWAYS_INLINE {
     Floats best = splat(-kInfinity);
     Ints places = countdown_from(0);
-    if (__builtin_isnan(load_scalar<float>(row))) return places;
+    auto has_nan = hn::FirstN(kF32, 0);
     for (Index v = 0; v * kLanes < columns; ++v) {
       const Index column = vector_start(v, columns);
       const Floats x =
@@ -71,7 +77,9 @@ HWY_INLINE void choose_in_floats(const ArgBlock& arg, float sign) {
       const auto is_better = x > best;
       best = hn::IfThenElse(is_better, x, best);
       places = hn::IfThenElse(hn::RebindMask(kI32, is_better), countdown_from(column), places);
+      has_nan = hn::Or(has_nan, hn::IsNaN(x));
     }
+    if (!hn::AllFalse(kF32, has_nan)) return countdown_from(first_nan(row));
     return hn::IfThenElseZero(hn::RebindMask(kI32, best == hn::MaxOfLanes(kF32, best)), places);
   });
 }
@@ -86,11 +94,19 @@ HWY_INLINE void choose_across_rows(const ArgBlock& arg, float sign) {
       const std::byte* in = arg.block.in + (row * arg.block.columns * arg.inner + first) * kSize;
       Floats best = splat(sign) * load_as_floats<T>(in);
       Ints places = hn::Zero(kI32);
+      auto has_nan = hn::IsNaN(best);
       for (std::int32_t column = 1; column < arg.block.columns; ++column) {
         const Floats x = splat(sign) * load_as_floats<T>(in + column * arg.inner * kSize);
         const auto is_better = x > best;
         best = hn::IfThenElse(is_better, x, best);
         places = hn::IfThenElse(hn::RebindMask(kI32, is_better), hn::Set(kI32, column), places);
+        has_nan = hn::Or(has_nan, hn::IsNaN(x));
+      }
+      if (std::is_same_v<T, float> && !hn::AllFalse(kF32, has_nan)) {
+        for (auto column = static_cast<std::int32_t>(arg.block.columns); column-- > 0;) {
+          const auto is_nan = hn::IsNaN(load(in + column * arg.inner * kSize));
+          places = hn::IfThenElse(hn::RebindMask(kI32, is_nan), hn::Set(kI32, column), places);
+        }
       }
       store_indexes(arg, places, row * arg.inner + first, kLanes);
     }

@@ -85,8 +85,6 @@ HWY_INLINE Floats sum_of(Floats a, Floats b) { return a + b; }
 HWY_INLINE Floats difference_of(Floats a, Floats b) { return a - b; }
 HWY_INLINE Floats product_of(Floats a, Floats b) { return a * b; }
 HWY_INLINE Floats quotient_of(Floats a, Floats b) { return a / b; }
-HWY_INLINE Floats larger_of(Floats a, Floats b) { return hn::Max(a, b); }
-HWY_INLINE Floats smaller_of(Floats a, Floats b) { return hn::Min(a, b); }
 HWY_INLINE Floats squared_difference_of(Floats a, Floats b) { return squared(a - b); }
 
 }  // namespace
@@ -117,8 +115,8 @@ void add_float_elementwise(Kernels& kernels) {
                     .mul = binary_loop<product_of>,
                     .div = binary_loop<quotient_of>,
                     .reversed_div = binary_loop<reversed<quotient_of>>,
-                    .maximum = binary_loop<larger_of>,
-                    .minimum = binary_loop<smaller_of>,
+                    .maximum = binary_loop<maximum>,
+                    .minimum = binary_loop<minimum>,
                     .squared_difference = binary_loop<squared_difference_of>,
                     .prelu = binary_loop<prelu>};
 }

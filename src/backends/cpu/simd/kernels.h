@@ -247,6 +247,9 @@ struct WinogradKernels {
   void (*transform_output)(const WinogradTile& tile);
   std::int32_t largest_weight = 0;
   std::int32_t largest_sum = 0;
+  /// For floats: undoes transform_weights(), for `size` bytes of each point.
+  void (*recover_weights)(const std::byte* in, Index point_stride, Index size,
+                          std::byte* out) = nullptr;
 };
 
 /// Rows of an elementwise operand. With `repeats`, a row is one element that stands for all.
@@ -339,6 +342,8 @@ struct RowLoops {
   void (*sum)(const RowBlock& block, float scale);
   void (*max)(const RowBlock& block);
   void (*min)(const RowBlock& block);
+  /// For rows of at least `lanes` floats, which lie `stride` apart.
+  void (*sum_of_squares)(const RowBlock& block, Index stride);
   /// Each row's (stored ^ flip) are summed, or their largest taken. That plus `bias` is scaled.
   void (*reduce_8_bit)(const RowBlock& block, bool takes_largest, std::uint8_t flip,
                        std::int32_t bias, float scale, const Finish& finish);

@@ -22,7 +22,7 @@ HWY_INLINE void pool_vectors(const PoolWindow& window, Index first) {
     at[v] = lesser((first + v) * kLanes, window.channels - kLanes) * Index{sizeof(T)};
   }
   const auto combine = [](Vector a, Vector b)
-                           NEURUN_ALWAYS_INLINE { return kIsMax ? hn::Max(a, b) : a + b; };
+                           NEURUN_ALWAYS_INLINE { return kIsMax ? maximum(b, a) : a + b; };
   const auto pool_row = [&](const std::byte* pixel) NEURUN_ALWAYS_INLINE {
     Pack<Vector, kVectors> row;
     unrolled<kVectors>([&]<Index kV>()

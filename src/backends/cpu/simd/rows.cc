@@ -28,14 +28,15 @@ HWY_INLINE Floats row_sum(const std::byte* row, Index columns) {
   return hn::SumOfLanes(kF32, sum);
 }
 
+/// These two have their result in the first lane.
 HWY_INLINE Floats row_max(const std::byte* row, Index columns) {
-  const auto max = [](Floats a, Floats b) NEURUN_ALWAYS_INLINE { return hn::Max(b, a); };
-  return hn::MaxOfLanes(kF32, fold_row(row, columns, -kInfinity, max));
+  const auto max = [](Floats a, Floats b) NEURUN_ALWAYS_INLINE { return maximum(b, a); };
+  return fold_lanes(Pack<Floats, 1>{fold_row(row, columns, -kInfinity, max)}, max);
 }
 
 HWY_INLINE Floats row_min(const std::byte* row, Index columns) {
-  const auto min = [](Floats a, Floats b) NEURUN_ALWAYS_INLINE { return hn::Min(b, a); };
-  return hn::MinOfLanes(kF32, fold_row(row, columns, kInfinity, min));
+  const auto min = [](Floats a, Floats b) NEURUN_ALWAYS_INLINE { return minimum(b, a); };
+  return fold_lanes(Pack<Floats, 1>{fold_row(row, columns, kInfinity, min)}, min);
 }
 
 template <Floats (*kReduce)(const std::byte*, Index)>
@@ -50,6 +51,35 @@ void reduce_and_scale(const RowBlock& block, float scale) {
 template <Floats (*kReduce)(const std::byte*, Index)>
 void reduce_rows(const RowBlock& block) {
   reduce_and_scale<kReduce>(block, 1);
+}
+
+void sum_squares_of_rows(const RowBlock& given, Index stride) {
+  const RowBlock block = given;  // A copy, which no store can change.
+  constexpr Index kRows = lesser(8, kLanes);
+  const Index whole = block.columns / kLanes * kVectorSize;
+  for (Index first = 0; first < block.rows; first += kRows) {
+    const Index count = lesser(kRows, block.rows - first);
+    const auto rows = pack_of<kRows>([&](Index i) NEURUN_ALWAYS_INLINE {
+      return block.in + (first + lesser(i, count - 1)) * stride;
+    });
+    auto sums = pack_of<kRows>([](Index) NEURUN_ALWAYS_INLINE { return hn::Zero(kF32); });
+    const auto add = [&](auto read) NEURUN_ALWAYS_INLINE {
+      unrolled<kRows>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+        const Floats x = read(rows[kI]);
+        sums[kI] = hn::MulAdd(x, x, sums[kI]);
+      });
+    };
+    for (Index at = 0; at < whole; at += kVectorSize)
+      add([&](const std::byte* row) NEURUN_ALWAYS_INLINE { return load(row + at); });
+    if (block.columns % kLanes != 0) {
+      add([&](const std::byte* row) NEURUN_ALWAYS_INLINE {
+        return load_remainder(row, greater(block.columns, kLanes), 0);
+      });
+    }
+    std::byte* out = block.out + first * kFloatSize;
+    const Floats totals = fold_lanes(sums, kAdd);
+    count == kLanes ? store(totals, out) : store_part(totals, count * kFloatSize, out);
+  }
 }
 
 void reduce_rows_8_bit(const RowBlock& given, bool takes_largest, std::uint8_t flip,
@@ -113,7 +143,8 @@ void softmax_rows(const RowBlock& given, float beta) {
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* in = block.in + row * columns * kFloatSize;
     std::byte* out = block.out + row * columns * kFloatSize;
-    const Floats largest = row_max(in, columns);
+    // This may miss a NaN, which reaches the whole row through the sum.
+    const Floats largest = hn::MaxOfLanes(kF32, fold_row(in, columns, -kInfinity, kMax));
     map_to_floats(columns, out, [&](Index i) NEURUN_ALWAYS_INLINE {
       return exp_of_negative((load(in + i * kFloatSize) - largest) * splat(beta));
     });
@@ -193,6 +224,7 @@ void add_rows(Kernels& kernels) {
   kernels.row = {.sum = reduce_and_scale<row_sum>,
                  .max = reduce_rows<row_max>,
                  .min = reduce_rows<row_min>,
+                 .sum_of_squares = sum_squares_of_rows,
                  .reduce_8_bit = reduce_rows_8_bit,
                  .softmax = softmax_rows,
                  .softmax_8_bit = softmax_rows_8_bit,

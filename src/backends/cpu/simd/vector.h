@@ -129,6 +129,21 @@ HWY_INLINE Vector fold_lanes(const Pack<Vector, kCount>& vectors, auto combine) 
 inline constexpr auto kAdd = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return a + b; };
 inline constexpr auto kMax = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return hn::Max(a, b); };
 
+#if HWY_ARCH_ARM
+/// NaN if either is. Highway's Max and Min give the number on Arm, and `b` on x86.
+HWY_INLINE Floats maximum(Floats a, Floats b) { return Floats(vmaxq_f32(a.raw, b.raw)); }
+HWY_INLINE Floats minimum(Floats a, Floats b) { return Floats(vminq_f32(a.raw, b.raw)); }
+#else
+HWY_INLINE Floats with_nans_of(Floats source, Floats value) {
+  // Without mask registers a blend is slower than this. Setting more bits leaves a NaN a NaN.
+  if constexpr (kLanes < 16) return hn::Or(value, hn::IfThenElseZero(hn::IsNaN(source), source));
+  return hn::IfThenElse(hn::IsNaN(source), source, value);
+}
+HWY_INLINE Floats maximum(Floats a, Floats b) { return with_nans_of(a, hn::Max(a, b)); }
+HWY_INLINE Floats minimum(Floats a, Floats b) { return with_nans_of(a, hn::Min(a, b)); }
+#endif
+HWY_INLINE Ints maximum(Ints a, Ints b) { return hn::Max(a, b); }
+
 /// kLanes elements of T, which is an integer of 8 or 16 bits.
 template <class T>
 HWY_INLINE Ints load_widened(const std::byte* from) {

@@ -41,6 +41,14 @@ constexpr float weight_factor(WinogradAxis axis, Index point, Index tap) {
   return static_cast<float>(power(p, tap) / (2 * p * p * others));
 }
 
+/// What an input adds to a pair's positive point, or with a pair of -1 to the point 0.
+constexpr double input_factor(Index points, Index pair, Index input) {
+  if (pair < 0) return input % 2 == 0 ? pair_polynomial(points, -1)[input / 2] : 0;
+  if (input == 0) return 0;
+  return pair_polynomial(points, pair)[(input - 1) / 2] *
+         power(pair_point(points, pair), input % 2);
+}
+
 /// sum + factor * value, where `factor` is a lambda that gives a constant.
 HWY_INLINE Floats add_multiple(Floats sum, auto factor, Floats value) {
   constexpr auto kFactor = static_cast<float>(factor());
@@ -114,6 +122,39 @@ struct WeightsToPoints {
   }
 };
 
+/// A tap is the first output for an input that is 1 under that tap, and 0 elsewhere.
+struct WeightsFromPoints {
+  template <WinogradAxis kAxis, Index kPoints>
+  HWY_INLINE static Pack<Floats, kAxis.taps> apply(const Pack<Floats, kPoints>& in) {
+    Pack<Floats, kAxis.taps> out;
+    unrolled<kAxis.taps>([&]<Index kTap>() NEURUN_ALWAYS_INLINE {
+      out[kTap] =
+          add_multiple(hn::Zero(kF32), [] { return input_factor(kPoints, -1, kTap); }, in[0]);
+      unrolled<pairs_of(kPoints)>([&]<Index kPair>() NEURUN_ALWAYS_INLINE {
+        const Floats plus = in[2 * kPair + 1];
+        const Floats minus = in[2 * kPair + 2];
+        out[kTap] = add_multiple(
+            out[kTap], [] { return input_factor(kPoints, kPair, kTap); },
+            kTap % 2 == 0 ? plus + minus : plus - minus);
+      });
+    });
+    return out;
+  }
+};
+
+template <WinogradAxis kY, WinogradAxis kX>
+void recover_weights(const std::byte* in, Index point_stride, Index size, std::byte* out) {
+  for (Index at = 0; at < size; at += kVectorSize) {
+    transform_tile<WeightsFromPoints, kY, kX, kY.points(), kX.points()>(
+        [&](Index point) NEURUN_ALWAYS_INLINE { return load(in + point * point_stride + at); },
+        [&](Index y, const auto& row) NEURUN_ALWAYS_INLINE {
+          unrolled<kX.taps>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+            store(row[kI], out + (y * kX.taps + kI) * size + at);
+          });
+        });
+  }
+}
+
 template <WinogradAxis kY, WinogradAxis kX>
 void transform_weights(const std::byte* in, Index size, std::byte* out) {
   transform_all_weights<WeightsToPoints, kY, kX>(kF32, in, size, out);
@@ -143,8 +184,12 @@ void transform_output(const WinogradTile& given) {
 }
 
 template <WinogradAxis kY, WinogradAxis kX>
-constexpr WinogradKernels kWinograd{kY, kX, transform_weights<kY, kX>, transform_input<kY, kX>,
-                                    transform_output<kY, kX>};
+constexpr WinogradKernels kWinograd{.y = kY,
+                                    .x = kX,
+                                    .transform_weights = transform_weights<kY, kX>,
+                                    .transform_input = transform_input<kY, kX>,
+                                    .transform_output = transform_output<kY, kX>,
+                                    .recover_weights = recover_weights<kY, kX>};
 
 }  // namespace
 
