@@ -30,6 +30,8 @@ struct RunOptions {
 /// signature().
 class NEURUN_API Execution {
  public:
+  /// Throws for a named signature that is unsupported. The main one, and those of with_signature(),
+  /// throw when they are prepared or run.
   explicit Execution(const CompiledModel& model, std::string_view signature = {});
   Execution(Execution&& other) noexcept;
   Execution& operator=(Execution&& other) noexcept;

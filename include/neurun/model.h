@@ -26,6 +26,8 @@ struct Signature {
   /// That graph's variable tensors, which hold the state of its recurrent operations. One that
   /// is an input too is updated by each run, unless it is bound.
   std::vector<TensorInfo> states{};
+  /// If not empty, it cannot run, and this lists what neurun lacks. The model's others still can.
+  std::string unsupported{};
 };
 
 /// A verified model. Immutable; copies share it.

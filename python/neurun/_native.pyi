@@ -19,6 +19,7 @@ class TensorInfo:
 class Signature:
     name: str
     graph: int
+    unsupported: str
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
     states: list[TensorInfo]

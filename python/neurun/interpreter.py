@@ -96,6 +96,8 @@ class SignatureRunner:
                 f"Invalid signature_key {signature_key!r}: the model has {list(signatures)}"
             )
         signature = signatures[signature_key]
+        if signature.unsupported:
+            raise ValueError(f"signature {signature_key!r}: {signature.unsupported}")
         self.__session = interpreter._neurun
         self.__graph = signature.graph
         self.__inputs = _indexes_by_alias(signature.inputs)

@@ -55,6 +55,7 @@ void bind_descriptions(nb::module_& module) {
   nb::class_<Signature>(module, "Signature")
       .def_prop_ro("name", [](const Signature& signature) { return to_text(signature.name); })
       .def_ro("graph", &Signature::graph)
+      .def_ro("unsupported", &Signature::unsupported)
       .def_ro("inputs", &Signature::inputs, nb::rv_policy::copy)
       .def_ro("outputs", &Signature::outputs, nb::rv_policy::copy)
       .def_ro("states", &Signature::states, nb::rv_policy::copy);

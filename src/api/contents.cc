@@ -4,7 +4,7 @@
 
 #include "api/bridge.h"
 #include "api/model_impl.h"
-#include "import/tflite/listing.h"
+#include "import/format.h"
 #include "import/tflite/metadata.h"
 #include "ops/control/state.h"
 
@@ -26,6 +26,10 @@ const core::SourceFile* file_of(const core::Model& model, std::uint32_t graph) {
     if (file.first_graph <= graph) found = &file;
   }
   return found;
+}
+
+const core::Format& format_of(const core::SourceFile& file) {
+  return core::format_of({.bytes = file.bytes});
 }
 
 TensorRole role_of(const core::Graph& graph, core::ValueId id) {
@@ -76,7 +80,7 @@ TensorDetails Model::tensor(std::uint32_t index, std::uint32_t graph) const {
     const TensorRole role = role_of(source, index);
     TensorDetails tensor{describe_tensor(source, index), role};
     if (const core::SourceFile* file = file_of(impl_->model, graph)) {
-      core::tflite::restore_tensor(file->bytes, graph - file->first_graph, tensor);
+      format_of(*file).restore_tensor(file->bytes, graph - file->first_graph, tensor);
     }
     return tensor;
   });
@@ -91,7 +95,7 @@ std::vector<TensorDetails> Model::tensors(std::uint32_t graph) const {
       tensors.push_back({describe_tensor(source, id), role_of(source, id)});
     }
     if (const core::SourceFile* file = file_of(impl_->model, graph)) {
-      core::tflite::restore_tensors(file->bytes, graph - file->first_graph, tensors);
+      format_of(*file).restore_tensors(file->bytes, graph - file->first_graph, tensors);
     }
     return tensors;
   });
@@ -101,8 +105,9 @@ std::vector<OperationInfo> Model::operations(std::uint32_t graph) const {
   return guarded([&] {
     const core::Graph& source = graph_at(impl_->model, graph);
     const core::SourceFile* file = file_of(impl_->model, graph);
-    return file == nullptr ? list_nodes(source)
-                           : core::tflite::list_operators(file->bytes, graph - file->first_graph);
+    if (file == nullptr) return list_nodes(source);
+    auto stored = format_of(*file).list_operations(file->bytes, graph - file->first_graph);
+    return stored ? std::move(*stored) : list_nodes(source);
   });
 }
 

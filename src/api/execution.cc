@@ -57,6 +57,11 @@ struct Execution::Impl {
 
 Execution::Execution(const CompiledModel& model, std::string_view signature)
     : impl_(guarded([&] {
+        const std::string& unsupported = model.model().signature(signature).unsupported;
+        if (!signature.empty() && !unsupported.empty()) {
+          core::fail(ErrorCode::kUnsupported, "signature {}: {}", core::quote(signature),
+                     unsupported);
+        }
         return Impl::open(std::make_shared<SharedState>(model, model.impl_->compiled), signature);
       })) {}
 

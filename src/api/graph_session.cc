@@ -6,6 +6,7 @@
 
 #include "api/bridge.h"
 #include "api/model_impl.h"
+#include "graph/unsupported.h"
 
 namespace neurun {
 namespace {
@@ -176,6 +177,7 @@ const core::Preparation* GraphSession::prepare_unless_placeholders() {
 
 const core::Preparation& GraphSession::prepare() {
   if (!preparation_) {
+    core::require_supported(graph_);
     std::vector<core::Shape> shapes;
     shapes.reserve(inputs_.size());
     for (const Input& input : inputs_) shapes.push_back(input.type.shape);
@@ -186,6 +188,7 @@ const core::Preparation& GraphSession::prepare() {
 }
 
 void GraphSession::run(core::RunControl control) {
+  core::require_supported(graph_);
   has_outputs_ = false;
   on_device_.clear();
   for (std::size_t i = 0; i < inputs_.size(); ++i) {

@@ -8,6 +8,7 @@
 #include "base/buffer.h"
 #include "base/thread_pool.h"
 #include "graph/print.h"
+#include "graph/unsupported.h"
 #include "import/load.h"
 
 namespace neurun {
@@ -86,7 +87,8 @@ Model::Impl::Impl(core::Model verified)
     signatures.push_back({.name = signature.name,
                           .inputs = describe_ports(graph, signature.inputs),
                           .outputs = describe_ports(graph, signature.outputs),
-                          .graph = signature.graph});
+                          .graph = signature.graph,
+                          .unsupported = std::string(core::why_unsupported(graph))});
     for (const StateTensor& state : states[signature.graph]) {
       signatures.back().states.push_back(describe_tensor(graph, state.index));
     }

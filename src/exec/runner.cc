@@ -16,6 +16,12 @@ bool is_true(const Slot& condition) {
   return *condition.data != std::byte{0};
 }
 
+std::int32_t index_in(const Slot& index) {
+  require(index.type.shape.elements() == 1, "the index has the shape {}, not one element",
+          index.type.shape);
+  return *reinterpret_cast<const std::int32_t*>(index.data);
+}
+
 bool passes_through(const Graph& body, std::size_t index) {
   return body.outputs()[index] == body.inputs()[index];
 }
@@ -121,14 +127,17 @@ void Runner::execute(Stop& stop, RunControl control) {
 void Runner::run_control_flow(Frame& frame, NodeId id, const RunControl& control) {
   const Node& node = frame.graph().node(id);
   const auto* branch = node.op.as<ops::If>();
+  const auto* choice = node.op.as<ops::Switch>();
   CallState& state = frame.stop_at(id).call;
   state.arguments.clear();
-  for (const ValueId input : std::span(node.inputs).subspan(branch != nullptr ? 1 : 0)) {
+  for (const ValueId input :
+       std::span(node.inputs).subspan(branch != nullptr || choice != nullptr ? 1 : 0)) {
     state.arguments.push_back(frame.slot(input).argument());
   }
-  if (branch != nullptr) {
-    const bool taken = is_true(frame.slot(node.inputs[0]));
-    const std::uint32_t graph = taken ? branch->then_graph : branch->else_graph;
+  if (branch != nullptr || choice != nullptr) {
+    const Slot& chooser = frame.slot(node.inputs[0]);
+    const std::uint32_t graph = choice != nullptr ? choice->graph_for(index_in(chooser))
+                                                  : branch->graph_for(is_true(chooser));
     zero_state_tensors(graph);
     call(graph, state, state.results[0], control);
   } else if (const auto* loop = node.op.as<ops::While>()) {

@@ -101,6 +101,11 @@ void verify_control_flow(const Model& model, const Graph& graph, const Node& nod
   if (node.op.is<ops::If>()) {
     verify_condition(graph, arguments.first(arguments.empty() ? 0 : 1));
     arguments = arguments.subspan(1);
+  } else if (node.op.is<ops::Switch>()) {
+    require(!children.empty() && !arguments.empty() && arguments[0] != kOmitted &&
+                graph.type(arguments[0]).dtype == DType::kInt32,
+            "it needs an int32 index, and a graph to choose");
+    arguments = arguments.subspan(1);
   } else {
     require(!node.op.as<ops::Call>()->once || node.outputs.empty(), "an initialiser has results");
   }

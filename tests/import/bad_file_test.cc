@@ -64,13 +64,13 @@ TEST(BadFile, ListsAllUnsupportedOperatorsAtOnce) {
   ModelFile file;
   for (const char* name : {"FlexErf", "Mine\n", "edgetpu-custom-op", "FlexErf"})
     file.add_op(kCustom, {0}, {}, name);
-  file.add_op(163, {0}, {});
+  file.add_op(164, {0}, {});
   file.add_op(4000, {0}, {});
   file.tensor(0).set(slot::tensor::kType, std::int8_t{14});
   for (
       const char* words :
-      {R"(: STABLEHLO_ADD, custom "FlexErf", custom "Mine\n", custom "edgetpu-custom-op", the builtin operator numbered 4000.)",
-       "TFLITE_BUILTINS", "Coral Edge TPU", "can be registered"}) {
+      {R"(: STABLEHLO_DIVIDE, custom "FlexErf", custom "Mine\n", custom "edgetpu-custom-op", the builtin operator numbered 4000.)",
+       "TFLITE_BUILTINS", "Coral Edge TPU", "can be registered", "the type variant"}) {
     expect_error([&] { (void)file.load(); }, words, ErrorCode::kUnsupported);
   }
 }
@@ -93,6 +93,38 @@ void expect_refusals(std::initializer_list<Damage> damages,
     apply(file);
     expect_error([&] { (void)file.load(); }, words, code);
   }
+}
+
+TEST(BadFile, RefusesFieldsOfALaterSchema) {
+  expect_refusals(
+      {
+          {"field 10 of Model", [](ModelFile& f) { f.root.set(slot::model::kKnown, 1); }},
+          {"field 4 of OperatorCode",
+           [](ModelFile& f) { f.code().set(slot::operator_code::kKnown, 1); }},
+          {"field 6 of SubGraph",
+           [](ModelFile& f) { f.subgraph().set(slot::subgraph::kKnown, 1); }},
+          {"field 3 of Buffer", [](ModelFile& f) { f.buffer().set(slot::buffer::kKnown, 1); }},
+          {"field 40 of Tensor", [](ModelFile& f) { f.tensor(0).set(40, 1); }},
+          {"field 7 of QuantizationParameters",
+           [](ModelFile& f) {
+             f.tensor(0).table(slot::tensor::kQuantization).set(slot::quantization::kKnown, 1);
+           }},
+          {"(ADD): it is of version 7 and sets field 14 of Operator",
+           [](ModelFile& f) {
+             f.code().set(slot::operator_code::kVersion, 7);
+             f.op().set(slot::op::kKnown, 1);
+           }},
+          {"field 0 of its options",
+           [](ModelFile& f) {
+             f.op().set(slot::op::kSecondOptionsType, std::uint8_t{99});
+             f.op().table(slot::op::kSecondOptionsType + 1).set(0, 1);
+           }},
+          {"only constants can be sparse",
+           [](ModelFile& f) {
+             f.tensor(0).table(slot::tensor::kSparsity).append(slot::sparsity::kLevels);
+           }},
+      },
+      ErrorCode::kUnsupported);
 }
 
 TEST(BadFile, RefusesBadStructure) {

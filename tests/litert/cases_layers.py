@@ -6,9 +6,10 @@ and hybrid with weights of 4 bits.
 
 import numpy as np
 from builder import QUANTIZED, CircleOptions, Type, options
-from harness import BUILTIN, XNNPACK, case
+from harness import BUILTIN, XNNPACK, LiteRt, case, run
 
 SAME, VALID = 0, 1
+INT64 = 4
 
 
 class Layer:
@@ -139,6 +140,27 @@ def fully_connected(g, op, t):
     g.op(op, [x, weights, g.pick(layer.bias(), None)], layer.output(), settings)
 
 
+@case("FULLY_CONNECTED", "16x16", rounds=6)
+def int16_weights(g, op, _):
+    x = g.input(g.type("int16"), [*g.shape(1, 2, 3), depth := g.pick(1, 7, 67)])
+    channels = g.pick(2, 18)
+    scales = g.rng.uniform(0.5, 1.5, g.pick(1, channels)) / 32767
+    weights = g.const(Type("int16", scales), g.rng.integers(-32767, 32768, [channels, depth]))
+    bias = g.const(Type("int64", x.type.scale * scales), g.rng.integers(-(2**28), 2**28, channels))
+    settings = options(
+        "FullyConnected", fusedActivationFunction=g.integer(0, 3), quantizedBiasType=INT64
+    )
+    g.op(op, [x, weights, g.pick(bias, None)], g.type("int16", 1 + 1.5 * depth**0.5), settings)
+
+
+@case("FULLY_CONNECTED", "widening", rounds=6)
+def uint8_to_int16(g, op, _):
+    layer, depth = Layer(g, "uint8"), g.pick(1, 7, 67)
+    inputs = [g.input(layer.input_type, [3, depth]), layer.weights([g.pick(2, 18), depth], 0)]
+    settings = options("FullyConnected", fusedActivationFunction=g.integer(0, 3))
+    g.op(op, [*inputs, layer.bias()], g.type("int16", 4 + 1.5 * depth**0.5), settings)
+
+
 @case("BATCH_MATMUL", "float32 int8 int16 hybrid", rounds=8)
 def batch_matmul(g, op, t):
     # Along any batch axis but the last, LiteRT takes the wrong rows' scales for a hybrid input.
@@ -221,6 +243,16 @@ def resize(g, op, t):
     g.op(
         op, [x, g.operand(g.shape(2, 2, 13))], x.type, options(op.title().replace("_", ""), **mode)
     )
+
+
+@case("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", "float32")
+def resize_with_both_flags(g, op, t):
+    settings = options(op.title().replace("_", ""), alignCorners=True, halfPixelCenters=True)
+    g.op(op, [g.input(t, g.shape(4, 4, 6)), g.const("int32", g.shape(2, 2, 13))], t, settings)
+    if op == "RESIZE_BILINEAR":  # Only LiteRT's delegate takes both, and it means align_corners.
+        settings.halfPixelCenters = False
+        g.expected = run(LiteRt(g.model.to_bytes()), g)
+        settings.halfPixelCenters = True
 
 
 @case("RESIZE_BILINEAR", "float32", rounds=1)

@@ -3,7 +3,7 @@
 import numpy as np
 from builder import Type, options, table
 from cases_layers import SAME, VALID, Layer
-from harness import BUILTIN, case
+from harness import BUILTIN, XNNPACK, case
 
 
 def add(g, a, b, t="float32"):
@@ -155,6 +155,51 @@ def blockwise_weights(g, op, _):
     levels = g.rng.integers(-128, 128, [2, weights.shape[1]])
     levels[:, :2] = -128, 127
     dense(g, g.fed("float32", levels / 64), weights)
+
+
+def shaped_blocks(g, depth):
+    """Weights [8, depth] in blocks of the newer kind, which have a shape, and their real values."""
+    name, low, high = g.pick(
+        ("int2", -2, 1), ("int4", -8, 7), ("int8", -99, 99), ("uint8", 0, 255), ("int16", -999, 999)
+    )
+    block = [g.pick(1, 2), g.pick(16, 32)]
+    counts = [8 // block[0], depth // block[1]]
+    scales = g.weights(g.pick("float32", "float16"), counts, 0.5 / high, 1 / high)
+    shared = [g.pick(1, count) for count in counts]
+    zero_points = g.weights(g.pick("float32", "int32"), shared, low, high / 2) if g.flip() else None
+    made = g.const(name, g.rng.integers(low, high + 1, [8, depth]))
+    details = table(
+        "BlockwiseQuantization",
+        scales=scales.index,
+        zeroPoints=zero_points.index if zero_points else -1,
+        blockShape=block,
+    )
+    made.table.quantization = table("QuantizationParameters", detailsType=2, details=details)
+
+    def spread(values):
+        return np.kron(np.broadcast_to(values, counts).astype(float), np.ones(block))
+
+    return made, (made.data - spread(zero_points.data if zero_points else 0)) * spread(scales.data)
+
+
+@case("FULLY_CONNECTED", "blockwise8", rounds=12, oracle=XNNPACK)
+def blocks_with_int8_data(g, op, _):
+    x = g.input(g.type("int8"), [2, 3, depth := g.pick(32, 96)])
+    bias = g.weights(Type("int32", 0.01), [8], -2, 2) if g.flip() else None
+    settings = options(
+        "FullyConnected", fusedActivationFunction=g.integer(0, 3), keepNumDims=g.flip()
+    )
+    g.op(op, [x, shaped_blocks(g, depth)[0], bias], g.type("int8", 16), settings)
+
+
+@case("FULLY_CONNECTED", "blockwise blockwise16", rounds=8)
+def blocks_with_float_data(g, op, t):
+    # LiteRT rounds the input to 8 bits, so the product is worked out here.
+    name = "float32" if t == "blockwise" else "float16"
+    x, bias = g.input(name, [3, depth := g.pick(32, 96)]), g.weights(g.pick(name, "float32"), [8])
+    weights, reals = shaped_blocks(g, depth)
+    g.op(op, [x, weights, bias], name, options("FullyConnected"))
+    g.expected = [[(x.data.astype(float) @ reals.T + bias.data).astype(name)]]
 
 
 @case("RESHAPE", "float32")

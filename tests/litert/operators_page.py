@@ -53,7 +53,11 @@ quantizes them, and an `int16` layer has `int8` weights. Further names say how w
 | `hybrid` | float32 | int8 (dynamic range) |
 | `hybrid4` | float32 | int4 |
 | `int4` | int8 | int4 |
-| `blockwise` | float32 | int4, with a scale for each block |
+| `16x16` | int16 | int16 |
+| `widening` | uint8, to int16 | uint8 |
+| `blockwise` | float32 | 2 to 16 bits, with a scale for each block |
+| `blockwise16` | float16 | the same |
+| `blockwise8` | int8 | the same |
 
 This page is generated, and a test checks that it is current. After `make test`:
 
@@ -78,7 +82,7 @@ def probe_backends(cases):
         for made in cases:
             for round_ in range(min(made.rounds, 4)):
                 graph = made.generate(round_, seed=0, constant_operands=True)
-                if graph.model.codes == [made.op]:
+                if {graph.model.codes[op.opcodeIndex] for op in graph.operators} == {made.op}:
                     path = Path(folder, str(len(probed)))
                     path.write_bytes(graph.model.to_bytes())
                     probed[path] = made

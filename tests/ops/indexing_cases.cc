@@ -2,10 +2,13 @@
 #include "ops/tensor/diagonal.h"
 #include "ops/tensor/gather.h"
 #include "ops/tensor/generate.h"
+#include "ops/tensor/indexed_slices.h"
 
 namespace neurun::core::ops {
 
 std::vector<Case> indexing_cases() {
+  const SliceAxes rows{.within = {1}, .dropped = {0}, .indexed = {0}, .vector_axis = 1};
+  const SliceAxes runs{.within = {1}, .indexed = {0}, .vector_axis = 1};
   // clang-format off
   return {
       {"columns", Gather{-1}, {"i32[2,3]", "i64[2] 2 0"}, {"i32[2,2] 2 0 5 3"}},
@@ -22,6 +25,19 @@ std::vector<Case> indexing_cases() {
        {"f32[3,2] 2 3 0 0 4 6"}},
       {"index", ScatterNd{}, {"i32[1,1] 3", "f32[1]", "i32[1] 3"}, {"f32[]"}, "out of range"},
       {"updates", ScatterNd{}, {"i32[1,1] 0", "f32[2]", "i32[1] 3"}, {"f32[]"}, "must have [1]"},
+      {"starts are clamped", GatherSlices{rows, {1, 2}}, {"i32[3,2]", "i32[3] 1 -4 9"},
+       {"i32[3,2] 2 3 0 1 4 5"}},
+      {"overlapping", GatherSlices{runs, {2}}, {"str[3] a b c", "i64[2,1] 1 0"},
+       {"str[2,2] b c a b"}},
+      {"extents", GatherSlices{rows, {1, 3}}, {"i32[3,2]", "i32[1] 0"}, {"i32[]"}, "do not fit"},
+      {"components", GatherSlices{rows, {1, 2}}, {"i32[3,2]", "i32[1,2]"}, {"i32[]"}, "1 axes"},
+      {"the last row stays", ScatterSlices{rows}, {"f32[3,2] 9", "i32[3] 2 5 2", "f32[3,2]"},
+       {"f32[3,2] 9 9 9 9 4 5"}},
+      {"parts outside are dropped", ScatterSlices{runs, ReduceKind::kSum},
+       {"i32[4] 10", "i32[2,1] -1 2", "i32[2,3]"}, {"i32[4] 11 12 13 14"}},
+      {"NaN", ScatterSlices{runs, ReduceKind::kMax},
+       {"f32[5] 1 nan 1 1 1", "i32[1,1] 0", "f32[1,5] nan 2 2 0 nan"}, {"f32[5] nan nan 2 1 nan"}},
+      {"stack", ScatterSlices{rows}, {"f32[3,2]", "i32[3]", "f32[2,2]"}, {"f32[]"}, "have [3,2]"},
       {"a matrix", SparseToDense{}, {"i32[2,2] 0 1 1 0", "i32[2] 2 2", "f32[2] 5 6", "f32[] -1"},
        {"f32[2,2] -1 5 6 -1"}},
       {"one value", SparseToDense{}, {"i64[2] 0 2", "i32[1] 3", "i8[] 5", "i8[] 0"},

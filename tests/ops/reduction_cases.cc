@@ -2,6 +2,7 @@
 #include "ops/math/accumulate.h"
 #include "ops/math/order.h"
 #include "ops/math/reduce.h"
+#include "ops/math/sliding.h"
 #include "ops/nn/softmax.h"
 
 namespace neurun::core::ops {
@@ -10,6 +11,15 @@ std::vector<Case> reduction_cases() {
   using enum ReduceKind;
   // clang-format off
   return {
+      {"padded", SlidingReduce{ReduceKind::kMax, 0, 2, {.stride = 2, .before = 1, .after = 3}},
+       {"f32[3,2] 1 -9 3 4 nan 2", "f32[] -5"}, {"f32[3,2] 1 -5 nan 4 -5 -5"}},
+      {"cumulative", SlidingReduce{ReduceKind::kSum, -1, 3, {.before = 2}}, {"i32[2,3]", "i32[] 10"},
+       {"i32[2,3] 10 11 13 13 17 22"}},
+      {"mostly padding",
+       SlidingReduce{ReduceKind::kSum, 0, INT32_MAX, {INT32_MAX, 1, {}, INT32_MAX - 1, INT32_MAX}},
+       {"i32[2] 3 4", "i32[] 0"}, {"i32[2] 3 4"}},
+      {"no room", SlidingReduce{ReduceKind::kMin, 0, 9}, {"u8[2]", "u8[]"}, {"u8[0]"}},
+      {"mean", SlidingReduce{ReduceKind::kMean}, {"f32[2]", "f32[]"}, {"f32[]"}, "no mean"},
       {"int8 over channels", Reduce{kMean}, {"i8[1,1,2,2]{1,0} 1 3 -10 -20", "i32[] 3"},
        {"i8[1,1,2]{0.5,1} 5 -29"}},
       {"int8 over batches and columns", Reduce{kMean, true}, {"i8[2,2,2]{1,1}", "i32[2] 0 -1"},

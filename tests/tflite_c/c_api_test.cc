@@ -155,6 +155,26 @@ TEST(LikeTfLite, RunsASignature) {
   TfLiteSignatureRunnerDelete(runner);
 }
 
+TEST(TfLiteC, AnUnsupportedSignatureLeavesTheOthers) {
+  ModelFile file;
+  const Flat sum = file.subgraph();
+  file.add_op(kCustom, {0}, {}, "FlexSave");
+  file.root.append(slot::model::kSubgraphs) = sum;
+  file.root.append(slot::model::kSignatures).set_text(slot::signature::kName, "save");
+  file.root.append(slot::model::kSignatures)
+      .set_text(slot::signature::kName, "add")
+      .set(slot::signature::kSubgraph, 1);
+  Client client(file);
+  client.interpreter.reset(TfLiteInterpreterCreate(client.model.get(), client.options.get()));
+  TfLiteInterpreter* interpreter = client.interpreter.get();
+  EXPECT_EQ(TfLiteInterpreterGetSignatureRunner(interpreter, "save"), nullptr);
+  EXPECT_TRUE(client.was_told("FlexSave"));
+  EXPECT_EQ(TfLiteInterpreterAllocateTensors(interpreter), kTfLiteError);
+  TfLiteSignatureRunner* runner = TfLiteInterpreterGetSignatureRunner(interpreter, "add");
+  ASSERT_EQ(TfLiteSignatureRunnerAllocateTensors(runner), kTfLiteOk);
+  EXPECT_EQ(TfLiteSignatureRunnerInvoke(runner), kTfLiteOk);
+}
+
 TEST(LikeTfLite, DataIsAlignedTo64Bytes) {
   Client client;
   TfLiteInterpreter* interpreter = client.start();

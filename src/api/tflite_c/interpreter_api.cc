@@ -182,7 +182,10 @@ TfLiteSignatureRunner* TfLiteInterpreterGetSignatureRunner(const TfLiteInterpret
   const auto found = std::find_if(runners.begin() + 1, runners.end(), [&](const auto& runner) {
     return runner.signature().name == signature_key;
   });
-  return found == runners.end() ? nullptr : &*found;
+  if (found == runners.end()) return nullptr;
+  if (found->signature().unsupported.empty()) return &*found;
+  interpreter->reporter().report(found->signature().unsupported.c_str());
+  return nullptr;
 }
 
 // Its interpreter owns it.

@@ -76,11 +76,6 @@ SharedBytes Package::read(const std::string& path) {
   return read_inside(normal.string());
 }
 
-bool is_folder(const std::string& path) {
-  std::error_code error;
-  return fs::is_directory(path, error);
-}
-
 bool is_zip(std::span<const std::byte> bytes) {
   constexpr std::string_view kMagic = "PK\x03\x04";
   return bytes.size() >= kMagic.size() &&

@@ -27,7 +27,6 @@ class Package {
   virtual SharedBytes read_inside(const std::string& path) = 0;
 };
 
-bool is_folder(const std::string& path);
 bool is_zip(std::span<const std::byte> bytes);
 
 /// Both throw if there is no MANIFEST. An archive may hold the package inside one folder.

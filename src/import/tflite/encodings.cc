@@ -1,5 +1,6 @@
 #include "import/tflite/encodings.h"
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 #include <string_view>
@@ -86,6 +87,7 @@ SharedBytes read_strings(const FlatFile& file, const SharedBytes& data, std::int
 }
 
 ops::Densify read_sparsity(const Table& sparsity, const Shape& shape) {
+  sparsity.refuse_later_fields(slot::sparsity::kKnown, "SparsityParameters");
   const auto order = sparsity.vector<std::int32_t>(slot::sparsity::kTraversalOrder);
   const auto block_axes = sparsity.vector<std::int32_t>(slot::sparsity::kBlockMap);
   const std::vector<Table> levels = sparsity.tables(slot::sparsity::kLevels);
@@ -93,6 +95,9 @@ ops::Densify read_sparsity(const Table& sparsity, const Shape& shape) {
           "{} sparse levels in an order of {} do not fit {}", levels.size(), order.size(), shape);
   ops::Densify op{.shape = shape};
   for (std::size_t i = 0; i < levels.size(); ++i) {
+    levels[i].refuse_later_fields(slot::level::kKnown, "DimensionMetadata");
+    require(levels[i].choice(slot::level::kFormat) <= 1, "sparse level {} has an unknown format",
+            i);
     ops::Densify::Level level{.axis = order[i],
                               .in_block = order[i] >= shape.rank(),
                               .block_extent = levels[i].integer(slot::level::kDenseSize),
@@ -120,13 +125,22 @@ std::optional<Decoding::Step> read_block_quantization(const Table& quantization,
     fail(ErrorCode::kUnsupported, "its custom quantization is not supported");
   }
   const Table blocks = quantization.table(slot::quantization::kDetails);
+  blocks.refuse_later_fields(slot::blocks::kKnown, "BlockwiseQuantization");
   const Shape block =
       details == kBlockwise ? block_along_rows(blocks, shape) : block_across_axes(blocks, shape);
-  // An absent field means tensor 0 by the schema, but converters omit it to mean no zero points.
-  const auto zero_points = blocks.scalar<ValueId>(slot::blocks::kZeroPoints, kOmitted);
+  // An absent field means tensor 0 by the schema, but converters from before blocks had a shape
+  // omit it to mean no zero points.
+  const bool has_shape = details == kBlockwise && blocks.count(slot::blocks::kShape) > 0;
+  const auto zero_points =
+      blocks.scalar<ValueId>(slot::blocks::kZeroPoints, has_shape ? 0 : kOmitted);
+  Shape counts = shape;
+  for (int axis = 0; axis < std::min(shape.rank(), block.rank()); ++axis) {
+    counts[axis] /= std::max<std::int64_t>(block[axis], 1);
+  }
   return Decoding::Step{ops::DequantizeBlocks{block},
                         DType::kFloat32,
-                        {blocks.scalar<ValueId>(slot::blocks::kScales), zero_points}};
+                        {blocks.scalar<ValueId>(slot::blocks::kScales), zero_points},
+                        counts};
 }
 
 }  // namespace neurun::core::tflite

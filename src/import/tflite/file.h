@@ -9,8 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "import/load.h"
+#include "import/format.h"
+#include "import/tflite/obstacles.h"
 #include "import/tflite/operator.h"
+#include "import/tflite/operator_codes.h"
 #include "import/tflite/table.h"
 
 namespace neurun::core::tflite {
@@ -25,20 +27,29 @@ struct Assembly {
   std::int32_t resource_count = 0;
 };
 
-/// Appends the file's subgraphs, signatures and metadata.
+/// Appends the file's subgraphs, signatures and metadata. A subgraph that needs something
+/// unsupported is marked so, unless that leaves no way into the file: then this throws.
 void import_file(SharedBytes bytes, const CustomOps& custom_ops, Assembly& assembly);
+
+/// What stands between one subgraph and a run.
+struct SubgraphNeeds {
+  Obstacles obstacles;
+  std::vector<std::size_t> callees;  ///< By their indexes in the file.
+};
 
 /// What the subgraphs of one file share.
 class FileImport {
  public:
-  FileImport(SharedBytes bytes, Assembly& assembly);
+  FileImport(SharedBytes bytes, const CustomOps& custom_ops, Assembly& assembly);
   FileImport(const FileImport&) = delete;
   FileImport& operator=(const FileImport&) = delete;
 
-  void run(const CustomOps& custom_ops);
+  void run();
 
   [[nodiscard]] bool is_circle() const { return circle_; }
   [[nodiscard]] const FlatFile& flat() const { return flat_; }
+  [[nodiscard]] const OperatorCodes& codes() const { return codes_; }
+  [[nodiscard]] const Table& subgraph(std::int64_t index) const;
   /// Empty for a buffer without data.
   [[nodiscard]] SharedBytes buffer(std::uint32_t index) const;
   /// The bytes of a vector field, or those after the FlatBuffer that an offset in `offset_slot` and
@@ -52,6 +63,9 @@ class FileImport {
 
  private:
   void check_limits() const;
+  /// Those of some subgraphs, and of all that they call.
+  [[nodiscard]] Obstacles obstacles_from(std::vector<std::size_t> pending) const;
+  void mark_unsupported_graphs();
   void import_signatures();
   void import_metadata();
 
@@ -62,6 +76,8 @@ class FileImport {
   Table root_;
   std::vector<Table> buffers_;
   std::vector<Table> subgraphs_;
+  OperatorCodes codes_;
+  std::vector<SubgraphNeeds> needs_;
   std::map<std::pair<ResourceKind, std::string>, std::int32_t> resource_keys_;
 };
 

@@ -18,6 +18,12 @@ flexbuffers::Reference flex_entry(const std::vector<std::uint8_t>& bytes, const 
   return bytes.empty() ? flexbuffers::Reference() : flex_root(bytes).AsMap()[key];
 }
 
+/// Converters copy these from the TensorFlow graph: internal attributes, and the tensors' types.
+bool is_annotation(std::string_view key) {
+  return key.starts_with('_') || key == "T" || key == "Tin" || key == "Tout" ||
+         key == "output_types" || key == "output_shapes";
+}
+
 }  // namespace
 
 FlexOptions::FlexOptions(std::span<const std::byte> bytes) {
@@ -39,6 +45,7 @@ FlexOptions::FlexOptions(std::span<const std::byte> bytes) {
 bool FlexOptions::has(const std::string& key) const { return !flex_entry(bytes_, key).IsNull(); }
 
 double FlexOptions::real(const std::string& key, double fallback) const {
+  pass_over(key);
   const flexbuffers::Reference entry = flex_entry(bytes_, key);
   if (entry.IsNull()) return fallback;
   require(entry.IsNumeric() || entry.IsBool(), "the option {} is no number", key);
@@ -49,6 +56,16 @@ std::int32_t FlexOptions::integer(const std::string& key, std::int32_t fallback)
   const double value = real(key, fallback);
   require(value >= INT32_MIN && value <= INT32_MAX, "the option {} is out of range", key);
   return static_cast<std::int32_t>(value);
+}
+
+std::optional<std::string> FlexOptions::unread_key() const {
+  if (bytes_.empty()) return std::nullopt;
+  const flexbuffers::TypedVector keys = flex_root(bytes_).AsMap().Keys();
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const std::string_view key = keys[i].AsKey();
+    if (!is_annotation(key) && !read_.contains(std::string(key))) return std::string(key);
+  }
+  return std::nullopt;
 }
 
 }  // namespace neurun::core::tflite

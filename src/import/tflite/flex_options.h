@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,8 +22,14 @@ class FlexOptions {
   [[nodiscard]] std::int32_t integer(const std::string& key, std::int32_t fallback = 0) const;
   [[nodiscard]] bool flag(const std::string& key) const { return real(key) != 0; }
 
+  /// Counts a key as read, because it cannot change a result.
+  void pass_over(const std::string& key) const { read_.insert(key); }
+  /// The first key that nothing has asked for, other than TensorFlow's own notes on an operation.
+  [[nodiscard]] std::optional<std::string> unread_key() const;
+
  private:
   std::vector<std::uint8_t> bytes_;  // A copy, since FlexBuffers needs them aligned.
+  mutable std::set<std::string> read_;
 };
 
 }  // namespace neurun::core::tflite

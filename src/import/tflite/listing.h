@@ -10,8 +10,7 @@
 
 namespace neurun::core::tflite {
 
-/// `tensors` describes the imported graph's values. This drops those that the importer added, and
-/// puts back what it left out.
+/// These three are the methods of Format.
 void restore_tensors(const SharedBytes& file, std::size_t subgraph,
                      std::vector<TensorDetails>& tensors);
 void restore_tensor(const SharedBytes& file, std::size_t subgraph, TensorDetails& tensor);

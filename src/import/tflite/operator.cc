@@ -1,5 +1,6 @@
 #include "import/tflite/operator.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -31,12 +32,21 @@ Clamp to_clamp(FusedActivation activation) {
   }
 }
 
-OperatorImport::OperatorImport(SubgraphImport& subgraph, const Table& table)
+OperatorImport::OperatorImport(SubgraphImport& subgraph, const Table& table, std::int32_t version)
     : subgraph_(&subgraph),
       table_(table),
+      version_(version),
       tensors_(subgraph.tensor_list(table, slot::op::kInputs, /*optional=*/true)),
       inputs_(tensors_),
       outputs_(subgraph.tensor_list(table, slot::op::kOutputs)) {
+  for (const bool second : {false, true}) {
+    const int type_slot = second ? slot::op::kSecondOptionsType : slot::op::kOptionsType;
+    const int first_number = second ? static_cast<int>(Options::kSecondUnion) : 0;
+    if (const int type = table.choice(type_slot); type != 0) {
+      options_[second ? 1 : 0] = {static_cast<Options>(first_number + type),
+                                  table.table(type_slot + 1)};
+    }
+  }
   for (ValueId& input : inputs_) {
     if (input != kOmitted) input = subgraph.contents(input);
   }
@@ -75,10 +85,38 @@ std::vector<TensorType> OperatorImport::intermediates() const {
 }
 
 Table OperatorImport::options(Options kind) const {
-  const bool second = kind > Options::kSecondUnion;
-  const int type_slot = second ? slot::op::kSecondOptionsType : slot::op::kOptionsType;
-  const bool matches = table_.choice(type_slot) == static_cast<std::uint8_t>(kind);
-  return matches ? table_.table(type_slot + 1) : Table();
+  StoredOptions& stored = options_[kind > Options::kSecondUnion ? 1 : 0];
+  if (stored.kind != kind) return {};
+  stored.is_asked_for = true;
+  return stored.table.noting_reads(stored.read);
+}
+
+const FlexOptions& OperatorImport::flex_options() {
+  return flex_options_.emplace(custom_options().span());
+}
+
+void OperatorImport::refuse_option(std::string_view name) const {
+  fail(ErrorCode::kUnsupported, "it is of version {} and sets {}, which neurun does not support",
+       version_, name);
+}
+
+void OperatorImport::refuse_unread_options() const {
+  for (const auto& [kind, table, is_asked_for, read] : options_) {
+    // Like LiteRT, a mapping leaves alone a table that is another operator's.
+    const int known = known_fields(kind);
+    for (auto slot = table.stored_from(is_asked_for ? 0 : known); slot;
+         slot = table.stored_from(*slot + 1)) {
+      if (*slot >= known || !read[static_cast<std::size_t>(*slot)]) {
+        refuse_option(fmt::format("field {} of its options", *slot));
+      }
+    }
+  }
+  if (const auto key = flex_options_ ? flex_options_->unread_key() : std::nullopt) {
+    refuse_option("the option " + quote(*key));
+  }
+  if (const std::optional<int> slot = table_.stored_from(slot::op::kKnown)) {
+    refuse_option(fmt::format("field {} of Operator", *slot));
+  }
 }
 
 SharedBytes OperatorImport::custom_options() const {
@@ -93,7 +131,32 @@ bool OperatorImport::is_circle() const { return subgraph_->file().is_circle(); }
 
 std::uint32_t OperatorImport::subgraph(const Table& options, int slot) const {
   require(options.is_present(), "its options are missing");
-  return subgraph_->file().graph_index(options.integer(slot));
+  return subgraph(options.integer(slot));
+}
+
+std::uint32_t OperatorImport::subgraph(std::int32_t index_in_file) const {
+  return subgraph_->add_callee(index_in_file);
+}
+
+std::string_view OperatorImport::sole_operator_of(const Table& options, int slot) const {
+  const FileImport& file = subgraph_->file();
+  const Table& body = file.subgraph(options.integer(slot));
+  const auto parameters = body.vector<ValueId>(slot::subgraph::kInputs);
+  const auto results = body.vector<ValueId>(slot::subgraph::kOutputs);
+  const std::vector<Table> operators = body.tables(slot::subgraph::kOperators);
+  if (parameters.size() == 2 && operators.empty() && results == std::vector{parameters[1]}) {
+    return {};
+  }
+  if (parameters.size() == 2 && operators.size() == 1) {
+    const Table& sole = operators.front();
+    const Table settings = sole.table(slot::op::kOptionsType + 1);
+    const bool has_activation = settings.choice(0) != 0;
+    if (std::ranges::is_permutation(sole.vector<ValueId>(slot::op::kInputs), parameters) &&
+        sole.vector<ValueId>(slot::op::kOutputs) == results && !has_activation) {
+      return file.codes().of(sole).name;
+    }
+  }
+  fail(ErrorCode::kUnsupported, "its subgraph is more than one operator on two elements");
 }
 
 Graph& OperatorImport::graph() const { return subgraph_->graph(); }
@@ -117,7 +180,16 @@ void OperatorImport::emit_clamped(Op op, Clamp clamp) {
   }
 }
 
-void OperatorImport::emit_copy() { subgraph_->add_copy(input(0), output()); }
+void OperatorImport::emit_copy(ValueId from) { subgraph_->add_copy(from, output()); }
+
+ValueId OperatorImport::output_as(std::size_t index, DType dtype) {
+  Value& value = graph().value(output(index));
+  require(!value.constant, "output {} is a constant", index);
+  value.type = {dtype, value.type.shape};
+  return output(index);
+}
+
+void OperatorImport::charge(std::size_t size) const { subgraph_->file().flat().charge(size); }
 
 ValueId OperatorImport::compute(Op op, std::vector<ValueId> inputs, const TensorType& like) {
   const ValueId result = temporary(like);

@@ -1,82 +1,24 @@
 // What a mapping sees of one operator of a .tflite or .circle file, and how it adds nodes for it.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "graph/graph.h"
+#include "import/tflite/flex_options.h"
+#include "import/tflite/options.h"
 #include "import/tflite/table.h"
 #include "tensor/requantize.h"
 
 namespace neurun::core::tflite {
 
 class SubgraphImport;
-
-/// The schema's numbers for its tables of options. A second union continues the first.
-enum class Options : std::uint16_t {
-  kConv2D = 1,
-  kDepthwiseConv2D = 2,
-  kLshProjection = 4,
-  kPool2D = 5,
-  kSvdf = 6,
-  kRnn = 7,
-  kFullyConnected = 8,
-  kSoftmax = 9,
-  kConcatenation = 10,
-  kAdd = 11,
-  kL2Norm = 12,
-  kLocalResponseNormalization = 13,
-  kLstm = 14,
-  kResizeBilinear = 15,
-  kCall = 16,
-  kReshape = 17,
-  kSkipGram = 18,
-  kSpaceToDepth = 19,
-  kEmbeddingLookupSparse = 20,
-  kMul = 21,
-  kGather = 23,
-  kReducer = 27,
-  kSub = 28,
-  kDiv = 29,
-  kSqueeze = 30,
-  kSequenceRnn = 31,
-  kStridedSlice = 32,
-  kTransposeConv = 49,
-  kFakeQuant = 58,
-  kPack = 59,
-  kOneHot = 61,
-  kUnpack = 64,
-  kBidirectionalSequenceLstm = 69,
-  kBidirectionalSequenceRnn = 70,
-  kUnidirectionalSequenceLstm = 71,
-  kResizeNearestNeighbor = 74,
-  kLeakyRelu = 75,
-  kMirrorPad = 77,
-  kReverseSequence = 87,
-  kIf = 92,
-  kWhile = 93,
-  kDepthToSpace = 94,
-  kBatchMatMul = 101,
-  kCumsum = 102,
-  kCallOnce = 103,
-  kConv3D = 106,
-  kHashtable = 107,
-  kVarHandle = 111,
-  kRandom = 114,
-  kBucketize = 115,
-  kGelu = 116,
-  kRope = 249,
-  kRmsNorm = 250,
-  kGru = 251,
-  kInstanceNorm = 254,
-  kSecondUnion = 256,
-  kReduceWindow = kSecondUnion + 20,
-  kComposite = kSecondUnion + 21,
-};
 
 /// The schema's ActivationFunctionType.
 enum class FusedActivation : std::uint8_t { kNone, kRelu, kReluN1To1, kRelu6, kTanh, kSignBit };
@@ -98,7 +40,9 @@ enum class ResourceKind : std::uint8_t { kVariable, kHashtable };
 
 class OperatorImport {
  public:
-  OperatorImport(SubgraphImport& subgraph, const Table& table);
+  OperatorImport(SubgraphImport& subgraph, const Table& table, std::int32_t version);
+  OperatorImport(const OperatorImport&) = delete;
+  OperatorImport& operator=(const OperatorImport&) = delete;
 
   [[nodiscard]] std::size_t input_count() const { return inputs_.size(); }
   [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
@@ -114,12 +58,22 @@ class OperatorImport {
   /// Tensors that only carry the quantization of the operator's inner steps.
   [[nodiscard]] std::vector<TensorType> intermediates() const;
 
-  /// Absent if the operator has no options of this kind.
+  /// Absent if the operator has no options of this kind. A mapping reads each field, or passes over
+  /// it: any other that the file sets refuses the operator. The same goes for flex_options().
   [[nodiscard]] Table options(Options kind) const;
+  [[nodiscard]] const FlexOptions& flex_options();
+  /// For an option that is known, is not at its default, and is not implemented.
+  [[noreturn]] void refuse_option(std::string_view name) const;
+  /// After the mapping has run.
+  void refuse_unread_options() const;
   [[nodiscard]] SharedBytes custom_options() const;
   [[nodiscard]] bool is_circle() const;
   /// The index in the model of the subgraph that an option names.
   [[nodiscard]] std::uint32_t subgraph(const Table& options, int slot) const;
+  [[nodiscard]] std::uint32_t subgraph(std::int32_t index_in_file) const;
+  /// For a subgraph that only says how to combine its two inputs: the name of its one operator, or
+  /// nothing if it gives its second input. Throws for any other.
+  [[nodiscard]] std::string_view sole_operator_of(const Table& options, int slot) const;
 
   [[nodiscard]] Graph& graph() const;
 
@@ -131,10 +85,18 @@ class OperatorImport {
   ValueId compute(Op op, std::vector<ValueId> inputs, const TensorType& like);
   /// As emit(), for an operation that has no clamp of its own.
   void emit_clamped(Op op, Clamp clamp);
-  /// Makes the output a copy of the input.
-  void emit_copy();
+  /// Makes the output a copy of a value.
+  void emit_copy(ValueId from);
+  /// For the operators that give an output its type, whichever one the file declares.
+  ValueId output_as(std::size_t index, DType dtype);
   /// A new value of the element type and quantization of `like`.
   ValueId temporary(const TensorType& like);
+  /// A constant that the mapping has computed.
+  template <class T>
+  [[nodiscard]] ValueId constant(const TensorType& type, std::span<const T> elements) const {
+    charge(elements.size_bytes());
+    return graph().add_constant(type, elements);
+  }
   /// A constant of rank 1.
   [[nodiscard]] ValueId integers(std::span<const std::int64_t> values) const;
   [[nodiscard]] ValueId integers(std::initializer_list<std::int64_t> values) const;
@@ -160,8 +122,21 @@ class OperatorImport {
   [[nodiscard]] const std::vector<StateChange>& state_changes() const { return state_changes_; }
 
  private:
+  /// What one of the operator's two unions holds.
+  struct StoredOptions {
+    Options kind{};
+    Table table{};
+    bool is_asked_for = false;
+    Table::Slots read{};
+  };
+
+  void charge(std::size_t size) const;
+
   SubgraphImport* subgraph_;
   Table table_;
+  std::int32_t version_;
+  mutable std::array<StoredOptions, 2> options_;
+  std::optional<FlexOptions> flex_options_;
   std::vector<ValueId> tensors_;  ///< The inputs as the file names them.
   std::vector<ValueId> inputs_;
   std::vector<ValueId> outputs_;

@@ -1,8 +1,6 @@
 #include "import/tflite/operator_codes.h"
 
 #include <algorithm>
-#include <set>
-#include <string_view>
 
 #include "base/error.h"
 #include "import/tflite/mappings/mappings.h"
@@ -30,7 +28,9 @@ OperatorCodes::Code resolve_code(const Table& table, bool circle, const CustomOp
   OperatorCodes::Code code{.name = custom
                                        ? std::string(table.string(slot::operator_code::kCustomName))
                                        : builtin_name(number, circle),
-                           .custom = custom};
+                           .custom = custom,
+                           .version = table.integer(slot::operator_code::kVersion, 1)};
+  table.refuse_later_fields(slot::operator_code::kKnown, "OperatorCode");
   if (const auto users = custom_ops.find(code.name); custom && users != custom_ops.end()) {
     code.import = [make = &users->second](OperatorImport& op) {
       op.emit((*make)(op.custom_options().span()));
@@ -39,22 +39,6 @@ OperatorCodes::Code resolve_code(const Table& table, bool circle, const CustomOp
     code.import = mapping->import;
   }
   return code;
-}
-
-std::string_view advice_for(const OperatorCodes::Code& code) {
-  if (!code.custom) {
-    if (!code.name.starts_with("STABLEHLO_")) return {};
-    return "STABLEHLO operators are experimental: convert the model to TFLite builtins.";
-  }
-  if (code.name.starts_with("Flex")) {
-    return "Flex operators are TensorFlow's own and need its runtime: convert the model again with "
-           "only tf.lite.OpsSet.TFLITE_BUILTINS in target_spec.supported_ops.";
-  }
-  if (code.name == "edgetpu-custom-op") {
-    return "This model was compiled for a Coral Edge TPU: use the file from before the Edge TPU "
-           "compiler, usually the one without _edgetpu in its name.";
-  }
-  return "A custom operator can be registered through the C++ API.";
 }
 
 }  // namespace
@@ -69,30 +53,6 @@ const OperatorCodes::Code& OperatorCodes::of(const Table& op) const {
   require(index < codes_.size(), "operator code {} does not exist; there are {}", index,
           codes_.size());
   return codes_[index];
-}
-
-void OperatorCodes::require_support(std::span<const Table> subgraphs) const {
-  std::set<const Code*> missing;
-  for (const Table& subgraph : subgraphs) {
-    for (const Table& op : subgraph.tables(slot::subgraph::kOperators)) {
-      if (const Code& code = of(op); !code.import) missing.insert(&code);
-    }
-  }
-  if (missing.empty()) return;
-
-  std::set<std::string> names;
-  std::set<std::string_view> advice;
-  for (const Code* code : missing) {
-    names.insert(to_string(*code));
-    advice.insert(advice_for(*code));
-  }
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
-  text += '.';
-  for (const std::string_view sentence : advice) {
-    if (!sentence.empty()) text += fmt::format(" {}", sentence);
-  }
-  fail(ErrorCode::kUnsupported, "the model has unsupported operators: {}", text);
 }
 
 std::string to_string(const OperatorCodes::Code& code) {

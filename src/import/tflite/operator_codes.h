@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "import/load.h"
+#include "import/format.h"
 #include "import/tflite/operator.h"
 
 namespace neurun::core::tflite {
@@ -16,15 +16,14 @@ class OperatorCodes {
   struct Code {
     std::string name;
     bool custom = false;
+    /// Only for messages: the options and the types say what a new version has added.
+    std::int32_t version = 1;
     /// Empty if the operator is not supported.
     std::function<void(OperatorImport&)> import{};
   };
 
   /// `custom_ops` outlives this.
   OperatorCodes(std::span<const Table> tables, bool circle, const CustomOps& custom_ops);
-
-  /// Throws one error that names every unsupported operator that the subgraphs use.
-  void require_support(std::span<const Table> subgraphs) const;
 
   [[nodiscard]] const Code& of(const Table& op) const;
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "graph/graph.h"
 #include "import/tflite/file.h"
 #include "import/tflite/operator_codes.h"
@@ -15,9 +16,10 @@ namespace neurun::core::tflite {
 /// Turns one subgraph of a file into a Graph.
 class SubgraphImport {
  public:
-  SubgraphImport(FileImport& file, const Table& table);
+  SubgraphImport(FileImport& file, const Table& table, SubgraphNeeds& needs);
 
-  Graph run(const OperatorCodes& codes) &&;
+  /// If this adds obstacles to `needs`, only the graph's values, inputs and outputs are of use.
+  Graph run() &&;
 
   [[nodiscard]] FileImport& file() const { return *file_; }
   [[nodiscard]] Graph& graph() { return graph_; }
@@ -28,6 +30,9 @@ class SubgraphImport {
   /// The value that holds what the tensor holds at this point of the subgraph. Adds the nodes that
   /// decode a constant or read a variable, if this is their first use.
   ValueId contents(ValueId tensor);
+
+  /// Returns its index in the model.
+  std::uint32_t add_callee(std::int32_t subgraph);
 
   /// These give a node the index of the operator that is being imported.
   void add_node(Op op, std::vector<ValueId> inputs, std::vector<ValueId> outputs);
@@ -42,16 +47,19 @@ class SubgraphImport {
     ValueId current = kOmitted;
   };
 
-  [[nodiscard]] std::vector<TensorUse> find_uses(const std::vector<Table>& operators,
-                                                 const OperatorCodes& codes) const;
+  [[nodiscard]] std::vector<TensorUse> find_uses(const std::vector<Table>& operators) const;
+  /// Runs one step of the import. What is unsupported becomes an obstacle, so that all are found.
+  void attempt(FunctionRef<std::string()> place, FunctionRef<void()> step);
   void import_tensors(const std::vector<TensorUse>& uses);
   void import_operator(const OperatorCodes::Code& code, const Table& table);
   void decode(ValueId tensor, Decoding decoding);
+  ValueId for_each_block(ValueId parameter, const Shape& blocks);
   ValueId read_variable(ValueId tensor, Variable& variable);
   void write_variable(ValueId tensor, ValueId next);
 
   FileImport* file_;
   Table table_;
+  SubgraphNeeds* needs_;
   std::vector<Table> tensors_;
   Graph graph_;
   std::uint32_t origin_ = 0;

@@ -18,6 +18,10 @@ const std::uint8_t* as_flat(const std::byte* bytes) {
   return reinterpret_cast<const std::uint8_t*>(bytes);
 }
 
+flatbuffers::voffset_t vtable_entry(int slot) {
+  return static_cast<flatbuffers::voffset_t>(4 + (2 * slot));
+}
+
 // In a file of more than 2 GB the FlatBuffer comes first, and the weights follow it.
 flatbuffers::Verifier verifier_of(const FlatFile& file) {
   const std::size_t size = std::min<std::size_t>(file.bytes().size(), INT32_MAX - 1);
@@ -54,11 +58,41 @@ Table::Table(const FlatFile& file, const std::byte* offset)
   require_inside(verifier_of(file).VerifyTableStart(as_flat(start_)), file);
 }
 
+Table Table::noting_reads(Slots& read) const {
+  Table noting = *this;
+  noting.read_ = &read;
+  return noting;
+}
+
+void Table::pass_over(std::initializer_list<int> slots) const {
+  if (read_ == nullptr) return;
+  for (const int slot : slots) read_->set(static_cast<std::size_t>(slot));
+}
+
+std::optional<int> Table::stored_from(int first) const {
+  if (!is_present()) return std::nullopt;
+  const auto* table = reinterpret_cast<const flatbuffers::Table*>(start_);
+  const int slots = (flatbuffers::ReadScalar<flatbuffers::voffset_t>(table->GetVTable()) - 4) / 2;
+  for (int slot = first; slot < slots; ++slot) {
+    if (table->CheckField(vtable_entry(slot))) return slot;
+    file_->charge(1);
+  }
+  return std::nullopt;
+}
+
+void Table::refuse_later_fields(int known, std::string_view name) const {
+  if (const std::optional<int> slot = stored_from(known)) {
+    fail(ErrorCode::kUnsupported, "field {} of {} is set, which is newer than this neurun", *slot,
+         name);
+  }
+}
+
 const std::byte* Table::field(int slot, std::size_t size) const {
   if (!is_present()) return nullptr;
-  const auto entry = static_cast<flatbuffers::voffset_t>(4 + (2 * slot));
+  pass_over({slot});
   const flatbuffers::voffset_t offset =
-      reinterpret_cast<const flatbuffers::Table*>(start_)->GetOptionalFieldOffset(entry);
+      reinterpret_cast<const flatbuffers::Table*>(start_)->GetOptionalFieldOffset(
+          vtable_entry(slot));
   if (offset == 0) return nullptr;
   require_inside(verifier_of(*file_).VerifyFieldStruct(as_flat(start_), offset, size, 1), *file_);
   return start_ + offset;

@@ -2,9 +2,12 @@
 // only the parts of a file that are used get checked or touched.
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -38,6 +41,8 @@ class FlatFile {
 /// as empty. A field that lies outside the file refuses the model.
 class Table {
  public:
+  using Slots = std::bitset<32>;
+
   /// An absent table.
   Table() = default;
 
@@ -76,6 +81,15 @@ class Table {
   /// The length of a vector.
   [[nodiscard]] std::size_t count(int slot) const { return elements(slot, 1).size(); }
 
+  /// The same table, which notes in `read` each slot that is asked for.
+  [[nodiscard]] Table noting_reads(Slots& read) const;
+  /// Counts fields as read, because they cannot change a result.
+  void pass_over(std::initializer_list<int> slots) const;
+  /// The first field that is stored, of those from `first` on.
+  [[nodiscard]] std::optional<int> stored_from(int first) const;
+  /// Throws if a field from `known` on is stored. `name` is the schema's for the table.
+  void refuse_later_fields(int known, std::string_view name) const;
+
  private:
   friend class FlatFile;
   /// The table that the offset stored at `offset` leads to.
@@ -87,6 +101,7 @@ class Table {
 
   const FlatFile* file_ = nullptr;
   const std::byte* start_ = nullptr;
+  Slots* read_ = nullptr;
 };
 
 }  // namespace neurun::core::tflite

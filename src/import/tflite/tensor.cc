@@ -181,18 +181,27 @@ bool holds_data(const Table& tensor, const SharedBytes& data) {
 
 }  // namespace
 
+bool is_quantized_in_blocks(const Table& tensor) {
+  return tensor.table(slot::tensor::kQuantization).choice(slot::quantization::kDetailsType) != 0;
+}
+
 ImportedTensor import_tensor(const FileImport& file, const Table& tensor, TensorUse use) {
+  const Table quantization = tensor.table(slot::tensor::kQuantization);
+  tensor.refuse_later_fields(slot::tensor::kKnown, "Tensor");
+  quantization.refuse_later_fields(slot::quantization::kKnown, "QuantizationParameters");
   const Element element = read_element(tensor, file.is_circle());
   refuse_foreign_storage(tensor, file.is_circle());
   const SharedBytes data = file.buffer(tensor.scalar<std::uint32_t>(slot::tensor::kBuffer));
   if (!use.computed && holds_data(tensor, data)) {
     return import_constant(file.flat(), tensor, element, data, use);
   }
-  const Table quantization = tensor.table(slot::tensor::kQuantization);
+  if (use.computed && tensor.table(slot::tensor::kSparsity).count(slot::sparsity::kLevels) > 0) {
+    fail(ErrorCode::kUnsupported, "only constants can be sparse");
+  }
   if (use.computed && element.packing != Packing::kNone) {
     fail(ErrorCode::kUnsupported, "only constants can be of the type {}", element.name);
   }
-  if (use.computed && quantization.choice(slot::quantization::kDetailsType) != 0) {
+  if (use.computed && is_quantized_in_blocks(tensor)) {
     fail(ErrorCode::kUnsupported, "only constants can be quantized in blocks");
   }
   Value value{.type = {element.dtype}};

@@ -15,7 +15,9 @@ struct Decoding {
   struct Step {
     Op op;
     DType result;
+    /// Each has an element for each of `blocks`, or can be broadcast so.
     std::vector<ValueId> more_inputs{};
+    Shape blocks{};
   };
   Value stored;
   std::vector<Step> steps{};
@@ -31,10 +33,12 @@ struct ImportedTensor {
 struct TensorUse {
   /// It is an input or an operator's output, so any data of its own is ignored.
   bool computed = false;
-  /// QUANTIZE or DEQUANTIZE converts it. No other operator reads the scale of a wide integer, and
+  /// It is quantized or dequantized. Nothing else reads the scale of a wide integer, and
   /// converters leave stray ones on shapes and indexes.
   bool converted = false;
 };
+
+bool is_quantized_in_blocks(const Table& tensor);
 
 ImportedTensor import_tensor(const FileImport& file, const Table& tensor, TensorUse use);
 

@@ -23,10 +23,23 @@ struct If : RunByExecutor {
   std::uint32_t then_graph = 0;
   std::uint32_t else_graph = 0;
 
+  [[nodiscard]] std::uint32_t graph_for(bool holds) const { return holds ? then_graph : else_graph; }
   void fields(auto&& f) const {
     f("then", then_graph);
     f("else", else_graph);
   }
+};
+
+/// (int32 index, arguments...): runs one of several graphs on the arguments. An index out of range
+/// means the last.
+struct Switch : RunByExecutor {
+  static constexpr std::string_view kName = "Switch";
+  std::vector<std::uint32_t> graphs;
+
+  [[nodiscard]] std::uint32_t graph_for(std::int32_t index) const {
+    return index >= 0 && index < std::ssize(graphs) ? graphs[index] : graphs.back();
+  }
+  void fields(auto&& f) const { f("graphs", graphs); }
 };
 
 /// (arguments...). Both graphs take all the arguments. The body's outputs replace the first
@@ -58,6 +71,8 @@ struct Call : RunByExecutor {
 /// The graphs that `op` runs; none for an ordinary operation.
 std::vector<std::uint32_t> child_graphs(const Op& op);
 
-inline bool is_control_flow(const Op& op) { return op.is<If>() || op.is<While>() || op.is<Call>(); }
+inline bool is_control_flow(const Op& op) {
+  return op.is<If>() || op.is<Switch>() || op.is<While>() || op.is<Call>();
+}
 
 }  // namespace neurun::core::ops

@@ -168,37 +168,41 @@ void Densify::eval(const EvalContext& context) const {
 void DequantizeBlocks::infer(InferContext& context) const {
   context.expect_inputs(2, 3);
   context.expect_outputs(1);
-  context.expect_dtype(0, {DType::kInt8, DType::kUInt8});
+  context.expect_dtype(0, {DType::kInt8, DType::kUInt8, DType::kInt16});
   context.expect_dtype(1, {DType::kFloat32, DType::kFloat16, DType::kBFloat16});
   context.expect_output_dtype(0, {DType::kFloat32});
   const std::int64_t blocks = block_counts(context.shape(0), block).elements();
   require(context.shape(1).elements() == blocks, "there are {} blocks but {} scales", blocks,
           context.shape(1).elements());
-  require(
-      !context.has(2) || (is_integer(context.dtype(2)) && context.shape(2).elements() == blocks),
-      "each of the {} blocks needs one integer zero point", blocks);
+  require(!context.has(2) || ((is_integer(context.dtype(2)) || is_float(context.dtype(2))) &&
+                              context.shape(2).elements() == blocks),
+          "each of the {} blocks needs one zero point", blocks);
   context.set_shape(0, context.shape(0));
 }
 
 void DequantizeBlocks::eval(const EvalContext& context) const {
   const TensorView input = context.input(0);
   const std::vector<double> scales = read_reals(context.input(1));
-  const std::vector<std::int64_t> zero_points =
-      context.has(2) ? read_integers(context.input(2)) : std::vector<std::int64_t>(scales.size());
-  const bool is_signed = input.dtype() == DType::kInt8;
-  const auto signed_elements = input.as<std::int8_t>();
-  const auto unsigned_elements = input.as<std::uint8_t>();
+  std::vector<double> zero_points(scales.size());
+  if (context.has(2)) {
+    const TensorType unscaled{context.input(2).dtype(), context.input(2).shape()};
+    zero_points = read_reals({unscaled, context.input(2).data()});
+  }
   const auto reals = context.output().as<float>();
   const auto run = static_cast<std::size_t>(block.last());
-  for (std::size_t start = 0; start < reals.size(); start += run) {
-    const std::size_t index = block_of(static_cast<std::int64_t>(start), input.shape(), block);
-    const auto scale = static_cast<float>(scales[index]);
-    const auto zero_point = static_cast<float>(zero_points[index]);
-    for (std::size_t i = start; i < start + run; ++i) {
-      const auto stored = static_cast<float>(is_signed ? signed_elements[i] : unsigned_elements[i]);
-      reals[i] = (stored - zero_point) * scale;
+  const auto decode = [&](auto elements) {
+    for (std::size_t start = 0; start < reals.size(); start += run) {
+      const std::size_t index = block_of(static_cast<std::int64_t>(start), input.shape(), block);
+      const auto scale = static_cast<float>(scales[index]);
+      const auto zero_point = static_cast<float>(zero_points[index]);
+      for (std::size_t i = start; i < start + run; ++i) {
+        reals[i] = (static_cast<float>(elements[i]) - zero_point) * scale;
+      }
     }
-  }
+  };
+  if (input.dtype() == DType::kInt16) return decode(input.as<std::int16_t>());
+  input.dtype() == DType::kInt8 ? decode(input.as<std::int8_t>())
+                                : decode(input.as<std::uint8_t>());
 }
 
 void DequantizeGgml::infer(InferContext& context) const {

@@ -50,8 +50,8 @@ struct Densify {
   void eval(const EvalContext& context) const;
 };
 
-/// (int8 or uint8 elements, scales, zero points) -> float32. Each block, in row-major order, has
-/// one scale and one zero point. The zero points may be omitted.
+/// (int8, uint8 or int16 elements, scales, zero points) -> float32. Each block, in row-major order,
+/// has one scale and one zero point. The zero points are integers or floats, and may be omitted.
 struct DequantizeBlocks {
   static constexpr std::string_view kName = "DequantizeBlocks";
   Shape block{};

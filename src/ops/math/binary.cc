@@ -56,6 +56,10 @@ std::int64_t particular_result(BinaryKind kind, std::int64_t a, std::int64_t b) 
       return a ^ b;
     case BinaryKind::kRightShift:
       return a >> b;
+    case BinaryKind::kBitwiseAnd:
+      return a & b;
+    case BinaryKind::kLeftShift:
+      return b >= 0 && b < 64 ? a << b : 0;
     default:
       return integer_division(kind, a, b);
   }
@@ -206,7 +210,8 @@ void expect_binary_types(BinaryKind kind, const InferContext& context) {
     return;
   }
   if (kind == BinaryKind::kAtan2) expect_float(context, 0);
-  if (kind == BinaryKind::kBitwiseXor || kind == BinaryKind::kRightShift) {
+  if (kind == BinaryKind::kBitwiseXor || kind == BinaryKind::kBitwiseAnd ||
+      kind == BinaryKind::kRightShift || kind == BinaryKind::kLeftShift) {
     require(is_exact(context.type(0)), "input 0 is {}, but must hold plain integers",
             context.type(0));
   }
@@ -240,7 +245,9 @@ std::string_view to_string(BinaryKind kind) {
                               "logical_and",
                               "logical_or",
                               "bitwise_xor",
-                              "right_shift"};
+                              "right_shift",
+                              "bitwise_and",
+                              "left_shift"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -26,6 +26,8 @@ enum class BinaryKind : std::uint8_t {
   kLogicalOr,
   kBitwiseXor,
   kRightShift,
+  kBitwiseAnd,
+  kLeftShift,  ///< Gives zero for a negative shift.
 };
 std::string_view to_string(BinaryKind kind);
 

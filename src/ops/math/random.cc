@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numbers>
 
@@ -14,7 +16,49 @@
 namespace neurun::core::ops {
 namespace {
 
-/// Salmon et al., "Parallel random numbers: as easy as 1, 2, 3". A position gives four words.
+std::uint32_t low_word(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
+std::uint32_t high_word(std::uint64_t value) { return low_word(value >> 32U); }
+
+// Both generators are from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
+std::array<std::uint32_t, 4> philox_block(std::uint64_t key, std::uint64_t position,
+                                          std::uint64_t upper) {
+  std::array block{low_word(position), high_word(position), low_word(upper), high_word(upper)};
+  for (std::uint32_t round = 0; round < 10; ++round) {
+    const std::uint64_t first = std::uint64_t{0xD2511F53U} * block[0];
+    const std::uint64_t second = std::uint64_t{0xCD9E8D57U} * block[2];
+    block = {high_word(second) ^ block[1] ^ (low_word(key) + round * 0x9E3779B9U), low_word(second),
+             high_word(first) ^ block[3] ^ (high_word(key) + round * 0xBB67AE85U), low_word(first)};
+  }
+  return block;
+}
+
+std::array<std::uint32_t, 2> threefry_block(std::uint64_t key, std::uint64_t position) {
+  constexpr std::array kRotations{13, 15, 26, 6, 17, 29, 16, 24};
+  const std::array keys{low_word(key), high_word(key),
+                        low_word(key) ^ high_word(key) ^ 0x1BD11BDAU};
+  std::uint32_t first = low_word(position) + keys[0];
+  std::uint32_t second = high_word(position) + keys[1];
+  for (std::uint32_t round = 1; round <= 20; ++round) {
+    first += second;
+    second = std::rotl(second, kRotations[(round - 1) % 8]) ^ first;
+    if (round % 4 != 0) continue;
+    first += keys[round / 4 % 3];
+    second += keys[(round / 4 + 1) % 3] + round / 4;
+  }
+  return {first, second};
+}
+
+/// Fills `bytes` with the blocks from `position` on, and returns the position after them.
+std::uint64_t fill_with_blocks(std::span<std::byte> bytes, std::uint64_t position, auto block_at) {
+  while (!bytes.empty()) {
+    const auto block = block_at(position++);
+    const std::size_t size = std::min(sizeof block, bytes.size());
+    std::memcpy(bytes.data(), block.data(), size);
+    bytes = bytes.subspan(size);
+  }
+  return position;
+}
+
 class PhiloxStream {
  public:
   explicit PhiloxStream(const EvalContext& context)
@@ -34,23 +78,13 @@ class PhiloxStream {
   }
 
  private:
-  static std::uint32_t low(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
-  static std::uint32_t high(std::uint64_t value) { return low(value >> 32U); }
-
   std::uint32_t next_word() {
     if (used_ == block_.size()) refill();
     return block_[used_++];
   }
 
   void refill() {
-    block_ = {low(position_), high(position_), low(seeds_[1]), high(seeds_[1])};
-    for (std::uint32_t round = 0; round < 10; ++round) {
-      const std::uint64_t first = std::uint64_t{0xD2511F53U} * block_[0];
-      const std::uint64_t second = std::uint64_t{0xCD9E8D57U} * block_[2];
-      block_ = {high(second) ^ block_[1] ^ (low(seeds_[0]) + round * 0x9E3779B9U), low(second),
-                high(first) ^ block_[3] ^ (high(seeds_[0]) + round * 0xBB67AE85U), low(first)};
-    }
-    ++position_;
+    block_ = philox_block(seeds_[0], position_++, seeds_[1]);
     used_ = 0;
   }
 
@@ -140,6 +174,36 @@ void Multinomial::eval(const EvalContext& context) {
     }
   }
   write_integers(context.output(), classes);
+}
+
+std::string_view to_string(RandomAlgorithm algorithm) {
+  return algorithm == RandomAlgorithm::kPhilox ? "philox" : "threefry";
+}
+
+void RandomBits::infer(InferContext& context) const {
+  context.expect_inputs(1);
+  context.expect_outputs(2);
+  context.expect_dtype(0, {DType::kUInt64});
+  context.expect_output_dtype(0, {DType::kUInt64});
+  context.expect_output_dtype(1, {DType::kUInt32, DType::kUInt64, DType::kInt32, DType::kInt64});
+  if (algorithm != RandomAlgorithm::kPhilox || context.shape(0) != Shape{3}) {
+    context.expect_shape(0, {2});
+  }
+  context.set_shape(0, context.shape(0));
+  context.set_shape(1, shape);
+}
+
+void RandomBits::eval(const EvalContext& context) const {
+  const auto state = context.input(0).as<std::uint64_t>();
+  const auto next = context.output(0).as<std::uint64_t>();
+  const std::uint64_t key = state[0];
+  const std::uint64_t upper = state.size() > 2 ? state[2] : key;
+  const auto philox = [&](std::uint64_t position) { return philox_block(key, position, upper); };
+  const auto threefry = [&](std::uint64_t position) { return threefry_block(key, position); };
+  const std::span<std::byte> bits = context.output(1).bytes();
+  std::ranges::copy(state, next.begin());
+  next[1] = algorithm == RandomAlgorithm::kPhilox ? fill_with_blocks(bits, state[1], philox)
+                                                  : fill_with_blocks(bits, state[1], threefry);
 }
 
 }  // namespace neurun::core::ops

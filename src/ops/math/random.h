@@ -28,4 +28,22 @@ struct Multinomial {
   static void eval(const EvalContext& context);
 };
 
+enum class RandomAlgorithm : std::uint8_t { kPhilox, kThreefry };
+std::string_view to_string(RandomAlgorithm algorithm);
+
+/// (uint64 state) -> (next state, integers of 32 or 64 bits in `shape`). Unlike the others it has
+/// the stream in one tensor: a key, a position, and for Philox perhaps the counter's upper half.
+struct RandomBits {
+  static constexpr std::string_view kName = "RandomBits";
+  RandomAlgorithm algorithm = RandomAlgorithm::kPhilox;
+  Shape shape{};
+
+  void fields(auto&& f) const {
+    f("algorithm", algorithm);
+    f("shape", shape);
+  }
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
 }  // namespace neurun::core::ops

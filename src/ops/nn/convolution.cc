@@ -83,7 +83,7 @@ void DepthwiseConv2D::eval(const EvalContext& context) const {
 void FullyConnected::infer(InferContext& context) const {
   expect_arity(context, 2, 3);
   context.expect_rank(1, 2);
-  expect_layer_types(context, 0, kBiasInput);
+  expect_layer_types(context, 0, kBiasInput, WideTypes::kAllowed);
   const Shape& input = context.shape(0);
   const Shape& weights = context.shape(1);
   const std::int64_t depth = weights[1];

@@ -4,10 +4,13 @@
 //   float      all of one float type;
 //   8-bit      int8 or uint8, int8 or uint8 (per tensor, or per output channel), int32, as input;
 //   16x8       int16, int8, int32 or int64, int16;
+//   16x16      int16, int16, int32 or int64, int16, for FullyConnected only;
+//   widening   uint8, uint8, int32, int16, for FullyConnected only;
 //   hybrid     float32, quantized 8-bit, float32, float32: see InputQuantization.
 // An 8-bit output is Requantizer(float(sum) * rescale_factor(double(input scale) * weight scale,
 // output scale)), where sum = bias + the products of (stored - zero point), wrapping in int32.
-// 16x8 has an int64 sum and the rule of tensor/int16_factor.h. The bias's own scale is not read.
+// An int16 output has an int64 sum and the rule of tensor/int16_factor.h. The bias's own scale is
+// not read.
 #pragma once
 
 #include <cstdint>

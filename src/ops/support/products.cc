@@ -32,9 +32,9 @@ double dot_product(const double* a, const double* b, std::int64_t count) {
   return (s0 + s1) + (s2 + s3);
 }
 
-void expect_quantized_weights(const TensorType& weights, int channel_axis) {
-  require(is_8_bit(weights.dtype) && weights.is_quantized(),
-          "the weights are {}, but must be quantized in 8 bits", weights);
+void expect_quantized_weights(const TensorType& weights, int channel_axis, bool is_16x16) {
+  require((is_8_bit(weights.dtype) || is_16x16) && weights.is_quantized(),
+          "the weights are {}, but must be quantized in {} bits", weights, is_16x16 ? 16 : 8);
   require(!weights.quant.per_axis || weights.quant.per_axis->axis == channel_axis,
           "the weights are {}, but only axis {} may have a scale for each index", weights,
           channel_axis);
@@ -42,22 +42,28 @@ void expect_quantized_weights(const TensorType& weights, int channel_axis) {
 
 }  // namespace
 
-void expect_layer_types(const InferContext& context, int channel_axis, std::size_t bias_input) {
+void expect_layer_types(const InferContext& context, int channel_axis, std::size_t bias_input,
+                        WideTypes wide) {
   const TensorType& input = context.type(0);
   const TensorType& weights = context.type(1);
   context.expect_dtype(0, {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt8,
                            DType::kUInt8, DType::kInt16});
   expect_real(input, "input");
-  expect_output_like(context, 0);
+  const auto is_wide = [&](DType operands) {
+    return wide == WideTypes::kAllowed && input.dtype == operands && weights.dtype == operands &&
+           context.output_type().dtype == DType::kInt16;
+  };
+  if (!is_wide(DType::kUInt8)) expect_output_like(context, 0);
   expect_real(context.output_type(), "output");
+  const bool is_16x16 = is_wide(DType::kInt16);
 
   const bool is_hybrid = input.dtype == DType::kFloat32 && is_8_bit(weights.dtype);
   if (input.is_quantized() || is_hybrid) {
-    expect_quantized_weights(weights, channel_axis);
+    expect_quantized_weights(weights, channel_axis, is_16x16);
   } else {
     expect_like_first(context, 1);
   }
-  if (input.dtype == DType::kInt16) context.expect_dtype(1, {DType::kInt8});
+  if (input.dtype == DType::kInt16 && !is_16x16) context.expect_dtype(1, {DType::kInt8});
 
   if (!context.has(bias_input)) return;
   expect_elements(context, bias_input, weights.shape[channel_axis]);
@@ -144,7 +150,7 @@ void Products::finish_quantized(std::size_t bias_input, Clamp clamp) const {
                                              : std::vector<std::int64_t>(channels);
   const TensorType& data = context_->input(0).type();
   const TensorType& filter = context_->input(1).type();
-  const bool is_wide = data.dtype == DType::kInt16;
+  const bool is_wide = output.dtype() == DType::kInt16;
   std::vector<double> factors;
   factors.reserve(channels);
   for (std::int64_t o = 0; o < channels_; ++o) {

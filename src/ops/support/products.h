@@ -11,9 +11,13 @@
 
 namespace neurun::core::ops {
 
+/// The 16x16 and widening rows of convolution.h.
+enum class WideTypes : std::uint8_t { kRefused, kAllowed };
+
 /// Checks the types of input 0, the weights (input 1), the bias and the output. The weights have
 /// their output channels along `channel_axis`.
-void expect_layer_types(const InferContext& context, int channel_axis, std::size_t bias_input);
+void expect_layer_types(const InferContext& context, int channel_axis, std::size_t bias_input,
+                        WideTypes wide = WideTypes::kRefused);
 
 /// A layer's operands and sums as doubles, which hold every sum of 8-bit products exactly.
 class Products {

@@ -20,9 +20,25 @@ void import_while(OperatorImport& op) {
   op.emit(ops::While{{}, op.subgraph(options, kCondition), op.subgraph(options, kBody)});
 }
 
-template <Options kOptions, int kSubgraphSlot, bool kOnce = false>
+template <Options kOptions, bool kOnce = false>
 void import_call(OperatorImport& op) {
-  op.emit(ops::Call{{}, op.subgraph(op.options(kOptions), kSubgraphSlot), kOnce});
+  op.emit(ops::Call{{}, op.subgraph(op.options(kOptions), 0), kOnce});
+}
+
+void import_case(OperatorImport& op) {
+  ops::Switch choice;
+  for (const std::int32_t branch : op.options(Options::kCase).vector<std::int32_t>(0)) {
+    choice.graphs.push_back(op.subgraph(branch));
+  }
+  op.emit(choice);
+}
+
+// A composite names and describes an operation, and carries a subgraph that computes it.
+void import_composite(OperatorImport& op) {
+  enum Slot : std::uint8_t { kName, kSubgraph, kAttributes, kAttributesFormat, kVersion };
+  const Table options = op.options(Options::kComposite);
+  options.pass_over({kName, kAttributes, kAttributesFormat, kVersion});
+  op.emit(ops::Call{{}, op.subgraph(options, kSubgraph)});
 }
 
 void import_var_handle(OperatorImport& op) {
@@ -33,12 +49,11 @@ void import_var_handle(OperatorImport& op) {
 }
 
 constexpr std::array kControlMappings = {
-    Mapping{"CALL", import_call<Options::kCall, 0>},
-    Mapping{"CALL_ONCE", import_call<Options::kCallOnce, 0, /*kOnce=*/true>},
+    Mapping{"CALL", import_call<Options::kCall>},
+    Mapping{"CALL_ONCE", import_call<Options::kCallOnce, /*kOnce=*/true>},
     Mapping{"IF", import_if},
-    // A composite names an operation, and carries a subgraph of ordinary operators that computes
-    // it.
-    Mapping{"STABLEHLO_COMPOSITE", import_call<Options::kComposite, 1>},
+    Mapping{"STABLEHLO_CASE", import_case},
+    Mapping{"STABLEHLO_COMPOSITE", import_composite},
     Mapping{"VAR_HANDLE", import_var_handle},
     Mapping{"WHILE", import_while},
 };

@@ -29,7 +29,10 @@ void binary(OperatorImport& op) {
 
 template <BinaryKind kKind, Options kOptions>
 void clamped_binary(OperatorImport& op) {
-  op.emit(ops::Binary{kKind, read_clamp(op.options(kOptions), 0)});
+  enum Slot : std::uint8_t { kActivation, kPowerOfTwoScales };
+  const Table options = op.options(kOptions);
+  options.pass_over({kPowerOfTwoScales});  // It picks between two kernels for the same int16 sum.
+  op.emit(ops::Binary{kKind, read_clamp(options, kActivation)});
 }
 
 template <CompareKind kKind>

@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "import/tflite/mappings/mappings.h"
+#include "ops/convert/convert.h"
+#include "ops/convert/stored_weights.h"
 #include "ops/math/binary.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/convolution_3d.h"
@@ -70,9 +72,13 @@ bool is_grouped(const OperatorImport& op) {
   return input.rank() == 4 && input.last() > op.input_type(1).shape.last();
 }
 
+/// quantized_bias_type only says how wide the sums have to be. Ours always hold them.
+void pass_over_sum_type(const Table& options, int slot) { options.pass_over({slot}); }
+
 void import_conv_2d(OperatorImport& op) {
-  enum Slot : std::uint8_t { kActivation = 3, kDilationX };
+  enum Slot : std::uint8_t { kActivation = 3, kDilationX, kSumType = 6 };
   const Table options = op.options(Options::kConv2D);
+  pass_over_sum_type(options, kSumType);
   const bool asymmetric = op.input_type(0).dtype == DType::kFloat32 &&
                           (has_different_scales(op.input_type(1).quant) || is_grouped(op));
   const auto [weights, hybrid] = layer_weights(op, asymmetric);
@@ -81,10 +87,10 @@ void import_conv_2d(OperatorImport& op) {
           {op.input(0), weights, op.optional_input(2)});
 }
 
-// The stored depth multiplier is not read: some files have it wrong, and the shapes tell it.
 void import_depthwise_conv_2d(OperatorImport& op) {
-  enum Slot : std::uint8_t { kActivation = 4, kDilationX };
+  enum Slot : std::uint8_t { kMultiplier = 3, kActivation, kDilationX };
   const Table options = op.options(Options::kDepthwiseConv2D);
+  options.pass_over({kMultiplier});  // Some files have it wrong, and the shapes tell it.
   const auto [weights, hybrid] = layer_weights(op, /*asymmetric=*/true);
   op.emit(ops::DepthwiseConv2D{read_dilated_window(options, kDilationX),
                                read_clamp(options, kActivation), hybrid},
@@ -92,9 +98,10 @@ void import_depthwise_conv_2d(OperatorImport& op) {
 }
 
 void import_transpose_conv(OperatorImport& op) {
-  enum Slot : std::uint8_t { kActivation = 3 };
+  enum Slot : std::uint8_t { kActivation = 3, kSumType };
   enum Input : std::uint8_t { kOutputShape, kWeights, kData, kBias };
   const Table options = op.options(Options::kTransposeConv);
+  pass_over_sum_type(options, kSumType);
   const auto [weights, hybrid] = layer_weights(op, /*asymmetric=*/true, kData);
   op.emit(ops::TransposeConv2D{read_window(options), read_clamp(options, kActivation), hybrid},
           {op.input(kData), weights, op.input(kOutputShape), op.optional_input(kBias)});
@@ -119,15 +126,41 @@ void import_conv_3d_transpose(OperatorImport& op) {
           {op.input(2), op.input(1), op.input(0), op.optional_input(3)});
 }
 
-void import_fully_connected(OperatorImport& op) {
-  enum Slot : std::uint8_t { kActivation, kWeightsFormat, kKeepDims, kAsymmetric };
-  const Table options = op.options(Options::kFullyConnected);
-  if (options.choice(kWeightsFormat) != 0) {
-    fail(ErrorCode::kUnsupported, "shuffled weights are not supported");
+/// For data that no kernel pairs with such weights: int8 or float16 with blocks, which are decoded
+/// to float32, and float16 with 8 bits.
+void emit_in_float32(OperatorImport& op, ops::FullyConnected dense, bool asymmetric) {
+  const TensorType wide{DType::kFloat32};
+  const auto widened = [&](ValueId id) {
+    const bool stays = id == kOmitted || op.graph().type(id).dtype == DType::kFloat32;
+    return stays ? id : op.compute(ops::Dequantize{}, {id}, wide);
+  };
+  if (op.input_type(1).dtype == DType::kInt8) {
+    dense.hybrid = asymmetric ? InputQuantization::kAsymmetric : InputQuantization::kSymmetric;
   }
+  const ValueId result =
+      op.compute(dense, {widened(op.input(0)), op.input(1), widened(op.optional_input(2))}, wide);
+  op.emit(is_float(op.output_type().dtype) ? Op(ops::Cast{}) : Op(ops::Quantize{}), {result});
+}
+
+bool needs_float32(const OperatorImport& op) {
+  const DType data = op.input_type(0).dtype;
+  if (data == DType::kFloat16 && op.input_type(1).is_quantized()) return true;
+  const NodeId decoder = op.graph().producer(op.input(1));
+  return data != DType::kFloat32 && decoder != kNoNode &&
+         op.graph().node(decoder).op.is<ops::DequantizeBlocks>();
+}
+
+void import_fully_connected(OperatorImport& op) {
+  enum Slot : std::uint8_t { kActivation, kWeightsFormat, kKeepDims, kAsymmetric, kSumType, kSpec };
+  const Table options = op.options(Options::kFullyConnected);
+  if (options.choice(kWeightsFormat) != 0) op.refuse_option("weights_format to shuffled weights");
+  if (options.count(kSpec) > 0) op.refuse_option("quant_spec");
+  pass_over_sum_type(options, kSumType);
+  ops::FullyConnected dense{options.flag(kKeepDims), read_clamp(options, kActivation)};
+  if (needs_float32(op)) return emit_in_float32(op, dense, options.flag(kAsymmetric));
   const auto [weights, hybrid] = layer_weights(op, options.flag(kAsymmetric));
-  op.emit(ops::FullyConnected{options.flag(kKeepDims), read_clamp(options, kActivation), hybrid},
-          {op.input(0), weights, op.optional_input(2)});
+  dense.hybrid = hybrid;
+  op.emit(dense, {op.input(0), weights, op.optional_input(2)});
 }
 
 void import_batch_matmul(OperatorImport& op) {
@@ -186,15 +219,26 @@ void import_rope(OperatorImport& op) {
   op.emit(ops::Rope{.interleaved = mode == kGptJ});
 }
 
-template <ops::ResizeKind kKind, Options kOptions, int kAlignCornersSlot>
-void import_resize(OperatorImport& op) {
-  const Table options = op.options(kOptions);
-  // LiteRT blends the signed types in fixed point.
+void import_resize_bilinear(OperatorImport& op) {
+  enum Slot : std::uint8_t { kOldHeight, kOldWidth, kAlignCorners, kHalfPixel };
+  const Table options = op.options(Options::kResizeBilinear);
+  options.pass_over({kOldHeight, kOldWidth});  // Deprecated: input 1 has the size.
+  const bool align_corners = options.flag(kAlignCorners);
   const DType dtype = op.input_type(0).dtype;
-  const bool coarse =
-      kKind == ops::ResizeKind::kBilinear && (dtype == DType::kInt8 || dtype == DType::kInt16);
-  op.emit(ops::Resize{kKind, options.flag(kAlignCornersSlot), options.flag(kAlignCornersSlot + 1),
-                      coarse});
+  op.emit(ops::Resize{.kind = ops::ResizeKind::kBilinear,
+                      .align_corners = align_corners,
+                      // PyTorch's converter sets both for align_corners.
+                      .half_pixel = options.flag(kHalfPixel) && !align_corners,
+                      // LiteRT blends the signed types in fixed point.
+                      .coarse_ratio = dtype == DType::kInt8 || dtype == DType::kInt16});
+}
+
+// Here LiteRT applies both flags if both are set.
+void import_resize_nearest(OperatorImport& op) {
+  enum Slot : std::uint8_t { kAlignCorners, kHalfPixel };
+  const Table options = op.options(Options::kResizeNearestNeighbor);
+  op.emit(ops::Resize{ops::ResizeKind::kNearest, options.flag(kAlignCorners),
+                      options.flag(kHalfPixel)});
 }
 
 /// MediaPipe's operators store the C structs of TFLite's pool and transposed convolution as they
@@ -253,10 +297,8 @@ constexpr std::array kLayerMappings = {
     Mapping{"LOCAL_RESPONSE_NORMALIZATION", import_local_response_norm},
     Mapping{"LOG_SOFTMAX", [](OperatorImport& op) { op.emit(ops::Softmax{.log = true}); }},
     Mapping{"MAX_POOL_2D", import_pool<ops::PoolKind::kMax>},
-    Mapping{"RESIZE_BILINEAR",
-            import_resize<ops::ResizeKind::kBilinear, Options::kResizeBilinear, 2>},
-    Mapping{"RESIZE_NEAREST_NEIGHBOR",
-            import_resize<ops::ResizeKind::kNearest, Options::kResizeNearestNeighbor, 0>},
+    Mapping{"RESIZE_BILINEAR", import_resize_bilinear},
+    Mapping{"RESIZE_NEAREST_NEIGHBOR", import_resize_nearest},
     Mapping{"RMS_NORM", import_rms_norm},
     Mapping{"ROPE", import_rope},
     Mapping{"SOFTMAX", import_softmax},

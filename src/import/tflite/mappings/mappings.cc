@@ -6,8 +6,9 @@ namespace neurun::core::tflite {
 
 const Mapping* find_mapping(std::string_view name, bool custom) {
   const std::array families = {
-      control_mappings(), elementwise_mappings(), layer_mappings(),  recurrent_mappings(),
-      state_mappings(),   task_mappings(),        tensor_mappings(),
+      control_mappings(),   elementwise_mappings(), layer_mappings(),
+      quantizer_mappings(), recurrent_mappings(),   stablehlo_mappings(),
+      state_mappings(),     task_mappings(),        tensor_mappings(),
   };
   for (const std::span<const Mapping> family : families) {
     for (const Mapping& mapping : family) {

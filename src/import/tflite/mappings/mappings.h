@@ -11,7 +11,9 @@ namespace neurun::core::tflite {
 std::span<const Mapping> control_mappings();
 std::span<const Mapping> elementwise_mappings();
 std::span<const Mapping> layer_mappings();
+std::span<const Mapping> quantizer_mappings();
 std::span<const Mapping> recurrent_mappings();
+std::span<const Mapping> stablehlo_mappings();
 std::span<const Mapping> state_mappings();
 std::span<const Mapping> task_mappings();
 std::span<const Mapping> tensor_mappings();

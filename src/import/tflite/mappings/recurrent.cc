@@ -26,12 +26,12 @@ ops::CellActivation read_cell_activation(const Table& options, int slot) {
 
 ops::InputQuantization read_cell_hybrid(const OperatorImport& op, const Table& options,
                                         int asymmetric_slot) {
+  const bool is_asymmetric = options.flag(asymmetric_slot);
   // Input 2 is a matrix that every cell has.
   if (!is_float(op.input_type(0).dtype) || !is_8_bit(op.input_type(2).dtype)) {
     return ops::InputQuantization::kNone;
   }
-  return options.flag(asymmetric_slot) ? ops::InputQuantization::kAsymmetric
-                                       : ops::InputQuantization::kSymmetric;
+  return is_asymmetric ? ops::InputQuantization::kAsymmetric : ops::InputQuantization::kSymmetric;
 }
 
 Positions in_order(const OperatorImport& op, std::size_t most) {
@@ -115,9 +115,11 @@ void import_fused_lstm(OperatorImport& op) {
 }
 
 void import_lstm(OperatorImport& op) {
-  enum Slot : std::uint8_t { kIsFused = 3, kAsymmetric };
+  enum Slot : std::uint8_t { kActivation, kCellClip, kProjectionClip, kIsFused, kAsymmetric };
   const Table options = op.options(Options::kLstm);
   if (options.flag(kIsFused)) {
+    // That kernel is one fixed formula.
+    options.pass_over({kActivation, kCellClip, kProjectionClip, kAsymmetric});
     import_fused_lstm(op);
   } else {
     emit_cell(op, read_lstm(op, options, kAsymmetric), in_order(op, Lstm::kAuxInput), op.output());
@@ -125,8 +127,9 @@ void import_lstm(OperatorImport& op) {
 }
 
 void import_sequence_lstm(OperatorImport& op) {
-  enum Slot : std::uint8_t { kTimeMajor = 3, kAsymmetric };
+  enum Slot : std::uint8_t { kTimeMajor = 3, kAsymmetric, kDiagonal };
   const Table options = op.options(Options::kUnidirectionalSequenceLstm);
+  options.pass_over({kDiagonal});  // The rank of the recurrent weights tells it.
   Lstm lstm = read_lstm(op, options, kAsymmetric);
   lstm.order.time_major = options.flag(kTimeMajor);
   emit_cell(op, lstm, in_order(op, Lstm::kAuxInput), op.output());
@@ -181,9 +184,11 @@ void import_svdf(OperatorImport& op) {
 /// Circle's tools run a GRU along the first axis and with tanh, whatever its other options say.
 /// Its state is only where each run starts from.
 void import_gru(OperatorImport& op) {
-  enum Slot : std::uint8_t { kEveryStep = 1 };
+  enum Slot : std::uint8_t { kActivation, kEveryStep, kTimeMajor };
   enum Input : std::uint8_t { kInput, kRecurrent, kRecurrentBias, kWeights, kBias, kState };
-  op.emit(ops::Gru{.every_step = op.options(Options::kGru).flag(kEveryStep)},
+  const Table options = op.options(Options::kGru);
+  options.pass_over({kActivation, kTimeMajor});
+  op.emit(ops::Gru{.every_step = options.flag(kEveryStep)},
           {op.input(kInput), op.input(kWeights), op.input(kRecurrent), op.optional_input(kBias),
            op.input(kState), op.optional_input(kRecurrentBias)},
           {op.output(), op.temporary(op.output_type())});

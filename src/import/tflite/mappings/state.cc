@@ -18,8 +18,10 @@ void import_read_variable(OperatorImport& op) {
 }
 
 void import_hashtable(OperatorImport& op) {
-  enum Slot : std::uint8_t { kId };
-  const std::string name = std::to_string(op.options(Options::kHashtable).integer(kId));
+  enum Slot : std::uint8_t { kId, kKeyType, kValueType };
+  const Table options = op.options(Options::kHashtable);
+  options.pass_over({kKeyType, kValueType});  // The tensors tell them.
+  const std::string name = std::to_string(options.integer(kId));
   op.define_handle(op.output(), op.resource_key(ResourceKind::kHashtable, name));
 }
 

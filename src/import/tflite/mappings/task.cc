@@ -2,7 +2,6 @@
 #include <array>
 
 #include "base/error.h"
-#include "import/tflite/flex_options.h"
 #include "import/tflite/mappings/mappings.h"
 #include "ops/audio/spectrum.h"
 #include "ops/detection/postprocess.h"
@@ -13,16 +12,8 @@
 namespace neurun::core::tflite {
 namespace {
 
-/// For the operators that give their outputs a type, whichever one the file declares.
-ValueId output_as(OperatorImport& op, std::size_t index, DType dtype) {
-  Value& value = op.graph().value(op.output(index));
-  require(!value.constant, "output {} is a constant", index);
-  value.type = {dtype, value.type.shape};
-  return op.output(index);
-}
-
 void import_detection(OperatorImport& op) {
-  const FlexOptions options(op.custom_options().span());
+  const FlexOptions& options = op.flex_options();
   const auto real = [&](const char* key) { return static_cast<float>(options.real(key)); };
   ops::DetectionPostProcess detect{
       .scales = {real("y_scale"), real("x_scale"), real("h_scale"), real("w_scale")},
@@ -32,10 +23,9 @@ void import_detection(OperatorImport& op) {
       .limit = options.integer("max_detections"),
       .classes_per_box = options.integer("max_classes_per_detection"),
       .group_by_box = true};
-  if (options.flag("use_regular_nms")) {
-    detect.limit_per_class = options.integer("detections_per_class", 100);
-  }
-  const auto output = [&](std::size_t index) { return output_as(op, index, DType::kFloat32); };
+  const std::int32_t limit_per_class = options.integer("detections_per_class", 100);
+  if (options.flag("use_regular_nms")) detect.limit_per_class = limit_per_class;
+  const auto output = [&](std::size_t index) { return op.output_as(index, DType::kFloat32); };
   op.emit(detect, {op.input(1), op.input(0), op.input(2)},
           {output(2), output(0), output(1), output(3)});
 }
@@ -43,24 +33,24 @@ void import_detection(OperatorImport& op) {
 template <bool kWithScores>
 void import_suppression(OperatorImport& op) {
   op.emit(ops::NonMaxSuppression{}, op.inputs(),
-          {output_as(op, 0, DType::kInt32),
-           kWithScores ? output_as(op, 1, DType::kFloat32) : op.temporary({DType::kFloat32}),
-           output_as(op, kWithScores ? 2 : 1, DType::kInt32)});
+          {op.output_as(0, DType::kInt32),
+           kWithScores ? op.output_as(1, DType::kFloat32) : op.temporary({DType::kFloat32}),
+           op.output_as(kWithScores ? 2 : 1, DType::kInt32)});
 }
 
 void import_rfft(OperatorImport& op) {
-  op.emit(ops::Rfft2D{}, op.inputs(), {output_as(op, 0, DType::kComplex64)});
+  op.emit(ops::Rfft2D{}, op.inputs(), {op.output_as(0, DType::kComplex64)});
 }
 
 void import_spectrogram(OperatorImport& op) {
-  const FlexOptions options(op.custom_options().span());
+  const FlexOptions& options = op.flex_options();
   op.emit(ops::Spectrogram{.window = options.integer("window_size"),
                            .stride = options.integer("stride"),
                            .squared = options.flag("magnitude_squared")});
 }
 
 void import_mfcc(OperatorImport& op) {
-  const FlexOptions options(op.custom_options().span());
+  const FlexOptions& options = op.flex_options();
   // The format has whole hertz, even where a converter stored a fraction.
   const auto hertz = [&](const char* key) { return static_cast<float>(options.integer(key)); };
   op.emit(ops::Mfcc{.lowest_frequency = hertz("lower_frequency_limit"),

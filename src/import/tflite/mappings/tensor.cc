@@ -30,10 +30,11 @@ std::vector<std::int64_t> read_list(const Table& options, int slot) {
 // Old files give the shape as an option, and may have a second input that means nothing.
 void import_reshape(OperatorImport& op) {
   const Table options = op.options(Options::kReshape);
+  const bool has_shape_option = options.has(0);
   if (const ValueId shape = op.optional_input(1); shape != kOmitted) {
     const Value& value = op.graph().value(shape);
     const bool is_vector = !value.constant || value.type.shape.rank() == 1;
-    if (!options.has(0) || (is_vector && is_integer(value.type.dtype))) {
+    if (!has_shape_option || (is_vector && is_integer(value.type.dtype))) {
       op.emit(ops::Reshape{});
       return;
     }
@@ -81,6 +82,39 @@ void with_integers(OperatorImport& op) {
   op.emit(T{options.integer(kSlots)...});
 }
 
+template <class T, Options kOptions>
+void import_packing(OperatorImport& op) {
+  enum Slot : std::uint8_t { kCount, kAxis };
+  const Table options = op.options(kOptions);
+  options.pass_over({kCount});  // The tensors tell it.
+  op.emit(T{options.integer(kAxis)});
+}
+
+/// As in LiteRT, the type that the options give to indexes counts for more than the tensor's.
+void read_index_type(OperatorImport& op, Options kind, std::size_t output = 0) {
+  enum Type : std::uint8_t { kInt32 = 2, kInt64 = 4 };
+  const std::uint8_t type = op.options(kind).choice(0);
+  if (type == kInt32 || type == kInt64) {
+    op.output_as(output, type == kInt32 ? DType::kInt32 : DType::kInt64);
+  }
+}
+
+template <Options kOptions>
+void import_arg_reduce(OperatorImport& op) {
+  read_index_type(op, kOptions);
+  op.emit(ops::ArgReduce{.largest = kOptions == Options::kArgMax});
+}
+
+void import_shape(OperatorImport& op) {
+  read_index_type(op, Options::kShape);
+  op.emit(ops::ShapeOf{});
+}
+
+void import_unique(OperatorImport& op) {
+  read_index_type(op, Options::kUnique, 1);
+  op.emit(ops::Unique{});
+}
+
 template <ReduceKind kKind>
 void reduction(OperatorImport& op) {
   op.emit(ops::Reduce{.kind = kKind, .keep_dims = op.options(Options::kReducer).flag(0)});
@@ -106,15 +140,15 @@ void import_reduce_window(OperatorImport& op) {
 }
 
 constexpr std::array kTensorMappings = {
-    Mapping{"ARG_MAX", [](OperatorImport& op) { op.emit(ops::ArgReduce{.largest = true}); }},
-    Mapping{"ARG_MIN", [](OperatorImport& op) { op.emit(ops::ArgReduce{.largest = false}); }},
+    Mapping{"ARG_MAX", import_arg_reduce<Options::kArgMax>},
+    Mapping{"ARG_MIN", import_arg_reduce<Options::kArgMin>},
     Mapping{"BATCH_TO_SPACE_ND", as_is<ops::BatchToSpace>},
     Mapping{"BROADCAST_ARGS", as_is<ops::BroadcastArgs>},
     Mapping{"BROADCAST_TO", as_is<ops::BroadcastTo>},
     Mapping{"CONCATENATION", import_concatenation},
     Mapping{"CUMSUM", import_cumsum},
     // A sparse constant is decoded wherever it is used, so nothing is left to do here.
-    Mapping{"DENSIFY", [](OperatorImport& op) { op.emit_copy(); }},
+    Mapping{"DENSIFY", [](OperatorImport& op) { op.emit_copy(op.input(0)); }},
     Mapping{"DEPTH_TO_SPACE", with_integers<ops::DepthToSpace, Options::kDepthToSpace, 0>},
     Mapping{"DILATE", as_is<ops::Dilate>},
     Mapping{"DYNAMIC_UPDATE_SLICE", as_is<ops::DynamicUpdateSlice>},
@@ -127,7 +161,7 @@ constexpr std::array kTensorMappings = {
     Mapping{"MEAN", reduction<ReduceKind::kMean>},
     Mapping{"MIRROR_PAD", import_mirror_pad},
     Mapping{"ONE_HOT", with_integers<ops::OneHot, Options::kOneHot, 0>},
-    Mapping{"PACK", with_integers<ops::Pack, Options::kPack, 1>},
+    Mapping{"PACK", import_packing<ops::Pack, Options::kPack>},
     Mapping{"PAD", as_is<ops::Pad>},
     Mapping{"PADV2", as_is<ops::Pad>},
     Mapping{"RANGE", as_is<ops::Range>},
@@ -144,7 +178,7 @@ constexpr std::array kTensorMappings = {
     Mapping{"REVERSE_V2", as_is<ops::Reverse>},
     Mapping{"SCATTER_ND", as_is<ops::ScatterNd>},
     Mapping{"SEGMENT_SUM", segment_reduction<ReduceKind::kSum>},
-    Mapping{"SHAPE", as_is<ops::ShapeOf>},
+    Mapping{"SHAPE", import_shape},
     Mapping{"SLICE", as_is<ops::Slice>},
     Mapping{"SPACE_TO_BATCH_ND", as_is<ops::SpaceToBatch>},
     Mapping{"SPACE_TO_DEPTH", with_integers<ops::SpaceToDepth, Options::kSpaceToDepth, 0>},
@@ -157,8 +191,8 @@ constexpr std::array kTensorMappings = {
     Mapping{"TILE", as_is<ops::Tile>},
     Mapping{"TOPK_V2", as_is<ops::TopK>},
     Mapping{"TRANSPOSE", as_is<ops::Transpose>},
-    Mapping{"UNIQUE", as_is<ops::Unique>},
-    Mapping{"UNPACK", with_integers<ops::Unpack, Options::kUnpack, 1>},
+    Mapping{"UNIQUE", import_unique},
+    Mapping{"UNPACK", import_packing<ops::Unpack, Options::kUnpack>},
     Mapping{"UNSORTED_SEGMENT_MAX", segment_reduction<ReduceKind::kMax>},
     Mapping{"UNSORTED_SEGMENT_MIN", segment_reduction<ReduceKind::kMin>},
     Mapping{"UNSORTED_SEGMENT_PROD", segment_reduction<ReduceKind::kProduct>},

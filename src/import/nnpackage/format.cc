@@ -1,13 +1,16 @@
-#include "import/nnpackage/import.h"
+#include "import/nnpackage/format.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
+#include "graph/unsupported.h"
 #include "import/foreign.h"
 #include "import/limits.h"
 #include "import/nnpackage/manifest.h"
+#include "import/nnpackage/package.h"
 #include "import/tflite/file.h"
+#include "import/tflite/format.h"
 #include "ops/control/control_flow.h"
 #include "ops/convert/convert.h"
 
@@ -102,8 +105,6 @@ class Wiring {
   std::vector<Node> calls_;
 };
 
-}  // namespace
-
 Model import_package(Package& package, const CustomOps& custom_ops) {
   const Manifest manifest = parse_file(package, std::string(kManifestPath), parse_manifest);
   const bool connected = manifest.models.size() > 1;
@@ -117,8 +118,11 @@ Model import_package(Package& package, const CustomOps& custom_ops) {
     const SharedBytes bytes = package.read(path);
     with_context([&] { return quote(path); },
                  [&] {
-                   if (!tflite::is_model_file(bytes.span())) refuse_foreign_file(bytes.span());
+                   if (!tflite::is_model_file(bytes.span())) {
+                     refuse_foreign_file(bytes.span(), tflite::format().name());
+                   }
                    tflite::import_file(bytes, custom_ops, assembly);
+                   if (connected) require_supported(model.graphs[main_graphs.back()]);
                  });
   }
   if (connected) {
@@ -131,6 +135,28 @@ Model import_package(Package& package, const CustomOps& custom_ops) {
     model.default_options = parse_file(package, "metadata/" + manifest.configs[0], parse_config);
   }
   return std::move(model);
+}
+
+class PackageFormat final : public Format {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "nnpackage"; }
+
+  [[nodiscard]] bool recognizes(const ModelSource& source) const override {
+    return source.is_folder || is_zip(source.bytes.span());
+  }
+
+  [[nodiscard]] Model import(const ModelSource& source,
+                             const CustomOps& custom_ops) const override {
+    const auto package = source.is_folder ? open_folder(source.path) : open_zip(source.bytes);
+    return import_package(*package, custom_ops);
+  }
+};
+
+}  // namespace
+
+const Format& format() {
+  static const PackageFormat kFormat;
+  return kFormat;
 }
 
 }  // namespace neurun::core::nnpackage
