@@ -28,6 +28,8 @@ struct Value {
   std::optional<SharedBytes> constant{};
   /// The extents that a file suggests where type.shape has unknown ones.
   std::optional<Shape> default_shape{};
+  /// Cleared by a front end that leaves the element type to inference. verify() sets it again.
+  bool is_typed = true;
 
   /// Of a constant.
   [[nodiscard]] TensorView view() const { return {type, constant ? constant->data() : nullptr}; }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "graph/inference.h"
+#include "graph/typing.h"
 #include "ops/control/control_flow.h"
 
 namespace neurun::core {
@@ -116,16 +117,26 @@ void verify_control_flow(const Model& model, const Graph& graph, const Node& nod
   }
 }
 
-void verify_graph(const Model& model, Graph& graph) {
+void verify_and_sort(Graph& graph) {
   for (ValueId id = 0; id < graph.value_count(); ++id) {
     with_context([&] { return describe(graph, id); }, [&] { verify_value(graph, id); });
   }
   graph.reorder_nodes(running_order(graph));
+}
+
+void verify_calls(const Model& model, const Graph& graph) {
   for (const NodeId id : graph.node_ids()) {
     const Node& node = graph.node(id);
     if (!ops::is_control_flow(node.op)) continue;
     with_context([&] { return describe(graph, node); },
                  [&] { verify_control_flow(model, graph, node); });
+  }
+}
+
+void for_each_graph(Model& model, auto&& verify) {
+  verify(model.graphs[0]);
+  for (std::size_t i = 1; i < model.graphs.size(); ++i) {
+    with_context([&] { return fmt::format("graph {}", i); }, [&] { verify(model.graphs[i]); });
   }
 }
 
@@ -172,11 +183,9 @@ void verify_signature(const Model& model, const Signature& signature) {
 
 void verify_structure(Model& model) {
   require(!model.graphs.empty(), "the model has no graph");
-  verify_graph(model, model.graphs[0]);
-  for (std::size_t i = 1; i < model.graphs.size(); ++i) {
-    with_context([&] { return fmt::format("graph {}", i); },
-                 [&] { verify_graph(model, model.graphs[i]); });
-  }
+  for_each_graph(model, verify_and_sort);
+  infer_types(model);
+  for_each_graph(model, [&](const Graph& graph) { verify_calls(model, graph); });
   NestingCheck nesting(model);
   for (std::uint32_t i = 0; i < model.graphs.size(); ++i) nesting.depth(i);
   for (const Signature& signature : model.signatures) {

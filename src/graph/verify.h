@@ -5,8 +5,9 @@
 namespace neurun::core {
 
 /// Checks a model's structure and sorts each graph's nodes into running order, which is the given
-/// order if that can run. Refuses malformed types and constants, dangling and twice-defined values,
-/// cycles, control flow that does not fit its graphs, recursion and too deep a nesting.
+/// order if that can run. Gives undeclared values their element types. Refuses malformed types and
+/// constants, dangling and twice-defined values, cycles, control flow that does not fit its graphs,
+/// recursion and too deep a nesting.
 void verify_structure(Model& model);
 
 /// Checks arity, types and shapes by inference from the declared inputs, as far as those are

@@ -41,7 +41,15 @@ const Resources& InferContext::resources() const {
 
 const TensorType& InferContext::output_type(std::size_t output) const {
   require(output < outputs_.size(), "output {} is missing", output);
+  if (has(0)) offer_type(output, *inputs_[0].type);
   return outputs_[output];
+}
+
+void InferContext::settle(std::size_t output, const TensorType& like) const {
+  if (output >= outputs_.size() || !(*undeclared_)[output]) return;
+  (*undeclared_)[output] = false;
+  outputs_[output].dtype = like.dtype;
+  outputs_[output].quant = like.quant.per_axis ? Quantization{} : like.quant;
 }
 
 void InferContext::set_shape(std::size_t output, const Shape& shape) {
@@ -77,6 +85,7 @@ void InferContext::expect_dtype(std::size_t input, std::initializer_list<DType> 
 
 void InferContext::expect_output_dtype(std::size_t output,
                                        std::initializer_list<DType> allowed) const {
+  offer_type(output, *allowed.begin());
   expect_one_of("output", output, output_type(output).dtype, allowed);
 }
 

@@ -26,13 +26,17 @@ struct KnownInput {
 
 /// The inputs' shapes are always concrete. The outputs arrive with the element type and
 /// quantization that the front end declared: infer() checks those, and sets every shape.
+///
+/// An undeclared output gets its type from the first check or offer that names it, and otherwise
+/// that of input 0. That happens once per model, in infer_types(), where shapes and data are not
+/// known. So an operation whose outputs differ from input 0 says so before it looks at either.
 class InferContext {
  public:
   static constexpr std::size_t kAny = SIZE_MAX;
 
   InferContext(std::span<const KnownInput> inputs, std::span<TensorType> outputs,
-               const Resources* resources)
-      : inputs_(inputs), outputs_(outputs), resources_(resources) {}
+               const Resources* resources, std::vector<bool>* undeclared = nullptr)
+      : inputs_(inputs), outputs_(outputs), resources_(resources), undeclared_(undeclared) {}
 
   [[nodiscard]] std::size_t input_count() const { return inputs_.size(); }
   /// False for an omitted input, and past the last one.
@@ -51,6 +55,16 @@ class InferContext {
 
   [[nodiscard]] std::size_t output_count() const { return outputs_.size(); }
   [[nodiscard]] const TensorType& output_type(std::size_t output = 0) const;
+  /// If the output is still undeclared, gives it the element type of `like`, and its scale if it
+  /// has just one.
+  void offer_type(std::size_t output, const TensorType& like) const {
+    if (undeclared_ != nullptr) [[unlikely]]
+      settle(output, like);
+  }
+  void offer_type(std::size_t output, DType dtype) const {
+    if (undeclared_ != nullptr) [[unlikely]]
+      settle(output, TensorType{dtype});
+  }
   /// Throws for a negative extent and past the limits of Shape.
   void set_shape(std::size_t output, const Shape& shape);
 
@@ -61,12 +75,16 @@ class InferContext {
   void expect_rank(std::size_t input, int rank) const;
   void expect_shape(std::size_t input, const Shape& shape) const;
   void expect_dtype(std::size_t input, std::initializer_list<DType> allowed) const;
+  /// Offers the first.
   void expect_output_dtype(std::size_t output, std::initializer_list<DType> allowed) const;
 
  private:
+  void settle(std::size_t output, const TensorType& like) const;
+
   std::span<const KnownInput> inputs_;
   std::span<TensorType> outputs_;
   const Resources* resources_;
+  std::vector<bool>* undeclared_;  ///< For each output. Null if all are declared.
 };
 
 /// Dense tensors that have passed infer(). Outputs overlap no input.

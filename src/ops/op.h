@@ -14,7 +14,7 @@ namespace neurun::core {
 /// An operation is a plain struct of attributes with
 ///   kName     its name;
 ///   fields()  calls f(name, attribute) for each attribute, if it has any;
-///   infer()   checks the inputs and the outputs' types, and sets the outputs' shapes;
+///   infer()   checks the inputs, checks or gives the outputs' types, and sets their shapes;
 ///   eval()    computes the outputs, slowly and plainly. Skipped if there is nothing to write.
 /// It may also declare, as true,
 ///   kStateful         it uses Resources, so it is never folded, dropped or reordered;

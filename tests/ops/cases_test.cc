@@ -9,8 +9,10 @@
 #include <random>
 
 #include "base/error.h"
+#include "ops/convert/convert.h"
 #include "ops/text_tensor.h"
 #include "support/environment.h"
+#include "support/inferred_types.h"
 #include "tensor/values.h"
 
 namespace neurun::core::ops {
@@ -71,6 +73,38 @@ void check(const Case& row) {
     EXPECT_TRUE(!row.refusal.empty() &&
                 std::string_view(error.what()).find(row.refusal) != std::string_view::npos)
         << error.what();
+  }
+}
+
+/// Whether the case's type for an output is one choice of several, and not the default.
+bool is_chosen(const Case& row, const TensorType& declared, DType inferred) {
+  const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, row.op.name()) > 0;
+  };
+  if (is_one_of({"ArgReduce", "Bucketize", "Rank", "ShapeOf", "TopK", "Unique", "Where"})) {
+    return inferred == DType::kInt64 && is_integer(declared.dtype);
+  }
+  if (is_one_of({"Dequantize", "MaxPoolWithArgmax"})) return inferred == DType::kFloat32;
+  return declared.is_quantized() && is_integer(inferred);
+}
+
+void check_inferred_types(Case row) {
+  SCOPED_TRACE(fmt::format("{}: {}", row.op.name(), row.name));
+  const std::vector<TensorType> declared = output_types_of(row);
+  if (row.op.is<Cast>()) row.op = Cast{declared[0].dtype};
+  if (row.op.is<Bitcast>()) row.op = Bitcast{declared[0].dtype};
+  const Operands inputs = inputs_of(row);
+  std::vector<const TensorType*> input_types;
+  for (const auto& input : inputs) input_types.push_back(input ? &input->type : nullptr);
+  const auto inferred = test::inferred_types(row.op, input_types, declared.size());
+  for (std::size_t i = 0; i < declared.size(); ++i) {
+    EXPECT_TRUE(inferred[i].dtype == declared[i].dtype ||
+                is_chosen(row, declared[i], inferred[i].dtype))
+        << fmt::format("output {} is {}, not {}", i, inferred[i], declared[i]);
+  }
+  // Only Quantize has no scale to go by.
+  if (!row.op.is<Quantize>()) {
+    EXPECT_NO_THROW(run_op(row.op, inputs, inferred, kMostElements));
   }
 }
 
@@ -205,6 +239,12 @@ class Operations : public testing::TestWithParam<Table> {};
 
 TEST_P(Operations, GiveTheKnownResultOrRefusal) {
   for (const Case& row : GetParam().cases()) check(row);
+}
+
+TEST_P(Operations, InferTheTypesThatAreLeftOut) {
+  for (const Case& row : GetParam().cases()) {
+    if (row.refusal.empty()) check_inferred_types(row);
+  }
 }
 
 TEST_P(Operations, RunOrRefuseChangedOperands) {

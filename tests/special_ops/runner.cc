@@ -1,6 +1,9 @@
 #include "runner.h"
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "support/inferred_types.h"
 #include "tensor/values.h"
 
 namespace neurun::core::ops {
@@ -43,6 +46,12 @@ std::vector<Data> SpecialOps::run(const Op& op, const Inputs& inputs,
   }
   InferContext infer(known, outputs, &resources);
   op.infer(infer);
+  // The types that it gives itself must pass too. Only a scale has to be declared.
+  if (std::ranges::none_of(outputs, &TensorType::is_quantized)) {
+    std::vector<TensorType> inferred = test::inferred_types(op, types, outputs.size());
+    InferContext again(known, inferred, &resources);
+    EXPECT_NO_THROW(op.infer(again)) << op.name();
+  }
   std::vector<Data> results;
   results.reserve(outputs.size());
   bool writes = op.is_stateful();

@@ -23,7 +23,9 @@ struct If : RunByExecutor {
   std::uint32_t then_graph = 0;
   std::uint32_t else_graph = 0;
 
-  [[nodiscard]] std::uint32_t graph_for(bool holds) const { return holds ? then_graph : else_graph; }
+  [[nodiscard]] std::uint32_t graph_for(bool holds) const {
+    return holds ? then_graph : else_graph;
+  }
   void fields(auto&& f) const {
     f("then", then_graph);
     f("else", else_graph);

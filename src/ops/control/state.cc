@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "ops/resources.h"
+#include "ops/support/checks.h"
 
 namespace neurun::core::ops {
 namespace {
@@ -29,6 +30,7 @@ TensorView assigned_variable(const Resources& resources, std::int32_t key) {
 
 void ReadVariable::infer(InferContext& context) const {
   expect_handle(context, 1, 1, 1);
+  context.offer_type(0, DType::kFloat32);
   if (context.has(1)) return context.set_shape(0, context.shape(1));
   context.set_shape(
       0,
@@ -69,7 +71,7 @@ void TableImport::eval(const EvalContext& context) {
 
 void TableFind::infer(InferContext& context) {
   expect_handle(context, 3, 1);
-  context.expect_output_dtype(0, {context.dtype(2)});
+  expect_output_like(context, 2);
   require(context.shape(2).elements() > 0, "the default value is empty");
   context.set_shape(0, context.shape(1));
 }

@@ -47,6 +47,11 @@ void expect_no_strings(const InferContext& context) {
           "strings cannot be converted");
 }
 
+void expect_converted(const InferContext& context, std::optional<DType> to) {
+  context.offer_type(0, to.value_or(context.dtype(0)));
+  if (to) context.expect_output_dtype(0, {*to});
+}
+
 }  // namespace
 
 void Quantize::infer(InferContext& context) const {
@@ -78,6 +83,7 @@ void Dequantize::eval(const EvalContext& context) const {
 
 void Cast::infer(InferContext& context) const {
   expect_arity(context, 1);
+  expect_converted(context, to);
   if (context.dtype(0) != context.output_type().dtype) expect_no_strings(context);
   context.set_shape(0, context.shape(0));
 }
@@ -96,13 +102,14 @@ void Cast::eval(const EvalContext& context) const {
 
 void Bitcast::infer(InferContext& context) const {
   expect_arity(context, 1);
+  expect_converted(context, to);
   expect_no_strings(context);
   const auto from = static_cast<std::int64_t>(size_of(context.dtype(0)));
-  const auto to = static_cast<std::int64_t>(size_of(context.output_type().dtype));
+  const auto into = static_cast<std::int64_t>(size_of(context.output_type().dtype));
   Shape shape = context.shape(0);
-  if (from > to) shape.push_back(from / to);
-  if (from < to) {
-    require(shape.last() == to / from, "the last extent of {} must be {}", shape, to / from);
+  if (from > into) shape.push_back(from / into);
+  if (from < into) {
+    require(shape.last() == into / from, "the last extent of {} must be {}", shape, into / from);
     shape.erase(shape.rank() - 1);
   }
   context.set_shape(0, shape);

@@ -1,7 +1,9 @@
-// Operations that change the element type. The declared output says to what.
+// Operations that change the element type. To what, a declared output says, or else `to`. With
+// neither, Dequantize gives float32. Quantize needs the declaration, for its scale.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "ops/context.h"
@@ -27,6 +29,11 @@ struct Dequantize {
 /// (input). Converts the stored numbers and ignores quantization. Floats truncate and saturate.
 struct Cast {
   static constexpr std::string_view kName = "Cast";
+  std::optional<DType> to{};
+
+  void fields(auto&& f) const {
+    if (to) f("to", *to);
+  }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };
@@ -35,6 +42,11 @@ struct Cast {
 /// it.
 struct Bitcast {
   static constexpr std::string_view kName = "Bitcast";
+  std::optional<DType> to{};
+
+  void fields(auto&& f) const {
+    if (to) f("to", *to);
+  }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "ops/support/checks.h"
 #include "tensor/values.h"
 
 namespace neurun::core::ops {
@@ -155,7 +156,7 @@ void UnpackBits::eval(const EvalContext& context) const {
 
 void Densify::infer(InferContext& context) const {
   set_decoded_shape(context, shape);
-  context.expect_output_dtype(0, {context.dtype(0)});
+  expect_output_like(context, 0);
   require(context.dtype(0) != DType::kString, "strings cannot be sparse");
   sparse_steps(*this);
 }

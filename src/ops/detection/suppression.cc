@@ -63,6 +63,9 @@ std::vector<Candidate> suppress_in_images(const SuppressPerClass& op, TensorView
 void NonMaxSuppression::infer(InferContext& context) {
   context.expect_inputs(5, 6);
   context.expect_outputs(3);
+  context.expect_output_dtype(0, {DType::kInt32});
+  context.expect_output_dtype(1, {DType::kFloat32});
+  context.expect_output_dtype(2, {DType::kInt32});
   context.expect_rank(1, 1);
   context.expect_shape(0, {context.shape(1)[0], Box::kCoordinates});
   for (std::size_t input = 0; input < 6 && context.has(input); ++input) {
@@ -70,9 +73,6 @@ void NonMaxSuppression::infer(InferContext& context) {
     require(input < 2 || context.shape(input).elements() == 1, "input {} must be one number",
             input);
   }
-  context.expect_output_dtype(0, {DType::kInt32});
-  context.expect_output_dtype(1, {DType::kFloat32});
-  context.expect_output_dtype(2, {DType::kInt32});
   const std::int64_t limit = context.integers(2)[0];
   require(limit >= 0, "it cannot choose {} boxes", limit);
   context.set_shape(0, {limit});

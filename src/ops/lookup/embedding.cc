@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "ops/support/checks.h"
 #include "tensor/values.h"
 
 namespace neurun::core::ops {
@@ -70,6 +71,7 @@ void Embedding::infer(InferContext& context) {
   context.expect_inputs(2);
   context.expect_outputs(1);
   context.expect_dtype(0, {DType::kInt32, DType::kInt64});
+  context.offer_type(0, context.type(1).is_quantized() ? DType::kFloat32 : context.dtype(1));
   if (context.output_type().dtype != context.dtype(1)) {
     context.expect_output_dtype(0, {DType::kFloat32, DType::kFloat16});
     expect_scales_by_row(context, 1);
@@ -146,7 +148,7 @@ void SortedLookup::infer(InferContext& context) {
   context.expect_outputs(2);
   context.expect_dtype(0, {DType::kInt32});
   context.expect_dtype(1, {DType::kInt32});
-  context.expect_output_dtype(0, {context.dtype(2)});
+  expect_output_like(context, 2);
   context.expect_output_dtype(1, {DType::kUInt8});
   context.expect_rank(0, 1);
   context.set_shape(0, rows_shape(context.shape(0), context, 2));

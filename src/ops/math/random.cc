@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/rounding.h"
+#include "ops/support/checks.h"
 #include "ops/support/floats.h"
 #include "tensor/values.h"
 
@@ -97,13 +98,13 @@ class PhiloxStream {
 void infer_stream(InferContext& context, std::size_t inputs) {
   context.expect_inputs(1, inputs);
   context.expect_outputs(2);
+  context.expect_output_dtype(1, {DType::kInt64});
   context.expect_dtype(0, {DType::kInt32, DType::kInt64});
   context.expect_shape(0, {2});
   if (context.has(1)) {
     context.expect_dtype(1, {DType::kInt64});
     context.expect_rank(1, 0);
   }
-  context.expect_output_dtype(1, {DType::kInt64});
   context.set_shape(1, {});
 }
 
@@ -124,8 +125,8 @@ std::vector<double> cumulative_weights(std::span<const float> logits) {
 }  // namespace
 
 void Random::infer(InferContext& context) {
-  infer_stream(context, 3);
   context.expect_output_dtype(0, {DType::kFloat32});
+  infer_stream(context, 3);
   context.expect_rank(2, 1);
   context.set_shape(0, Shape(context.integers(2)));
 }
@@ -149,9 +150,9 @@ void Random::eval(const EvalContext& context) const {
 }
 
 void Multinomial::infer(InferContext& context) {
+  expect_wide_index_output(context);
   infer_stream(context, 4);
   context.expect_dtype(2, {DType::kFloat32, DType::kFloat16});
-  context.expect_output_dtype(0, {DType::kInt32, DType::kInt64});
   context.expect_rank(2, 2);
   require(context.shape(2)[1] > 0, "there are no classes to draw from");
   require(context.shape(3).elements() == 1, "the count must be one number");

@@ -89,7 +89,7 @@ void Reduce::eval(const EvalContext& context) const {
 void ArgReduce::infer(InferContext& context) const {
   expect_arity(context, 2);
   expect_numeric_or_bool(context, 0);
-  context.expect_output_dtype(0, {DType::kInt32, DType::kInt64});
+  expect_wide_index_output(context);
   Shape shape = context.shape(0);
   const int axis = resolve_axis(single_integer(context, 1), shape.rank());
   const std::int64_t length = shape[axis];

@@ -50,6 +50,7 @@ void swap_matrix_axes(std::vector<double>& values, const Shape& shape) {
 
 void BatchMatMul::infer(InferContext& context) const {
   expect_arity(context, 2);
+  if (is_exact(context.type(0))) context.offer_type(0, DType::kInt32);
   expect_rank_at_least(context, 0, 2);
   expect_rank_at_least(context, 1, 2);
   expect_matmul_types(context, context.shape(1).rank() - (transpose_b ? 2 : 1));

@@ -5,6 +5,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "ops/support/checks.h"
 
 namespace neurun::core::ops {
 namespace {
@@ -57,7 +58,7 @@ void carry_state(InferContext& context, std::size_t state, std::size_t output, s
   require(context.shape(state).elements() == checked_mul(batches, width),
           "the state (input {}) has the shape {}, but there are {} batches of {}", state,
           context.shape(state), batches, width);
-  context.expect_output_dtype(output, {context.dtype(state)});
+  expect_output_like(context, state, output);
   context.set_shape(output, context.shape(state));
 }
 
@@ -74,7 +75,7 @@ void expect_real_or_hybrid(const InferContext& context) {
             context.type(i));
   }
   for (std::size_t i = 0; i < context.output_count(); ++i) {
-    context.expect_output_dtype(i, {context.dtype(0)});
+    expect_output_like(context, 0, i);
   }
 }
 

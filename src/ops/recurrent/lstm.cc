@@ -95,6 +95,8 @@ void check_integer_types(const InferContext& context, const Lstm::Intermediates&
 void Lstm::infer(InferContext& context) const {
   context.expect_inputs(1, kInputs);
   context.expect_outputs(3);
+  context.offer_type(1, context.type(kOutputState));
+  context.offer_type(2, context.type(kCellState));
   require(cell_clip >= 0 && projection_clip >= 0, "the clips {} and {} must not be negative",
           cell_clip, projection_clip);
   const Sequence sequence(context.shape(kInput), order);

@@ -118,6 +118,7 @@ void check_integer_svdf(const InferContext& context) {
 void Svdf::infer(InferContext& context) const {
   context.expect_inputs(kSvdfBias, kSvdfState + 1);
   context.expect_outputs(2);
+  context.offer_type(1, context.type(kSvdfState));
   if (context.dtype(kSvdfInput) == DType::kInt8) {
     check_integer_svdf(context);
   } else {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "ops/context.h"
+#include "ops/support/checks.h"
 
 namespace neurun::core::ops {
 
@@ -15,7 +16,7 @@ struct AtLeast1D {
   static void infer(InferContext& context) {
     context.expect_inputs(1);
     context.expect_outputs(1);
-    context.expect_output_dtype(0, {context.dtype(0)});
+    expect_output_like(context, 0);
     context.set_shape(0, context.shape(0).rank() == 0 ? Shape{1} : context.shape(0));
   }
   static void eval(const EvalContext& context) {

@@ -54,17 +54,25 @@ void expect_like_first(const InferContext& context, std::size_t input) {
 }
 
 void expect_output_like(const InferContext& context, std::size_t input, std::size_t output) {
+  context.offer_type(output, context.type(input));
   context.expect_output_dtype(output, {context.dtype(input)});
 }
 
 void expect_index_output(const InferContext& context, std::size_t output, std::int64_t largest) {
+  context.offer_type(output, DType::kInt64);
   const DType dtype = context.output_type(output).dtype;
   require(is_integer(dtype), "output {} is {}, but must hold integers", output, dtype);
   require(largest <= range_of(dtype).max, "output {} is {}, which cannot hold {}", output, dtype,
           largest);
 }
 
+void expect_wide_index_output(const InferContext& context, std::size_t output) {
+  context.offer_type(output, DType::kInt64);
+  context.expect_output_dtype(output, {DType::kInt32, DType::kInt64});
+}
+
 void expect_fill_value(const InferContext& context, std::size_t input) {
+  context.offer_type(0, context.type(input));
   context.expect_dtype(input, {context.output_type().dtype});
   expect_elements(context, input, 1);
 }

@@ -1,4 +1,5 @@
-// Checks that many operations' infer() share. Each throws with the cause.
+// Checks that many operations' infer() share. Each throws with the cause. Those about an output
+// also give an undeclared one its type; for indexes that is int64.
 #pragma once
 
 #include <cstddef>
@@ -34,6 +35,8 @@ void expect_like_first(const InferContext& context, std::size_t input);
 void expect_output_like(const InferContext& context, std::size_t input, std::size_t output = 0);
 /// The output is an integer type that holds `largest`.
 void expect_index_output(const InferContext& context, std::size_t output, std::int64_t largest);
+/// int32 or int64.
+void expect_wide_index_output(const InferContext& context, std::size_t output = 0);
 /// One element of the output's type.
 void expect_fill_value(const InferContext& context, std::size_t input);
 

@@ -42,6 +42,7 @@ void quantize(TensorView input, MutableView output) {
 }
 
 void expect_recodable(const InferContext& context, std::size_t input) {
+  context.offer_type(0, context.type(input));
   context.expect_dtype(input, {context.output_type().dtype});
   if (!needs_recoding(context.type(input), context.output_type())) return;
   expect_real(context.type(input), "input to be rescaled");

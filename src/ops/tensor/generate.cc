@@ -33,7 +33,7 @@ std::int64_t range_length(double start, double limit, double delta) {
 
 void ShapeOf::infer(InferContext& context) const {
   expect_arity(context, 1);
-  context.expect_output_dtype(0, {DType::kInt32, DType::kInt64});
+  expect_wide_index_output(context);
   for (const std::int64_t extent : context.shape(0)) expect_index_output(context, 0, extent);
   context.set_shape(0, {context.shape(0).rank()});
 }
@@ -45,7 +45,7 @@ void ShapeOf::eval(const EvalContext& context) const {
 
 void Rank::infer(InferContext& context) const {
   expect_arity(context, 1);
-  context.expect_output_dtype(0, {DType::kInt32, DType::kInt64});
+  expect_wide_index_output(context);
   context.set_shape(0, {});
 }
 
