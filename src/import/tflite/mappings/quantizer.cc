@@ -31,7 +31,7 @@ ValueId hadamard_matrix(OperatorImport& op, std::uint32_t size, float scale) {
 // A Hadamard matrix is the Kronecker product of smaller ones. So the rotation is a few small matrix
 // products, which every backend has fast kernels for.
 void import_hadamard_rotation(OperatorImport& op) {
-  constexpr int kMostFactorBits = 6;
+  constexpr int kMostFactorBits = 4;
   const FlexOptions& options = op.flex_options();
   options.pass_over("random_binary_vector");  // The quantizer writes ones, and LiteRT uses none.
   const std::int32_t size = options.integer("hadamard_size");
@@ -54,7 +54,7 @@ void import_hadamard_rotation(OperatorImport& op) {
   chain.then(ops::Reshape{},
              {op.compute(ops::Concat{}, {rows, op.integers({Shape::kUnknown, size})}, extents)});
 
-  std::int64_t done = next_factor(5);  // Wide enough to fill the later products' vectors.
+  std::int64_t done = next_factor(4);  // Wide enough to fill the later products' vectors.
   chain.then(ops::FullyConnected{}, {hadamard_matrix(op, static_cast<std::uint32_t>(done),
                                                      1 / std::sqrt(static_cast<float>(size)))});
   ValueId result = chain.value();
