@@ -3,9 +3,11 @@
 Usage: run.py BUILD_FOLDER [CTEST_ARGUMENT...]
 """
 
+import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -39,7 +41,10 @@ def main() -> int:
     results.unlink(missing_ok=True)
     ctest = ["ctest", "--test-dir", str(build), "--output-on-failure", "--no-tests=error"]
     report = ["--output-junit", str(results), "--test-output-truncation", "head"]
-    status = subprocess.run([*ctest, *report, *sys.argv[2:]], check=False).returncode
+    # Tests start from an empty cache, and leave the user's alone.
+    with tempfile.TemporaryDirectory() as cache:
+        command, variables = [*ctest, *report, *sys.argv[2:]], {"XDG_CACHE_HOME": cache}
+        status = subprocess.run(command, check=False, env=os.environ | variables).returncode
 
     print()
     total: Counter[str] = Counter()

@@ -33,8 +33,8 @@ struct Signature {
 /// A verified model. Immutable; copies share it.
 class NEURUN_API Model {
  public:
-  /// Opens a .tflite or .circle file, or an nnpackage folder or archive. A file is mapped, so it
-  /// must not change while the model is in use.
+  /// Opens a .tflite or .circle file, or an nnpackage folder or archive. Weights are read when
+  /// they are needed, which is an error if the file has been overwritten by then.
   static Model load(const std::string& path, const CustomOpRegistry& custom_ops = {});
   /// Copies `bytes`.
   static Model load(std::span<const std::byte> bytes, const CustomOpRegistry& custom_ops = {});
@@ -51,7 +51,9 @@ class NEURUN_API Model {
   [[nodiscard]] TensorDetails tensor(std::uint32_t index, std::uint32_t graph = 0) const;
   [[nodiscard]] std::vector<TensorDetails> tensors(std::uint32_t graph = 0) const;
   [[nodiscard]] std::vector<OperationInfo> operations(std::uint32_t graph = 0) const;
-  /// Throws unless the tensor is a constant.
+  /// Of all graphs' constants, each counted once. It reads none of them.
+  [[nodiscard]] std::size_t constant_bytes() const;
+  /// Throws unless the tensor is a constant. It stays in memory from then on.
   [[nodiscard]] TensorRef constant(std::uint32_t tensor, std::uint32_t graph = 0) const;
   /// A model whose main signature gives these tensors too, after its own outputs. Nothing is fused
   /// across them, so it runs slower.

@@ -34,10 +34,11 @@ struct NEURUN_API Options {
   /// Whether the CPU may round the operands of float32 layers to bfloat16, where it has
   /// instructions for that. Default: false.
   std::optional<bool> bf16{};
-  /// Where compiled GPU programs and measurements are kept, or "off". Default: "neurun" in
+  /// Where packed weights, GPU programs and measurements are kept, or "off". Default: "neurun" in
   /// $XDG_CACHE_HOME, or else in ~/.cache.
   std::optional<std::string> cache_dir{};
-  /// Bytes, for a compiled model and its executions together. Default: the physical memory.
+  /// Bytes, for a compiled model and its executions together. Default: what the machine, or the
+  /// container, has.
   std::optional<std::size_t> memory_limit{};
   /// Whether to simplify the graph. Default: true.
   std::optional<bool> optimize{};
@@ -45,6 +46,8 @@ struct NEURUN_API Options {
   std::optional<std::string> dot_file{};
   /// Whether that drawing shows constants. Default: false.
   std::optional<bool> dot_constants{};
+  /// Bytes, for all that `cache_dir` holds. Default: 4 GiB.
+  std::optional<std::size_t> cache_limit{};
 
   /// Sets a member from the text that its variable takes. An unknown name or value throws
   /// kInvalidArgument, with a list of the valid ones.

@@ -1,6 +1,7 @@
 // The calls of Model that look inside it.
 
 #include <algorithm>
+#include <set>
 
 #include "api/bridge.h"
 #include "api/model_impl.h"
@@ -109,6 +110,18 @@ std::vector<OperationInfo> Model::operations(std::uint32_t graph) const {
     auto stored = format_of(*file).list_operations(file->bytes, graph - file->first_graph);
     return stored ? std::move(*stored) : list_nodes(source);
   });
+}
+
+std::size_t Model::constant_bytes() const {
+  std::set<core::Digest> counted;
+  std::size_t bytes = 0;
+  for (const core::Graph& graph : impl_->model.graphs) {
+    for (core::ValueId id = 0; id < graph.value_count(); ++id) {
+      const std::optional<core::SharedBytes>& constant = graph.value(id).constant;
+      if (constant && counted.insert(constant->identity().digest).second) bytes += constant->size();
+    }
+  }
+  return bytes;
 }
 
 TensorRef Model::constant(std::uint32_t tensor, std::uint32_t graph) const {

@@ -113,7 +113,7 @@ void Execution::prepare() {
 }
 
 const PlanReport& Execution::report() {
-  return *guarded([&] { return &impl_->session.prepare().report; });
+  return *guarded([&] { return &impl_->session.prepare().report(); });
 }
 
 std::span<const std::int64_t> Execution::output_shape(std::size_t index) {

@@ -1,31 +1,14 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <memory>
 
+#include "base/memory_budget.h"
 #include "base/storage.h"
 
 namespace neurun::core {
 
-/// Counts the large allocations of one compiled model and its executions against a limit.
-class MemoryBudget {
- public:
-  /// A limit of zero means the machine's physical memory.
-  explicit MemoryBudget(std::size_t limit = 0);
-
-  /// Throws kOutOfMemory if `bytes` more would pass the limit.
-  void take(std::size_t bytes);
-  void give_back(std::size_t bytes) noexcept { used_ -= bytes; }
-  [[nodiscard]] std::size_t used() const { return used_; }
-  [[nodiscard]] std::size_t limit() const { return limit_; }
-
- private:
-  std::size_t limit_;
-  std::atomic<std::size_t> used_ = 0;
-};
-
-/// Uninitialised memory that starts on a cache line and counts against a budget.
+/// Uninitialised memory that starts on a cache line and counts against a budget, if it has one.
 class Buffer {
  public:
   static constexpr std::size_t kAlignment = 64;

@@ -6,10 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <fstream>
 #include <string>
 
-#include "base/rounding.h"
+#include "base/cgroup.h"
 
 #ifdef __aarch64__
 #include <asm/hwcap.h>
@@ -82,33 +81,6 @@ static_assert(std::ranges::all_of(kFeatureProbes, [](const FeatureProbe& probe) 
   return kIsaCaps.back().allowed.includes({probe.feature});
 }));
 
-/// The cores that one cgroup's quota pays for, in either version's files, or 0 if it has none.
-long quota_cores(const std::string& folder) {
-  long quota = 0;
-  long period = 0;
-  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
-    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? ceil_div(quota, period) : 0;
-}
-
-/// Narrows `cores` by the quota of each cgroup that holds this process.
-long within_quotas(long cores) {
-  std::ifstream memberships("/proc/self/cgroup");
-  for (std::string line; std::getline(memberships, line);) {  // id:controllers:path
-    const std::size_t first = line.find(':');
-    const std::size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string root = "/sys/fs/cgroup/" + line.substr(first + 1, second - first - 1);
-    for (std::string path = line.substr(second + 1) + "/"; path.find('/') != std::string::npos;) {
-      path.resize(path.rfind('/'));
-      if (const long quota = quota_cores(root + path); quota > 0) cores = std::min(cores, quota);
-    }
-  }
-  return cores;
-}
-
 }  // namespace
 
 std::string to_string(Isa isa) {
@@ -148,7 +120,8 @@ int usable_cores() {
   const long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                          ? CPU_COUNT(&allowed)
                          : sysconf(_SC_NPROCESSORS_ONLN);
-  return static_cast<int>(std::max(within_quotas(cores), 1L));
+  const long paid_for = Cgroups().cores();
+  return static_cast<int>(std::max(paid_for > 0 ? std::min(cores, paid_for) : cores, 1L));
 }
 
 }  // namespace neurun::core

@@ -14,6 +14,7 @@
 
 namespace neurun::core {
 
+class Preparations;
 class WeightStore;
 
 /// Nodes that run as one kernel. Values that only they use get no memory. The members, run one by
@@ -44,13 +45,14 @@ struct Port {
 };
 
 struct LowerRequest {
-  /// It outlives the kernel.
+  /// Its shapes change for the next plan, so a kernel copies what it needs of it.
   const Graph& graph;
   const Group& group;
   /// In the order of RunContext::addresses: what the nodes read from outside the group, node by
   /// node and input by input, omitted ones included; then the last node's outputs.
   std::span<const Port> ports;
   WeightStore& weights;
+  Preparations& preparations;
   int threads;
 
   /// The first port of a value.
@@ -72,9 +74,16 @@ class Backend {
   [[nodiscard]] virtual std::optional<std::string> refusal(const Graph& graph,
                                                            NodeId node) const = 0;
 
+  /// For a node that it took when the graph had other extents. What does not depend on those need
+  /// not be looked at again.
+  [[nodiscard]] virtual bool still_takes(const Graph& graph, NodeId node) const {
+    return !refusal(graph, node);
+  }
+
   /// The group that starts at `first`. It may take in later nodes for which `is_free` holds.
   [[nodiscard]] virtual Group group(const Graph& /*graph*/, NodeId first,
-                                    FunctionRef<bool(NodeId)> /*is_free*/) const {
+                                    FunctionRef<bool(NodeId)> /*is_free*/,
+                                    Preparations& /*preparations*/) const {
     return {.nodes = {first}};
   }
 };
@@ -82,6 +91,12 @@ class Backend {
 class HostBackend : public Backend {
  public:
   [[nodiscard]] virtual std::unique_ptr<const Kernel> lower(const LowerRequest& request) const = 0;
+
+  /// Whether the node's kernel takes in an input that is constant, by packing it or by holding it.
+  /// Its port then has no address, and the constant need not be in memory.
+  [[nodiscard]] virtual bool takes_in(const Node& /*node*/, std::size_t /*input*/) const {
+    return false;
+  }
 };
 
 }  // namespace neurun::core

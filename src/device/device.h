@@ -15,13 +15,7 @@
 namespace neurun::core {
 
 /// A device's allocation. Only that device's backend looks inside.
-class DeviceMemory {
- public:
-  DeviceMemory() = default;
-  DeviceMemory(const DeviceMemory&) = delete;
-  DeviceMemory& operator=(const DeviceMemory&) = delete;
-  virtual ~DeviceMemory() = default;
-};
+class DeviceMemory : public Storage {};
 
 /// The queue of the same backend knows how to launch it.
 class DeviceKernel : public Lowered {};
@@ -32,7 +26,7 @@ enum class TransferKind : std::uint8_t { kUpload, kDownload, kConversion };
 /// dense, in the declared type.
 struct TransferRequest {
   TransferKind kind;
-  /// It outlives the kernel.
+  /// Valid only during the call.
   const TensorType& type;
   Layout from = kRowMajor;
   Layout to = kRowMajor;

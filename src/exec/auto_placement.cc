@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "exec/profile.h"
 #include "graph/inference.h"
+#include "plan/arrangement.h"
 #include "plan/step_report.h"
 
 namespace neurun::core {
@@ -42,24 +43,25 @@ std::string in_milliseconds(double seconds) { return fmt::format("{:.3g} ms", se
 /// One segment's measurements and verdict. Processor 0 is the host, and the devices follow.
 class Trials {
  public:
-  Trials(const Segment& segment, std::vector<Choice> on_host, const PlacementRules& rules,
-         const PlanSettings& settings, WeightStore& weights, const Stopwatch& stopwatch)
-      : segment_(segment),
-        graph_(segment.graph),
+  Trials(std::shared_ptr<const Outline> outline, const Extents& extents, const Graph& graph,
+         Choices on_host, const Stopwatch& stopwatch)
+      : outline_(std::move(outline)),
+        extents_(extents),
+        graph_(graph),
         on_host_(std::move(on_host)),
-        rules_(rules),
-        contest_(*rules.contest),
-        settings_(settings),
-        weights_(weights),
+        settings_(outline_->planning().settings),
+        rules_(settings_.placement),
+        contest_(*rules_.contest),
         stopwatch_(stopwatch),
         profile_(1 + contest_.devices.size(), graph_.node_limit()),
         plans_(profile_.runs.size()),
+        nodes_by_step_(plans_.size()),
         remarks_(contest_.left_out) {
     ask_devices();
   }
 
   /// The plans that were tried live as long as this, so the real one finds their weights packed.
-  std::vector<Choice> choose() {
+  Choices choose() {
     const std::string key = cache_key();
     const std::optional<std::string> cached = contest_.cache.load("profile", key);
     if (!cached || !profile_.read(*cached)) {
@@ -97,7 +99,7 @@ class Trials {
       const Choice& choice = on_host_[id];
       const bool is_fallback = choice.backend == rules_.order.back().get();
       if (choice.backend != nullptr && !choice.is_pinned && !node.op.is_stateful() &&
-          !(is_fallback && segment_.first_outputs && shape_needs_data(graph_, node))) {
+          !(is_fallback && outline_->segment().needs_data && shape_needs_data(graph_, node))) {
         for (std::size_t place = 1; place < processors(); ++place) {
           refusals_[id][place] = device(place).refusal(graph_, id);
           if (!refusals_[id][place]) is_movable_[id] = true;
@@ -195,9 +197,9 @@ class Trials {
     return places;
   }
 
-  [[nodiscard]] std::vector<Choice> choices_in(std::size_t run) const {
+  [[nodiscard]] Choices choices_in(std::size_t run) const {
     const Places places = places_in(run);
-    std::vector<Choice> choices = on_host_;
+    Choices choices = on_host_;
     for (const NodeId id : graph_.node_ids()) {
       if (places[id] != 0 && takes(places[id], id)) choices[id] = {&device(places[id])};
     }
@@ -205,21 +207,25 @@ class Trials {
   }
 
   void try_run(std::size_t run) {
-    Segment trial = segment_;
+    Graph trial = graph_;
     for (const NodeId id : graph_.node_ids()) {
       if (!needs_stand_in_[id]) continue;
       Node node = graph_.node(id);
       node.op = StandIn{};
-      trial.graph.replace_node(id, std::move(node));
+      trial.replace_node(id, std::move(node));
     }
-    plans_[run] =
-        std::make_shared<const Plan>(std::move(trial), choices_in(run), settings_, weights_);
+    const auto choices = std::make_shared<const Choices>(choices_in(run));
+    plans_[run] = std::make_shared<const Plan>(outline_, extents_, trial, choices, true);
+    const Arrangement arrangement(*outline_, trial, *choices, true);
+    for (const DraftStep& step : arrangement.draft().steps) {
+      nodes_by_step_[run].push_back(step.transfer ? std::vector<NodeId>()
+                                                  : step.placed->group.nodes);
+    }
     profile_.runs[run] = stopwatch_.time_run(plans_[run]);
   }
 
   /// Divides the time of each of a processor's groups among its nodes, by their work.
   void share_out_times(std::size_t place) {
-    const Plan& plan = *plans_[place];
     std::vector<double> times = stopwatch_.time_steps(plans_[place]);
     if (place != 0) count_launches(place, times);
     std::vector<double>& costs = profile_.costs[place].nodes;
@@ -230,7 +236,7 @@ class Trials {
       return static_cast<double>(1 + macs_of(graph_, node) + written);
     };
     for (std::size_t step = 0; step < times.size(); ++step) {
-      const std::vector<NodeId>& nodes = plan.steps()[step].nodes;
+      const std::vector<NodeId>& nodes = nodes_by_step_[place][step];
       const double all = std::transform_reduce(nodes.begin(), nodes.end(), 0.0, std::plus(), work);
       for (const NodeId id : nodes) costs[id] += times[step] * work(id) / all;
     }
@@ -264,13 +270,13 @@ class Trials {
     return text;
   }
 
-  [[nodiscard]] std::vector<Choice> explained(std::size_t run) {
+  [[nodiscard]] Choices explained(std::size_t run) {
     for (std::size_t place = 1; place < processors(); ++place) {
       if (!cannot_pay_off(place)) continue;
       remarks_.push_back(fmt::format("to {} and back alone takes {}", name_of(place),
                                      in_milliseconds(2 * profile_.costs[place].each_transfer)));
     }
-    std::vector<Choice> choices = choices_in(run);
+    Choices choices = choices_in(run);
     for (const NodeId id : graph_.node_ids()) {
       Choice& choice = choices[id];
       if (choice.backend == nullptr || choice.is_pinned) continue;
@@ -291,13 +297,13 @@ class Trials {
     return choices;
   }
 
-  const Segment& segment_;
+  std::shared_ptr<const Outline> outline_;
+  const Extents& extents_;
   const Graph& graph_;
-  std::vector<Choice> on_host_;
+  Choices on_host_;
+  const PlanSettings& settings_;
   const PlacementRules& rules_;
   const Contest& contest_;
-  const PlanSettings& settings_;
-  WeightStore& weights_;
   const Stopwatch& stopwatch_;
   /// By node, then by processor.
   std::vector<std::vector<std::optional<std::string>>> refusals_;
@@ -306,28 +312,29 @@ class Trials {
   Profile profile_;
   /// As Profile::runs.
   std::vector<std::shared_ptr<const Plan>> plans_;
+  std::vector<std::vector<std::vector<NodeId>>> nodes_by_step_;
   std::vector<std::string> remarks_;
   bool has_failed_ = false;
 };
 
 }  // namespace
 
-std::shared_ptr<const Plan> plan_by_measuring(Segment segment, std::vector<Choice> on_host,
-                                              const PlacementRules& rules,
-                                              const PlanSettings& settings, WeightStore& weights,
-                                              const Stopwatch& stopwatch) {
+std::shared_ptr<const Plan> plan_by_measuring(const std::shared_ptr<const Outline>& outline,
+                                              const Extents& extents, const Graph& graph,
+                                              Choices on_host, const Stopwatch& stopwatch) {
+  const PlacementRules& rules = outline->planning().settings.placement;
   std::optional<Trials> trials;
-  std::vector<Choice> choices;
+  Choices choices;
   if (rules.contest->devices.empty()) {
     choices = std::move(on_host);
     for (Choice& choice : choices) {
       if (!choice.is_pinned) explain_choice(choice, rules.contest->left_out);
     }
   } else {
-    choices =
-        trials.emplace(segment, std::move(on_host), rules, settings, weights, stopwatch).choose();
+    choices = trials.emplace(outline, extents, graph, std::move(on_host), stopwatch).choose();
   }
-  return std::make_shared<const Plan>(std::move(segment), std::move(choices), settings, weights);
+  return std::make_shared<const Plan>(outline, extents, graph,
+                                      std::make_shared<const Choices>(std::move(choices)));
 }
 
 }  // namespace neurun::core

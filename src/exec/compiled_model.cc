@@ -1,28 +1,35 @@
 #include "exec/compiled_model.h"
 
-#include "base/buffer.h"
 #include "base/thread_pool.h"
 #include "exec/plan_cache.h"
 #include "graph/verify.h"
 #include "passes/passes.h"
-#include "plan/list_updates.h"
+#include "weights/weight_cache.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core {
 
 CompiledModel::CompiledModel(Model model, CompileSettings settings)
     : model_(std::move(model)),
+      settings_{std::move(settings.placement), settings.threads, settings.optimize,
+                settings.executor},
       budget_(std::make_shared<MemoryBudget>(settings.memory_limit)),
       pool_(std::make_unique<ThreadPool>(settings.threads)) {
+  std::vector<SharedBytes> files;
+  files.reserve(model_.files.size());
+  for (const SourceFile& file : model_.files) files.push_back(file.bytes);
+  weights_ = std::make_unique<WeightStore>(
+      budget_, WeightCache::open(settings.cache, std::move(files), settings.machine));
+
   verify_structure(model_);
-  if (settings.optimize) {
-    for (Graph& graph : model_.graphs) {
-      simplify(graph, budget_);
-      join_list_updates(graph);
-    }
+  if (settings_.optimize) {
+    for (Graph& graph : model_.graphs) simplify(graph, budget_);
   }
-  plans_ = std::make_unique<PlanCache>(model_, std::move(settings), *pool_, budget_);
+  plans_ = std::make_shared<PlanCache>(model_, planning(), *pool_);
+  budget_->add(plans_);
 }
 
-CompiledModel::~CompiledModel() = default;
+// The weights go with the plans, so they are saved first.
+CompiledModel::~CompiledModel() { weights_->save_now(); }
 
 }  // namespace neurun::core

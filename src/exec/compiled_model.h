@@ -2,25 +2,29 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 
 #include "graph/model.h"
-#include "plan/executor_kind.h"
-#include "plan/placement.h"
+#include "plan/outline.h"
+#include "weights/disk_cache.h"
 
 namespace neurun::core {
 
-class MemoryBudget;
 class PlanCache;
 class ThreadPool;
 
 struct CompileSettings {
   PlacementRules placement;
   int threads = 1;
-  /// For packed weights, folded constants, arenas and results together. Zero is physical memory.
+  /// For packed weights, folded constants, arenas and results together. Zero is as MemoryBudget
+  /// takes it.
   std::size_t memory_limit = 0;
-  /// Off, no pass rewrites a graph and every node runs as the front end gave it.
+  /// As PlanSettings has it.
   bool optimize = true;
   ExecutorKind executor = ExecutorKind::kLinear;
+  /// For packed weights, and the settings that choose among their forms.
+  DiskCache cache{};
+  std::string machine{};
 };
 
 /// A verified, simplified model with its packed weights and a bounded cache of plans. Any number of
@@ -35,13 +39,17 @@ class CompiledModel {
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const std::shared_ptr<MemoryBudget>& budget() const { return budget_; }
   [[nodiscard]] ThreadPool& pool() const { return *pool_; }
+  [[nodiscard]] WeightStore& weights() const { return *weights_; }
+  [[nodiscard]] Planning planning() const { return {settings_, *weights_, budget_}; }
   [[nodiscard]] PlanCache& plans() const { return *plans_; }
 
  private:
   Model model_;
+  PlanSettings settings_;
   std::shared_ptr<MemoryBudget> budget_;
   std::unique_ptr<ThreadPool> pool_;
-  std::unique_ptr<PlanCache> plans_;
+  std::unique_ptr<WeightStore> weights_;
+  std::shared_ptr<PlanCache> plans_;
 };
 
 }  // namespace neurun::core

@@ -19,8 +19,7 @@ bool device_writes(const Plan& plan, const Graph& source, ValueId id, std::size_
   if (found == segment.source_outputs.end() || std::ranges::count(source.outputs(), id) != 1) {
     return false;
   }
-  const Value& planned =
-      segment.graph.value(segment.graph.outputs()[found - segment.source_outputs.begin()]);
+  const PlannedOutput& planned = plan.outputs()[found - segment.source_outputs.begin()];
   if (planned.type.bytes() > room) {
     fail(ErrorCode::kInvalidArgument, "{} takes {} bytes, but its buffer has {}",
          describe(source, id), planned.type.bytes(), room);

@@ -32,7 +32,10 @@ void DeviceSet::make_room(const BatchPlan& batch) {
   if (device.arena && device.arena_bytes >= batch.arena_bytes) return;
   recordings_.clear();  // They hold addresses in the old arena.
   device.arena.reset();
-  device.arena_bytes = std::max(batch.arena_bytes, DeviceBackend::kAlignment);
+  // Shapes that keep growing would otherwise lose their recordings every time.
+  const std::size_t ample =
+      std::min(device.arena_bytes + device.arena_bytes / 2, batch.device->largest_allocation() / 2);
+  device.arena_bytes = std::max({batch.arena_bytes, ample, DeviceBackend::kAlignment});
   device.arena = batch.device->allocate(device.arena_bytes);
 }
 

@@ -8,6 +8,7 @@ namespace neurun::core {
 
 void Dispatcher::run(const PlanRun& run, FunctionRef<void()> body) {
   run_ = &run;
+  if (run.control.observer != nullptr) report_ = &run.plan->report();
   recorded_ = devices_.record(run.plan, run.control.observer != nullptr);
   flights_.reserve(recorded_.size());
   const std::vector<Location>& ports = run.plan->ports();
@@ -25,7 +26,7 @@ void Dispatcher::run(const PlanRun& run, FunctionRef<void()> body) {
 
 Endpoint Dispatcher::resolve(const Location& location) const {
   // No kernel writes to an input.
-  if (location.base == Plan::kFixed) return {const_cast<std::byte*>(location.fixed)};
+  if (location.base == Location::kFixed) return {const_cast<std::byte*>(location.fixed)};
   const Endpoint& base = run_->bases[location.base];
   return {base.data + location.offset, base.is_on_device};
 }
@@ -33,17 +34,18 @@ Endpoint Dispatcher::resolve(const Location& location) const {
 inline void Dispatcher::call_kernel(const Step& step) {
   run_->control.check();
   const RunContext context{std::span(addresses_).subspan(step.first_port, step.port_count),
-                           run_->bases[Plan::kArena].data + step.scratch_offset, run_->pool,
+                           run_->bases[Location::kArena].data + step.scratch_offset, run_->pool,
                            run_->resources};
-  const auto culprit = [&] {
-    const Graph& graph = run_->plan->segment().graph;
-    return describe(graph, graph.node(step.nodes.front()));
-  };
+  const auto culprit = [&] { return run_->plan->outline().describe(step.node); };
   with_context(culprit, [&] { static_cast<const Kernel&>(*step.kernel).run(context); });
 }
 
 void Dispatcher::run_every_step() {
-  for (const Step& step : run_->plan->steps()) call_kernel(step);
+  if (run_->control.observer == nullptr) {
+    for (const Step& step : run_->plan->steps()) call_kernel(step);
+    return;
+  }
+  for (StepId id = 0; id < run_->plan->steps().size(); ++id) report(id, run_step(id, 0));
 }
 
 StepTiming Dispatcher::run_step(StepId id, int lane) {

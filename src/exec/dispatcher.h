@@ -34,7 +34,7 @@ class Dispatcher {
   /// Calls `body`, which starts the tasks. Nothing is in flight afterwards, even if it throws.
   void run(const PlanRun& run, FunctionRef<void()> body);
 
-  /// For a plan without batches, and a run without an observer.
+  /// For a plan without batches.
   void run_every_step();
 
   /// Runs a step on the host. Steps that run at once have different lanes. The result is for
@@ -42,7 +42,7 @@ class Dispatcher {
   StepTiming run_step(StepId id, int lane);
   void report(StepId id, const StepTiming& timing) const {
     if (run_->control.observer != nullptr)
-      run_->control.observer->step_ran(run_->plan->report().steps[id], timing);
+      run_->control.observer->step_ran(report_->steps[id], timing);
   }
 
   void submit(TaskId id);
@@ -71,6 +71,8 @@ class Dispatcher {
   void drain() noexcept;
 
   const PlanRun* run_ = nullptr;
+  /// Of the plan, if the run has an observer.
+  const PlanReport* report_ = nullptr;
   DeviceSet devices_;
   std::span<DeviceSet::Recorded> recorded_;
   /// Oldest first.

@@ -37,7 +37,7 @@ void Executor::run_in_parallel(const PlanRun& run) {
 
 void Executor::run_in_order(const PlanRun& run) {
   const Plan& plan = *run.plan;
-  if (plan.batches().empty() && run.control.observer == nullptr) {
+  if (plan.batches().empty()) {
     dispatcher_.run_every_step();
     return;
   }

@@ -20,6 +20,8 @@ struct Slot {
   /// Where the caller would like the value to be written.
   std::span<std::byte> destination{};
   Buffer own{};
+  /// What `data` points into if it is a plan's constant, since the plan may be dropped.
+  SharedBytes held{};
 
   [[nodiscard]] Argument argument() const { return {type.shape, data}; }
   void refer_to(const Argument& argument) {
@@ -40,8 +42,8 @@ struct CallState {
 
 /// What an execution keeps of a node that starts a segment, or is control flow.
 struct Stop {
-  /// The one that last ran from here. Holding it keeps its constants alive.
-  std::shared_ptr<const Plan> plan;
+  /// The one that last ran from here, unless the cache has dropped it.
+  std::weak_ptr<const Plan> plan;
   /// As PlanRun::last_time.
   std::optional<RunControl::Clock::duration> last_time;
   CallState call;

@@ -1,6 +1,7 @@
 #include "exec/instance.h"
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "base/error.h"
@@ -8,8 +9,18 @@
 #include "base/thread_pool.h"
 #include "exec/device_bindings.h"
 #include "exec/runner.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core {
+
+const PlanReport& Preparation::report() const {
+  static const std::array<PlanReport, 2> kWithoutSteps = [] {
+    std::array<PlanReport, 2> reports;
+    reports[1].is_partial = true;
+    return reports;
+  }();
+  return plan ? plan->report() : kWithoutSteps[has_nodes ? 1 : 0];
+}
 
 /// One use of a graph. Its changes of state are rolled back unless it is committed.
 class Instance::Turn {
@@ -66,21 +77,17 @@ Preparation Instance::prepare(std::uint32_t graph, std::span<const Shape> input_
     if (source.producer(id) != kNoNode) frame.slot(id).refer_to({.shape = source.type(id).shape});
   }
 
-  const Plan* plan = runner_->prepare(graph);
+  std::shared_ptr<const Plan> plan = runner_->prepare(graph);
   if (plan != nullptr) {
     const Segment& segment = plan->segment();
     for (std::size_t i = 0; i < segment.source_outputs.size(); ++i) {
-      frame.slot(segment.source_outputs[i])
-          .refer_to({.shape = segment.graph.type(segment.graph.outputs()[i]).shape});
+      frame.slot(segment.source_outputs[i]).refer_to({.shape = plan->outputs()[i].type.shape});
     }
   }
   std::vector<Shape> shapes;
   shapes.reserve(source.outputs().size());
   for (const ValueId id : source.outputs()) shapes.push_back(frame.slot(id).type.shape);
-  if (plan != nullptr) return {std::move(shapes), plan->shared_report()};
-  const auto nothing = std::make_shared<PlanReport>();
-  nothing->is_partial = source.node_limit() > 0;
-  return {std::move(shapes), nothing};
+  return {std::move(shapes), std::move(plan), source.node_limit() > 0};
 }
 
 void Instance::run(std::uint32_t graph, std::span<const Argument> inputs,
@@ -97,7 +104,7 @@ void Instance::run(std::uint32_t graph, std::span<const Argument> inputs,
     Frame& bound = runner_->frame(graph);
     bound.bind_inputs(inputs);
     bound.set_destinations(destinations);
-    check_device_bindings(bound, runner_->prepare(graph), control.on_device);
+    check_device_bindings(bound, runner_->prepare(graph).get(), control.on_device);
   }
   Frame& frame = runner_->run(graph, inputs, destinations, control);
 
@@ -113,6 +120,7 @@ void Instance::run(std::uint32_t graph, std::span<const Argument> inputs,
   control.check_at_end();
   turn.commit();
   has_outputs_[graph] = true;
+  model_->weights().save_soon();
 }
 
 TensorView Instance::output(std::uint32_t graph, std::size_t index) const {

@@ -14,6 +14,7 @@
 
 namespace neurun::core {
 
+class Plan;
 class Resources;
 class Runner;
 
@@ -27,9 +28,12 @@ struct Argument {
 struct Preparation {
   /// Concrete, except for outputs whose shape depends on data: those are as declared.
   std::vector<Shape> output_shapes;
+  /// Null if the graph starts with control flow, or with a shape that depends on data.
+  std::shared_ptr<const Plan> plan;
+  bool has_nodes = false;
+
   /// Of the steps up to the first node whose shape depends on data, or the first control flow.
-  std::shared_ptr<const PlanReport> shared_report;
-  const PlanReport& report = *shared_report;
+  [[nodiscard]] const PlanReport& report() const;
 };
 
 /// The memory and state that runs need. One caller at a time. A run that fails leaves the

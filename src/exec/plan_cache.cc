@@ -3,56 +3,11 @@
 #include <algorithm>
 
 #include "exec/auto_placement.h"
-#include "passes/passes.h"
+#include "exec/stopwatch.h"
 
 namespace neurun::core {
+
 namespace {
-
-/// What a run has come to at the start of a segment.
-class Situation {
- public:
-  Situation(const Graph& source, NodeId start, const RunState& state)
-      : source_(source), start_(start), state_(state) {}
-
-  bool fits(const Plan& plan) {
-    const Segment& segment = plan.segment();
-    for (std::size_t i = 0; i < segment.source_inputs.size(); ++i) {
-      const Shape& planned = segment.graph.type(segment.graph.inputs()[i]).shape;
-      if (state_.value(segment.source_inputs[i]).type->shape != planned) return false;
-    }
-    return !segment.first_outputs || first_outputs() == *segment.first_outputs;
-  }
-
-  std::size_t hash(std::span<const ValueId> inputs, bool needs_data) {
-    std::size_t hash = 0;
-    const auto add = [&](const Shape& shape) {
-      for (const std::int64_t extent : shape) {
-        hash = hash * 1'000'003 + static_cast<std::size_t>(extent);
-      }
-    };
-    for (const ValueId id : inputs) add(state_.value(id).type->shape);
-    if (needs_data) {
-      for (const TensorType& type : first_outputs()) add(type.shape);
-    }
-    return hash;
-  }
-
- private:
-  const std::vector<TensorType>& first_outputs() {
-    if (!first_outputs_) first_outputs_ = infer_with_data(source_, start_, state_);
-    return *first_outputs_;
-  }
-
-  const Graph& source_;
-  NodeId start_;
-  const RunState& state_;
-  std::optional<std::vector<TensorType>> first_outputs_;
-};
-
-std::size_t capacity_for(const Plan& plan, bool is_main_graph) {
-  const std::size_t small_plans = PlanCache::kMostLoopSteps / (plan.steps().size() + 4);
-  return std::max(PlanCache::kCapacity, is_main_graph ? 0 : small_plans);
-}
 
 /// Adds the first device that cannot run its part of the plan, if there is one.
 bool exclude_unfit_device(const Plan& plan, Exclusions& excluded) {
@@ -66,76 +21,165 @@ bool exclude_unfit_device(const Plan& plan, Exclusions& excluded) {
 
 }  // namespace
 
-PlanCache::PlanCache(const Model& model, CompileSettings settings, ThreadPool& pool,
-                     std::shared_ptr<MemoryBudget> budget)
-    : model_(model),
-      settings_(std::move(settings)),
-      pool_(pool),
-      budget_(std::move(budget)),
-      weights_(budget_) {}
+/// What a run has come to at the start of a segment.
+class PlanCache::Situation {
+ public:
+  Situation(const Model& model, std::uint32_t graph, NodeId start, const RunState& state)
+      : source_(model.graphs[graph]), graph_(graph), start_(start), state_(state) {}
 
-void PlanCache::update(std::shared_ptr<const Plan>& plan, std::uint32_t graph, NodeId start,
+  bool fits(const Plan& plan) {
+    bool is_same = true;
+    auto planned = plan.extents().begin();
+    for_each_shape(plan.segment(), [&](const Shape& shape) { is_same &= shape == *planned++; });
+    return is_same;
+  }
+
+  std::size_t hash(const Segment& segment) {
+    std::size_t hash = 0;
+    for_each_shape(segment, [&](const Shape& shape) {
+      for (const std::int64_t extent : shape) {
+        hash = hash * 1'000'003 + static_cast<std::size_t>(extent);
+      }
+    });
+    return hash;
+  }
+
+  Extents extents(const Segment& segment) {
+    Extents extents;
+    extents.reserve(segment.source_inputs.size());
+    for_each_shape(segment, [&](const Shape& shape) { extents.push_back(shape); });
+    return extents;
+  }
+
+  [[nodiscard]] Cutting cut(const Planning& planning) const {
+    return cut_and_rewrite(source_, graph_, start_, state_, planning);
+  }
+
+ private:
+  void for_each_shape(const Segment& segment, const auto& visit) {
+    for (const ValueId id : segment.source_inputs) visit(state_.value(id).type->shape);
+    if (!segment.needs_data) return;
+    if (!first_outputs_) first_outputs_ = infer_with_data(source_, start_, state_);
+    for (const TensorType& type : *first_outputs_) visit(type.shape);
+  }
+
+  const Graph& source_;
+  std::uint32_t graph_;
+  NodeId start_;
+  const RunState& state_;
+  std::optional<std::vector<TensorType>> first_outputs_;
+};
+
+bool PlanCache::update(std::shared_ptr<const Plan>& plan, std::uint32_t graph, NodeId start,
                        const RunState& state) {
-  const Graph& source = model_.graphs[graph];
-  Situation situation(source, start, state);
-  if (plan && situation.fits(*plan)) return;
+  Situation situation(model_, graph, start, state);
+  if (plan && situation.fits(*plan)) return false;
+  plan.reset();  // It may have to make room.
 
   std::unique_lock lock(mutex_);
   Shelf& shelf = shelves_[{graph, start}];
-  const std::size_t hash = situation.hash(shelf.inputs, shelf.needs_data);
+  const std::size_t hash = shelf.segment ? situation.hash(*shelf.segment) : 0;
   for (Entry& entry : shelf.entries) {
     if (entry.hash != hash || !situation.fits(*entry.plan)) continue;
     entry.last_used = ++uses_;
     plan = entry.plan;
-    return;
+    return true;
   }
   lock.unlock();  // Other executions go on while this one plans.
-  Segment segment = cut_segment(source, start, state, settings_.optimize ? budget_ : nullptr);
-  segment.source_graph = graph;
-  plan = make_plan(std::move(segment), graph == 0);
-  lock.lock();
-  ++plans_made_;
-  if (shelf.entries.empty()) {
-    shelf.inputs = plan->segment().source_inputs;
-    shelf.needs_data = plan->segment().first_outputs.has_value();
-  }
-  Entry entry{situation.hash(shelf.inputs, shelf.needs_data), ++uses_, plan};
-  if (shelf.entries.size() < capacity_for(*plan, graph == 0)) {
-    shelf.entries.push_back(std::move(entry));
-  } else {
-    *std::ranges::min_element(shelf.entries, {}, &Entry::last_used) = std::move(entry);
-  }
+  plan = make_plan(shelf, situation);
+  keep(shelf, situation, plan);
+  return true;
 }
 
-std::shared_ptr<const Plan> PlanCache::make_plan(Segment segment, bool is_main_graph) {
-  if (settings_.optimize) {
-    simplify_concrete(segment.graph, [&](const SharedBytes& source, std::string recipe,
-                                         std::size_t size, FunctionRef<void(std::byte*)> fill) {
-      return share(weights_.get(source, std::move(recipe), size, fill));
-    });
+std::shared_ptr<const Plan> PlanCache::make_plan(Shelf& shelf, Situation& situation) {
+  std::unique_lock lock(mutex_);
+  std::vector<std::shared_ptr<const Outline>> outlines = shelf.outlines;
+  lock.unlock();
+  for (const auto& outline : outlines) {
+    if (auto plan = specialise(outline, situation.extents(outline->segment()))) return plan;
   }
-  std::vector<Choice> choices = place(segment.graph, settings_.placement, is_main_graph);
-  const PlanSettings settings{settings_.threads, settings_.optimize, settings_.executor};
+
+  const auto outline = std::make_shared<const Outline>(situation.cut(planning_), planning_);
+  ++outlines_made_;
+  lock.lock();
+  if (shelf.outlines.size() == kMostOutlines) shelf.outlines.pop_back();
+  shelf.outlines.push_back(outline);
+  lock.unlock();
+  return specialise(outline, situation.extents(outline->segment()));
+}
+
+std::shared_ptr<const Plan> PlanCache::specialise(const std::shared_ptr<const Outline>& outline,
+                                                  const Extents& extents) {
+  const std::optional<Outline::Fitted> fitted = outline->fit(extents);
+  if (!fitted) return nullptr;
+  const Graph& graph = fitted->graph();
+  const PlacementRules& rules = planning_.settings.placement;
   std::shared_ptr<const Plan> plan;
-  if (settings_.placement.contest) {
+  if (rules.contest) {
     const std::scoped_lock alone(measuring_);
-    plan = plan_by_measuring(std::move(segment), std::move(choices), settings_.placement, settings,
-                             weights_, Stopwatch(pool_, budget_));
+    plan = plan_by_measuring(outline, extents, graph, *fitted->choices(),
+                             Stopwatch(pool_, planning_.budget));
   } else {
-    plan = std::make_shared<const Plan>(std::move(segment), std::move(choices), settings, weights_);
+    plan = std::make_shared<const Plan>(outline, extents, graph, fitted->choices());
   }
   for (Exclusions excluded; exclude_unfit_device(*plan, excluded);) {
-    segment = plan->segment();
     plan.reset();
-    choices = place(segment.graph, settings_.placement, is_main_graph, excluded);
-    plan = std::make_shared<const Plan>(std::move(segment), std::move(choices), settings, weights_);
+    const bool is_main_graph = outline->segment().source_graph == 0;
+    plan = std::make_shared<const Plan>(
+        outline, extents, graph,
+        std::make_shared<const Choices>(place(graph, rules, is_main_graph, excluded)));
   }
   return plan;
 }
 
-std::size_t PlanCache::plans_made() const {
+void PlanCache::keep(Shelf& shelf, Situation& situation, const std::shared_ptr<const Plan>& plan) {
+  ++plans_made_;
+  // A plan for a device takes so long to make that many are worth keeping, however large.
+  constexpr std::size_t kDevicePlans = 64;
+  const bool is_dear = !plan->batches().empty() || planning_.settings.placement.contest;
+  const std::size_t bytes =
+      std::min(plan->footprint(), is_dear ? kMostBytes / kDevicePlans : SIZE_MAX);
+
+  std::vector<std::shared_ptr<const Plan>> dropped;
   const std::scoped_lock lock(mutex_);
-  return plans_made_;
+  if (!shelf.segment) shelf.segment = plan->segment();
+  shelf.entries.push_back({situation.hash(*shelf.segment), ++uses_, bytes, plan});
+  shelf.bytes += bytes;
+  bytes_ += bytes;
+  const auto excess = [](const auto& each) {
+    return each.second.entries.size() > kFewestPlans ? each.second.bytes : 0;
+  };
+  while (bytes_ > kMostBytes && shelf.entries.size() > kFewestPlans) {
+    Shelf& fullest = std::ranges::max_element(shelves_, {}, excess)->second;
+    dropped.push_back(
+        take_out(fullest, std::ranges::min_element(fullest.entries, {}, &Entry::last_used)));
+  }
+}
+
+std::shared_ptr<const Plan> PlanCache::take_out(Shelf& shelf, std::vector<Entry>::iterator entry) {
+  shelf.bytes -= entry->bytes;
+  bytes_ -= entry->bytes;
+  std::swap(*entry, shelf.entries.back());
+  std::shared_ptr<const Plan> plan = std::move(shelf.entries.back().plan);
+  shelf.entries.pop_back();
+  return plan;
+}
+
+bool PlanCache::release_some() {
+  std::shared_ptr<const Plan> dropped;
+  const std::scoped_lock lock(mutex_);
+  Shelf* home = nullptr;
+  std::vector<Entry>::iterator oldest;
+  for (auto& [start, shelf] : shelves_) {
+    for (auto entry = shelf.entries.begin(); entry != shelf.entries.end(); ++entry) {
+      if (entry->plan.use_count() > 1) continue;
+      if (home != nullptr && oldest->last_used < entry->last_used) continue;
+      home = &shelf;
+      oldest = entry;
+    }
+  }
+  if (home != nullptr) dropped = take_out(*home, oldest);
+  return home != nullptr;
 }
 
 }  // namespace neurun::core

@@ -4,63 +4,81 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <utility>
 #include <vector>
 
-#include "exec/compiled_model.h"
+#include "base/memory_budget.h"
+#include "base/mutex.h"
+#include "graph/model.h"
 #include "plan/plan.h"
-#include "weights/weight_store.h"
 
 namespace neurun::core {
 
-/// The plans of one model, by where they start and the shapes that they are for. Thread-safe.
-class PlanCache {
+class ThreadPool;
+
+/// The outlines and plans of one model, by where they start and the shapes that they are for. Plans
+/// that no run is using are dropped when there are too many, and when the budget needs room.
+/// Thread-safe.
+class PlanCache final : public Reclaimable {
  public:
-  /// For each start. Past it the plan that was used longest ago is dropped.
-  static constexpr std::size_t kCapacity = 64;
-  /// In a loop, shapes can come round after many more plans than that. So small plans outside the
-  /// main graph are kept until they have this many steps together, counting each as a few more.
-  static constexpr std::size_t kMostLoopSteps = 4096;
+  /// For the footprints of all plans together. Each start keeps a few plans whatever their size.
+  static constexpr std::size_t kMostBytes = std::size_t{4} << 20U;
+  static constexpr std::size_t kFewestPlans = 4;
+  /// For each start.
+  static constexpr std::size_t kMostOutlines = 16;
 
-  PlanCache(const Model& model, CompileSettings settings, ThreadPool& pool,
-            std::shared_ptr<MemoryBudget> budget);
+  PlanCache(const Model& model, const Planning& planning, ThreadPool& pool)
+      : model_(model), planning_(planning), pool_(pool) {}
 
-  /// Makes `plan` the one that starts at this node in this state. It stays if it already is.
-  void update(std::shared_ptr<const Plan>& plan, std::uint32_t graph, NodeId start,
+  /// Makes `plan` the one that starts at this node in this state. False if it already was.
+  bool update(std::shared_ptr<const Plan>& plan, std::uint32_t graph, NodeId start,
               const RunState& state);
 
-  [[nodiscard]] std::size_t plans_made() const;
-  [[nodiscard]] const WeightStore& weights() const { return weights_; }
+  bool release_some() override;
+
+  [[nodiscard]] std::size_t plans_made() const { return plans_made_; }
+  [[nodiscard]] std::size_t outlines_made() const { return outlines_made_; }
 
  private:
+  class Situation;
+
   struct Entry {
     /// Equal for the same shapes, so that a search opens no other plan.
     std::size_t hash;
     std::uint64_t last_used;
+    std::size_t bytes;
     std::shared_ptr<const Plan> plan;
   };
-  /// The plans that start at one node.
+
+  /// What starts at one node.
   struct Shelf {
-    /// What the hashes are of: the first plan's inputs, and whether it needed data.
-    std::vector<ValueId> inputs;
-    bool needs_data = false;
+    /// The first that was cut, whose extents the hashes are of.
+    std::optional<Segment> segment;
+    /// Oldest first, and tried in that order, so that the same shapes always get the same one.
+    std::vector<std::shared_ptr<const Outline>> outlines;
     std::vector<Entry> entries;
+    std::size_t bytes = 0;
   };
 
-  std::shared_ptr<const Plan> make_plan(Segment segment, bool is_main_graph);
+  std::shared_ptr<const Plan> make_plan(Shelf& shelf, Situation& situation);
+  std::shared_ptr<const Plan> specialise(const std::shared_ptr<const Outline>& outline,
+                                         const Extents& extents);
+  void keep(Shelf& shelf, Situation& situation, const std::shared_ptr<const Plan>& plan);
+  /// The caller has the lock, and destroys the result without it.
+  std::shared_ptr<const Plan> take_out(Shelf& shelf, std::vector<Entry>::iterator entry);
 
   const Model& model_;
-  CompileSettings settings_;
+  Planning planning_;
   ThreadPool& pool_;
-  std::shared_ptr<MemoryBudget> budget_;
-  WeightStore weights_;
   /// Two measurements at once would spoil each other.
-  std::mutex measuring_;
-  mutable std::mutex mutex_;
+  LongMutex measuring_;
+  std::atomic<std::size_t> plans_made_ = 0;
+  std::atomic<std::size_t> outlines_made_ = 0;
+
+  Mutex mutex_;
   std::map<std::pair<std::uint32_t, NodeId>, Shelf> shelves_;
+  std::size_t bytes_ = 0;
   std::uint64_t uses_ = 0;
-  std::size_t plans_made_ = 0;
 };
 
 }  // namespace neurun::core

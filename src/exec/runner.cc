@@ -37,21 +37,22 @@ Frame& Runner::frame(std::uint32_t graph) {
   return *frames_[graph];
 }
 
-Stop& Runner::plan_from(std::uint32_t graph, NodeId start, bool has_data) {
+std::shared_ptr<const Plan> Runner::plan_from(std::uint32_t graph, NodeId start, bool has_data) {
   Frame& values = frame(graph);
   const auto value = [&](ValueId id) {
     const Slot& slot = values.slot(id);
     return KnownInput{&slot.type, slot.data, has_data};
   };
   Stop& stop = values.stop_at(start);
-  const Plan* before = stop.plan.get();
-  model_->plans().update(stop.plan, graph, start, {value, has_data ? &resources_ : nullptr});
-  if (stop.plan.get() != before) stop.last_time.reset();
-  arena_.reserve(stop.plan->arena_bytes(), model_->budget());
-  return stop;
+  std::shared_ptr<const Plan> plan = stop.plan.lock();
+  if (model_->plans().update(plan, graph, start, {value, has_data ? &resources_ : nullptr})) {
+    stop.plan = plan;
+    stop.last_time.reset();
+  }
+  return plan;
 }
 
-const Plan* Runner::prepare(std::uint32_t graph) {
+std::shared_ptr<const Plan> Runner::prepare(std::uint32_t graph) {
   const Graph& source = frame(graph).graph();
   NodeId start = 0;
   while (start < source.node_limit() && source.node(start).op.is<ops::Call>() &&
@@ -60,9 +61,10 @@ const Plan* Runner::prepare(std::uint32_t graph) {
   }
   if (start == source.node_limit()) return nullptr;
   try {
-    const std::shared_ptr<const Plan>& plan = plan_from(graph, start, false).plan;
+    std::shared_ptr<const Plan> plan = plan_from(graph, start, false);
+    const Arena::Lease reserved(*arena_, plan->arena_bytes());
     executor_.prepare(plan);
-    return plan.get();
+    return plan;
   } catch (const NeedsData&) {
     return nullptr;
   }
@@ -81,9 +83,9 @@ Frame& Runner::run(std::uint32_t graph, std::span<const Argument> inputs,
                    [&] { run_control_flow(values, id, control); });
       ++id;
     } else {
-      Stop& stop = plan_from(graph, id, true);
-      run_plan(values, stop, control);
-      id = stop.plan->segment().end;
+      const std::shared_ptr<const Plan> plan = plan_from(graph, id, true);
+      run_plan(values, id, plan, control);
+      id = plan->segment().end;
     }
   }
   for (std::size_t i = 0; i < destinations.size(); ++i) {
@@ -95,32 +97,36 @@ Frame& Runner::run(std::uint32_t graph, std::span<const Argument> inputs,
   return values;
 }
 
-void Runner::run_plan(Frame& frame, Stop& stop, const RunControl& control) {
-  const Segment& segment = stop.plan->segment();
-  bases_.assign(1, {arena_.data()});
+void Runner::run_plan(Frame& frame, NodeId start, const std::shared_ptr<const Plan>& plan,
+                      const RunControl& control) {
+  const Segment& segment = plan->segment();
+  bases_.assign(1, {nullptr});
   for (const ValueId id : segment.source_inputs) {
     bases_.push_back(
         {const_cast<std::byte*>(frame.slot(id).data)});  // No kernel writes to an input.
   }
   for (std::size_t i = 0; i < segment.source_outputs.size(); ++i) {
-    const Value& planned = segment.graph.value(segment.graph.outputs()[i]);
+    const PlannedOutput& planned = plan->outputs()[i];
     Slot& slot = frame.slot(segment.source_outputs[i]);
-    slot.refer_to({planned.type.shape, planned.view().data()});
+    if (planned.constant) slot.held = *planned.constant;
+    slot.refer_to({planned.type.shape, planned.constant ? slot.held.data() : nullptr});
     bases_.push_back({planned.constant ? nullptr : slot.make_room(model_->budget())});
   }
-  for (const std::byte* start : control.on_device) {
-    for (Endpoint& base : bases_) base.is_on_device |= base.data == start;
+  const Arena::Lease arena(*arena_, plan->arena_bytes());
+  bases_[Location::kArena].data = arena.data();
+  for (const std::byte* bound : control.on_device) {
+    for (Endpoint& base : bases_) base.is_on_device |= base.data == bound;
   }
-  execute(stop, control);
+  execute(plan, frame.stop_at(start), control);
 }
 
-void Runner::execute(Stop& stop, RunControl control) {
+void Runner::execute(const std::shared_ptr<const Plan>& plan, Stop& stop, RunControl control) {
   // Within a plan that is known to be brief, asking the interrupter would only slow each step.
   constexpr std::chrono::milliseconds kBrief{5};
   if (stop.last_time && *stop.last_time < kBrief) control.interrupter = nullptr;
   const bool is_timed = control.interrupter != nullptr;
   const auto start = is_timed ? RunControl::Clock::now() : RunControl::Clock::time_point();
-  executor_.run({stop.plan, bases_, model_->pool(), resources_, control, stop.last_time});
+  executor_.run({plan, bases_, model_->pool(), resources_, control, stop.last_time});
   if (is_timed) stop.last_time = RunControl::Clock::now() - start;
 }
 

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "exec/arena.h"
 #include "exec/executor.h"
 #include "exec/frame.h"
 #include "exec/instance.h"
@@ -27,16 +28,17 @@ class Runner {
   Frame& frame(std::uint32_t graph);
 
   /// The first plan for the frame's inputs, with its arena; null if that takes a run to tell.
-  const Plan* prepare(std::uint32_t graph);
+  std::shared_ptr<const Plan> prepare(std::uint32_t graph);
 
   /// Afterwards the frame's outputs are valid, and those that fit are in their destinations too.
   Frame& run(std::uint32_t graph, std::span<const Argument> inputs,
              std::span<const std::span<std::byte>> destinations, const RunControl& control);
 
  private:
-  Stop& plan_from(std::uint32_t graph, NodeId start, bool has_data);
-  void run_plan(Frame& frame, Stop& stop, const RunControl& control);
-  void execute(Stop& stop, RunControl control);
+  std::shared_ptr<const Plan> plan_from(std::uint32_t graph, NodeId start, bool has_data);
+  void run_plan(Frame& frame, NodeId start, const std::shared_ptr<const Plan>& plan,
+                const RunControl& control);
+  void execute(const std::shared_ptr<const Plan>& plan, Stop& stop, RunControl control);
   void run_control_flow(Frame& frame, NodeId id, const RunControl& control);
   void zero_state_tensors(std::uint32_t graph);
   void run_loop(const ops::While& loop, CallState& state, const RunControl& control);
@@ -48,8 +50,7 @@ class Runner {
   Resources& resources_;
   /// The keys of the variable tensors of each branch and loop body that has run.
   std::map<std::uint32_t, std::vector<std::int32_t>> state_keys_;
-  /// Plans run one at a time, so they all share it.
-  Buffer arena_;
+  std::shared_ptr<Arena> arena_ = Arena::make(model_->budget());
   std::vector<Endpoint> bases_;
   Executor executor_;
 };

@@ -77,10 +77,11 @@ class Stopwatch::Rig {
       bases_.push_back({buffers_.emplace_back(bytes, owner.budget_).data()});
       std::fill_n(bases_.back().data, bytes, std::byte{0});
     };
-    const Graph& graph = plan->segment().graph;
     add_base(plan->arena_bytes());
-    for (const ValueId id : graph.inputs()) add_base(graph.type(id).bytes());
-    for (const ValueId id : graph.outputs()) add_base(graph.type(id).bytes());
+    for (std::size_t i = 0; i < plan->segment().source_inputs.size(); ++i) {
+      add_base(TensorType{plan->outline().input_dtype(i), plan->extents()[i]}.bytes());
+    }
+    for (const PlannedOutput& output : plan->outputs()) add_base(output.type.bytes());
   }
 
   void run(const RunControl& control) {

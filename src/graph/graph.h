@@ -30,8 +30,11 @@ struct Value {
   std::optional<Shape> default_shape{};
   /// Cleared by a front end that leaves the element type to inference. verify() sets it again.
   bool is_typed = true;
+  /// In a planned graph: it is computed from shapes and constants alone. It is then a constant for
+  /// each set of shapes, unless it is too large.
+  bool follows_shapes = false;
 
-  /// Of a constant.
+  /// Of a constant, which stays in memory from then on. A ByteReader is for weights.
   [[nodiscard]] TensorView view() const { return {type, constant ? constant->data() : nullptr}; }
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/lazy_storage.h"
 
 namespace neurun::core {
 namespace {
@@ -25,8 +26,7 @@ std::vector<KnownInput> known_inputs(const Graph& graph, const Node& node) {
   std::vector<KnownInput> inputs(node.inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (node.inputs[i] == kOmitted) continue;
-    const Value& value = graph.value(node.inputs[i]);
-    inputs[i] = {&value.type, value.view().data(), value.constant.has_value()};
+    inputs[i] = known_input(graph.value(node.inputs[i]));
   }
   return inputs;
 }
@@ -65,9 +65,17 @@ std::vector<SharedBytes> evaluate(const Node& node, std::span<const KnownInput> 
                                   const std::shared_ptr<MemoryBudget>& budget) {
   std::vector<const TensorType*> types;
   std::vector<std::byte*> addresses;
+  std::vector<ByteReader> readers;
+  types.reserve(inputs.size() + outputs.size());
+  addresses.reserve(types.capacity());
   for (const KnownInput& input : inputs) {
     types.push_back(input.type);
-    addresses.push_back(const_cast<std::byte*>(input.data));  // EvalContext makes it const again.
+    const std::byte* data = input.data;
+    if (input.constant != nullptr && !node.op.reads_shapes_only()) {
+      const bool is_parameter = input.constant->size() <= SharedBytes::kLongestParameter;
+      data = is_parameter ? input.constant->data() : readers.emplace_back(*input.constant).all();
+    }
+    addresses.push_back(const_cast<std::byte*>(data));  // EvalContext makes it const again.
   }
   std::vector<SharedBytes> results;
   bool writes = false;

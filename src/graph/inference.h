@@ -11,6 +11,11 @@ namespace neurun::core {
 
 class MemoryBudget;
 
+inline KnownInput known_input(const Value& value) {
+  return {&value.type, nullptr, value.constant.has_value(),
+          value.constant ? &*value.constant : nullptr};
+}
+
 /// A node's inputs as the graph has them: the types, and the data of constants.
 std::vector<KnownInput> known_inputs(const Graph& graph, const Node& node);
 

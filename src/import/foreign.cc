@@ -56,13 +56,14 @@ std::string_view guess_format(std::string_view text) {
 
 }  // namespace
 
-void refuse_foreign_file(std::span<const std::byte> bytes, std::string_view formats) {
+void refuse_foreign_file(const SharedBytes& bytes, std::string_view formats) {
   constexpr std::size_t kHeaderSize = 8;
   constexpr std::size_t kSampleSize = 512;
-  require(!bytes.empty(), "the file is empty");
+  require(!bytes.size() == 0, "the file is empty");
   require(bytes.size() >= kHeaderSize, "the file is truncated: it has only {} bytes", bytes.size());
-  const std::string_view guess = guess_format(
-      {reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), kSampleSize)});
+  const std::string_view guess =
+      guess_format({reinterpret_cast<const char*>(bytes.first(kSampleSize).data()),
+                    std::min(bytes.size(), kSampleSize)});
   fail(ErrorCode::kInvalidModel, "this is not a {} model: {}{}", formats,
        guess.empty() ? "it has neither the identifier TFL3 nor CIR0" : "it looks like ", guess);
 }

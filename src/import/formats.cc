@@ -21,7 +21,7 @@ const Format& format_of(const ModelSource& source) {
   for (const Format* format : std::span(formats).subspan(1)) {
     names += fmt::format("{}{}", format == formats.back() ? " or " : ", ", format->name());
   }
-  refuse_foreign_file(source.bytes.span(), names);
+  refuse_foreign_file(source.bytes, names);
 }
 
 }  // namespace neurun::core

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/mapped_file.h"
+#include "base/file.h"
 #include "graph/verify.h"
 
 namespace neurun::core {
@@ -24,9 +24,9 @@ Model load_source(const ModelSource& source, const CustomOps& custom_ops) {
 }  // namespace
 
 Model load_model(const std::string& path, const CustomOps& custom_ops) {
-  std::error_code unreadable;  // map_file() says why.
+  std::error_code unreadable;  // File::open() says why.
   ModelSource source{.path = path, .is_folder = std::filesystem::is_directory(path, unreadable)};
-  if (!source.is_folder) source.bytes = map_file(path);
+  if (!source.is_folder) source.bytes = File::open(path);
   return with_context([&] { return "cannot load " + quote(path); },
                       [&] { return load_source(source, custom_ops); });
 }

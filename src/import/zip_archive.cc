@@ -8,9 +8,27 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "import/limits.h"
 
 namespace neurun::core {
+
+namespace {
+
+/// An entry of an archive, which is known by that and by its name.
+struct Unpacked final : Storage {
+  Unpacked(SharedBytes of_archive, const std::string& name, std::size_t size)
+      : archive(std::move(of_archive)), own(derived_identity(name, {&archive, 1})), bytes(size) {}
+
+  [[nodiscard]] const Identity* identity() const override { return &own; }
+  [[nodiscard]] const File* file() const override { return archive.file(); }
+
+  SharedBytes archive;
+  Identity own;
+  std::vector<std::byte> bytes;
+};
+
+}  // namespace
 
 /// minizip's handle, and the callbacks that show it memory as a file.
 struct ZipArchive::Reader {
@@ -37,7 +55,11 @@ struct ZipArchive::Reader {
 
   uLong read(std::byte* to, uLong size) {
     size = static_cast<uLong>(std::min<ZPOS64_T>(size, bytes.size() - position));
-    std::copy_n(bytes.data() + position, size, to);
+    try {
+      std::copy_n(window.at(position, size), size, to);
+    } catch (const Error&) {
+      return 0;  // It cannot pass through C, and a short read fails the caller anyway.
+    }
     position += size;
     return size;
   }
@@ -51,13 +73,14 @@ struct ZipArchive::Reader {
   }
 
   SharedBytes bytes;
+  ByteReader window{bytes};
   ZPOS64_T position = 0;
   unzFile handle = nullptr;
   /// One for each name.
   std::vector<unz64_file_pos> entries;
 };
 
-bool ZipArchive::ends(std::span<const std::byte> bytes) {
+bool ZipArchive::ends(const SharedBytes& bytes) {
   constexpr std::string_view kMagic = "PK\x05\x06";
   constexpr std::size_t kRecordSize = 22;
   return bytes.size() >= kRecordSize &&
@@ -104,9 +127,9 @@ SharedBytes ZipArchive::read(const std::string& name) {
           "the package unpacks to more than the limit of {} bytes", limit);
   unpacked_ += entry.uncompressed_size;
 
-  std::vector<std::byte> contents(entry.uncompressed_size);
+  const auto contents = std::make_shared<Unpacked>(reader_->bytes, name, entry.uncompressed_size);
   check(unzOpenCurrentFile(zip) == UNZ_OK);
-  for (std::span rest(contents); !rest.empty();) {
+  for (std::span rest(contents->bytes); !rest.empty();) {
     constexpr std::size_t kBlock = std::size_t{1} << 30U;
     const int count =
         unzReadCurrentFile(zip, rest.data(), static_cast<unsigned>(std::min(rest.size(), kBlock)));
@@ -114,7 +137,7 @@ SharedBytes ZipArchive::read(const std::string& name) {
     rest = rest.subspan(static_cast<std::size_t>(count));
   }
   check(unzCloseCurrentFile(zip) == UNZ_OK);  // This compares the checksum.
-  return SharedBytes(std::move(contents));
+  return {contents->bytes, contents};
 }
 
 }  // namespace neurun::core

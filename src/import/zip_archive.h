@@ -14,7 +14,7 @@ namespace neurun::core {
 class ZipArchive {
  public:
   /// Whether the bytes end as an archive without a comment does.
-  static bool ends(std::span<const std::byte> bytes);
+  static bool ends(const SharedBytes& bytes);
 
   explicit ZipArchive(SharedBytes bytes);
   ZipArchive(const ZipArchive&) = delete;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/storage.h"
 #include "tensor/values.h"
 
 namespace neurun::core {
@@ -26,7 +27,8 @@ const TensorType& InferContext::type(std::size_t input) const {
 TensorView InferContext::data(std::size_t input) const {
   const TensorType& known = type(input);
   if (!inputs_[input].has_data && known.shape.elements() != 0) throw NeedsData{};
-  return {known, inputs_[input].data};
+  const SharedBytes* constant = inputs_[input].constant;
+  return {known, constant != nullptr ? constant->data() : inputs_[input].data};
 }
 
 std::vector<std::int64_t> InferContext::integers(std::size_t input) const {

@@ -12,6 +12,7 @@
 namespace neurun::core {
 
 class Resources;
+class SharedBytes;
 
 /// Thrown by InferContext when a shape depends on something that only a run can tell. The planner
 /// then ends the plan before this node, and asks again once the values exist.
@@ -22,6 +23,8 @@ struct KnownInput {
   const TensorType* type = nullptr;  ///< Null if the input is omitted.
   const std::byte* data = nullptr;
   bool has_data = false;
+  /// Stands for `data`, so that weights are read only if a shape needs them.
+  const SharedBytes* constant = nullptr;
 };
 
 /// The inputs' shapes are always concrete. The outputs arrive with the element type and

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "graph/inference.h"
+#include "passes/lazy_constants.h"
 #include "passes/passes.h"
 
 namespace neurun::core {
@@ -27,16 +28,15 @@ void fold_node(Graph& graph, NodeId id, const std::shared_ptr<MemoryBudget>& bud
   }
   const std::vector<KnownInput> inputs = known_inputs(graph, node);
   std::vector<TensorType> types = infer_outputs(graph, node, inputs);
-  if (!grows_modestly(inputs, types)) return;
-  std::vector<SharedBytes> results = evaluate(node, inputs, types, budget);
+  if (!decodes_weights(node.op) && !grows_modestly(inputs, types)) return;
+  std::optional<SharedBytes> lazy =
+      types.size() == 1 ? fold_lazily(graph, node, types[0], budget) : std::nullopt;
+  std::vector<SharedBytes> results =
+      lazy ? std::vector{*std::move(lazy)} : evaluate(node, inputs, types, budget);
   for (std::size_t i = 0; i < results.size(); ++i) {
     Value& value = graph.value(node.outputs[i]);
     value.type = std::move(types[i]);
     value.constant = std::move(results[i]);
-  }
-  for (const ValueId input : node.inputs) {
-    if (input == kOmitted) continue;
-    if (const auto& source = graph.value(input).constant) source->evict();
   }
 }
 

@@ -15,9 +15,8 @@ void remove_dead_code(Graph& graph) {
       graph.remove_node(id);
     }
   }
-  graph.reorder_nodes(graph.node_ids());
-  for (ValueId id = 0; id < graph.value_count(); ++id) {
-    if (!is_needed(id)) graph.value(id).constant.reset();
+  if (const std::vector<NodeId> ids = graph.node_ids(); ids.size() < graph.node_limit()) {
+    graph.reorder_nodes(ids);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "base/function_ref.h"
 #include "graph/graph.h"
@@ -10,36 +11,35 @@ namespace neurun::core {
 
 class MemoryBudget;
 
-/// `size` bytes that `fill` makes of a constant. The same source and recipe give the same bytes
-/// again, so that every plan of a model sees the same weights.
-using DeriveConstant =
-    FunctionRef<SharedBytes(const SharedBytes& source, std::string recipe, std::size_t size,
-                            FunctionRef<void(std::byte*)> fill)>;
-
-/// The rewrites that hold for any input shapes. They run once per model.
+/// The rewrites that need no shapes, for a whole graph.
 void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget);
 
-/// The rewrites that need concrete, checked shapes. They run once per plan.
-void simplify_concrete(Graph& graph, DeriveConstant derive);
+/// What it takes to give a rewritten graph other extents than the ones that it was rewritten with.
+struct ShapeNotes {
+  /// Nodes that do not run, but give shapes, or the constants that follow from shapes.
+  std::vector<Node> nodes;
+  /// Such constants, which a rewrite took to stay as they are.
+  std::vector<ValueId> assumed;
+};
 
-/// Computes the nodes whose inputs are all constants, unless that would take far more memory.
+/// What the placement rules mean for the rewrites.
+struct RewriteTargets {
+  /// Whether the backend that a node is meant for refuses it.
+  FunctionRef<bool(const Graph&, NodeId)> is_refused;
+  /// Whether the user has named a backend for the node, which must then stay one.
+  FunctionRef<bool(const Node&)> is_pinned;
+};
+
+/// The rewrites that need shapes, for a graph whose shapes are concrete and checked. The result
+/// holds for any others that have the same ranks, have extents of 0 and 1 in the same places, and
+/// keep what the notes assume.
+void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets);
+
+/// Makes constants of the nodes whose inputs are all constants, unless that would take far more
+/// memory. Weights are not computed before something reads them.
 void fold_constants(Graph& graph, const std::shared_ptr<MemoryBudget>& budget);
 
-/// Removes the nodes that neither an output nor any state depends on, and frees unused constants.
+/// Removes the nodes that neither an output nor any state depends on.
 void remove_dead_code(Graph& graph);
-
-/// Moves zero padding of an image into the windows that read it.
-void fold_padding(Graph& graph);
-
-/// Lets transposes that undo each other meet and vanish, and makes a reshape of one that moves
-/// nothing.
-void cancel_transposes(Graph& graph);
-
-/// Rewrites operations as the ones that backends tune: transposed convolutions and products with a
-/// constant as layers, block moves as transposes, and normalizations as reductions and arithmetic.
-void decompose(Graph& graph, DeriveConstant derive);
-
-/// Moves a clamp into the operation before it.
-void fuse_activations(Graph& graph);
 
 }  // namespace neurun::core

@@ -1,21 +1,54 @@
 #include "passes/rewriter.h"
 
 #include <algorithm>
-#include <array>
 
 #include "graph/inference.h"
 #include "ops/tensor/rearrange.h"
 #include "ops/tensor/reshape.h"
+#include "tensor/values.h"
 
 namespace neurun::core {
+namespace {
+
+/// (values...) -> the integers that a formula makes of their shapes.
+struct FromShapes {
+  static constexpr std::string_view kName = "FromShapes";
+  static constexpr bool kReadsShapesOnly = true;
+  ShapeFormula formula;
+
+  [[nodiscard]] Integers result(std::size_t count, const auto& shape_of) const {
+    std::vector<Shape> shapes;
+    shapes.reserve(count);
+    for (std::size_t i = 0; i < count; ++i) shapes.push_back(shape_of(i));
+    return formula(shapes);
+  }
+
+  void infer(InferContext& context) const {
+    const auto shape_of = [&](std::size_t i) { return context.shape(i); };
+    context.set_shape(0, {std::ssize(result(context.input_count(), shape_of))});
+  }
+
+  void eval(const EvalContext& context) const {
+    const auto shape_of = [&](std::size_t i) { return context.input(i).shape(); };
+    std::ranges::copy(result(context.input_count(), shape_of),
+                      context.output().as<std::int64_t>().begin());
+  }
+};
+
+}  // namespace
 
 void Rewriter::apply(std::span<const Rule> rules) {
   const auto has_elements = [&](ValueId value) {
     return value == kOmitted || graph_.type(value).shape.elements() != 0;
   };
+  const NodeId old_nodes = graph_.node_limit();
+  order_.clear();
+
   for (const NodeId id : graph_.node_ids()) {
-    const Node node = graph_.node(id);
+    const Node node = graph_.node(id);  // A copy, since new nodes move the graph's.
+    current_ = id;
     origin_ = node.origin;
+    old_output_ = kOmitted;
     const bool is_ordinary = node.outputs.size() == 1 && has_elements(node.outputs[0]) &&
                              !graph_.type(node.outputs[0]).quant.per_axis &&
                              std::ranges::all_of(node.inputs, has_elements);
@@ -29,15 +62,60 @@ void Rewriter::apply(std::span<const Rule> rules) {
     }
     order_.push_back(id);
   }
+  if (graph_.node_limit() == old_nodes) return;
   graph_.reorder_nodes(order_);
+  remove_dead_code(graph_);
+}
+
+bool Rewriter::is_weight(ValueId id) const {
+  return graph_.value(id).constant && !graph_.value(id).follows_shapes;
+}
+
+std::optional<TensorView> Rewriter::fixed(ValueId id) {
+  if (id == kOmitted || !graph_.value(id).constant) return std::nullopt;
+  if (!is_weight(id)) notes_.assumed.push_back(id);
+  return graph_.value(id).view();
+}
+
+const Node& Rewriter::note(Op op, std::vector<ValueId> inputs, TensorType like) {
+  const ValueId output = graph_.add_value({std::move(like)});
+  const Node& node =
+      notes_.nodes.emplace_back(Node{std::move(op), std::move(inputs), {output}, origin_});
+  graph_.value(output).type = infer_outputs(graph_, node, known_inputs(graph_, node))[0];
+  return node;
+}
+
+ValueId Rewriter::compute(Op op, std::vector<ValueId> inputs, TensorType like) {
+  const Node& node = note(std::move(op), std::move(inputs), std::move(like));
+  Value& value = graph_.value(node.outputs[0]);
+  value.constant = evaluate(node, known_inputs(graph_, node), {&value.type, 1}, nullptr)[0];
+  value.follows_shapes =
+      node.op.reads_shapes_only() ||
+      !std::ranges::all_of(node.inputs, [&](ValueId id) { return is_weight(id); });
+  return node.outputs[0];
+}
+
+ValueId Rewriter::from_shapes(std::vector<ValueId> values, ShapeFormula formula) {
+  return compute(FromShapes{std::move(formula)}, std::move(values), {DType::kInt64});
+}
+
+Integers Rewriter::assume(std::vector<ValueId> values, ShapeFormula formula) {
+  return read_integers(*fixed(from_shapes(std::move(values), std::move(formula))));
+}
+
+ValueId Rewriter::old_output() {
+  if (old_output_ == kOmitted) {
+    Node twin = graph_.node(current_);
+    old_output_ = twin.outputs[0] = graph_.add_value({type(twin.outputs[0])});
+    notes_.nodes.push_back(std::move(twin));
+  }
+  return old_output_;
 }
 
 ValueId Rewriter::emit(Op op, std::vector<ValueId> inputs, TensorType like) {
-  const ValueId output = graph_.add_value({std::move(like)});
-  order_.push_back(graph_.add_node({std::move(op), std::move(inputs), {output}, origin_}));
-  const Node& node = graph_.node(order_.back());
-  graph_.value(output).type = infer_outputs(graph_, node, known_inputs(graph_, node))[0];
-  return output;
+  const Node& node = note(std::move(op), std::move(inputs), std::move(like));
+  order_.push_back(graph_.add_node(node));
+  return node.outputs[0];
 }
 
 ValueId Rewriter::move_with(Op op, ValueId input, const Integers& parameter) {
@@ -45,24 +123,32 @@ ValueId Rewriter::move_with(Op op, ValueId input, const Integers& parameter) {
   return emit(std::move(op), {input, constant}, graph_.type(input));
 }
 
-ValueId Rewriter::reshape(ValueId input, const Shape& shape) {
-  return move_with(ops::Reshape{}, input, {shape.begin(), shape.end()});
+ValueId Rewriter::reshape(ValueId input, const Integers& shape) {
+  return move_with(ops::Reshape{}, input, shape);
 }
 
-ValueId Rewriter::rearrange(ValueId input, const Shape& axes, const Integers& order,
-                            const Shape& result) {
-  return reshape(move_with(ops::Transpose{}, reshape(input, axes), order), result);
+ValueId Rewriter::reshape_to(ValueId input, ValueId shape) {
+  return emit(ops::Reshape{}, {input, shape}, graph_.type(input));
+}
+
+ValueId Rewriter::shape_of(ValueId value) {
+  return from_shapes({value}, [](auto of) { return Integers(of[0].begin(), of[0].end()); });
+}
+
+ValueId Rewriter::rearrange(ValueId input, ValueId axes, const Integers& order, ValueId result) {
+  return reshape_to(move_with(ops::Transpose{}, reshape_to(input, axes), order), result);
 }
 
 ValueId Rewriter::depth_to_space(ValueId image, std::int64_t height, std::int64_t width) {
-  const Shape in = graph_.type(image).shape;
-  return rearrange(image, {in[0] * in[1], in[2], height, in[3] / height}, {0, 2, 1, 3},
-                   {in[0], in[1] * height, in[2] * width, in[3] / height / width});
-}
-
-void decompose(Graph& graph, DeriveConstant derive) {
-  constexpr std::array kRules{rewrite_as_layer, rewrite_as_moves, rewrite_as_arithmetic};
-  Rewriter(graph, derive).apply(kRules);
+  const ValueId axes = from_shapes({image}, [=](auto of) {
+    const Shape& in = of[0];
+    return Integers{in[0] * in[1], in[2], height, in[3] / height};
+  });
+  const ValueId result = from_shapes({image}, [=](auto of) {
+    const Shape& in = of[0];
+    return Integers{in[0], in[1] * height, in[2] * width, in[3] / height / width};
+  });
+  return rearrange(image, axes, {0, 2, 1, 3}, result);
 }
 
 }  // namespace neurun::core

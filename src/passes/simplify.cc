@@ -1,19 +1,33 @@
+#include <array>
+
 #include "passes/passes.h"
+#include "passes/rules.h"
 
 namespace neurun::core {
 
 void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget) {
   remove_dead_code(graph);
   fold_constants(graph, budget);
+  join_list_updates(graph);
   remove_dead_code(graph);
+  for (ValueId id = 0; id < graph.value_count(); ++id) {
+    if (!graph.is_output(id) && graph.users(id).empty()) graph.value(id).constant.reset();
+  }
 }
 
-void simplify_concrete(Graph& graph, DeriveConstant derive) {
+void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets) {
+  constexpr std::array kFusions{fuse_norm, fuse_gelu, fuse_attention};
+  constexpr std::array kDecompositions{decompose_norm, decompose_attention, rewrite_as_layer,
+                                       rewrite_as_moves, rewrite_as_arithmetic};
+  Rewriter rewriter(graph, notes, targets);
   remove_dead_code(graph);
-  decompose(graph, derive);
-  cancel_transposes(graph);
+  cancel_transposes(rewriter);
+  rewriter.apply(kFusions);
+  rewriter.apply(kDecompositions);
+  cancel_transposes(rewriter);
+  reshape_idle_transposes(rewriter);
   fuse_activations(graph);
-  fold_padding(graph);
+  fold_padding(rewriter);
   remove_dead_code(graph);
 }
 

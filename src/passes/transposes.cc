@@ -7,30 +7,13 @@
 #include "ops/tensor/join.h"
 #include "ops/tensor/rearrange.h"
 #include "ops/tensor/reshape.h"
-#include "passes/passes.h"
+#include "passes/rules.h"
 #include "tensor/values.h"
 
 namespace neurun::core {
 namespace {
 
-/// Output axis i is input axis order[i].
-using Order = std::vector<std::int64_t>;
-
-/// Nothing unless the node is a Transpose in a constant order that keeps the encoding.
-std::optional<Order> order_of(const Graph& graph, NodeId id) {
-  if (id == kNoNode || !graph.node(id).op.is<ops::Transpose>()) return std::nullopt;
-  const Node& node = graph.node(id);
-  const TensorType& input = graph.type(node.inputs[0]);
-  if (node.inputs.size() < 2 || node.inputs[1] == kOmitted ||
-      !graph.value(node.inputs[1]).constant || input.quant.per_axis ||
-      !input.same_encoding(graph.type(node.outputs[0]))) {
-    return std::nullopt;
-  }
-  Order order = read_integers(graph.value(node.inputs[1]).view());
-  if (std::ssize(order) != input.shape.rank()) return std::nullopt;
-  for (std::int64_t& axis : order) axis = resolve_axis(axis, input.shape.rank());
-  return order;
-}
+using Order = Integers;
 
 /// The shape that the order makes `shape` of. A shorter one is taken as broadcast.
 Shape untransposed(Shape shape, const Order& order) {
@@ -55,12 +38,13 @@ void remove_if_unused(Graph& graph, ValueId id) {
   }
 }
 
-void merge_with_previous(Graph& graph, NodeId id) {
-  std::optional<Order> order = order_of(graph, id);
+void merge_with_previous(Rewriter& rewriter, NodeId id) {
+  Graph& graph = rewriter.graph();
+  std::optional<Order> order = transpose_order(rewriter, id);
   if (!order) return;
   Node node = graph.node(id);
   const ValueId between = node.inputs[0];
-  const std::optional<Order> earlier = order_of(graph, graph.producer(between));
+  const std::optional<Order> earlier = transpose_order(rewriter, graph.producer(between));
   if (!earlier) return;
   for (std::int64_t& axis : *order) axis = (*earlier)[axis];
   const ValueId source = graph.node(graph.producer(between)).inputs[0];
@@ -75,22 +59,24 @@ void merge_with_previous(Graph& graph, NodeId id) {
 }
 
 /// Makes op(T(a), T(b)) into T(op(a, b)), which brings the transpose nearer to its inverse.
-void sink_below(Graph& graph, NodeId id) {
-  Node node = graph.node(id);
-  const auto* concat = node.op.as<ops::Concat>();
-  if (concat == nullptr && !node.op.is<ops::Unary>() && !node.op.is<ops::Binary>() &&
-      !node.op.is<ops::Cast>()) {
+void sink_below(Rewriter& rewriter, NodeId id) {
+  Graph& graph = rewriter.graph();
+  const Op& op = graph.node(id).op;
+  const auto* concat = op.as<ops::Concat>();
+  if (concat == nullptr && !op.is<ops::Unary>() && !op.is<ops::Binary>() && !op.is<ops::Cast>()) {
     return;
   }
+  const std::vector<ValueId>& inputs = graph.node(id).inputs;
   // The operation moves up to where the last of the transposes stands.
-  const ValueId last =
-      *std::max_element(node.inputs.begin(), node.inputs.end(), [&](ValueId a, ValueId b) {
-        return graph.producer(a) + 1 < graph.producer(b) + 1;  // kNoNode wraps round to the front.
-      });
+  const ValueId last = *std::max_element(inputs.begin(), inputs.end(), [&](ValueId a, ValueId b) {
+    return graph.producer(a) + 1 < graph.producer(b) + 1;  // kNoNode wraps round to the front.
+  });
   const NodeId slot = graph.producer(last);
-  const std::optional<Order> order = order_of(graph, slot);
+  const std::optional<Order> order = transpose_order(rewriter, slot);
+  if (!order) return;
+  Node node = graph.node(id);
   const TensorType result = graph.type(node.outputs[0]);
-  if (!order || graph.sole_user(last) != id || result.shape.rank() != std::ssize(*order) ||
+  if (graph.sole_user(last) != id || result.shape.rank() != std::ssize(*order) ||
       result.quant.per_axis) {
     return;
   }
@@ -98,8 +84,9 @@ void sink_below(Graph& graph, NodeId id) {
     const Value& value = graph.value(input);
     const auto long_axes = std::count_if(value.type.shape.begin(), value.type.shape.end(),
                                          [](std::int64_t extent) { return extent != 1; });
-    return value.constant ? long_axes <= 1 && !value.type.quant.per_axis
-                          : order_of(graph, graph.producer(input)) == order;
+    return value.constant
+               ? rewriter.is_weight(input) && long_axes <= 1 && !value.type.quant.per_axis
+               : transpose_order(rewriter, graph.producer(input)) == order;
   };
   if (!std::all_of(node.inputs.begin(), node.inputs.end(), can_follow)) return;
 
@@ -123,25 +110,49 @@ void sink_below(Graph& graph, NodeId id) {
   for (const ValueId input : transposed) remove_if_unused(graph, input);
 }
 
-void make_reshape_if_free(Graph& graph, NodeId id) {
-  const std::optional<Order> order = order_of(graph, id);
+void make_reshape_if_free(Rewriter& rewriter, NodeId id) {
+  Graph& graph = rewriter.graph();
+  const std::optional<Order> order = transpose_order(rewriter, id);
   if (!order) return;
   Node node = graph.node(id);
   const Shape shape = graph.type(node.outputs[0]).shape;
   if (!moves_no_bytes(shape, *order)) return;
   node.op = ops::Reshape{};
-  node.inputs[1] = graph.add_integers({shape.begin(), shape.end()});
+  node.inputs[1] = rewriter.from_shapes({node.inputs[0]}, [axes = *order](auto of) {
+    Integers extents = axes;
+    for (std::int64_t& extent : extents) extent = of[0][static_cast<int>(extent)];
+    return extents;
+  });
   graph.replace_node(id, std::move(node));
 }
 
 }  // namespace
 
-void cancel_transposes(Graph& graph) {
-  for (const NodeId id : graph.node_ids()) {
-    sink_below(graph, id);
-    merge_with_previous(graph, id);
+std::optional<Integers> transpose_order(Rewriter& rewriter, NodeId id) {
+  const Graph& graph = rewriter.graph();
+  if (id == kNoNode || !graph.node(id).op.is<ops::Transpose>()) return std::nullopt;
+  const Node& node = graph.node(id);
+  const TensorType& input = graph.type(node.inputs[0]);
+  const std::optional<TensorView> given =
+      node.inputs.size() > 1 ? rewriter.fixed(node.inputs[1]) : std::nullopt;
+  if (!given || input.quant.per_axis || !input.same_encoding(graph.type(node.outputs[0]))) {
+    return std::nullopt;
   }
-  for (const NodeId id : graph.node_ids()) make_reshape_if_free(graph, id);
+  Order order = read_integers(*given);
+  if (std::ssize(order) != input.shape.rank()) return std::nullopt;
+  for (std::int64_t& axis : order) axis = resolve_axis(axis, input.shape.rank());
+  return order;
+}
+
+void cancel_transposes(Rewriter& rewriter) {
+  for (const NodeId id : rewriter.graph().node_ids()) {
+    sink_below(rewriter, id);
+    merge_with_previous(rewriter, id);
+  }
+}
+
+void reshape_idle_transposes(Rewriter& rewriter) {
+  for (const NodeId id : rewriter.graph().node_ids()) make_reshape_if_free(rewriter, id);
 }
 
 }  // namespace neurun::core

@@ -32,7 +32,11 @@ class Router {
     const Graph& graph = draft_.graph;
     const std::vector<NodeId>& nodes = placed.group.nodes;
     DraftStep step{.placed = &placed,
-                   .device = dynamic_cast<const DeviceBackend*>(placed.choice.backend)};
+                   .device = dynamic_cast<const DeviceBackend*>(placed.choice->backend)};
+    std::size_t ports = graph.node(nodes.back()).outputs.size();
+    for (const NodeId id : nodes) ports += graph.node(id).inputs.size();
+    step.ports.reserve(ports);
+    step.replicas.reserve(ports);
     const auto wanted = [&](ValueId id) -> Replica {
       if (step.device == nullptr || graph.value(id).constant) return {id};
       return {id, step.device, step.device->layout(graph, placed.group, id)};

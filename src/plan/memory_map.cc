@@ -11,10 +11,11 @@ MemoryMap::MemoryMap(const Draft& draft, std::span<const Home> homes, const Ance
     : draft_(draft),
       homes_(homes),
       ancestry_(ancestry),
-      bases_(draft.graph.value_count(), Plan::kArena),
+      bases_(draft.graph.value_count(), Location::kArena),
       tenant_of_(homes.size(), kNoBlock),
       scratch_of_(draft.steps.size(), kNoBlock) {
-  std::uint32_t base = Plan::kArena;
+  tenants_.reserve(2 * draft.steps.size());
+  std::uint32_t base = Location::kArena;
   for (const ValueId id : draft.graph.inputs()) bases_[id] = ++base;
   for (const ValueId id : draft.graph.outputs()) bases_[id] = ++base;
 
@@ -113,15 +114,17 @@ void MemoryMap::lay_out(const DeviceBackend* device, std::size_t distance) {
   arena_bytes_[device] = layout.size;
 }
 
-Location MemoryMap::locate(ReplicaId id) const {
-  if (id == kOmitted) return {.base = Plan::kFixed};
+Location MemoryMap::locate(ReplicaId id, std::vector<SharedBytes>& held) const {
+  if (id == kOmitted) return {.base = Location::kFixed};
   const Home& home = homes_[id];
-  if (const auto& constant = draft_.graph.value(home.owner).constant) {
-    return {.base = Plan::kFixed, .fixed = constant->data() + home.offset};
+  if (const Value& value = draft_.graph.value(home.owner); value.constant) {
+    if (value.follows_shapes) held.push_back(*value.constant);
+    return {.base = Location::kFixed, .fixed = value.constant->data() + home.offset};
   }
-  if (bases_[home.owner] != Plan::kArena)
+  if (bases_[home.owner] != Location::kArena)
     return {.base = bases_[home.owner], .offset = home.offset};
-  return {.base = Plan::kArena, .offset = tenants_[tenant_of_[home.owner]].offset + home.offset};
+  return {.base = Location::kArena,
+          .offset = tenants_[tenant_of_[home.owner]].offset + home.offset};
 }
 
 std::size_t MemoryMap::device_offset(ReplicaId id) const {

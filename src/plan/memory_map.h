@@ -9,7 +9,7 @@
 #include "neurun/report.h"
 #include "plan/aliases.h"
 #include "plan/arena.h"
-#include "plan/plan.h"
+#include "plan/location.h"
 
 namespace neurun::core {
 
@@ -26,8 +26,9 @@ class MemoryMap {
   /// By step: the earlier ones that such overlaps make it wait for. Empty if there are none.
   [[nodiscard]] std::vector<std::vector<StepId>> needed_waits() const;
 
-  /// Of a replica on the host, or kOmitted.
-  [[nodiscard]] Location locate(ReplicaId id) const;
+  /// Of a replica on the host, or kOmitted. If it lies in a constant that follows from the shapes,
+  /// that is added to `held`.
+  [[nodiscard]] Location locate(ReplicaId id, std::vector<SharedBytes>& held) const;
   /// In the arena of the replica's device. Command::kNowhere for any other.
   [[nodiscard]] std::size_t device_offset(ReplicaId id) const;
   [[nodiscard]] std::size_t scratch_offset(StepId step) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "device/device.h"
 
 namespace neurun::core {
 namespace {
@@ -49,9 +50,17 @@ bool has_no_effect(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-std::vector<Choice> place(const Graph& graph, const PlacementRules& rules, bool is_main_graph,
-                          const Exclusions& excluded) {
-  std::vector<Choice> choices(graph.node_limit());
+const Backend* PlacementRules::asked_for(const Node& node, bool is_main_graph) const {
+  if (const auto rule = by_index.find(node.origin); is_main_graph && rule != by_index.end()) {
+    return rule->second.get();
+  }
+  const auto rule = by_kind.find(node.op.name());
+  return rule != by_kind.end() ? rule->second.get() : nullptr;
+}
+
+Choices place(const Graph& graph, const PlacementRules& rules, bool is_main_graph,
+              const Exclusions& excluded) {
+  Choices choices(graph.node_limit());
   std::string unsupported;
   for (const NodeId id : graph.node_ids()) {
     if (has_no_effect(graph, graph.node(id))) continue;
@@ -69,15 +78,41 @@ std::vector<Choice> place(const Graph& graph, const PlacementRules& rules, bool 
   return choices;
 }
 
-std::vector<PlacedGroup> form_groups(const Graph& graph, std::vector<Choice> choices) {
+bool still_hold(const Choices& choices, const Graph& graph, const PlacementRules& rules,
+                bool is_main_graph) {
+  for (NodeId id = 0; id < choices.size(); ++id) {
+    const Choice& choice = choices[id];
+    if (choice.backend == nullptr) continue;
+    const bool holds =
+        choice.refusals.empty()
+            ? choice.backend->still_takes(graph, id)
+            : choose_backend(graph, id, rules, is_main_graph, {}).reason == choice.reason;
+    if (!holds) return false;
+  }
+  return true;
+}
+
+bool is_refused_at_first(const Graph& graph, NodeId id, const PlacementRules& rules,
+                         bool is_main_graph) {
+  const auto refuses = [&](const auto& backend) { return backend->refusal(graph, id).has_value(); };
+  if (const Backend* named = rules.asked_for(graph.node(id), is_main_graph)) return refuses(named);
+  return refuses(rules.order.front()) ||
+         (rules.contest && std::ranges::any_of(rules.contest->devices, refuses));
+}
+
+std::vector<PlacedGroup> form_groups(const Graph& graph, const Choices& choices,
+                                     Preparations& preparations) {
   std::vector<PlacedGroup> groups;
-  for (const NodeId id : graph.node_ids()) {
+  groups.reserve(choices.size());
+  std::vector<bool> is_taken(choices.size());
+  for (NodeId id = 0; id < choices.size(); ++id) {
     const Backend* backend = choices[id].backend;
-    if (backend == nullptr) continue;
-    Group group =
-        backend->group(graph, id, [&](NodeId other) { return choices[other].backend == backend; });
-    groups.push_back({std::move(group), std::move(choices[id])});
-    for (const NodeId member : groups.back().group.nodes) choices[member].backend = nullptr;
+    if (backend == nullptr || is_taken[id]) continue;
+    const auto is_free = [&](NodeId other) {
+      return !is_taken[other] && choices[other].backend == backend;
+    };
+    groups.push_back({backend->group(graph, id, is_free, preparations), &choices[id]});
+    for (const NodeId member : groups.back().group.nodes) is_taken[member] = true;
   }
   const auto runs_at = [](const PlacedGroup& placed) { return placed.group.nodes.back(); };
   if (!std::ranges::is_sorted(groups, {}, runs_at)) std::ranges::sort(groups, {}, runs_at);

@@ -40,6 +40,9 @@ struct PlacementRules {
   bool strict = false;
   /// With it, `order` holds the host's backends, and ends in the fallback.
   std::optional<Contest> contest{};
+
+  /// The backend that is named for the node's index, or else for its kind. Null if there is none.
+  [[nodiscard]] const Backend* asked_for(const Node& node, bool is_main_graph) const;
 };
 
 /// Where a node runs, and why.
@@ -53,20 +56,32 @@ struct Choice {
   bool is_pinned = false;
 };
 
+/// By node.
+using Choices = std::vector<Choice>;
+
 /// Backends that refuse every node, and why.
 using Exclusions = std::map<const Backend*, std::string>;
 
-/// By node. Throws kUnsupported, naming every node that the rules leave without a backend.
-std::vector<Choice> place(const Graph& graph, const PlacementRules& rules, bool is_main_graph,
-                          const Exclusions& excluded = {});
+/// Throws kUnsupported, naming every node that the rules leave without a backend.
+Choices place(const Graph& graph, const PlacementRules& rules, bool is_main_graph,
+              const Exclusions& excluded = {});
+
+/// Whether place() would still give these, now that the graph has other extents.
+bool still_hold(const Choices& choices, const Graph& graph, const PlacementRules& rules,
+                bool is_main_graph);
+
+/// Whether the backend that is asked first refuses the node, or one that may win it by measuring.
+bool is_refused_at_first(const Graph& graph, NodeId id, const PlacementRules& rules,
+                         bool is_main_graph);
 
 struct PlacedGroup {
   Group group;
   /// Of its first node.
-  Choice choice;
+  const Choice* choice;
 };
 
-/// Lets the backends fuse their nodes. The groups are in running order.
-std::vector<PlacedGroup> form_groups(const Graph& graph, std::vector<Choice> choices);
+/// Lets the backends fuse their nodes. The groups are in running order, and point into `choices`.
+std::vector<PlacedGroup> form_groups(const Graph& graph, const Choices& choices,
+                                     Preparations& preparations);
 
 }  // namespace neurun::core

@@ -1,44 +1,25 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "device/device.h"
 #include "neurun/report.h"
-#include "plan/executor_kind.h"
-#include "plan/placement.h"
-#include "plan/segment.h"
+#include "plan/location.h"
+#include "plan/outline.h"
 #include "plan/tasks.h"
 
 namespace neurun::core {
 
-class MemoryMap;
-class WeightStore;
-
-struct PlanSettings {
-  int threads = 1;
-  /// Off, no values share memory.
-  bool optimize = true;
-  ExecutorKind executor = ExecutorKind::kLinear;
-};
-
-/// An address on the host that is not known yet: an offset from one of the bases that a run
-/// supplies.
-struct Location {
-  /// Plan::kArena, then the segment's inputs and outputs in order; or Plan::kFixed.
-  std::uint32_t base;
-  std::size_t offset = 0;
-  /// With kFixed: a constant's address, or null for an omitted input.
-  const std::byte* fixed = nullptr;
-};
+class Arrangement;
 
 struct Step {
   std::unique_ptr<const Lowered> kernel;
-  /// The nodes that it runs. None for a transfer.
-  std::vector<NodeId> nodes{};
+  /// The first node that it runs, or that a transfer is for.
+  NodeId node = 0;
   /// Of a step on the host: its part of Plan::ports().
   std::uint32_t first_port = 0;
   std::uint32_t port_count = 0;
@@ -55,43 +36,65 @@ struct BatchPlan {
   std::vector<Location> endpoints{};
 };
 
-/// Kernels in running order, with their memory laid out, for one segment. It never changes.
+/// One of a segment's outputs, for one set of shapes.
+struct PlannedOutput {
+  TensorType type;
+  /// Set if it follows from the shapes alone, so that no step writes it.
+  std::optional<SharedBytes> constant;
+};
+
+/// Kernels in running order, with their memory laid out, for one segment and one set of shapes. It
+/// never changes, and holds no graph.
 class Plan {
  public:
-  static constexpr std::uint32_t kArena = 0;
-  static constexpr std::uint32_t kFixed = UINT32_MAX;
-
-  /// `choices` are by node. Their backends outlive the plan.
-  Plan(Segment segment, std::vector<Choice> choices, const PlanSettings& settings,
-       WeightStore& weights);
+  /// `graph` is the outline's, fitted to `extents`. One that differs from that in any other way
+  /// needs `is_reported_now`.
+  Plan(std::shared_ptr<const Outline> outline, Extents extents, const Graph& graph,
+       std::shared_ptr<const Choices> choices, bool is_reported_now = false);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
-  ~Plan() = default;
+  ~Plan() { delete report_.load(); }
 
-  [[nodiscard]] const Segment& segment() const { return segment_; }
-  [[nodiscard]] ExecutorKind executor() const { return executor_; }
+  [[nodiscard]] const Outline& outline() const { return *outline_; }
+  [[nodiscard]] const Segment& segment() const { return outline_->segment(); }
+  [[nodiscard]] const Extents& extents() const { return extents_; }
+  /// As Segment::source_outputs.
+  [[nodiscard]] const std::vector<PlannedOutput>& outputs() const { return outputs_; }
+  [[nodiscard]] ExecutorKind executor() const { return outline_->planning().settings.executor; }
   [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
+  /// None if the steps are all on the host, and run one after another.
   [[nodiscard]] const std::vector<Task>& tasks() const { return tasks_; }
   /// By Task::batch.
   [[nodiscard]] const std::vector<BatchPlan>& batches() const { return batches_; }
-  [[nodiscard]] std::size_t arena_bytes() const { return report_->arena_bytes; }
+  [[nodiscard]] std::size_t arena_bytes() const { return arena_bytes_; }
   /// Of all steps on the host.
   [[nodiscard]] const std::vector<Location>& ports() const { return ports_; }
-  [[nodiscard]] const PlanReport& report() const { return *report_; }
-  [[nodiscard]] std::shared_ptr<const PlanReport> shared_report() const { return report_; }
+
+  /// About how much memory it has to itself.
+  [[nodiscard]] std::size_t footprint() const;
+  /// It is made when it is first asked for.
+  [[nodiscard]] const PlanReport& report() const;
 
  private:
-  void lower(const Draft& draft, int threads, WeightStore& weights);
-  void add_batch(const Draft& draft, StepRange range, const Ancestry& ancestry,
-                 const MemoryMap& memory);
+  void lower(const Draft& draft);
+  void lay_out_memory(Arrangement& arrangement) const;
+  void add_host_step(const Arrangement& arrangement, StepId id);
+  void add_batch(const Arrangement& arrangement, StepRange range);
+  [[nodiscard]] std::unique_ptr<const PlanReport> report_on(const Arrangement& arrangement) const;
 
-  Segment segment_;
-  ExecutorKind executor_;
+  std::shared_ptr<const Outline> outline_;
+  Extents extents_;
+  std::shared_ptr<const Choices> choices_;
+  std::vector<PlannedOutput> outputs_;
+  /// Those that follow from the shapes, and that ports may point into.
+  std::vector<SharedBytes> constants_;
   std::vector<Step> steps_;
   std::vector<Task> tasks_;
   std::vector<BatchPlan> batches_;
   std::vector<Location> ports_;
-  std::shared_ptr<PlanReport> report_ = std::make_shared<PlanReport>();
+  std::size_t arena_bytes_ = 0;
+  /// Owned.
+  mutable std::atomic<const PlanReport*> report_ = nullptr;
 };
 
 }  // namespace neurun::core

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/matmul.h"
 #include "ops/tensor/join.h"
@@ -29,19 +30,18 @@ void describe_transfer(const Draft& draft, const DraftStep& step, StepReport& re
   } else {
     report.reason =
         fmt::format("operation {} reads it on {}{}", draft.graph.node(nodes.front()).origin,
-                    step.placed->choice.backend->name(),
+                    step.placed->choice->backend->name(),
                     step.transfer == TransferKind::kConversion ? " in another layout" : "");
   }
 }
 
 void describe_group(const Graph& graph, const PlacedGroup& placed, StepReport& report) {
-  report.backend = placed.choice.backend->name();
-  report.reason = placed.choice.reason;
-  report.refusals = placed.choice.refusals;
+  report.backend = placed.choice->backend->name();
+  report.reason = placed.choice->reason;
+  report.refusals = placed.choice->refusals;
   for (const NodeId id : placed.group.nodes) {
     report.origins.push_back(graph.node(id).origin);
     report.operations.emplace_back(graph.node(id).op.name());
-    report.macs += macs_of(graph, graph.node(id));
   }
 }
 
@@ -62,7 +62,28 @@ std::uint64_t macs_of(const Graph& graph, const Node& node) {
   if (const auto* product = node.op.as<ops::BatchMatMul>()) {
     return each_output(input(0)[input(0).rank() - (product->transpose_a ? 2 : 1)]);
   }
+  if (const auto* attention = node.op.as<ops::Attention>()) {
+    const Shape keys = ops::swap_head_axes(attention->key, input(1));
+    const std::int64_t depth = graph.type(node.outputs[0]).shape.last();
+    return depth == 0 ? 0
+                      : each_output(keys[keys.rank() - 2]) / static_cast<std::uint64_t>(depth) *
+                            static_cast<std::uint64_t>(depth + keys.last());
+  }
   return 0;
+}
+
+std::uint64_t macs_of(const Draft& draft, const DraftStep& step) {
+  std::uint64_t macs = 0;
+  if (step.transfer) return macs;
+  for (const NodeId id : step.placed->group.nodes)
+    macs += macs_of(draft.graph, draft.graph.node(id));
+  return macs;
+}
+
+std::uint64_t bytes_of(const Draft& draft, const DraftStep& step) {
+  std::uint64_t bytes = 0;
+  for (const ReplicaId id : step.replicas) bytes += id != kOmitted ? draft.bytes(id) : 0;
+  return bytes;
 }
 
 void report_step(const Draft& draft, const Lowered& kernel, PlanReport& report) {
@@ -74,9 +95,8 @@ void report_step(const Draft& draft, const Lowered& kernel, PlanReport& report) 
   told.dependencies = step.after;
   if (step.device != nullptr) told.device = step.device->device_name();
   if (!step.outputs().empty()) told.output = to_string(draft.type(step.outputs().front()));
-  for (const ReplicaId id : step.replicas) {
-    if (id != kOmitted) told.bytes += draft.bytes(id);
-  }
+  told.macs = macs_of(draft, step);
+  told.bytes = bytes_of(draft, step);
   if (step.transfer) {
     describe_transfer(draft, step, told);
   } else {

@@ -1,5 +1,7 @@
 #include "plan/tasks.h"
 
+#include "plan/step_report.h"
+
 #include <algorithm>
 
 namespace neurun::core {
@@ -7,7 +9,7 @@ namespace {
 
 /// Whatever leads to a batch comes first, so that the devices are kept fed. Then comes whatever has
 /// the longest path of work behind it.
-void rank_tasks(std::span<Task> tasks, std::span<const StepReport> reports) {
+void rank_tasks(std::span<Task> tasks, const Draft& draft) {
   constexpr std::uint64_t kFeedsDevice = std::uint64_t{1} << 63U;
   for (auto task = tasks.rbegin(); task != tasks.rend(); ++task) {
     for (const auto* list : {&task->queued_behind, &task->followers}) {
@@ -15,7 +17,7 @@ void rank_tasks(std::span<Task> tasks, std::span<const StepReport> reports) {
         task->urgency = std::max(task->urgency, tasks[later].urgency);
     }
     for (StepId id = task->steps.first; id < task->steps.end; ++id) {
-      task->urgency += reports[id].macs + reports[id].bytes;
+      task->urgency += macs_of(draft, draft.steps[id]) + bytes_of(draft, draft.steps[id]);
     }
     if (!task->is_on_host()) task->urgency |= kFeedsDevice;
   }
@@ -29,8 +31,9 @@ void block_once(std::vector<TaskId>& list, TaskId id, Task& task) {
 
 }  // namespace
 
-std::vector<Task> make_tasks(std::span<const DraftStep> steps, std::span<const StepRange> ranges,
-                             std::span<const StepReport> reports) {
+std::vector<Task> make_tasks(const Draft& draft, std::span<const StepRange> ranges) {
+  if (ranges.empty()) return {};
+  const std::vector<DraftStep>& steps = draft.steps;
   std::vector<Task> tasks;
   tasks.reserve(ranges.size());
   std::vector<TaskId> task_of(steps.size());
@@ -50,7 +53,7 @@ std::vector<Task> make_tasks(std::span<const DraftStep> steps, std::span<const S
       }
     }
   }
-  rank_tasks(tasks, reports);
+  rank_tasks(tasks, draft);
   return tasks;
 }
 

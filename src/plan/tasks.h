@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "neurun/report.h"
 #include "plan/ordering.h"
 
 namespace neurun::core {
@@ -32,7 +31,6 @@ struct Task {
 };
 
 /// One for each range.
-std::vector<Task> make_tasks(std::span<const DraftStep> steps, std::span<const StepRange> ranges,
-                             std::span<const StepReport> reports);
+std::vector<Task> make_tasks(const Draft& draft, std::span<const StepRange> ranges);
 
 }  // namespace neurun::core

@@ -1,5 +1,6 @@
 #include "tensor/tensor_type.h"
 
+#include <bit>
 #include <cmath>
 
 #include "base/error.h"
@@ -17,7 +18,7 @@ void check_scale_and_zero_point(DType dtype, float scale, std::int32_t zero_poin
 }  // namespace
 
 bool operator==(const Quantization& a, const Quantization& b) {
-  if (a.per_axis && b.per_axis) return *a.per_axis == *b.per_axis;
+  if (a.per_axis && b.per_axis) return a.per_axis == b.per_axis || *a.per_axis == *b.per_axis;
   return a.per_axis == b.per_axis && a.scale == b.scale && a.zero_point == b.zero_point;
 }
 
@@ -43,6 +44,18 @@ void TensorType::check() const {
   for (std::size_t i = 0; i < scales.size(); ++i) {
     check_scale_and_zero_point(dtype, scales[i], zero_points[i]);
   }
+}
+
+Digest digest_of(const TensorType& type) {
+  const auto of_all = [](const auto& numbers) {
+    return digest_of(std::as_bytes(std::span(numbers.begin(), numbers.end())));
+  };
+  const Digest plain =
+      combine(static_cast<int>(type.dtype), of_all(type.shape),
+              std::bit_cast<std::uint32_t>(type.quant.scale), type.quant.zero_point);
+  const Quantization::PerAxis* each = type.quant.per_axis.get();
+  if (each == nullptr) return plain;
+  return combine(plain, each->axis, of_all(each->scales), of_all(each->zero_points));
 }
 
 std::string to_string(const TensorType& type) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/digest.h"
 #include "tensor/dtype.h"
 #include "tensor/shape.h"
 
@@ -57,6 +58,9 @@ struct TensorType {
 
   bool operator==(const TensorType&) const = default;
 };
+
+/// Of all that it says, the scales of each channel included.
+Digest digest_of(const TensorType& type);
 
 /// Such as "uint8[1,224,224,3]{0.0078125,128}".
 std::string to_string(const TensorType& type);

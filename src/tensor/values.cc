@@ -77,10 +77,19 @@ void convert_each(std::span<From> from, To* to, auto convert) {
 float half_to_float(std::uint16_t bits) {
   const std::uint32_t sign = (bits & 0x8000U) << 16U;
   const std::uint32_t rest = (bits & 0x7FFFU) << 13U;
-  if ((bits & 0x7C00U) == 0x7C00U) return std::bit_cast<float>(sign | 0x7F800000U | rest);
   // The product moves the exponent to float's bias, and normalises subnormals.
-  const float magnitude = std::bit_cast<float>(rest) * 0x1p112F;
-  return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(magnitude));
+  const auto magnitude = std::bit_cast<std::uint32_t>(std::bit_cast<float>(rest) * 0x1p112F);
+  const std::uint32_t special = rest >= 0x7C00U << 13U ? 0x7F800000U : 0U;
+  return std::bit_cast<float>(sign | magnitude | special);
+}
+
+void widen_halves(std::span<const std::uint16_t> halves, float* floats) {
+  constexpr std::size_t kPiece = 16;  // The compiler makes vectors of a loop of known length.
+  std::size_t done = 0;
+  for (; done + kPiece <= halves.size(); done += kPiece) {
+    for (std::size_t i = 0; i < kPiece; ++i) floats[done + i] = half_to_float(halves[done + i]);
+  }
+  for (; done < halves.size(); ++done) floats[done] = half_to_float(halves[done]);
 }
 
 std::uint16_t float_to_half(float value) {

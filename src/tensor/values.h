@@ -23,6 +23,7 @@ std::vector<std::int64_t> read_integers(TensorView tensor);
 void write_integers(MutableView tensor, std::span<const std::int64_t> values);
 
 float half_to_float(std::uint16_t bits);
+void widen_halves(std::span<const std::uint16_t> halves, float* floats);
 std::uint16_t float_to_half(float value);
 
 }  // namespace neurun::core

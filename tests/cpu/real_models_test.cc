@@ -4,7 +4,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
-#include "base/mapped_file.h"
+#include "base/file.h"
 #include "cpu/differential.h"
 #include "import/load.h"
 #include "import/zip_archive.h"
@@ -45,7 +45,7 @@ void expose_inner_values(Graph& graph) {
 std::vector<Bytes> outputs_for(const Model& model, const std::string& inputs_path,
                                const CompileSettings& settings) {
   const Graph& graph = model.graphs[0];
-  ZipArchive archive(map_file(inputs_path));
+  ZipArchive archive(File::open(inputs_path));
   std::vector<Bytes> inputs;
   std::vector<Argument> arguments;
   for (const ValueId id : graph.inputs()) {

@@ -120,7 +120,7 @@ class AutoPlacement : public testing::Test {
 
 TEST_F(AutoPlacement, EachNodeGoesWhereItIsFast) {
   Instance execution(compile(naps({true, false}), settings));
-  const PlanReport plan = execution.prepare(0, std::array{Shape{2}}).report;
+  const PlanReport plan = execution.prepare(0, std::array{Shape{2}}).report();
   EXPECT_EQ(step_of(plan, 0).backend, "fake");
   EXPECT_EQ(step_of(plan, 1).backend, "reference");
   EXPECT_TRUE(says(step_of(plan, 0), "ms on fake; a whole run takes "));

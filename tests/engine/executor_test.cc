@@ -113,7 +113,7 @@ TEST_P(Executors, AValueIsMovedAndConvertedOnce) {
 
 TEST_P(Executors, TheReportGivesReasonsAndDependencies) {
   const PlanReport plan =
-      Instance(compile(diamond(), settings)).prepare(0, std::array{Shape{2}}).report;
+      Instance(compile(diamond(), settings)).prepare(0, std::array{Shape{2}}).report();
   ASSERT_EQ(operations_in(plan), "Upload Unary Download Unary Probe Upload Binary Download ");
   EXPECT_EQ(plan.steps[0].reason, "operation 0 reads it on fake");
   EXPECT_EQ(plan.steps[1].reason, "first choice");

@@ -33,10 +33,10 @@ struct FakeMemory final : DeviceMemory {
 
 /// One port's view of the arena.
 struct Stored {
-  const TensorType* type = nullptr;
+  std::optional<TensorType> type{};
   std::int64_t pitch = 0;
   Layout layout = kRowMajor;
-  const std::byte* constant = nullptr;
+  SharedBytes constant{};
 
   /// Where the byte of this index in the dense tensor lies.
   [[nodiscard]] std::size_t place_of(std::size_t byte) const {
@@ -49,10 +49,10 @@ struct Stored {
            byte % size;
   }
   [[nodiscard]] Dense load(const Dense& arena, std::size_t offset) const {
-    if (type == nullptr) return {};
+    if (!type) return {};
     Dense dense(type->bytes());
     for (std::size_t i = 0; i < dense.size(); ++i) {
-      dense[i] = offset == Command::kNowhere ? constant[i] : arena.at(offset + place_of(i));
+      dense[i] = offset == Command::kNowhere ? constant.data()[i] : arena.at(offset + place_of(i));
     }
     return dense;
   }
@@ -86,7 +86,7 @@ struct FakeKernel final : DeviceKernel {
     for (std::size_t i = 0; i < ports.size(); ++i) {
       values.push_back(i < input_count ? ports[i].load(arena, command.offsets[i])
                                        : Dense(ports[i].type->bytes()));
-      types.push_back(ports[i].type);
+      types.push_back(ports[i].type ? &*ports[i].type : nullptr);
       addresses.push_back(values.back().data());
     }
     op->eval(EvalContext(types, addresses, input_count, nullptr));
@@ -251,8 +251,8 @@ std::optional<std::string> FakeDevice::refusal(const Graph& graph, NodeId id) co
   return std::nullopt;
 }
 
-Group FakeDevice::group(const Graph& graph, NodeId first,
-                        FunctionRef<bool(NodeId)> /*is_free*/) const {
+Group FakeDevice::group(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> /*is_free*/,
+                        Preparations& /*preparations*/) const {
   const Node& node = graph.node(first);
   const bool is_elementwise = node.op.is<ops::Unary>() || node.op.is<ops::Binary>();
   return {{first}, true, is_elementwise ? node.inputs : std::vector<ValueId>()};
@@ -278,7 +278,7 @@ std::unique_ptr<const DeviceKernel> FakeDevice::lower(const LowerRequest& reques
     Stored& stored = kernel->ports.emplace_back();
     if (port.value == kOmitted) continue;
     const Value& value = request.graph.value(port.value);
-    stored = {&value.type, port.pitch, port.layout, value.view().data()};
+    stored = {value.type, port.pitch, port.layout, value.constant.value_or(SharedBytes())};
   }
   return kernel;
 }
@@ -288,7 +288,7 @@ std::unique_ptr<const DeviceKernel> FakeDevice::lower_transfer(
   auto kernel = std::make_unique<FakeKernel>();
   kernel->transfer = request.kind;
   for (const Layout layout : {request.from, request.to}) {
-    kernel->ports.push_back({&request.type, request.type.shape.last(), layout});
+    kernel->ports.push_back({request.type, request.type.shape.last(), layout});
   }
   return kernel;
 }

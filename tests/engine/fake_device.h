@@ -45,7 +45,8 @@ class FakeDevice final : public core::DeviceBackend {
   [[nodiscard]] std::optional<std::string> refusal(const core::Graph& graph,
                                                    core::NodeId id) const override;
   [[nodiscard]] core::Group group(const core::Graph& graph, core::NodeId first,
-                                  core::FunctionRef<bool(core::NodeId)> is_free) const override;
+                                  core::FunctionRef<bool(core::NodeId)> is_free,
+                                  core::Preparations& preparations) const override;
   [[nodiscard]] std::size_t element_size(DType dtype) const override;
   [[nodiscard]] core::Layout layout(const core::Graph& graph, const core::Group& group,
                                     core::ValueId value) const override;

@@ -40,7 +40,7 @@ inline PlanReport plan_of(const core::Model& model,
   std::vector<core::Shape> shapes;
   for (const core::ValueId id : model.graphs[0].inputs())
     shapes.push_back(model.graphs[0].type(id).shape);
-  return core::Instance(compile(model, settings)).prepare(0, shapes).report;
+  return core::Instance(compile(model, settings)).prepare(0, shapes).report();
 }
 
 using Reals = std::vector<double>;

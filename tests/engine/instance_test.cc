@@ -14,6 +14,7 @@
 #include "ops/tensor/reshape.h"
 #include "ops/tensor/slice.h"
 #include "support/allocations.h"
+#include "weights/weight_store.h"
 
 namespace neurun::test {
 namespace {
@@ -35,7 +36,7 @@ TEST(Instance, NewShapesPlanOnceAndRepackNothing) {
     EXPECT_EQ(run(execution, {argument({rows, 8}, ones)}), Reals(rows * 16UL, 8));
   }
   EXPECT_EQ(model->plans().plans_made(), 3);
-  EXPECT_EQ(model->plans().weights().packings(), 1);
+  EXPECT_EQ(model->weights().packings(), 1);
   EXPECT_EQ(run(execution, {argument({0, 8}, ones)}), Reals{});
 }
 
@@ -140,7 +141,7 @@ TEST(ControlFlow, ALongLoopThatGrowsIsPlannedOnlyOnce) {
   const auto model = compile(counting_loop(true));
   Instance execution(model);
   const Floats zero{0};
-  const Floats limit{3 * PlanCache::kCapacity};
+  const Floats limit{200};
   const std::vector inputs{argument({1}, zero), argument({1}, zero), argument({1}, limit)};
   const Reals first = run(execution, inputs);
   const std::size_t plans = model->plans().plans_made();

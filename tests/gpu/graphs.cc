@@ -202,6 +202,7 @@ Outputs normalization(RandomGraph& g) {
   };
   const float epsilon = g.one_of({0.1F, 0.5F});
   return {g.add(ops::L2Normalize{g.between(-1, 2), epsilon}, {x}),
+          g.add(ops::LayerNorm{epsilon}, {x, parameter(), parameter()}),
           with_epilogue(g, g.add(ops::RmsNorm{epsilon}, {x, parameter()})),
           g.add(ops::InstanceNorm{epsilon, g.clamp()}, {x, parameter(), parameter()}),
           g.add(ops::Softmax{1, g.between(0, 3), true}, {x})};

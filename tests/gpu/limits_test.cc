@@ -33,7 +33,7 @@ std::string placements(const core::Model& model, std::shared_ptr<const core::Bac
     arguments.push_back({shapes.back(), inputs[arguments.size()].data()});
   }
   std::string lines;
-  for (const auto& step : execution.prepare(0, shapes).report.steps) {
+  for (const auto& step : execution.prepare(0, shapes).report().steps) {
     lines += step.backend + ": " + step.reason + "\n";
   }
   execution.run(0, arguments, {});

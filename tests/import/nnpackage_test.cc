@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "base/mapped_file.h"
+#include "base/file.h"
 #include "import/model_file.h"
 
 namespace neurun::test {
@@ -38,7 +38,7 @@ std::string zipped(const Files& files, const std::string& root = "") {
     zipWriteInFileInZip(archive, contents.data(), static_cast<unsigned>(contents.size()));
   }
   EXPECT_EQ(zipClose(archive, nullptr), ZIP_OK);
-  const core::SharedBytes bytes = core::map_file(folder.path("a.zip"));
+  const core::SharedBytes bytes = core::File::open(folder.path("a.zip"));
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 

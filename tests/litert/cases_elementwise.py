@@ -200,6 +200,11 @@ def cast(g, op, t):
     g.op(op, [g.input(t, [9])], "int32")
 
 
+@case("CAST", CASTS, rounds=1)
+def cast_alone(g, op, t):
+    g.op(op, [g.input(t, [5, 67], 0, 100)], "int32" if t == "float32" else "float32")
+
+
 @case("BITCAST", "float32 int8 uint8 int16 int32 uint32 int64")
 def bitcast(g, op, t):
     result = g.pick("uint8", "int16", "uint32", "int64")

@@ -37,11 +37,11 @@ def matrix(g, kind, shape):
 
 
 class Lstm:
-    """Makes the tensors of a cell with a random choice of features."""
+    """Makes the tensors of a cell: a plain one, or with a random choice of features."""
 
-    def __init__(self, g, kind):
+    def __init__(self, g, kind, is_plain=False):
         self.g, self.kind, self.is_integer = g, kind, kind == "int8"
-        self.coupled, self.peeks, self.projects = g.flip(), g.flip(), g.flip()
+        self.coupled, self.peeks, self.projects = (not is_plain and g.flip() for _ in range(3))
         # A hybrid cell rounds its own state to 8 bits, where a float's last bit can tip a value by
         # a whole step. With few units that happens to about one model in 300.
         self.units = g.pick(3, 5) if kind.startswith("hybrid") else g.pick(3, 8, 37)
@@ -106,22 +106,29 @@ def lstm_fields(g):
 
 
 @case("LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", f"{REAL} int8", rounds=10)
-def lstm(g, op, t):
-    cell, batches, width, fields = Lstm(g, t), g.integer(1, 3), g.pick(2, 40), lstm_fields(g)
+def lstm(g, op, t, is_plain=False):
+    cell, batches, width = Lstm(g, t, is_plain), g.integer(1, 3), g.pick(2, 40)
+    fields = lstm_fields(g) | ({"fusedActivationFunction": TANH} if is_plain else {})
     diagonal = False
     if op == "LSTM":
         shape, settings = [batches], options("LSTM", **fields)
     else:
         time_major = g.flip()
-        diagonal = cell.outputs == cell.units and not cell.is_integer and g.flip()
+        diagonal = cell.outputs == cell.units and not (cell.is_integer or is_plain) and g.flip()
         fields |= {"timeMajor": time_major, "diagonalRecurrentTensors": diagonal}
         shape = sequence_shape(g, time_major, batches)
         settings = options("UnidirectionalSequenceLSTM", **fields)
     x = g.input(g.type("int8") if cell.is_integer else "float32", [*shape, width])
     norms = g.pick(cell.gates(cell.norm), [None] * 4, *([] if cell.is_integer else [[]]))
-    inputs = [x, *cell.weights(width, diagonal), *cell.states(batches), *norms]
+    inputs = [x, *cell.weights(width, diagonal), *cell.states(batches)]
+    inputs += [None] * 4 if is_plain else norms
     g.op(op, inputs, cell.output_type, settings, cell.intermediates())
     run_again(g)
+
+
+@case("LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", f"{REAL} int8")
+def plain_lstm(g, op, t):
+    lstm(g, op, t, is_plain=True)
 
 
 @case("BIDIRECTIONAL_SEQUENCE_LSTM", "float32 hybrid", rounds=10)

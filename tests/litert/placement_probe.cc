@@ -1,5 +1,6 @@
 // Prints the names of the tuned backends. Then, for each of the model files 0, 1, ... of a folder,
-// prints a line with those that take every step of it when they are preferred.
+// prints a line with those that take every step of it when they are preferred. Steps that only
+// fetch or store state do not count.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include "backends/reference/reference_backend.h"
 #include "exec/instance.h"
 #include "import/load.h"
+#include "ops/control/state.h"
 
 namespace neurun::core {
 namespace {
@@ -42,7 +44,11 @@ bool takes_every_step(const std::shared_ptr<const Backend>& backend, const Model
   }
   const CompileSettings settings{.placement = {.order = {backend, make_reference_backend()}}};
   Instance execution(std::make_shared<const CompiledModel>(model, settings));
-  const std::vector<StepReport> steps = execution.prepare(0, shapes).report.steps;
+  std::vector<StepReport> steps = execution.prepare(0, shapes).report().steps;
+  std::erase_if(steps, [](const StepReport& step) {
+    return step.operations.front() == ops::ReadVariable::kName ||
+           step.operations.front() == ops::AssignVariable::kName;
+  });
   return !steps.empty() && std::all_of(steps.begin(), steps.end(), [&](const StepReport& step) {
     return step.backend == backend->name();
   });

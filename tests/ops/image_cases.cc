@@ -1,4 +1,5 @@
 #include "ops/cases.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/normalize.h"
 #include "ops/nn/pooling.h"
 #include "ops/nn/resize.h"
@@ -90,6 +91,8 @@ std::vector<Case> image_cases() {
        {"f32[2,2,1,2] 1 10 3 0 5 0 1 8", "f32[2] 1 2", "f32[] 10"},
        {"f32[2,2,1,2] 9 12 11 8 11 8 9 12"}},
       {"gamma", InstanceNorm{}, {"f32[1,1,3]", "f32[2]"}, {"f32[]"}, "must have 3 elements"},
+      {"gamma and beta", LayerNorm{0}, {"f32[2,2] 1 7 4 2", "f32[2] 5 10", "f32[2] 1 2"}, {"f32[2,2] -4 12 6 -8"}},
+      {"two keys, of which a mask hides one from the second query", Attention{}, {"f32[2,1] 0 1", "f32[2,1] 3 4", "f32[2,2] 1 2 5 8", "f32[2,2] 0 0 -1000 0"}, {"f32[2,2] 3 5 5 8"}},
       {"gamma", RmsNorm{0}, {"f32[2,2] 1 7 2 2", "f32[2] 5 10"}, {"f32[2,2] 1 14 5 10"}},
       {"halves", Rope{}, {"f32[4] 1 2 3 4", "f32[4] 1", "f32[1] 10"}, {"f32[4] 7 16 31 42"}},
       {"interleaved", Rope{true}, {"f32[4] 1 2 3 4", "f32[4] 1", "f32[1] 10"},

@@ -64,7 +64,7 @@ Outcome run_guarded(core::Instance& execution, const core::Graph& graph,
   }
 
   Outcome outcome;
-  for (const auto& step : execution.prepare(0, shapes).report.steps) {
+  for (const auto& step : execution.prepare(0, shapes).report().steps) {
     outcome.kernels += step.kernel + "\n";
     outcome.used_reference |= step.backend == "reference";
   }

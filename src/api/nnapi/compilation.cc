@@ -78,7 +78,7 @@ void Compilation::compile_in_advance() {
       shapes.push_back(model_->input_type(input).shape());
       if (!shapes.back().is_concrete()) return;
     }
-    log_steps(Variant::Loan(*variant)->prepare(0, shapes).report);
+    log_steps(Variant::Loan(*variant)->prepare(0, shapes).report());
   } catch (const Error& error) {
     // As on Android, shapes and parameters that do not fit fail the computation, and clients rely
     // on that. The model may also be valid once one of its inputs is omitted.

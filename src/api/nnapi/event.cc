@@ -33,11 +33,7 @@ std::optional<int> poll_fence(int fence, int timeout) {
 
 }  // namespace
 
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
-Descriptor Descriptor::duplicate(int number) {
+Descriptor duplicate_descriptor(int number) {
   const int copy = fcntl(number, F_DUPFD_CLOEXEC, 1);
   if (copy >= 0) return Descriptor(copy);
   core::require(errno != EBADF, "{} is not an open file descriptor", number);
@@ -90,7 +86,7 @@ Descriptor Event::fence() {
     writing_end_ = Descriptor(ends[1]);
     signal_fence();
   }
-  return Descriptor::duplicate(fence_.get());
+  return duplicate_descriptor(fence_.get());
 }
 
 }  // namespace neurun::nnapi

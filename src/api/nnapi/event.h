@@ -6,30 +6,15 @@
 #include <optional>
 #include <utility>
 
+#include "base/descriptor.h"
 #include "base/mutex.h"
 
 namespace neurun::nnapi {
 
-/// Owns a file descriptor.
-class Descriptor {
- public:
-  explicit Descriptor(int number = -1) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor();
+using core::Descriptor;
 
-  /// Throws unless `number` is open.
-  static Descriptor duplicate(int number);
-
-  [[nodiscard]] int get() const { return number_; }
-  int release() { return std::exchange(number_, -1); }
-
- private:
-  int number_;
-};
+/// Throws unless `number` is open.
+Descriptor duplicate_descriptor(int number);
 
 /// The end of a computation, or a fence from outside. Any number of threads may use it.
 class Event {

@@ -6,9 +6,6 @@
 #include "api/options/compile.h"
 #include "api/options/table.h"
 #include "import/nnapi/model_translator.h"
-#include "passes/passes.h"
-#include "plan/segment.h"
-#include "weights/weight_store.h"
 
 namespace neurun::nnapi {
 namespace {
@@ -25,21 +22,18 @@ void withdraw_refused(core::Model translated, std::span<const std::string> backe
     if (!source.type(id).shape.is_concrete()) throw core::NeedsData();
     return core::KnownInput{&source.type(id)};
   };
-  core::Segment segment = core::cut_segment(source, 0, {declared, nullptr}, compiled.budget());
+  const core::Cutting cutting =
+      core::cut_and_rewrite(source, 0, 0, {declared, nullptr}, compiled.planning());
   for (const core::NodeId id : source.node_ids()) {
-    if (id >= segment.end) supported[source.node(id).origin] = false;
+    if (id >= cutting.segment.end) supported[source.node(id).origin] = false;
   }
-  core::WeightStore weights(compiled.budget());
-  if (settings.optimize) {
-    core::simplify_concrete(segment.graph,
-                            [&](auto&&... request) { return share(weights.get(request...)); });
-  }
+
   const auto chosen = std::span(settings.placement.order).first(backends.size());
-  for (const core::NodeId id : segment.graph.node_ids()) {
+  for (const core::NodeId id : cutting.graph.node_ids()) {
     const auto refuses = [&](const auto& backend) {
-      return backend->refusal(segment.graph, id).has_value();
+      return backend->refusal(cutting.graph, id).has_value();
     };
-    if (std::ranges::all_of(chosen, refuses)) supported[segment.graph.node(id).origin] = false;
+    if (std::ranges::all_of(chosen, refuses)) supported[cutting.graph.node(id).origin] = false;
   }
 }
 

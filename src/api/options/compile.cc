@@ -32,7 +32,8 @@ BackendSettings backend_settings(const Options& options) {
           .relaxed = options.relaxed.value_or(false),
           .bf16 = options.bf16.value_or(false),
           .device = options.device.value_or(""),
-          .cache = DiskCache(cache_folder(options))};
+          .cache = DiskCache(cache_folder(options),
+                             options.cache_limit.value_or(DiskCache::kUsualLimit))};
 }
 
 /// A CPU that poses as a device never beats the cpu backend, and can take minutes to compile for.
@@ -59,8 +60,7 @@ Contest contest_of(const BackendSettings& settings,
   return contest;
 }
 
-PlacementRules placement_of(const Options& options) {
-  const BackendSettings settings = backend_settings(options);
+PlacementRules placement_of(const Options& options, const BackendSettings& settings) {
   // One object for each name, because only nodes on the same object are fused.
   std::map<std::string_view, PlacementRules::BackendPtr> made;
   const auto backend = [&](std::string_view name) {
@@ -98,12 +98,15 @@ PlacementRules placement_of(const Options& options) {
 }  // namespace
 
 CompileSettings to_settings(const Options& options) {
-  return {.placement = placement_of(options),
+  const BackendSettings settings = backend_settings(options);
+  return {.placement = placement_of(options, settings),
           .threads = options.threads ? *options.threads
                                      : std::min(usable_cores(), ThreadPool::kMaxThreads),
           .memory_limit = options.memory_limit.value_or(0),
           .optimize = options.optimize.value_or(true),
-          .executor = options.executor ? executor_named(*options.executor) : ExecutorKind::kLinear};
+          .executor = options.executor ? executor_named(*options.executor) : ExecutorKind::kLinear,
+          .cache = settings.cache,
+          .machine = fmt::format("{} {}", settings.isa, settings.bf16)};
 }
 
 void write_dot_file(const Model& model, const Options& options) {

@@ -10,12 +10,17 @@
 #include "backends/cpu/elementwise/steps.h"
 #include "backends/cpu/grouping.h"
 #include "backends/cpu/layers/layers.h"
+#include "backends/cpu/layers/weighted.h"
+#include "backends/cpu/matmul/attention_kernel.h"
 #include "backends/cpu/matmul/matmul_kernel.h"
+#include "backends/cpu/norm_kernel.h"
 #include "backends/cpu/recurrent/lstm_kernel.h"
 #include "backends/cpu/row_kernels.h"
 #include "backends/cpu/spectrum_kernels.h"
 #include "ops/math/compare.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/matmul.h"
+#include "ops/nn/normalize.h"
 #include "ops/recurrent/lstm.h"
 #include "ops/tensor/gather.h"
 
@@ -40,6 +45,8 @@ constexpr std::array kLoneFamilies{
                make_copy},
     LoneFamily{is_row_operation, row_refusal, make_row_kernel},
     LoneFamily{is_one_of<ops::BatchMatMul>, matmul_refusal, make_matmul_kernel},
+    LoneFamily{is_one_of<ops::Attention>, attention_refusal, make_attention_kernel},
+    LoneFamily{is_one_of<ops::LayerNorm, ops::RmsNorm>, norm_refusal, make_norm_kernel},
     LoneFamily{is_spectrum_operation, spectrum_refusal, make_spectrum_kernel},
     LoneFamily{is_one_of<ops::Gather>, gather_refusal, make_gather_kernel},
     LoneFamily{is_one_of<ops::Compare, ops::Select>, choice_refusal, make_choice_kernel},
@@ -71,10 +78,29 @@ class CpuBackend final : public HostBackend {
     return "it has no kernel for this operation";
   }
 
-  [[nodiscard]] Group group(const Graph& graph, NodeId first,
-                            FunctionRef<bool(NodeId)> is_free) const override {
+  [[nodiscard]] bool still_takes(const Graph& graph, NodeId id) const override {
+    const Node& node = graph.node(id);
+    if (!is_weighted(node.op) || Preparations::reads_what_varies(graph, node)) {
+      return !refusal(graph, id);
+    }
+    return !unless_compact(layer_of(graph, node));
+  }
+
+  [[nodiscard]] bool takes_in(const Node& node, std::size_t input) const override {
+    if (node.op.is<ops::Gather>()) return input == 0;
+    if (node.op.is<ops::BatchMatMul>()) return input == 1;
+    if (node.op.is<ops::Lstm>()) return is_gate_constant(input);
+    return is_weighted(node.op) && input > 0;
+  }
+
+  [[nodiscard]] Group group(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free,
+                            Preparations& preparations) const override {
     const Node& node = graph.node(first);
-    if (lone_family_of(graph, node) == nullptr) return group_chain(graph, first, is_free, kernels_);
+    if (lone_family_of(graph, node) == nullptr)
+      return group_chain(graph, first, is_free, kernels_, preparations);
+    if (is_one_of<ops::LayerNorm, ops::RmsNorm>(graph, node)) {
+      return {.nodes = {first}, .overwritable = {node.inputs[0]}};
+    }
     return {.nodes = {first}, .takes_pitch = is_copy(node.op) && !node.op.keeps_bytes()};
   }
 

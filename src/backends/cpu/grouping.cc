@@ -20,8 +20,9 @@ constexpr std::size_t kMostNodes = 64;
 
 class Chain {
  public:
-  Chain(const Graph& graph, FunctionRef<bool(NodeId)> is_free, const KernelSets& kernels)
-      : graph_(graph), is_free_(is_free), kernels_(kernels) {}
+  Chain(const Graph& graph, FunctionRef<bool(NodeId)> is_free, const KernelSets& kernels,
+        Preparations& preparations)
+      : graph_(graph), is_free_(is_free), kernels_(kernels), preparations_(preparations) {}
 
   Group grow_from(NodeId first) && {
     if (is_layer(graph_.node(first).op)) {
@@ -100,13 +101,14 @@ class Chain {
     if (next == kNoNode || !is_free_(next) || layers_.size() == kMostLayers) return false;
     const Node& node = graph_.node(next);
     if (!is_layer(node.op) || node.inputs[0] != result() || !streams(node) ||
-        choose_winograd(graph_, node, kernels_) != nullptr) {
+        choose_winograd(graph_, node, kernels_, preparations_) != nullptr) {
       return false;
     }
     if (!layers_.empty()) {
       const Node& before = graph_.node(layers_.back());
       if (before.op.is<ops::FullyConnected>() || before.op.is<ops::Reduce>() ||
-          before.op.is<ops::ArgReduce>() || choose_winograd(graph_, before, kernels_) != nullptr ||
+          before.op.is<ops::ArgReduce>() ||
+          choose_winograd(graph_, before, kernels_, preparations_) != nullptr ||
           weights_ + weight_bytes(node) > l2_cache_bytes() / 2) {
         return false;
       }
@@ -130,8 +132,8 @@ class Chain {
       candidates = graph_.node(nodes_.front()).inputs;
     } else if (layers_.back() != nodes_.back()) {
       const NodeId add = *(std::find(nodes_.begin(), nodes_.end(), layers_.back()) + 1);
-      candidates = {
-          fusable_addend(graph_, graph_.node(layers_.back()), graph_.node(add), kernels_)};
+      candidates = {fusable_addend(graph_, graph_.node(layers_.back()), graph_.node(add), kernels_,
+                                   preparations_)};
     }
     const Index elements = graph_.type(result()).shape.elements();
     std::erase_if(candidates, [&](ValueId id) {
@@ -143,6 +145,7 @@ class Chain {
   const Graph& graph_;
   FunctionRef<bool(NodeId)> is_free_;
   const KernelSets& kernels_;
+  Preparations& preparations_;
   std::vector<NodeId> nodes_;
   std::vector<NodeId> layers_;
   std::size_t weights_ = 0;
@@ -151,8 +154,8 @@ class Chain {
 }  // namespace
 
 Group group_chain(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free,
-                  const KernelSets& kernels) {
-  return Chain(graph, is_free, kernels).grow_from(first);
+                  const KernelSets& kernels, Preparations& preparations) {
+  return Chain(graph, is_free, kernels, preparations).grow_from(first);
 }
 
 }  // namespace neurun::core::cpu

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/simd/kernels.h"
 #include "device/backend.h"
+#include "device/preparations.h"
 #include "tensor/requantize.h"
 
 namespace neurun::core::cpu {
@@ -51,6 +52,10 @@ struct Lowering {
   [[nodiscard]] const Graph& graph() const { return request.graph; }
   [[nodiscard]] const Node& first_node() const { return graph().node(request.group.nodes.front()); }
   [[nodiscard]] const TensorType& type(ValueId id) const { return request.graph.type(id); }
+  /// As Preparations::get().
+  auto prepare(const Node& node, Index variant, const auto& make) const {
+    return request.preparations.get(graph(), node, variant, make);
+  }
   /// Bytes from one run of the last axis to the next, for a value that has a port.
   [[nodiscard]] Index pitch(ValueId id) const;
   /// How many threads gain from work of about so many cycles.

@@ -80,7 +80,6 @@ class GpuBackend final : public DeviceBackend {
         name_(target_.abilities.language == Language::kCuda ? "cuda" : "opencl"),
         device_name_(driver_->identity()),
         programs_(*driver_, settings.cache, name_),
-        constants_(*driver_),
         tuner_(*driver_, programs_, settings.cache, tuning) {}
 
   [[nodiscard]] std::string_view name() const override { return name_; }
@@ -95,8 +94,8 @@ class GpuBackend final : public DeviceBackend {
     return node_refusal(graph, graph.node(id), target_);
   }
 
-  [[nodiscard]] Group group(const Graph& graph, NodeId first,
-                            FunctionRef<bool(NodeId)> is_free) const override {
+  [[nodiscard]] Group group(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free,
+                            Preparations& /*preparations*/) const override {
     const Node& node = graph.node(first);
     if (is_copy(node.op)) return {{first}, copy_takes_pitch(graph, node, target_)};
     return {fuse_from(graph, first, is_free),
@@ -107,7 +106,7 @@ class GpuBackend final : public DeviceBackend {
       const LowerRequest& request) const override {
     driver_->check_process();
     return make_kernel([&](const Target& target) {
-      return recipe_for({request, target, programs_, constants_, tuner_});
+      return recipe_for({request, target, programs_, *driver_, tuner_});
     });
   }
 
@@ -206,7 +205,6 @@ class GpuBackend final : public DeviceBackend {
   std::string_view name_;
   std::string device_name_;
   mutable Programs programs_;
-  mutable Constants constants_;
   mutable Tuner tuner_;
 };
 

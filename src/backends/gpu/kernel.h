@@ -8,10 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "backends/gpu/constants.h"
+#include "backends/gpu/driver.h"
 #include "backends/gpu/programs.h"
 
 namespace neurun::core::gpu {
+
+using Constant = std::shared_ptr<const DeviceMemory>;
 
 struct Argument {
   enum class Kind : std::uint8_t { kPort, kScratch, kStaging, kConstant };

@@ -7,9 +7,11 @@ class ReferenceKernel final : public Kernel {
  public:
   ReferenceKernel(const Graph& graph, const Node& node, std::span<const Port> ports)
       : op_(node.op), input_count_(node.inputs.size()) {
+    held_.reserve(ports.size());
     types_.reserve(ports.size());
     for (const Port& port : ports) {
-      types_.push_back(port.value == kOmitted ? nullptr : &graph.type(port.value));
+      types_.push_back(port.value == kOmitted ? nullptr
+                                              : &held_.emplace_back(graph.type(port.value)));
     }
   }
 
@@ -22,6 +24,7 @@ class ReferenceKernel final : public Kernel {
  private:
   Op op_;
   std::size_t input_count_;
+  std::vector<TensorType> held_;
   std::vector<const TensorType*> types_;
 };
 

@@ -1,7 +1,5 @@
 #include "cli/reports/listing.h"
 
-#include <set>
-
 #include "cli/text.h"
 
 namespace neurun::cli {
@@ -13,9 +11,9 @@ std::string ListedGraph::type_of(std::int32_t tensor) const {
   return format_type(details.info.dtype, details.info.shape_signature);
 }
 
-Listing::Listing(const Model& model, Profile of_steps) : profile(std::move(of_steps)) {
+Listing::Listing(const Model& model, Profile of_steps)
+    : profile(std::move(of_steps)), constant_bytes(model.constant_bytes()) {
   const auto steps = profile.steps_by_operation();
-  std::set<const std::byte*> counted_constants;
   for (std::uint32_t index = 0; index < model.graph_count(); ++index) {
     ListedGraph& graph = graphs.emplace_back();
     graph.tensors = model.tensors(index);
@@ -23,11 +21,6 @@ Listing::Listing(const Model& model, Profile of_steps) : profile(std::move(of_st
       const auto step = steps.find({index, graph.operations.size()});
       graph.operations.push_back(
           {std::move(operation), step == steps.end() ? std::nullopt : std::optional(step->second)});
-    }
-    for (const TensorDetails& tensor : graph.tensors) {
-      if (tensor.role != TensorRole::kConstant) continue;
-      const auto bytes = model.constant(tensor.info.index, index).bytes;
-      if (counted_constants.insert(bytes.data()).second) constant_bytes += bytes.size();
     }
   }
 }

@@ -118,8 +118,8 @@ Model import_package(Package& package, const CustomOps& custom_ops) {
     const SharedBytes bytes = package.read(path);
     with_context([&] { return quote(path); },
                  [&] {
-                   if (!tflite::is_model_file(bytes.span())) {
-                     refuse_foreign_file(bytes.span(), tflite::format().name());
+                   if (!tflite::is_model_file(bytes)) {
+                     refuse_foreign_file(bytes, tflite::format().name());
                    }
                    tflite::import_file(bytes, custom_ops, assembly);
                    if (connected) require_supported(model.graphs[main_graphs.back()]);
@@ -142,7 +142,7 @@ class PackageFormat final : public Format {
   [[nodiscard]] std::string_view name() const override { return "nnpackage"; }
 
   [[nodiscard]] bool recognizes(const ModelSource& source) const override {
-    return source.is_folder || is_zip(source.bytes.span());
+    return source.is_folder || is_zip(source.bytes);
   }
 
   [[nodiscard]] Model import(const ModelSource& source,

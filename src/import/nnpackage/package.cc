@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/mapped_file.h"
+#include "base/file.h"
 #include "import/zip_archive.h"
 
 namespace neurun::core::nnpackage {
@@ -38,7 +38,7 @@ class Folder final : public Package {
   SharedBytes read_inside(const std::string& path) override {
     const fs::path resolved = resolve_links(root_ / path);
     require_inside_package(resolved.lexically_relative(root_), path);
-    return map_file(resolved.string());
+    return File::open(resolved.string(), path);
   }
 
   fs::path root_;
@@ -76,10 +76,10 @@ SharedBytes Package::read(const std::string& path) {
   return read_inside(normal.string());
 }
 
-bool is_zip(std::span<const std::byte> bytes) {
+bool is_zip(const SharedBytes& bytes) {
   constexpr std::string_view kMagic = "PK\x03\x04";
   return bytes.size() >= kMagic.size() &&
-         std::memcmp(bytes.data(), kMagic.data(), kMagic.size()) == 0;
+         std::memcmp(bytes.first(kMagic.size()).data(), kMagic.data(), kMagic.size()) == 0;
 }
 
 std::unique_ptr<Package> open_folder(const std::string& path) {

@@ -27,7 +27,7 @@ class Package {
   virtual SharedBytes read_inside(const std::string& path) = 0;
 };
 
-bool is_zip(std::span<const std::byte> bytes);
+bool is_zip(const SharedBytes& bytes);
 
 /// Both throw if there is no MANIFEST. An archive may hold the package inside one folder.
 std::unique_ptr<Package> open_folder(const std::string& path);

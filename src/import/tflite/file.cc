@@ -17,9 +17,9 @@ constexpr std::string_view kTfliteIdentifier = "TFL3";
 constexpr std::string_view kCircleIdentifier = "CIR0";
 constexpr std::uint32_t kTfliteVersion = 3;
 
-std::string_view identifier(std::span<const std::byte> bytes) {
+std::string_view identifier(const SharedBytes& bytes) {
   if (bytes.size() < 8) return {};
-  return {reinterpret_cast<const char*>(&bytes[4]), 4};
+  return {reinterpret_cast<const char*>(bytes.data(4, 4)), 4};
 }
 
 void check_count(std::size_t count, std::size_t limit, std::string_view what) {
@@ -40,13 +40,11 @@ std::vector<Signature::Port> read_ports(const Table& signature, int list, const 
 
 }  // namespace
 
-bool is_model_file(std::span<const std::byte> bytes) {
+bool is_model_file(const SharedBytes& bytes) {
   return identifier(bytes) == kTfliteIdentifier || is_circle_file(bytes);
 }
 
-bool is_circle_file(std::span<const std::byte> bytes) {
-  return identifier(bytes) == kCircleIdentifier;
-}
+bool is_circle_file(const SharedBytes& bytes) { return identifier(bytes) == kCircleIdentifier; }
 
 void import_file(SharedBytes bytes, const CustomOps& custom_ops, Assembly& assembly) {
   FileImport(std::move(bytes), custom_ops, assembly).run();
@@ -55,7 +53,7 @@ void import_file(SharedBytes bytes, const CustomOps& custom_ops, Assembly& assem
 FileImport::FileImport(SharedBytes bytes, const CustomOps& custom_ops, Assembly& assembly)
     : flat_(std::move(bytes)),
       assembly_(&assembly),
-      circle_(is_circle_file(flat_.bytes().span())),
+      circle_(is_circle_file(flat_.bytes())),
       first_graph_(assembly.model.graphs.size()),
       root_(flat_.root()),
       buffers_(root_.tables(slot::model::kBuffers)),

@@ -18,8 +18,8 @@
 namespace neurun::core::tflite {
 
 /// Whether the bytes carry the identifier of either format.
-bool is_model_file(std::span<const std::byte> bytes);
-bool is_circle_file(std::span<const std::byte> bytes);
+bool is_model_file(const SharedBytes& bytes);
+bool is_circle_file(const SharedBytes& bytes);
 
 /// A model that one or more files add their graphs to. It has not been verified.
 struct Assembly {

@@ -13,7 +13,7 @@ class TfliteFormat final : public Format {
   [[nodiscard]] std::string_view name() const override { return ".tflite, .circle"; }
 
   [[nodiscard]] bool recognizes(const ModelSource& source) const override {
-    return is_model_file(source.bytes.span());
+    return is_model_file(source.bytes);
   }
 
   [[nodiscard]] Model import(const ModelSource& source,

@@ -83,8 +83,8 @@ void restore_tensors(const SharedBytes& file, std::size_t subgraph,
 std::vector<OperationInfo> list_operators(const SharedBytes& file, std::size_t subgraph) {
   const FlatFile flat(file);
   const CustomOps none;
-  const OperatorCodes codes(flat.root().tables(slot::model::kOperatorCodes),
-                            is_circle_file(file.span()), none);
+  const OperatorCodes codes(flat.root().tables(slot::model::kOperatorCodes), is_circle_file(file),
+                            none);
   std::vector<OperationInfo> operators;
   for (const Table& op :
        flat.root().tables(slot::model::kSubgraphs)[subgraph].tables(slot::subgraph::kOperators)) {

@@ -79,7 +79,7 @@ void read_about_model(const SharedBytes& blob, Metadata& about) {
 bool is_one_file(const Model& model) { return model.files.size() == 1; }
 
 bool has_attachments(const Model& model) {
-  return is_one_file(model) && ZipArchive::ends(model.files[0].bytes.span());
+  return is_one_file(model) && ZipArchive::ends(model.files[0].bytes);
 }
 
 }  // namespace

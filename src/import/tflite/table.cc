@@ -25,7 +25,7 @@ flatbuffers::voffset_t vtable_entry(int slot) {
 // In a file of more than 2 GB the FlatBuffer comes first, and the weights follow it.
 flatbuffers::Verifier verifier_of(const FlatFile& file) {
   const std::size_t size = std::min<std::size_t>(file.bytes().size(), INT32_MAX - 1);
-  return flatbuffers::Verifier(as_flat(file.bytes().data()), size, {.check_alignment = false});
+  return flatbuffers::Verifier(as_flat(file.start()), size, {.check_alignment = false});
 }
 
 void require_inside(bool verified, const FlatFile& file) {
@@ -34,18 +34,40 @@ void require_inside(bool verified, const FlatFile& file) {
 }
 
 const std::byte* follow(const FlatFile& file, const std::byte* offset) {
-  const auto position = static_cast<std::size_t>(offset - file.bytes().data());
+  const auto position = static_cast<std::size_t>(offset - file.start());
+  file.fetch(offset, kOffsetSize);
   const flatbuffers::uoffset_t distance = verifier_of(file).VerifyOffset(position);
   require_inside(distance != 0, file);
   return offset + distance;
 }
 
+/// A table starts with the distance back to its vtable, which starts with its own size.
+void fetch_vtable(const FlatFile& file, const std::byte* table) {
+  const auto number_at = [&](std::int64_t position, auto number) {
+    file.fetch(position, sizeof number);
+    const bool is_inside = position >= 0 && position + sizeof number <= file.bytes().size();
+    if (is_inside) std::memcpy(&number, file.start() + position, sizeof number);
+    return number;
+  };
+  const std::int64_t position = table - file.start();
+  const std::int64_t vtable = position - number_at(position, flatbuffers::soffset_t{});
+  file.fetch(vtable, number_at(vtable, flatbuffers::voffset_t{}));
+}
+
 }  // namespace
 
 FlatFile::FlatFile(SharedBytes bytes)
-    : bytes_(std::move(bytes)), allowance_(limits::copied_bytes(bytes_.size())) {}
+    : bytes_(std::move(bytes)),
+      start_(bytes_.data(0, 0)),
+      allowance_(limits::copied_bytes(bytes_.size())) {}
 
-Table FlatFile::root() const { return {*this, bytes_.data()}; }
+Table FlatFile::root() const { return {*this, start_}; }
+
+void FlatFile::fetch(std::int64_t position, std::size_t size) const {
+  const auto offset = static_cast<std::size_t>(position);
+  if (offset >= bytes_.size()) return;
+  static_cast<void>(bytes_.data(offset, std::min(size, bytes_.size() - offset)));
+}
 
 void FlatFile::charge(std::size_t size) const {
   require(size <= allowance_, "the file repeats its own contents past the limit of {} bytes",
@@ -55,6 +77,7 @@ void FlatFile::charge(std::size_t size) const {
 
 Table::Table(const FlatFile& file, const std::byte* offset)
     : file_(&file), start_(follow(file, offset)) {
+  fetch_vtable(file, start_);
   require_inside(verifier_of(file).VerifyTableStart(as_flat(start_)), file);
 }
 
@@ -95,6 +118,7 @@ const std::byte* Table::field(int slot, std::size_t size) const {
           vtable_entry(slot));
   if (offset == 0) return nullptr;
   require_inside(verifier_of(*file_).VerifyFieldStruct(as_flat(start_), offset, size, 1), *file_);
+  file_->fetch(start_ + offset, size);
   return start_ + offset;
 }
 
@@ -103,13 +127,16 @@ std::span<const std::byte> Table::elements(int slot, std::size_t size) const {
   if (offset == nullptr) return {};
   const std::byte* vector = follow(*file_, offset);
   std::size_t end = 0;
+  file_->fetch(vector, kOffsetSize);
   require_inside(verifier_of(*file_).VerifyVectorOrString(as_flat(vector), size, &end), *file_);
-  return {vector + kOffsetSize, file_->bytes().data() + end};
+  return {vector + kOffsetSize, file_->start() + end};
 }
 
 std::span<const std::byte> Table::charged_elements(int slot, std::size_t size) const {
   const std::span<const std::byte> stored = elements(slot, size);
-  if (!stored.empty()) file_->charge(stored.size());
+  if (stored.empty()) return stored;
+  file_->charge(stored.size());
+  file_->fetch(stored.data(), stored.size());
   return stored;
 }
 
@@ -122,7 +149,7 @@ SharedBytes Table::blob(int slot) const {
   const std::span<const std::byte> stored = elements(slot, 1);
   if (stored.empty()) return {};
   const SharedBytes& whole = file_->bytes();
-  return whole.slice(static_cast<std::size_t>(stored.data() - whole.data()), stored.size());
+  return whole.slice(static_cast<std::size_t>(stored.data() - file_->start()), stored.size());
 }
 
 Table Table::table(int slot) const {

@@ -1,5 +1,5 @@
 // FlatBuffers tables, read by slot. Every access goes through the FlatBuffers verifier first, so
-// only the parts of a file that are used get checked or touched.
+// only the parts of a file that are used get checked or read.
 #pragma once
 
 #include <bitset>
@@ -27,12 +27,19 @@ class FlatFile {
   [[nodiscard]] const SharedBytes& bytes() const { return bytes_; }
   [[nodiscard]] Table root() const;
 
+  /// Where its bytes lie. Each must be fetched before it is read.
+  [[nodiscard]] const std::byte* start() const { return start_; }
+  /// As much of the range as lies inside the file.
+  void fetch(std::int64_t position, std::size_t size) const;
+  void fetch(const std::byte* address, std::size_t size) const { fetch(address - start_, size); }
+
   /// Counts bytes that are copied out of the file. Offsets can name the same bytes again and again,
   /// so without a bound a small file could cost any amount of time and memory.
   void charge(std::size_t size) const;
 
  private:
   SharedBytes bytes_;
+  const std::byte* start_;
   mutable std::size_t allowance_;
 };
 

@@ -134,7 +134,7 @@ Value plain_constant(const FlatFile& file, const TensorType& type, const SharedB
   require(data.size() >= type.bytes(), "{} needs {} bytes, but its buffer has {}", type,
           type.bytes(), data.size());
   const std::size_t alignment = std::min<std::size_t>(size_of(type.dtype), 8);
-  if (reinterpret_cast<std::uintptr_t>(data.data()) % alignment != 0) file.charge(type.bytes());
+  if (!data.is_aligned(alignment)) file.charge(type.bytes());
   return {.type = type, .constant = data.slice(0, type.bytes()).aligned(alignment)};
 }
 

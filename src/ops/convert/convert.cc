@@ -78,7 +78,12 @@ void Dequantize::infer(InferContext& context) const {
 }
 
 void Dequantize::eval(const EvalContext& context) const {
-  write_reals(context.output(), read_reals(context.input(0)));
+  const TensorView input = context.input(0);
+  if (input.dtype() == DType::kFloat16 && context.output().dtype() == DType::kFloat32) {
+    widen_halves(input.as<std::uint16_t>(), context.output().as<float>().data());
+  } else {
+    write_reals(context.output(), read_reals(input));
+  }
 }
 
 void Cast::infer(InferContext& context) const {

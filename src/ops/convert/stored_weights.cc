@@ -206,12 +206,16 @@ void DequantizeBlocks::eval(const EvalContext& context) const {
                                 : decode(input.as<std::uint8_t>());
 }
 
+std::int64_t DequantizeGgml::stored_bytes() const {
+  return shape.elements() / kGgmlBlock * ggml_block_bytes(bits);
+}
+
 void DequantizeGgml::infer(InferContext& context) const {
   require(bits == 4 || bits == 8, "ggml has no blocks of {}-bit elements", bits);
   set_decoded_shape(context, shape);
   context.expect_output_dtype(0, {DType::kFloat32});
   require(shape.last() % kGgmlBlock == 0, "blocks of {} do not fit {}", kGgmlBlock, shape);
-  expect_stored_bytes(context, shape.elements() / kGgmlBlock * ggml_block_bytes(bits));
+  expect_stored_bytes(context, stored_bytes());
 }
 
 void DequantizeGgml::eval(const EvalContext& context) const {

@@ -1,5 +1,5 @@
 // Operations that decode the compact forms in which files store weights. Their inputs are
-// constants, so they fold when a model is compiled, within its memory limit.
+// constants, so they fold, and are computed when a kernel packs or reads them.
 #pragma once
 
 #include <cstdint>
@@ -72,6 +72,7 @@ struct DequantizeGgml {
     f("bits", bits);
     f("shape", shape);
   }
+  [[nodiscard]] std::int64_t stored_bytes() const;
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

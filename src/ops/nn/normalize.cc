@@ -22,6 +22,17 @@ void divide_all(std::span<double> values, double divisor) {
   for (double& value : values) value /= divisor;
 }
 
+void centre(std::span<double> values) {
+  const double mean =
+      std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  for (double& value : values) value -= mean;
+}
+
+void divide_by_rms(std::span<double> values, double epsilon) {
+  divide_all(values,
+             std::sqrt(sum_of_squares(values) / static_cast<double>(values.size()) + epsilon));
+}
+
 /// Inputs after the first, up to `most`, hold one factor or offset, or one for each channel.
 void infer_normalization(InferContext& context, std::size_t most) {
   expect_arity(context, 1, most);
@@ -98,13 +109,28 @@ void InstanceNorm::eval(const EvalContext& context) const {
   rewrite_lines<double>({input, context.input(0).data()}, 1, {output, context.output().data()},
                         [&](std::span<double> line) {
                           const std::size_t channel = lines++ % gamma.size();
-                          const auto count = static_cast<double>(line.size());
-                          const double mean =
-                              std::accumulate(line.begin(), line.end(), 0.0) / count;
-                          for (double& value : line) value -= mean;
-                          divide_all(line, std::sqrt(sum_of_squares(line) / count + epsilon));
+                          centre(line);
+                          divide_by_rms(line, epsilon);
                           for (double& value : line)
                             value = clamp.apply(value * gamma[channel] + beta[channel]);
+                        });
+}
+
+void LayerNorm::infer(InferContext& context) const {
+  infer_normalization(context, 3);
+  expect_rank_at_least(context, 0, 1);
+}
+
+void LayerNorm::eval(const EvalContext& context) const {
+  const TensorView input = context.input(0);
+  const std::vector<double> gamma = channel_values(context, 1, 1);
+  const std::vector<double> beta = channel_values(context, 2, 0);
+  rewrite_lines<double>(input, input.shape().rank() - 1, context.output(),
+                        [&](std::span<double> line) {
+                          centre(line);
+                          divide_by_rms(line, epsilon);
+                          for (std::size_t i = 0; i < line.size(); ++i)
+                            line[i] = line[i] * gamma[i] + beta[i];
                         });
 }
 
@@ -116,12 +142,11 @@ void RmsNorm::infer(InferContext& context) const {
 void RmsNorm::eval(const EvalContext& context) const {
   const TensorView input = context.input(0);
   const std::vector<double> gamma = channel_values(context, 1, 1);
-  rewrite_lines<double>(
-      input, input.shape().rank() - 1, context.output(), [&](std::span<double> line) {
-        divide_all(line,
-                   std::sqrt(sum_of_squares(line) / static_cast<double>(line.size()) + epsilon));
-        for (std::size_t i = 0; i < line.size(); ++i) line[i] *= gamma[i];
-      });
+  rewrite_lines<double>(input, input.shape().rank() - 1, context.output(),
+                        [&](std::span<double> line) {
+                          divide_by_rms(line, epsilon);
+                          for (std::size_t i = 0; i < line.size(); ++i) line[i] *= gamma[i];
+                        });
 }
 
 }  // namespace neurun::core::ops

@@ -58,6 +58,17 @@ struct InstanceNorm {
   void eval(const EvalContext& context) const;
 };
 
+/// (input [...,C], gamma, beta): (x - mean) / sqrt(variance + epsilon) * gamma + beta, along the
+/// last axis. Gamma and beta have one element or C, and may be omitted.
+struct LayerNorm {
+  static constexpr std::string_view kName = "LayerNorm";
+  float epsilon = 1e-5F;
+
+  void fields(auto&& f) const { f("epsilon", epsilon); }
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
 /// (input [...,C], gamma): x / sqrt(mean of squares along the last axis + epsilon) * gamma. Gamma
 /// has one element or C, and may be omitted.
 struct RmsNorm {

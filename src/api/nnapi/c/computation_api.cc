@@ -7,7 +7,6 @@
 using neurun::core::require;
 using neurun::nnapi::array_of;
 using neurun::nnapi::create;
-using neurun::nnapi::Descriptor;
 using neurun::nnapi::Event;
 using neurun::nnapi::Request;
 using neurun::nnapi::require_pointers;
@@ -108,7 +107,7 @@ int ANeuralNetworksEvent_wait(ANeuralNetworksEvent* event) {
 int ANeuralNetworksEvent_createFromSyncFenceFd(int sync_fence_fd, ANeuralNetworksEvent** event) {
   return create(__func__, event, [&] {
     require(sync_fence_fd > 0, "{} is not a fence", sync_fence_fd);
-    return std::make_shared<Event>(Descriptor::duplicate(sync_fence_fd));
+    return std::make_shared<Event>(neurun::nnapi::duplicate_descriptor(sync_fence_fd));
   });
 }
 

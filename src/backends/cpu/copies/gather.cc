@@ -18,6 +18,12 @@ class GatherKernel final : public Kernel {
     outer_ = input.shape.product(0, axis);
     extent_ = input.shape[axis];
     size_ = input.shape.product(axis + 1, input.shape.rank()) * element_size(input);
+    if (const Value* table = constant_input(lowering.graph(), node, 0)) {
+      // Of a large table, only the rows that are asked for are ever read or decoded.
+      constexpr std::size_t kLargeTable = std::size_t{256} << 10U;
+      table_ = *table->constant;
+      if (table_.size() < kLargeTable || table_.steps() == 0) whole_ = table_.data();
+    }
   }
 
   [[nodiscard]] std::string name() const override { return "gather"; }
@@ -46,13 +52,14 @@ class GatherKernel final : public Kernel {
     const Index size = kSize != 0 ? kSize : size_;
     const Index extent = extent_;
     const std::span<const Position> positions(context.at<const Position>(1), count_);
+    const std::byte* from = table_.size() != 0 ? whole_ : context.addresses[0];
     std::byte* to = context.addresses[2];
     for (Index outer = 0; outer < outer_; ++outer) {
-      const std::byte* from = context.addresses[0] + outer * extent * size;
       for (const Index position : positions) {
         require(position >= 0 && position < extent, "index {} is out of range for an extent of {}",
                 position, extent);
-        std::memcpy(to, from + position * size, size);
+        const Index offset = (outer * extent + position) * size;
+        std::memcpy(to, from != nullptr ? from + offset : table_.data(offset, size), size);
         to += size;
       }
     }
@@ -62,6 +69,9 @@ class GatherKernel final : public Kernel {
   Index outer_;
   Index extent_;
   Index size_;
+  /// Empty unless the input is constant.
+  SharedBytes table_;
+  const std::byte* whole_ = nullptr;
 };
 
 }  // namespace

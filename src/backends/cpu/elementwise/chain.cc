@@ -18,6 +18,34 @@ std::string short_name(const Op& op) {
 
 }  // namespace
 
+struct ElementwiseChain::PreparedStep final : Prepared {
+  PreparedStep(const Lowering& lowering, std::span<const NodeId> nodes)
+      : step(make_step(lowering.graph(), nodes, lowering.kernels.widest())) {
+    step.params.table = step.table.data();
+    for (const NodeId id : nodes) name += "+" + short_name(lowering.graph().node(id).op);
+  }
+
+  static std::shared_ptr<const PreparedStep> of(const Lowering& lowering,
+                                                std::span<const NodeId> nodes) {
+    const Graph& graph = lowering.graph();
+    const auto make = [&] { return std::make_shared<PreparedStep>(lowering, nodes); };
+    const auto varies = [&](NodeId id) {
+      return Preparations::reads_what_varies(graph, graph.node(id));
+    };
+    if (std::ranges::any_of(nodes, varies)) return make();
+    return lowering.prepare(graph.node(nodes.front()), std::ssize(nodes), make);
+  }
+
+  ElementwiseStep step;
+  std::string name;
+};
+
+std::string ElementwiseChain::name() const {
+  std::string text;
+  for (const Step& step : steps_) text += step.prepared->name;
+  return text;
+}
+
 ElementwiseChain::ElementwiseChain(const Lowering& lowering, std::span<const NodeId> nodes,
                                    int column_axis, ValueId held)
     : lanes_(lowering.kernels.widest().lanes) {
@@ -25,7 +53,7 @@ ElementwiseChain::ElementwiseChain(const Lowering& lowering, std::span<const Nod
   const Graph& graph = lowering.graph();
   const TensorType& output = graph.type(graph.node(nodes.back()).outputs[0]);
   element_size_ = element_size(output);
-  for (const NodeId id : nodes) name_ += "+" + short_name(graph.node(id).op);
+  steps_.reserve(nodes.size());
   const auto source = [&](ValueId id) -> Source {
     if (id == kOmitted) return {};
     if (id == held) return {.kind = Source::Kind::kOutput, .element_size = element_size_};
@@ -35,15 +63,14 @@ ElementwiseChain::ElementwiseChain(const Lowering& lowering, std::span<const Nod
     const std::size_t length = step_from(graph, nodes.front(), [&](NodeId id) {
                                  return std::binary_search(nodes.begin(), nodes.end(), id);
                                }).size();
-    ElementwiseStep loop = make_step(graph, nodes.first(length), lowering.kernels.widest());
-    Step step{.loop = {}, .a = source(loop.a), .b = source(loop.b)};
+    const auto prepared = PreparedStep::of(lowering, nodes.first(length));
+    const ElementwiseStep& given = prepared->step;
+    Step step{prepared, given.loop, given.params, source(given.a), source(given.b)};
     if (step.a.repeats) {
       std::swap(step.a, step.b);
-      std::swap(loop.params.a, loop.params.b);
-      loop.loop = loop.reversed_loop;
+      std::swap(step.params.a, step.params.b);
+      step.loop = given.reversed_loop;
     }
-    step.loop = std::move(loop);
-    step.loop.params.table = step.loop.table.data();
     steps_.push_back(std::move(step));
     held = graph.node(nodes[length - 1]).outputs[0];
     nodes = nodes.subspan(length);
@@ -102,7 +129,7 @@ void ElementwiseChain::run_step(const Step& step, std::span<std::byte* const> ad
     const simd::Operand b = locate(step.b, addresses, block, row, run);
     std::byte* out =
         block.data + (row - block.rows.begin) * block.stride + block.columns.begin * element_size_;
-    run_on_any_rows({step.loop.loop, step.loop.params, step.a.element_size, element_size_, lanes_},
+    run_on_any_rows({step.loop, step.params, step.a.element_size, element_size_, lanes_},
                     {a, b, out, block.stride, run, block.columns.size()});
     row += run;
   }

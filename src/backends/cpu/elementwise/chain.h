@@ -27,7 +27,7 @@ class ElementwiseChain {
 
   [[nodiscard]] Index steps() const { return std::ssize(steps_); }
   /// Such as "+Add+Tanh".
-  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::string name() const;
 
   void run(std::span<std::byte* const> addresses, const Block& block) const;
 
@@ -48,8 +48,13 @@ class ElementwiseChain {
     std::vector<Axis> axes{};
   };
 
+  struct PreparedStep;
+
   struct Step {
-    ElementwiseStep loop;
+    std::shared_ptr<const PreparedStep> prepared;
+    /// Of that, or for its operands the other way round.
+    simd::ElementwiseLoop loop;
+    simd::ElementwiseParams params;
     Source a;
     Source b;
   };
@@ -61,7 +66,6 @@ class ElementwiseChain {
   void run_step(const Step& step, std::span<std::byte* const> addresses, const Block& block) const;
 
   std::vector<Step> steps_;
-  std::string name_;
   Index element_size_ = 0;
   Index lanes_ = 0;
 };

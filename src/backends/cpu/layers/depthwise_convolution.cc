@@ -2,6 +2,7 @@
 
 #include "backends/cpu/layers/weighted.h"
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "base/rounding.h"
 #include "weights/weight_store.h"
 
@@ -43,20 +44,19 @@ class Depthwise final : public Stage {
     cut_rows_into_blocks();
     const Index vectors = ceil_div(layer.out.channels, kernels_.lanes);
     const Index size = vectors * kernels_.lanes * Index{sizeof(float)};
-    // A hybrid layer's weights are scaled, and tensors with the same bytes may differ in that.
-    const std::uintptr_t scales =
-        given.is_wide()
-            ? reinterpret_cast<std::uintptr_t>(given.weights.type.quant.per_axis.get()) + 1
-            : 0;
-    weights_ = lowering.request.weights.get(
-        *given.weights.constant,
-        fmt::format("depthwise {} {} {} {}", kernels_.lanes, scales, given.weights.type,
-                    layer.out.channels),
-        size * layer.taps(),
-        [&](std::byte* packed) { pack(given, reinterpret_cast<float*>(packed)); });
-    add_channel_terms(given, vectors);
+    weights_ = LayerWeights::prepare(
+        lowering, layer, LayerWeights::Form::kDepthwise, 0, [&](LayerWeights& weights) {
+          weights.packed = lowering.request.weights.pack(
+              *given.weights.constant,
+              fmt::format("depthwise {} {} {} {}", kernels_.lanes, given.is_wide(),
+                          digest_of(given.weights.type), layer.out.channels),
+              size * layer.taps(),
+              [&](std::byte* packed) { pack(given, reinterpret_cast<float*>(packed)); });
+          weights.biases = channel_terms(given, *weights.packed, vectors);
+        });
     edit_traits() = {
-        .name = fmt::format("depthwise {}x{}", layer.y.taps, layer.x.taps),
+        .kind = "depthwise",
+        .has_window = true,
         .cycles_per_row = 0.7 * static_cast<double>(layer.out.width * vectors * layer.taps()),
         .weight_bytes = size * layer.taps()};
   }
@@ -73,8 +73,8 @@ class Depthwise final : public Stage {
                               .offset = 0,
                               .rows = l.taps() / loops_.taps,
                               .channels = l.out.channels,
-                              .weights = weights_->as<float>(),
-                              .terms = terms_.data(),
+                              .weights = weights_->packed->as<float>(),
+                              .terms = weights_->biases.data(),
                               .out = nullptr,
                               .out_stride = output_step_ * l.out.pitch,
                               .count = 0,
@@ -153,7 +153,8 @@ class Depthwise final : public Stage {
   }
 
   void pack(const WeightedLayer& given, float* packed) const {
-    const TensorView stored = given.weights.view();
+    ByteReader reader(*given.weights.constant);
+    const TensorView stored(given.weights.type, reader.all());
     const std::int32_t zero_point = stored.quant().zero_point_at(0);
     const auto weight = [&](Index at) {
       if (stored.dtype() == DType::kFloat32)
@@ -174,26 +175,27 @@ class Depthwise final : public Stage {
   }
 
   /// The biases, which for 8 bits take the input's zero point into account, and the scales.
-  void add_channel_terms(const WeightedLayer& given, Index vectors) {
+  [[nodiscard]] std::vector<float> channel_terms(const WeightedLayer& given, const Packed& packed,
+                                                 Index vectors) const {
     const Index lanes = kernels_.lanes;
     const bool is_float = given.in.dtype == DType::kFloat32;
     const Index channels = layer().out.channels;
     const std::vector<float> reals = is_float ? given.float_biases(channels) : std::vector<float>();
     const std::vector<std::int32_t> wholes =
         is_float ? std::vector<std::int32_t>() : given.integer_biases(channels);
-    terms_.resize(vectors * lanes * (is_float ? 1 : 3));
+    std::vector<float> all(vectors * lanes * (is_float ? 1 : 3));
     for (Index vector = 0; vector < vectors; ++vector) {
       for (Index lane = 0; lane < lanes; ++lane) {
         const Index channel = channel_of(vector, lane);
         if (is_float) {
-          terms_[vector * lanes + lane] = reals[channel];
+          all[vector * lanes + lane] = reals[channel];
         } else if (channel < given.channels) {
-          const float* weights = weights_->as<float>() + vector * given.depth * lanes + lane;
+          const float* weights = packed.as<float>() + vector * given.depth * lanes + lane;
           float sum = 0;
           for (Index tap = 0; tap < given.depth; ++tap) sum += weights[tap * lanes];
           // A large bias is no whole number in float32, so it is added in two parts.
           const std::int32_t coarse = wholes[channel] / (1 << 16) * (1 << 16);
-          float* terms = &terms_[vector * 3 * lanes + lane];
+          float* terms = &all[vector * 3 * lanes + lane];
           terms[0] = static_cast<float>(wholes[channel] - coarse) -
                      sum * static_cast<float>(given.in.quant.zero_point);
           terms[lanes] = static_cast<float>(coarse);
@@ -201,6 +203,7 @@ class Depthwise final : public Stage {
         }
       }
     }
+    return all;
   }
 
   const simd::Kernels& kernels_;
@@ -210,8 +213,7 @@ class Depthwise final : public Stage {
   std::vector<std::byte> padding_;
   simd::Finish finish_;
   std::vector<ColumnBlock> blocks_;
-  std::shared_ptr<const Buffer> weights_;
-  std::vector<float> terms_;
+  std::shared_ptr<const LayerWeights> weights_;
 };
 
 }  // namespace

@@ -15,13 +15,6 @@ namespace {
 
 constexpr Index kPlaneRows = 4;
 
-std::vector<std::int16_t> centred_weights(const WeightedLayer& given) {
-  std::vector<std::int16_t> centred(given.depth * given.channels);
-  centre_bytes(given.weights.type, given.weights.constant->data(), std::ssize(centred),
-               centred.data());
-  return centred;
-}
-
 /// How many int8 add up to any of these. Less its zero point, a uint8 weight may need several.
 Index parts_of(std::span<const std::int16_t> weights) {
   std::int16_t lowest = 0;
@@ -50,22 +43,18 @@ class DotDepthwise final : public Stage {
             64)),
         flip_(flip_for(given.in.dtype, kernels.integer)),
         padding_(layer.in.row_stride(), static_cast<std::byte>(given.in.quant.zero_point)),
-        biases_(given.integer_biases(given.channels)),
         finish_(finish_for(given.out, given.clamp)) {
-    const std::vector<std::int16_t> centred = centred_weights(given);
-    for (Index i = parts_of(centred) * planes_; i-- > 0;) {
-      plane_offsets_.push_back(std::ssize(plane_offsets_) % planes_ * plane_size_);
+    weights_ =
+        LayerWeights::prepare(lowering, layer, LayerWeights::Form::kDotDepthwise, 0,
+                              [&](LayerWeights& weights) { fill(lowering, given, weights); });
+    for (Index i = 0; i < weights_->parts * planes_; ++i) {
+      plane_offsets_.push_back(i % planes_ * plane_size_);
     }
     const Index vectors = ceil_div(given.channels, kernels.lanes);
-    row_weights_size_ =
-        vectors * std::ssize(plane_offsets_) * layer.x.taps * kernels.lanes * kPlaneRows;
-    weights_ = lowering.request.weights.get(
-        *given.weights.constant,
-        fmt::format("dot depthwise {} {} {}", kernels.lanes, given.weights.type, layer.y.stride),
-        sharing_rows_ * row_weights_size_, [&](std::byte* packed) { pack(centred, packed); });
-    add_channel_terms(given, centred);
+    row_weights_size_ = row_weights_size(weights_->parts);
     edit_traits() = {
-        .name = fmt::format("dot depthwise {}x{}", layer.y.taps, layer.x.taps),
+        .kind = "dot depthwise",
+        .has_window = true,
         .cycles_per_row = static_cast<double>(layer.out.width * vectors *
                                               (5 + std::ssize(plane_offsets_) * layer.x.taps)),
         .weight_bytes = sharing_rows_ * row_weights_size_,
@@ -129,9 +118,9 @@ class DotDepthwise final : public Stage {
              .plane_count = std::ssize(plane_offsets_),
              .column_stride = apart * column_size_,
              .channels = out.channels,
-             .weights = weights_->data() + nth * row_weights_size_,
-             .biases = biases_.data(),
-             .scales = scales_.data(),
+             .weights = weights_->packed->data() + nth * row_weights_size_,
+             .biases = weights_->integer_biases.data(),
+             .scales = weights_->scales.data(),
              .out = work.out + ((row - work.rows.begin) * out.width + phase) * out.pitch,
              .out_stride = apart * out.pitch,
              .count = apart == 1 ? out.width : ceil_div(out.width - phase, apart),
@@ -139,15 +128,31 @@ class DotDepthwise final : public Stage {
     }
   }
 
-  void pack(std::span<const std::int16_t> centred, std::byte* packed) const {
+  [[nodiscard]] Index row_weights_size(Index parts) const {
+    return round_up(layer().out.channels, kernels_.lanes) * parts * planes_ * layer().x.taps *
+           kPlaneRows;
+  }
+
+  void fill(const Lowering& lowering, const WeightedLayer& given, LayerWeights& weights) const {
+    const std::vector<std::int16_t> centred = centred_weights(given);
+    weights.parts = parts_of(centred);
+    weights.packed = lowering.request.weights.pack(
+        *given.weights.constant,
+        fmt::format("dot depthwise {} {} {}", kernels_.lanes, digest_of(given.weights.type),
+                    layer().y.stride),
+        sharing_rows_ * row_weights_size(weights.parts),
+        [&](std::byte* packed) { pack(centred, weights.parts, packed); });
+    add_channel_terms(given, centred, weights);
+  }
+
+  void pack(std::span<const std::int16_t> centred, Index parts, std::byte* packed) const {
     const Layer& l = layer();
     const Index channels = l.out.channels;
     const Index lanes = kernels_.lanes;
-    std::memset(packed, 0, sharing_rows_ * row_weights_size_);
+    std::memset(packed, 0, sharing_rows_ * row_weights_size(parts));
     const Index plane_size = l.x.taps * lanes * kPlaneRows;
     for (Index nth = 0; nth < sharing_rows_; ++nth) {
-      for (Index next = 0; next < channels;
-           next += lanes, packed += std::ssize(plane_offsets_) * plane_size) {
+      for (Index next = 0; next < channels; next += lanes, packed += parts * planes_ * plane_size) {
         for (Index tap = 0; tap < l.taps(); ++tap) {
           const Index row = nth * l.y.stride + tap / l.x.taps;
           std::byte* to = packed + row / kPlaneRows * plane_size +
@@ -170,13 +175,16 @@ class DotDepthwise final : public Stage {
     }
   }
 
-  void add_channel_terms(const WeightedLayer& given, std::span<const std::int16_t> centred) {
+  void add_channel_terms(const WeightedLayer& given, std::span<const std::int16_t> centred,
+                         LayerWeights& weights) const {
+    weights.integer_biases = given.integer_biases(given.channels);
     const Index input_zero = converted(given.in.quant.zero_point, given.in.dtype, kernels_.integer);
     for (Index channel = 0; channel < given.channels; ++channel) {
       Index sum = 0;
       for (Index tap = 0; tap < given.depth; ++tap) sum += centred[tap * given.channels + channel];
-      biases_[channel] = static_cast<std::int32_t>(biases_[channel] - input_zero * sum);
-      scales_.push_back(given.rescale(channel));
+      std::int32_t& bias = weights.integer_biases[channel];
+      bias = static_cast<std::int32_t>(bias - input_zero * sum);
+      weights.scales.push_back(given.rescale(channel));
     }
   }
 
@@ -193,10 +201,8 @@ class DotDepthwise final : public Stage {
   /// Each plane, once for each part of the weights.
   std::vector<Index> plane_offsets_;
   Index row_weights_size_ = 0;
-  std::vector<std::int32_t> biases_;
-  std::vector<float> scales_;
   simd::Finish finish_;
-  std::shared_ptr<const Buffer> weights_;
+  std::shared_ptr<const LayerWeights> weights_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "backends/cpu/layers/patches.h"
 #include "backends/cpu/layers/weighted.h"
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "base/rounding.h"
 #include "weights/weight_store.h"
 
@@ -35,35 +36,30 @@ class FloatConvolution final : public Stage {
         // Across so few columns most lanes would idle, so the vectors run along the window instead.
         is_narrow_(2 * columns_ < kernels_.lanes && patches_.run() >= kernels_.lanes &&
                    given.depth >= 3 * kernels_.lanes),
-        panels_(cut_into_panels(kernels_, columns_, groups_)),
         vector_size_(is_narrow_ ? columns_ * patches_.segments() *
                                       round_up(patches_.run(), kernels_.lanes) * kFloatSize
                                 : steps_ * kernels_.lanes * kFloatSize),
-        biases_(given.float_biases(given.channels + kernels_.lanes)),
         addend_(addend),
         finish_(finish_for(given.out, addend ? addend->clamp : given.clamp)) {
-    const std::byte* source = given.weights.constant->data();
-    weights_ = lowering.request.weights.get(
-        *given.weights.constant,
-        fmt::format("float {} {} {} {} {} {}", kernels_.isa, is_bfloat_, groups_, columns_, steps_,
-                    is_narrow_ ? patches_.run() : 0),
-        total_vectors(panels_) * vector_size_, [&](std::byte* packed) {
-          is_narrow_ ? pack_narrow_runs(kernels_, source, given.channels * patches_.segments(),
-                                        patches_.run(), packed)
-                     : pack_panels(lowering, source, packed);
-        });
-    const auto weight_bytes = static_cast<Index>(weights_->size());
+    weights_ = LayerWeights::prepare(
+        lowering, layer, LayerWeights::Form::kFloat, is_narrow_ ? patches_.run() : 0,
+        [&](LayerWeights& weights) { fill(lowering, given, weights); });
+    const auto weight_bytes = static_cast<Index>(weights_->packed->size());
     edit_traits() = {
-        .name =
-            fmt::format("{}{}conv {}x{}{}", is_narrow_ ? "narrow " : "", is_bfloat_ ? "bf16 " : "",
-                        layer.y.taps, layer.x.taps, addend ? "+add" : ""),
+        .kind = "conv",
+        .has_window = true,
         .cycles_per_row =
             static_cast<double>(std::max<Index>(layer.out.width, layer.out.pixels() < 4 ? 4 : 1) *
                                 weight_bytes) /
             static_cast<double>(8 * kernels_.lanes),
         .weight_bytes = weight_bytes,
         .least_pixels = 48,
-        .units = first_columns(panels_)};
+        .units = weights_->units};
+  }
+
+  [[nodiscard]] std::string name() const override {
+    return fmt::format("{}{}{}{}", is_narrow_ ? "narrow " : "", is_bfloat_ ? "bf16 " : "",
+                       Stage::name(), addend_ ? "+add" : "");
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
@@ -81,14 +77,16 @@ class FloatConvolution final : public Stage {
     if (is_bfloat_) gemm.rows.run /= 2;
     const auto wide = is_bfloat_ ? kernels_.bfloat.multiply : kernels_.gemm;
     const std::byte* input = gemm.rows.data;
+    const Packed& packed = *weights_->packed;
+    const std::span<const Panel> panels = weights_->panels;
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
-      const Panel& panel = panels_[unit];
+      const Panel& panel = panels[unit];
 
       if (groups_ > 1) gemm.rows.data = input + panel.first / columns_ * patches_.group_stride();
       gemm.panel = {
-          weights_->data() + panel.vectors_before * vector_size_, panel.width,
-          upcoming_weights(*weights_, panels_, vector_size_, unit, work.units, gemm.rows.count)};
-      gemm.bias = &biases_[panel.first];
+          packed.data() + panel.vectors_before * vector_size_, panel.width,
+          upcoming_weights(packed, panels, vector_size_, unit, work.units, gemm.rows.count)};
+      gemm.bias = &weights_->biases[panel.first];
       gemm.out = work.out + panel.first * kFloatSize;
       if (addend_) {
         gemm.addend = work.addresses[addend_->port] + work.first_pixel * addend_->pitch +
@@ -100,12 +98,30 @@ class FloatConvolution final : public Stage {
   }
 
  private:
-  void pack_panels(const Lowering& lowering, const std::byte* source, std::byte* packed) const {
+  void fill(const Lowering& lowering, const WeightedLayer& given, LayerWeights& weights) const {
+    weights.cut(kernels_, columns_, groups_);
+    weights.biases = given.float_biases(given.channels + kernels_.lanes);
+    weights.packed = lowering.request.weights.pack(
+        *given.weights.constant,
+        fmt::format("float {} {} {} {} {} {}", kernels_.isa, is_bfloat_, groups_, columns_, steps_,
+                    is_narrow_ ? patches_.run() : 0),
+        total_vectors(weights.panels) * vector_size_, [&](std::byte* packed) {
+          ByteReader source(*given.weights.constant);
+          is_narrow_
+              ? pack_narrow_runs(kernels_, source.all(), given.channels * patches_.segments(),
+                                 patches_.run(), packed)
+              : pack_panels(lowering, weights.panels, source, packed);
+        });
+  }
+
+  void pack_panels(const Lowering& lowering, std::span<const Panel> panels, ByteReader& source,
+                   std::byte* packed) const {
     const Index column_size = steps_ * kFloatSize;
+    const Index source_size = column_size * (is_bfloat_ ? 2 : 1);
     const Buffer rounded = lowering.request.weights.allocate(
         is_bfloat_ ? kernels_.most_panel_vectors * vector_size_ : 0);
-    for (const Panel& panel : panels_) {
-      const std::byte* columns = source + panel.first * column_size * (is_bfloat_ ? 2 : 1);
+    for (const Panel& panel : panels) {
+      const std::byte* columns = source.at(panel.first * source_size, panel.width * source_size);
       if (is_bfloat_) kernels_.bfloat.convert(columns, panel.width * 2 * steps_, 0, rounded.data());
       pack_float_columns(kernels_, panel.alone(), is_bfloat_ ? rounded.data() : columns,
                          column_size, steps_, packed + panel.vectors_before * vector_size_);
@@ -120,13 +136,11 @@ class FloatConvolution final : public Stage {
   const simd::Kernels& kernels_;
   Patches patches_;
   bool is_narrow_;
-  std::vector<Panel> panels_;
   /// The bytes of weights for each of a panel's vectors.
   Index vector_size_;
-  std::vector<float> biases_;
   std::optional<Addend> addend_;
   simd::Finish finish_;
-  std::shared_ptr<const Buffer> weights_;
+  std::shared_ptr<const LayerWeights> weights_;
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ class StepRounding final : public Stage {
  public:
   StepRounding(const Lowering& lowering, const Layer& layer, ops::InputQuantization quantization)
       : Stage(layer), kernels_(lowering.kernels.widest()), quantization_(quantization) {
-    edit_traits().name = "steps";
+    edit_traits().kind = "steps";
     edit_traits().cycles_per_row = 0.5 * static_cast<double>(layer.in.width * layer.in.channels);
   }
 

@@ -9,21 +9,30 @@
 namespace neurun::core::cpu {
 namespace {
 
+struct Int16Taps final : Prepared {
+  explicit Int16Taps(const WeightedLayer& given)
+      : weights(centred_weights(given)),
+        biases(given.bias != nullptr ? read_integers(given.bias->view())
+                                     : std::vector<Index>(given.channels)) {
+    for (Index i = 0; i < given.channels; ++i) {
+      factors.push_back(int16_layer_factor(given.in, given.weights.type, i, given.out));
+    }
+  }
+
+  std::vector<std::int16_t> weights;
+  std::vector<Index> biases;
+  std::vector<double> factors;
+};
+
 /// Its loops run along the channels, where the compiler makes vectors of them.
 class Int16Depthwise final : public Stage {
  public:
-  Int16Depthwise(const Layer& layer, const WeightedLayer& given)
+  Int16Depthwise(const Lowering& lowering, const Layer& layer, const WeightedLayer& given)
       : Stage(layer),
-        weights_(given.depth * given.channels),
-        biases_(given.bias != nullptr ? read_integers(given.bias->view())
-                                      : std::vector<Index>(given.channels)),
+        taps_(lowering.prepare(given.node, 0, [&] { return std::make_shared<Int16Taps>(given); })),
         bounds_(given.out, given.clamp) {
-    centre_bytes(given.weights.type, given.weights.constant->data(), std::ssize(weights_),
-                 weights_.data());
-    for (Index i = 0; i < given.channels; ++i) {
-      factors_.push_back(int16_layer_factor(given.in, given.weights.type, i, given.out));
-    }
-    edit_traits().name = fmt::format("int16 depthwise {}x{}", layer.y.taps, layer.x.taps);
+    edit_traits().kind = "int16 depthwise";
+    edit_traits().has_window = true;
     edit_traits().cycles_per_row =
         0.3 * static_cast<double>(layer.out.width * given.channels * (layer.taps() + 12));
   }
@@ -35,13 +44,15 @@ class Int16Depthwise final : public Stage {
   void run(const StageWork& work) const override {
     const Image& out = layer().out;
     auto* sums = reinterpret_cast<std::int32_t*>(work.scratch);
+    const Index* biases = taps_->biases.data();
+    const double* factors = taps_->factors.data();
     std::byte* pixel = work.out;
     for (Index row = work.rows.begin; row < work.rows.end; ++row) {
       for (Index column = 0; column < out.width; ++column, pixel += out.pitch) {
         sum_window(work, row, column, sums);
         for (Index c = 0; c < out.channels; ++c) {
-          const auto total = static_cast<Index>(static_cast<std::uint64_t>(biases_[c]) + sums[c]);
-          reinterpret_cast<std::int16_t*>(pixel)[c] = round_to_int16(total, factors_[c], bounds_);
+          const auto total = static_cast<Index>(static_cast<std::uint64_t>(biases[c]) + sums[c]);
+          reinterpret_cast<std::int16_t*>(pixel)[c] = round_to_int16(total, factors[c], bounds_);
         }
       }
     }
@@ -54,7 +65,7 @@ class Int16Depthwise final : public Stage {
     const Index multiplier = channels / l.in.channels;
     const Index first_row = input_rows(work.rows).begin;
     std::fill_n(sums, channels, 0);
-    const std::int16_t* weights = weights_.data();
+    const std::int16_t* weights = taps_->weights.data();
     for (Index tap_y = 0; tap_y < l.y.taps; ++tap_y) {
       const Index y = row * l.y.stride - l.y.before + tap_y * l.y.dilation;
       for (Index tap_x = 0; tap_x < l.x.taps; ++tap_x, weights += channels) {
@@ -71,16 +82,15 @@ class Int16Depthwise final : public Stage {
     }
   }
 
-  std::vector<std::int16_t> weights_;
-  std::vector<Index> biases_;
-  std::vector<double> factors_;
+  std::shared_ptr<const Int16Taps> taps_;
   Requantizer bounds_;
 };
 
 }  // namespace
 
 std::unique_ptr<Stage> make_int16_depthwise(const Lowering& lowering, const Layer& layer) {
-  return std::make_unique<Int16Depthwise>(layer, WeightedLayer(lowering.graph(), *layer.node));
+  return std::make_unique<Int16Depthwise>(lowering, layer,
+                                          WeightedLayer(lowering.graph(), *layer.node));
 }
 
 }  // namespace neurun::core::cpu

@@ -16,28 +16,22 @@ class IntegerConvolution final : public Stage {
         columns_(given.channels / groups_),
         kernels_(lowering.kernels.for_products(columns_)),
         patches_(layer, groups_, Patches::Conversion::of_bytes(given.in.dtype, kernels_.integer)),
-        matrix_(lowering, kernels_, kernels_.integer, {&given.weights}, groups_,
-                patches_.segments(), patches_.run()),
-        biases_(given.integer_biases(given.channels + kernels_.lanes)),
-        scales_(biases_.size()),
+        weights_(lowering.prepare(given.node, patches_.run(),
+                                  [&] { return prepare_weights(lowering, given); })),
+        matrix_(weights_->matrix),
         zero_point_(given.in.quant.zero_point),
         finish_(finish_for(given.out, given.clamp)) {
-    const Index input_zero = converted(zero_point_, given.in.dtype, kernels_.integer);
-    for (Index channel = 0; channel < given.channels; ++channel) {
-      const Index centred_sum = matrix_.column_sums()[channel] - given.depth * matrix_.zero_point();
-      biases_[channel] = static_cast<std::int32_t>(biases_[channel] - input_zero * centred_sum);
-      scales_[channel] = given.rescale(channel);
-    }
     const Index products_per_cycle = kernels_.lanes * kernels_.integer.group * 3 / 2;
     edit_traits() = {
-        .name = fmt::format("conv {}x{}", layer.y.taps, layer.x.taps),
+        .kind = "conv",
+        .has_window = true,
         .cycles_per_row =
             static_cast<double>(std::max<Index>(layer.out.width, layer.out.pixels() < 3 ? 3 : 1) *
                                 (matrix_.bytes() + 8 * given.channels)) /
             static_cast<double>(products_per_cycle),
         .weight_bytes = matrix_.bytes(),
         .least_pixels = 48,
-        .units = first_columns(matrix_.panels())};
+        .units = matrix_.units()};
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
@@ -65,9 +59,9 @@ class IntegerConvolution final : public Stage {
       }
       kernels_.integer.multiply({.rows = rows,
                                  .panel = matrix_.panel(unit, work.units, rows.count),
-                                 .bias = &biases_[first],
+                                 .bias = &weights_->biases[first],
                                  .row_bias = row_biases,
-                                 .scales = &scales_[first],
+                                 .scales = &weights_->scales[first],
                                  .out = work.out + first,
                                  .out_stride = layer().out.pitch,
                                  .finish = finish_});
@@ -75,13 +69,32 @@ class IntegerConvolution final : public Stage {
   }
 
  private:
+  using Weights = IntegerWeights<std::int32_t, float>;
+
+  [[nodiscard]] std::shared_ptr<Weights> prepare_weights(const Lowering& lowering,
+                                                         const WeightedLayer& given) const {
+    auto weights = std::make_shared<Weights>(IntegerMatrix(lowering, kernels_, kernels_.integer,
+                                                           {&given.weights}, groups_,
+                                                           patches_.segments(), patches_.run()));
+    const IntegerMatrix& matrix = weights->matrix;
+    weights->biases = given.integer_biases(given.channels + kernels_.lanes);
+    weights->scales.resize(weights->biases.size());
+    const Index input_zero = converted(given.in.quant.zero_point, given.in.dtype, kernels_.integer);
+    for (Index channel = 0; channel < given.channels; ++channel) {
+      const Index centred_sum = matrix.column_sums()[channel] - given.depth * matrix.zero_point();
+      std::int32_t& bias = weights->biases[channel];
+      bias = static_cast<std::int32_t>(bias - input_zero * centred_sum);
+      weights->scales[channel] = given.rescale(channel);
+    }
+    return weights;
+  }
+
   Index groups_;
   Index columns_;  ///< Of one group.
   const simd::Kernels& kernels_;
   Patches patches_;
-  IntegerMatrix matrix_;
-  std::vector<std::int32_t> biases_;
-  std::vector<float> scales_;
+  std::shared_ptr<const Weights> weights_;
+  const IntegerMatrix& matrix_;
   std::int32_t zero_point_;
   simd::Finish finish_;
 };

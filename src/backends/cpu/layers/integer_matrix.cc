@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "base/rounding.h"
 #include "weights/weight_store.h"
 
@@ -42,6 +43,7 @@ IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kern
                              Index run)
     : panels_(cut_into_panels(kernels, std::ssize(tensors) * tensors[0]->type.shape[0] / groups,
                               groups)),
+      units_(first_columns(panels_)),
       groups_per_run_(ceil_div(run, loops.group)),
       vector_size_(segments * groups_per_run_ * loops.group * kernels.lanes),
       sums_offset_(total_vectors(panels_) * vector_size_) {
@@ -53,17 +55,20 @@ IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kern
   const Index padded_run = groups_per_run_ * loops.group;
   const Index words = ceil_div(segments * padded_run, 4);
 
+  const std::vector<SharedBytes> sources = bytes_of(tensors);
   // Each panel's columns are padded, and then transposed as 4-byte words.
   const auto pack = [&](std::byte* packed) {
     const Index most_lanes = kernels.most_panel_vectors * kernels.lanes;
     const Buffer padded = lowering.request.weights.allocate(most_lanes * words * 4);
     const Buffer transposed = lowering.request.weights.allocate(padded.size());
     std::memset(padded.data(), 0, padded.size());
+    std::memset(packed + sums_offset_ + columns * 4, 0, kernels.lanes * 4);
+    std::vector<ByteReader> readers(sources.begin(), sources.end());
     for (const Panel& panel : panels_) {
       for (Index column = 0; column < panel.width; ++column) {
         const Index index = panel.first + column;
         const std::byte* from =
-            tensors[index / each]->constant->data() + index % each * segments * run;
+            readers[index / each].at(index % each * segments * run, segments * run);
         std::uint32_t sum = 0;
         for (Index segment = 0; segment < segments; ++segment) {
           sum += copy_as_signed(from + segment * run, run, flip,
@@ -81,10 +86,11 @@ IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kern
       }
     }
   };
-  packed_ = lowering.request.weights.get(
-      *weights.constant,
-      fmt::format("integer {} {} {} {} {} {} {}{}", kernels.isa, loops.group, flip, groups, columns,
-                  segments, run, identify_rest(tensors)),
+  // Runs that need no padding lie alike however they are cut.
+  packed_ = lowering.request.weights.pack(
+      sources,
+      fmt::format("integer {} {} {} {} {} {} {}", kernels.isa, loops.group, flip, groups, columns,
+                  segments * run, padded_run == run ? 0 : run),
       sums_offset_ + (columns + kernels.lanes) * 4, pack);
 }
 

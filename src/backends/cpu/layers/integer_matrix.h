@@ -18,6 +18,8 @@ class IntegerMatrix {
                 Index groups, Index segments, Index run);
 
   [[nodiscard]] const std::vector<Panel>& panels() const { return panels_; }
+  /// As StageTraits::units.
+  [[nodiscard]] std::span<const Index> units() const { return units_; }
   /// For work on a range of the panels, over and over.
   [[nodiscard]] simd::GemmPanel panel(Index index, Range working_on, Index rows) const;
   /// As GemmRows::run.
@@ -31,11 +33,22 @@ class IntegerMatrix {
 
  private:
   std::vector<Panel> panels_;
+  std::vector<Index> units_;
   Index groups_per_run_;
   Index vector_size_;
   Index sums_offset_;
   std::int32_t zero_point_;
-  std::shared_ptr<const Buffer> packed_;
+  std::shared_ptr<const Packed> packed_;
+};
+
+/// An integer layer's matrix, and the numbers that go with each channel.
+template <class Bias, class Scale>
+struct IntegerWeights final : Prepared {
+  explicit IntegerWeights(IntegerMatrix packed) : matrix(std::move(packed)) {}
+
+  IntegerMatrix matrix;
+  std::vector<Bias> biases;
+  std::vector<Scale> scales;
 };
 
 }  // namespace neurun::core::cpu

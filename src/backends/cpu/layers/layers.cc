@@ -74,7 +74,8 @@ class PipelineBuilder {
   }
 
   [[nodiscard]] std::optional<Addend> addend_of(const Node& layer, const Node& add) const {
-    const ValueId addend = fusable_addend(graph_, layer, add, lowering_.kernels);
+    const ValueId addend =
+        fusable_addend(graph_, layer, add, lowering_.kernels, lowering_.request.preparations);
     if (addend == kOmitted) return std::nullopt;
     return Addend{lowering_.request.port_of(addend), lowering_.pitch(addend),
                   add.op.as<ops::Binary>()->clamp};
@@ -93,7 +94,8 @@ class PipelineBuilder {
     } else if (WeightedLayer(graph_, *layer.node).is_wide()) {
       links_.push_back({make_wide_convolution(lowering_, layer)});
 
-    } else if (const auto* winograd = choose_winograd(graph_, *layer.node, lowering_.kernels)) {
+    } else if (const auto* winograd = choose_winograd(graph_, *layer.node, lowering_.kernels,
+                                                      lowering_.request.preparations)) {
       links_.push_back({make_winograd_convolution(lowering_, layer, *winograd)});
     } else if (layer.in.element_size == 1) {
       links_.push_back({make_integer_convolution(lowering_, layer)});
@@ -143,7 +145,7 @@ Refusal layer_refusal(const Graph& graph, const Node& node) {
 }
 
 ValueId fusable_addend(const Graph& graph, const Node& layer, const Node& add,
-                       const KernelSets& kernels) {
+                       const KernelSets& kernels, Preparations& preparations) {
   const auto* binary = add.op.as<ops::Binary>();
   if (binary == nullptr || binary->kind != ops::BinaryKind::kAdd || !is_weighted(layer.op) ||
       layer.op.is<ops::DepthwiseConv2D>()) {
@@ -155,7 +157,7 @@ ValueId fusable_addend(const Graph& graph, const Node& layer, const Node& add,
                     weighted.channels / weighted.groups >= kernels.widest().lanes &&
                     graph.type(addend).shape.elements() == weighted.out.shape.elements() &&
                     graph.type(addend).shape.last() == weighted.channels &&
-                    choose_winograd(graph, layer, kernels) == nullptr;
+                    choose_winograd(graph, layer, kernels, preparations) == nullptr;
   return fits ? addend : kOmitted;
 }
 

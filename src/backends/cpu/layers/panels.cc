@@ -1,5 +1,6 @@
 #include "backends/cpu/layers/panels.h"
 
+#include "backends/cpu/copy_runs.h"
 #include "base/error.h"
 #include "base/rounding.h"
 
@@ -7,6 +8,7 @@ namespace neurun::core::cpu {
 
 std::vector<Panel> cut_into_panels(const simd::Kernels& kernels, Index columns, Index groups) {
   std::vector<Panel> panels;
+  panels.reserve(groups * ceil_div(columns, kernels.panel_vectors * kernels.lanes) + groups);
   Index vectors_before = 0;
   for (Index group = 0; group < groups; ++group) {
     for (Index done = 0; done < columns;) {
@@ -29,7 +31,7 @@ std::vector<Index> first_columns(std::span<const Panel> panels) {
   return columns;
 }
 
-const std::byte* upcoming_weights(const Buffer& packed, std::span<const Panel> panels,
+const std::byte* upcoming_weights(const Packed& packed, std::span<const Panel> panels,
                                   Index vector_size, Index index, Range working_on, Index rows) {
   // A few rows read each weight once, so the fetches would be as many as their loads.
   const std::size_t few_weights = rows < 4 ? l2_cache_bytes() / 4 : std::size_t{32} << 10U;
@@ -39,12 +41,11 @@ const std::byte* upcoming_weights(const Buffer& packed, std::span<const Panel> p
              vector_size;
 }
 
-std::string identify_rest(std::span<const Value* const> tensors) {
-  std::string text;
-  for (const Value* tensor : tensors.subspan(1)) {
-    text += fmt::format(" {}", reinterpret_cast<std::uintptr_t>(tensor->constant->data()));
-  }
-  return text;
+std::vector<SharedBytes> bytes_of(std::span<const Value* const> tensors) {
+  std::vector<SharedBytes> all;
+  all.reserve(tensors.size());
+  for (const Value* tensor : tensors) all.push_back(*tensor->constant);
+  return all;
 }
 
 void pack_narrow_runs(const simd::Kernels& kernels, const std::byte* runs, Index count, Index run,
@@ -72,6 +73,19 @@ void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const 
           stride, std::min(panel.width, kernels.lanes), std::min(kPiece, depth - k),
           packed + k * step_size + vector * vector_size, step_size);
     }
+  }
+}
+
+void pack_float_rows(const simd::Kernels& kernels, const Panel& panel, const std::byte* rows,
+                     Index stride, Index depth, std::byte* packed) {
+  constexpr Index kSize = sizeof(float);
+  const Index lanes = kernels.lanes;
+  const Index step_size = panel.vectors * lanes * kSize;
+  if (panel.width < lanes) std::fill_n(packed, depth * step_size, std::byte{0});
+  for (Index vector = 0; vector < panel.vectors; ++vector) {
+    copy_runs({rows + panel.column_of(vector, lanes) * kSize, stride},
+              {packed + vector * lanes * kSize, step_size}, depth,
+              std::min(lanes, panel.width) * kSize);
   }
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/lowering.h"
-#include "base/buffer.h"
+#include "weights/packed.h"
 
 namespace neurun::core::cpu {
 
@@ -38,11 +38,11 @@ inline Index total_vectors(std::span<const Panel> panels) {
 
 /// GemmPanel::upcoming for panel `index` of a range that is worked through over and over. Weights
 /// that stay in the cache from one time to the next need no fetching.
-const std::byte* upcoming_weights(const Buffer& packed, std::span<const Panel> panels,
+const std::byte* upcoming_weights(const Packed& packed, std::span<const Panel> panels,
                                   Index vector_size, Index index, Range working_on, Index rows);
 
-/// For the recipe of weights that are packed from several constants, and stored under the first.
-std::string identify_rest(std::span<const Value* const> tensors);
+/// The sources of weights that are packed from several constants.
+std::vector<SharedBytes> bytes_of(std::span<const Value* const> tensors);
 
 /// Packs `count` dense runs of floats as the weights of Kernels::narrow_gemm.
 void pack_narrow_runs(const simd::Kernels& kernels, const std::byte* runs, Index count, Index run,
@@ -51,5 +51,8 @@ void pack_narrow_runs(const simd::Kernels& kernels, const std::byte* runs, Index
 /// Packs one panel from floats that lie column by column, `depth` of them `stride` bytes apart.
 void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,
                         Index stride, Index depth, std::byte* packed);
+/// The same from floats that lie row by row.
+void pack_float_rows(const simd::Kernels& kernels, const Panel& panel, const std::byte* rows,
+                     Index stride, Index depth, std::byte* packed);
 
 }  // namespace neurun::core::cpu

@@ -31,7 +31,7 @@ class Pipeline final : public Kernel {
   [[nodiscard]] std::string name() const override {
     std::string text;
     for (const Link& link : links_) {
-      const std::string name = link.stage->traits().name + link.epilogue.name();
+      const std::string name = link.stage->name() + link.epilogue.name();
       text += (text.empty() ? "" : " > ") + name.substr(name.starts_with('+') ? 1 : 0);
     }
     return text;
@@ -79,9 +79,10 @@ class Pipeline final : public Kernel {
   }
 
   /// The most rows that each link makes at once, when the last makes so many granules.
-  [[nodiscard]] std::vector<Index> rows_by_link(Index granules) const {
-    std::vector<Index> rows(links_.size());
-    rows.back() = std::min(granules * last().traits().row_granule, last().layer().out.height);
+  [[nodiscard]] std::array<Index, kMostLinks> rows_by_link(Index granules) const {
+    std::array<Index, kMostLinks> rows;
+    rows[links_.size() - 1] =
+        std::min(granules * last().traits().row_granule, last().layer().out.height);
     for (std::size_t i = links_.size() - 1; i > 0; --i) {
       rows[i - 1] = links_[i].stage->most_input_rows(rows[i]);
     }
@@ -90,7 +91,7 @@ class Pipeline final : public Kernel {
 
   /// The bytes that a tile of so many granules would like to keep in the cache.
   [[nodiscard]] double footprint(Index granules) const {
-    const std::vector<Index> rows = rows_by_link(granules);
+    const std::array<Index, kMostLinks> rows = rows_by_link(granules);
     double windows = 0;
     double largest_work = 0;
     for (std::size_t i = 0; i < links_.size(); ++i) {
@@ -108,6 +109,7 @@ class Pipeline final : public Kernel {
   [[nodiscard]] Index largest_tile() const {
     const double budget = 0.4 * static_cast<double>(l2_cache_bytes());
     const Index granule_pixels = last().traits().row_granule * last().layer().out.width;
+    if (footprint(granules_) <= budget) return granules_;
     Index fits = std::min(ceil_div(last().traits().least_pixels, granule_pixels), granules_);
     for (Index too_many = granules_ + 1; too_many - fits > 1;) {
       const Index middle = (fits + too_many) / 2;
@@ -147,7 +149,7 @@ class Pipeline final : public Kernel {
   }
 
   void lay_out_scratch() {
-    const std::vector<Index> rows =
+    const std::array<Index, kMostLinks> rows =
         rows_by_link(ceil_div(ceil_div(granules_, bands_), tiles_per_band_));
     for (std::size_t i = 0; i < links_.size(); ++i) {
       links_[i].stage->prepare(rows[i]);

@@ -37,24 +37,26 @@ class Pool final : public Stage {
  public:
   Pool(const Lowering& lowering, const Layer& layer)
       : Stage(layer),
-        in_(lowering.type(layer.node->inputs[0])),
-        out_(lowering.type(layer.node->outputs[0])),
+        in_(lowering.type(layer.node->inputs[0]).quant),
+        out_scale_(lowering.type(layer.node->outputs[0]).quant.scale),
         pooling_(*pooling_of(layer.node->op)) {
     const simd::Kernels& kernels = lowering.kernels.for_channels(layer.out.channels);
     loop_ = (pooling_ == Pooling::kMax ? kernels.max_pool : kernels.sum_pool)
-                .at(static_cast<std::size_t>(*element_of(in_)));
+                .at(static_cast<std::size_t>(*element_of(lowering.type(layer.node->inputs[0]))));
     const auto* pool = layer.node->op.as<ops::Pool2D>();
-    finish_ = finish_for(out_, pool != nullptr ? pool->clamp : Clamp{});
+    finish_ =
+        finish_for(lowering.type(layer.node->outputs[0]), pool != nullptr ? pool->clamp : Clamp{});
     constexpr std::array kNames{"sum", "mean", "max"};
     StageTraits& traits = edit_traits();
-    traits.name = fmt::format("{} {}x{}", kNames.at(static_cast<std::size_t>(pooling_)),
-                              layer.y.taps, layer.x.taps);
+    traits.kind = kNames.at(static_cast<std::size_t>(pooling_));
+    traits.has_window = true;
     traits.cycles_per_row = static_cast<double>(layer.out.width * layer.out.channels) *
                             static_cast<double>(layer.taps()) / static_cast<double>(kernels.lanes);
     constexpr Index kUnit = 64;
     for (Index channel = kUnit; channel + kUnit <= layer.out.channels; channel += kUnit) {
-      traits.units.push_back(channel);
+      units_.push_back(channel);
     }
+    traits.units = units_;
   }
 
   void run(const StageWork& work) const override {
@@ -88,13 +90,14 @@ class Pool final : public Stage {
     window.columns = columns;
     const Index summed = pooling_ == Pooling::kMax ? 1 : rows * columns;
     const double divisor = pooling_ == Pooling::kMean ? static_cast<double>(summed) : 1;
-    window.bias = static_cast<std::int32_t>(-summed * in_.quant.zero_point);
-    window.scale = in_.is_quantized() ? rescale_factor(in_.quant.scale, out_.quant.scale * divisor)
-                                      : static_cast<float>(1 / divisor);
+    window.bias = static_cast<std::int32_t>(-summed * in_.zero_point);
+    window.scale = !in_.empty() ? rescale_factor(in_.scale, out_scale_ * divisor)
+                                : static_cast<float>(1 / divisor);
   }
 
-  const TensorType& in_;
-  const TensorType& out_;
+  Quantization in_;
+  float out_scale_;
+  std::vector<Index> units_{0};
   Pooling pooling_;
   void (*loop_)(const simd::PoolWindow&);
   simd::Finish finish_;

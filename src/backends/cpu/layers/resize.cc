@@ -29,11 +29,11 @@ struct Samples {
 
 class ResizeStage : public Stage {
  public:
-  ResizeStage(const Layer& layer, std::string name)
+  ResizeStage(const Layer& layer, std::string_view name)
       : Stage(layer),
         y_(*layer.node->op.as<ops::Resize>(), layer.y),
         x_(*layer.node->op.as<ops::Resize>(), layer.x) {
-    edit_traits().name = std::move(name);
+    edit_traits().kind = name;
     edit_traits().cycles_per_row =
         0.4 * static_cast<double>(layer.out.width * (layer.out.channels + 4));
   }

@@ -19,7 +19,7 @@ class ElementwiseStage final : public Stage {
 class ChannelMap final : public Stage {
  public:
   ChannelMap(const Layer& layer, Index copies) : Stage(layer), copies_(copies) {
-    edit_traits().name = "channels";
+    edit_traits().kind = "channels";
     edit_traits().cycles_per_row = static_cast<double>(layer.out.width * layer.out.channels);
   }
 
@@ -53,7 +53,7 @@ class ArgReduce final : public Stage {
       : Stage(layer),
         loop_(arg_reduce_loop(lowering, *layer.node, layer.in.channels)),
         largest_(layer.node->op.as<ops::ArgReduce>()->largest) {
-    edit_traits().name = largest_ ? "argmax" : "argmin";
+    edit_traits().kind = largest_ ? "argmax" : "argmin";
     edit_traits().cycles_per_row =
         0.25 * static_cast<double>(layer.in.width * (16 + layer.in.channels));
   }

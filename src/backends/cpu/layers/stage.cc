@@ -1,11 +1,18 @@
 #include "backends/cpu/layers/stage.h"
 
+#include "base/error.h"
+
 #include <algorithm>
 
 namespace neurun::core::cpu {
 
+std::string Stage::name() const {
+  if (!traits_.has_window) return std::string(traits_.kind);
+  return fmt::format("{} {}x{}", traits_.kind, layer_.y.taps, layer_.x.taps);
+}
+
 Range Stage::channels_of(Range units) const {
-  const std::vector<Index>& starts = traits_.units;
+  const std::span<const Index> starts = traits_.units;
   return {starts[units.begin],
           units.end < std::ssize(starts) ? starts[units.end] : layer_.out.channels};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <span>
 #include <string>
@@ -28,7 +29,10 @@ struct StageWork {
 
 /// What a pipeline needs to know to cut a stage's work.
 struct StageTraits {
-  std::string name;
+  /// Such as "conv".
+  std::string_view kind;
+  /// Whether its name gives the size of its window.
+  bool has_window = false;
   /// A rough figure for one output row.
   double cycles_per_row = 0;
   Index weight_bytes = 0;
@@ -36,8 +40,11 @@ struct StageTraits {
   Index row_granule = 1;
   /// Fewer output pixels at a time would leave it waiting for its weights.
   Index least_pixels = 1;
-  /// The first channel of each group of output channels that can be computed alone.
-  std::vector<Index> units{0};
+  /// The first channel of each group of output channels that can be computed alone. The
+  /// stage keeps them alive.
+  std::span<const Index> units = kOneUnit;
+
+  static constexpr std::array<Index, 1> kOneUnit{0};
 };
 
 /// A layer as code that computes any range of its output's rows.
@@ -50,6 +57,7 @@ class Stage {
 
   [[nodiscard]] const Layer& layer() const { return layer_; }
   [[nodiscard]] const StageTraits& traits() const { return traits_; }
+  [[nodiscard]] virtual std::string name() const;
   [[nodiscard]] Range channels_of(Range units) const;
 
   /// The rows inside the input that these outputs read. Later outputs never read earlier rows.

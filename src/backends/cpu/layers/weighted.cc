@@ -4,7 +4,9 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "ops/nn/convolution.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core::cpu {
 namespace {
@@ -33,17 +35,14 @@ Refusal wide_refusal(const WeightedLayer& layer) {
   return is_centred ? Refusal() : "its weights or its input have a zero point";
 }
 
-}  // namespace
-
-WeightSpread spread_of(const WeightedLayer& layer, Index channel) {
+WeightSpread spread_of(const WeightedLayer& layer, const std::byte* weights) {
   constexpr Index kPiece = 1024;
   std::array<std::int16_t, kPiece> centred;
   WeightSpread spread;
   std::int16_t largest = 0;
   for (Index done = 0; done < layer.depth; done += kPiece) {
     const Index count = std::min(kPiece, layer.depth - done);
-    centre_bytes(layer.weights.type, layer.weights.constant->data() + channel * layer.depth + done,
-                 count, centred.data());
+    centre_bytes(layer.weights.type, weights + done, count, centred.data());
     for (const std::int16_t weight : std::span(centred).first(count)) {
       const std::int16_t size = std::max(weight, static_cast<std::int16_t>(-weight));
       spread.sum += weight;
@@ -53,6 +52,51 @@ WeightSpread spread_of(const WeightedLayer& layer, Index channel) {
   }
   spread.largest = largest;
   return spread;
+}
+
+}  // namespace
+
+std::shared_ptr<const WeightSpreads> WeightSpreads::of(const Graph& graph,
+                                                       const WeightedLayer& layer,
+                                                       Preparations& preparations) {
+  const auto measure = [&](std::byte* all) {
+    ByteReader reader(*layer.weights.constant);
+    for (Index channel = 0; channel < layer.channels; ++channel) {
+      reinterpret_cast<WeightSpread*>(all)[channel] =
+          spread_of(layer, reader.at(channel * layer.depth, layer.depth));
+    }
+  };
+  return preparations.get(graph, layer.node, 0, [&] {
+    auto spreads = std::make_shared<WeightSpreads>();
+    spreads->by_channel = preparations.weights().pack(
+        *layer.weights.constant, fmt::format("spreads {}", digest_of(layer.weights.type)),
+        layer.channels * sizeof(WeightSpread), measure);
+    for (const auto& [sum, sum_of_sizes, most] :
+         std::span(spreads->by_channel->as<WeightSpread>(), layer.channels)) {
+      spreads->largest = std::max<Index>(spreads->largest, most);
+      spreads->largest_of_one_sign =
+          std::max(spreads->largest_of_one_sign, (Index{sum_of_sizes} + std::abs(sum)) / 2);
+    }
+    return spreads;
+  });
+}
+
+std::shared_ptr<const LayerWeights> LayerWeights::prepare(const Lowering& lowering,
+                                                          const Layer& layer, Form form,
+                                                          Index variant,
+                                                          FunctionRef<void(LayerWeights&)> fill) {
+  return lowering.prepare(*layer.node, variant * 256 + static_cast<Index>(form), [&] {
+    auto weights = std::make_shared<LayerWeights>();
+    fill(*weights);
+    return weights;
+  });
+}
+
+std::vector<std::int16_t> centred_weights(const WeightedLayer& layer) {
+  std::vector<std::int16_t> centred(layer.depth * layer.channels);
+  centre_bytes(layer.weights.type, ByteReader(*layer.weights.constant).all(), std::ssize(centred),
+               centred.data());
+  return centred;
 }
 
 Refusal weighted_refusal(const Graph& graph, const Node& node) {

@@ -1,6 +1,7 @@
 // The stages for convolutions, depthwise convolutions and fully connected layers.
 #pragma once
 
+#include "backends/cpu/layers/panels.h"
 #include "backends/cpu/layers/stage.h"
 #include "device/weighted_layer.h"
 
@@ -13,8 +14,47 @@ struct WeightSpread {
   std::int32_t largest = 0;  ///< In magnitude.
 };
 
-/// For one output channel of a Conv2D, with fewer than 2^23 weights.
-WeightSpread spread_of(const WeightedLayer& layer, Index channel);
+/// Those of each output channel of a Conv2D with fewer than 2^23 weights in each.
+struct WeightSpreads final : Prepared {
+  static constexpr bool kIsSmall = true;
+
+  static std::shared_ptr<const WeightSpreads> of(const Graph& graph, const WeightedLayer& layer,
+                                                 Preparations& preparations);
+
+  std::shared_ptr<const Packed> by_channel;
+  Index largest = 0;
+  /// The most that one channel's weights of one sign add up to, in magnitude.
+  Index largest_of_one_sign = 0;
+};
+
+/// A layer's packed weights, and the numbers that go with each channel. Each stage fills in what
+/// its loops read.
+struct LayerWeights final : Prepared {
+  /// The stages tell theirs apart, as an extent can choose another stage for a node.
+  enum class Form : std::uint8_t { kFloat, kWinograd, kDepthwise, kDotDepthwise };
+
+  static std::shared_ptr<const LayerWeights> prepare(const Lowering& lowering, const Layer& layer,
+                                                     Form form, Index variant,
+                                                     FunctionRef<void(LayerWeights&)> fill);
+
+  void cut(const simd::Kernels& kernels, Index columns, Index groups = 1) {
+    panels = cut_into_panels(kernels, columns, groups);
+    units = first_columns(panels);
+  }
+
+  std::shared_ptr<const Packed> packed;
+  std::vector<Panel> panels;
+  /// As StageTraits::units.
+  std::vector<Index> units;
+  std::vector<float> biases;
+  std::vector<std::int32_t> integer_biases;
+  std::vector<float> scales;
+  /// How many int8 add up to each weight, where one is too few.
+  Index parts = 1;
+};
+
+/// All of a layer's 8-bit weights, less their zero point.
+std::vector<std::int16_t> centred_weights(const WeightedLayer& layer);
 
 Refusal weighted_refusal(const Graph& graph, const Node& node);
 
@@ -34,7 +74,7 @@ std::unique_ptr<Stage> make_wide_convolution(const Lowering& lowering, const Lay
 
 /// Null if the direct form is as fast.
 const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& node,
-                                             const KernelSets& kernels);
+                                             const KernelSets& kernels, Preparations& preparations);
 std::unique_ptr<Stage> make_winograd_convolution(const Lowering& lowering, const Layer& layer,
                                                  const simd::WinogradKernels& winograd);
 

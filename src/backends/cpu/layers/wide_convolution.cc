@@ -22,9 +22,14 @@ Layer with_dense_steps(Layer layer) {
   return layer;
 }
 
+template <class Bias, class Scale>
 class WideConvolution : public Stage {
  public:
-  WideConvolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given)
+  using Weights = IntegerWeights<Bias, Scale>;
+  using AddTerms = void (*)(const WeightedLayer& given, Index lanes, Weights& weights);
+
+  WideConvolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given,
+                  AddTerms add_terms)
       : Stage(layer),
         columns_(given.channels / given.groups),
         is_hybrid_(given.in.dtype == DType::kFloat32),
@@ -33,17 +38,24 @@ class WideConvolution : public Stage {
         patches_(is_hybrid_ ? with_dense_steps(layer) : layer, given.groups,
                  is_hybrid_ ? Patches::Conversion::of_bytes(DType::kInt8, loops_)
                             : Patches::Conversion{.reads_past_runs = true}),
-        matrix_(lowering, kernels_, loops_, {&given.weights}, given.groups, patches_.segments(),
-                patches_.run()),
+        weights_(lowering.prepare(given.node, patches_.run(),
+                                  [&] {
+                                    auto weights = std::make_shared<Weights>(IntegerMatrix(
+                                        lowering, kernels_, loops_, {&given.weights}, given.groups,
+                                        patches_.segments(), patches_.run()));
+                                    add_terms(given, kernels_.lanes, *weights);
+                                    return weights;
+                                  })),
+        matrix_(weights_->matrix),
         sums_stride_(kernels_.most_panel_vectors * kernels_.lanes) {
     const Index pixels = layer.out.pixels() < 3 ? 3 : layer.out.width;
-    edit_traits() = {.name = fmt::format("{} conv {}x{}", is_hybrid_ ? "hybrid" : "int16",
-                                         layer.y.taps, layer.x.taps),
+    edit_traits() = {.kind = is_hybrid_ ? "hybrid conv" : "int16 conv",
+                     .has_window = true,
                      .cycles_per_row = static_cast<double>(pixels * matrix_.bytes()) /
                                        (1.5 * static_cast<double>(loops_.group * kernels_.lanes)),
                      .weight_bytes = matrix_.bytes(),
                      .least_pixels = 48,
-                     .units = first_columns(matrix_.panels())};
+                     .units = matrix_.units()};
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
@@ -54,6 +66,8 @@ class WideConvolution : public Stage {
  protected:
   [[nodiscard]] const simd::Kernels& kernels() const { return kernels_; }
   [[nodiscard]] const IntegerMatrix& matrix() const { return matrix_; }
+  [[nodiscard]] const Bias* biases(Index first) const { return &weights_->biases[first]; }
+  [[nodiscard]] const Scale* scales(Index first) const { return &weights_->scales[first]; }
   [[nodiscard]] Index sums_stride() const { return sums_stride_; }
   [[nodiscard]] Index sums_bytes(Index rows) const {
     return rows * layer().out.width * sums_stride_ * kSumSize;
@@ -82,21 +96,18 @@ class WideConvolution : public Stage {
   const simd::Kernels& kernels_;
   const simd::IntegerGemmKernels& loops_;
   Patches patches_;
-  IntegerMatrix matrix_;
+  std::shared_ptr<const Weights> weights_;
+  const IntegerMatrix& matrix_;
   Index sums_stride_;
 };
 
-class HybridConvolution final : public WideConvolution {
+class HybridConvolution final : public WideConvolution<float, float> {
  public:
   HybridConvolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given)
-      : WideConvolution(lowering, layer, given),
+      : WideConvolution(lowering, layer, given, add_terms),
         quantization_(given.hybrid),
         by_pixel_(layer.node->op.is<ops::FullyConnected>()),
-        biases_(given.float_biases(given.channels + kernels().lanes)),
-        scales_(biases_.size()),
-        finish_(finish_for(given.out, given.clamp)) {
-    for (Index i = 0; i < given.channels; ++i) scales_[i] = given.weights.type.quant.scale_at(i);
-  }
+        finish_(finish_for(given.out, given.clamp)) {}
 
   /// A convolution's scale comes from its whole image.
   [[nodiscard]] Range input_rows(Range rows) const override {
@@ -126,13 +137,20 @@ class HybridConvolution final : public WideConvolution {
       kernels().hybrid.scale_sums(
           {reinterpret_cast<const std::byte*>(sums), sums_stride() * kSumSize, rows.count,
            panel.width, meanings, by_pixel_ ? 1 : 0, converted(0, DType::kInt8, kernels().integer),
-           matrix().column_sums() + panel.first, &scales_[panel.first], &biases_[panel.first],
+           matrix().column_sums() + panel.first, scales(panel.first), biases(panel.first),
            work.out + panel.first * kSumSize, layer().out.pitch},
           finish_);
     }
   }
 
  private:
+  static void add_terms(const WeightedLayer& given, Index lanes, Weights& weights) {
+    weights.biases = given.float_biases(given.channels + lanes);
+    weights.scales.resize(weights.biases.size());
+    for (Index i = 0; i < given.channels; ++i)
+      weights.scales[i] = given.weights.type.quant.scale_at(i);
+  }
+
   [[nodiscard]] Index meanings_bytes(Index rows) const {
     return round_up(rows * layer().out.width * Index{sizeof(simd::StepMeaning)}, 64);
   }
@@ -153,22 +171,13 @@ class HybridConvolution final : public WideConvolution {
 
   ops::InputQuantization quantization_;
   bool by_pixel_;
-  std::vector<float> biases_;
-  std::vector<float> scales_;
   simd::Finish finish_;
 };
 
-class Int16Convolution final : public WideConvolution {
+class Int16Convolution final : public WideConvolution<Index, double> {
  public:
   Int16Convolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given)
-      : WideConvolution(lowering, layer, given),
-        biases_(given.bias != nullptr ? read_integers(given.bias->view())
-                                      : std::vector<Index>(given.channels)),
-        bounds_(given.out, given.clamp) {
-    for (Index i = 0; i < given.channels; ++i) {
-      scales_.push_back(int16_layer_factor(given.in, given.weights.type, i, given.out));
-    }
-  }
+      : WideConvolution(lowering, layer, given, add_terms), bounds_(given.out, given.clamp) {}
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
     return WideConvolution::scratch_bytes(rows) + 2 * sums_bytes(rows);
@@ -181,7 +190,7 @@ class Int16Convolution final : public WideConvolution {
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = matrix().panels()[unit];
       for (Index i = 0; i < rows.count; ++i) {
-        std::copy_n(&biases_[panel.first], panel.width, totals + i * sums_stride());
+        std::copy_n(biases(panel.first), panel.width, totals + i * sums_stride());
       }
       accumulate(work, rows, unit, totals);
       for (Index i = 0; i < rows.count; ++i) {
@@ -192,6 +201,14 @@ class Int16Convolution final : public WideConvolution {
   }
 
  private:
+  static void add_terms(const WeightedLayer& given, Index /*lanes*/, Weights& weights) {
+    weights.biases = given.bias != nullptr ? read_integers(given.bias->view())
+                                           : std::vector<Index>(given.channels);
+    for (Index i = 0; i < given.channels; ++i) {
+      weights.scales.push_back(int16_layer_factor(given.in, given.weights.type, i, given.out));
+    }
+  }
+
   /// In pieces so short that their sums fit int32.
   void accumulate(const StageWork& work, const simd::GemmRows& rows, Index unit,
                   std::uint64_t* totals) const {
@@ -213,12 +230,10 @@ class Int16Convolution final : public WideConvolution {
 
   void store(const std::uint64_t* totals, const Panel& panel, std::int16_t* out) const {
     for (Index i = 0; i < panel.width; ++i) {
-      out[i] = round_to_int16(static_cast<Index>(totals[i]), scales_[panel.first + i], bounds_);
+      out[i] = round_to_int16(static_cast<Index>(totals[i]), *scales(panel.first + i), bounds_);
     }
   }
 
-  std::vector<Index> biases_;
-  std::vector<double> scales_;
   Requantizer bounds_;
 };
 

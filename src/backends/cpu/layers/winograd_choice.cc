@@ -16,21 +16,17 @@ double cost_of_products(const Layer& layer, Index matrices, Index rows) {
          (std::max(uses, kFetch) + 0.5 * kFetch);
 }
 
-bool is_exact(const WeightedLayer& given, const simd::WinogradKernels& candidate) {
-  for (Index channel = 0; channel < given.channels; ++channel) {
-    const auto [sum, sum_of_sizes, largest] = spread_of(given, channel);
-    // Inputs from 0 to 255 give most when they pick out the weights of one sign.
-    const Index of_one_sign = (Index{sum_of_sizes} + std::abs(sum)) / 2;
-    if (largest > candidate.largest_weight || 255 * of_one_sign > candidate.largest_sum)
-      return false;
-  }
-  return true;
+bool is_exact(const WeightSpreads& spreads, const simd::WinogradKernels& candidate) {
+  // Inputs from 0 to 255 give most when they pick out the weights of one sign.
+  return spreads.largest <= candidate.largest_weight &&
+         255 * spreads.largest_of_one_sign <= candidate.largest_sum;
 }
 
 }  // namespace
 
 const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& node,
-                                             const KernelSets& kernels) {
+                                             const KernelSets& kernels,
+                                             Preparations& preparations) {
   if (!node.op.is<ops::Conv2D>()) return nullptr;
   const Layer layer = layer_of(graph, node);
   const auto slides = [](const ops::Sweep& sweep) {
@@ -69,7 +65,8 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
     constexpr Index kMostIntegerWeights = Index{1} << 20U;
     const bool is_allowed =
         !is_integer || points * layer.in.channels * layer.out.channels <= kMostIntegerWeights;
-    if (cost < least && is_allowed && (!is_integer || is_exact(given, candidate))) {
+    if (cost < least && is_allowed &&
+        (!is_integer || is_exact(*WeightSpreads::of(graph, given, preparations), candidate))) {
       least = cost;
       best = &candidate;
     }

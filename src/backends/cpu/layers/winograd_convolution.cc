@@ -5,6 +5,7 @@
 #include "backends/cpu/layers/weighted.h"
 #include "backends/cpu/layers/winograd_outliers.h"
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "base/rounding.h"
 #include "ops/nn/convolution.h"
 #include "weights/weight_store.h"
@@ -29,34 +30,32 @@ class WinogradConvolution final : public Stage {
         winograd_(winograd),
         points_(winograd.y.points() * winograd.x.points()),
         tiles_across_(ceil_div(layer.out.width, winograd.x.outputs)),
-        panels_(cut_into_panels(kernels_, given.channels)),
         is_integer_(layer.in.element_size == 1),
         point_size_(layer.in.channels * (is_integer_ ? 2 : kSizeOfFloat)),
         vector_size_(point_size_ * kernels_.lanes),
         flip_(flip_to_unsigned(given.in.dtype)),
         padding_(layer.in.pixel_size(), static_cast<std::byte>(given.in.quant.zero_point)),
         finish_(finish_for(given.out, given.clamp)) {
-    weights_ = lowering.request.weights.get(
-        *given.weights.constant,
-        fmt::format("winograd {} {} {} {}", kernels_.isa, given.weights.type, winograd.y.outputs,
-                    winograd.x.outputs),
-        total_vectors(panels_) * points_ * vector_size_,
-        [&](std::byte* packed) { pack(lowering, given, packed); });
-    if (is_integer_) {
-      add_integer_terms(given);
-    } else {
-      float_biases_ = given.float_biases(given.channels);
-    }
+    prepared_ =
+        LayerWeights::prepare(lowering, layer, LayerWeights::Form::kWinograd,
+                              winograd.y.outputs * kMostPoints + winograd.x.outputs,
+                              [&](LayerWeights& weights) { fill(lowering, given, weights); });
+    weights_ = prepared_->packed.get();
+    panels_ = prepared_->panels;
     const auto weight_bytes = static_cast<Index>(weights_->size());
     most_tiles_ = largest_batch(weight_bytes);
-    edit_traits() = {.name = fmt::format("winograd F({}x{},{}x{})", winograd.y.outputs,
-                                         winograd.x.outputs, layer.y.taps, layer.x.taps),
+    edit_traits() = {.kind = "winograd",
                      .cycles_per_row = static_cast<double>(tiles_across_ * weight_bytes) /
                                        static_cast<double>(8 * kernels_.lanes * winograd.y.outputs),
                      .weight_bytes = weight_bytes,
                      .row_granule = winograd.y.outputs,
                      .least_pixels = 24 * winograd.y.outputs * winograd.x.outputs,
-                     .units = first_columns(panels_)};
+                     .units = prepared_->units};
+  }
+
+  [[nodiscard]] std::string name() const override {
+    return fmt::format("winograd F({}x{},{}x{})", winograd_.y.outputs, winograd_.x.outputs,
+                       layer().y.taps, layer().x.taps);
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
@@ -75,7 +74,7 @@ class WinogradConvolution final : public Stage {
       run_batch(work, share_of(tiles, batch, batches));
     if (is_integer_) return;
     mend_spoilt_outputs(
-        {*this, kernels_, winograd_, panels_, weights_->data(), float_biases_.data(), finish_},
+        {*this, kernels_, winograd_, panels_, weights_->data(), prepared_->biases.data(), finish_},
         work);
   }
 
@@ -129,14 +128,31 @@ class WinogradConvolution final : public Stage {
     return point_stride_for(tiles * product_size());
   }
 
-  void pack(const Lowering& lowering, const WeightedLayer& given, std::byte* packed) const {
+  void fill(const Lowering& lowering, const WeightedLayer& given, LayerWeights& weights) const {
+    weights.cut(kernels_, given.channels);
+    weights.packed = lowering.request.weights.pack(
+        *given.weights.constant,
+        fmt::format("winograd {} {} {} {}", kernels_.isa, digest_of(given.weights.type),
+                    winograd_.y.outputs, winograd_.x.outputs),
+        total_vectors(weights.panels) * points_ * vector_size_,
+        [&](std::byte* packed) { pack(lowering, given, weights.panels, packed); });
+    if (is_integer_) {
+      add_integer_terms(lowering, given, weights);
+    } else {
+      weights.biases = given.float_biases(given.channels);
+    }
+  }
+
+  void pack(const Lowering& lowering, const WeightedLayer& given, std::span<const Panel> panels,
+            std::byte* packed) const {
+    ByteReader source(*given.weights.constant);
+    const Index source_size = given.depth * layer().in.element_size;
     const Index column_size = layer().taps() * point_size_;
     const Buffer by_tap = lowering.request.weights.allocate(kernels_.most_panel_vectors *
                                                             kernels_.lanes * column_size);
     const Buffer centred = lowering.request.weights.allocate(is_integer_ ? by_tap.size() : 0);
-    for (const Panel& panel : panels_) {
-      const std::byte* columns =
-          given.weights.constant->data() + panel.first * given.depth * layer().in.element_size;
+    for (const Panel& panel : panels) {
+      const std::byte* columns = source.at(panel.first * source_size, panel.width * source_size);
       if (is_integer_) {
         centre_bytes(given.weights.type, columns, panel.width * given.depth,
                      centred.as<std::int16_t>());
@@ -148,15 +164,17 @@ class WinogradConvolution final : public Stage {
     }
   }
 
-  void add_integer_terms(const WeightedLayer& given) {
-    integer_biases_ = given.integer_biases(given.channels);
+  void add_integer_terms(const Lowering& lowering, const WeightedLayer& given,
+                         LayerWeights& weights) const {
+    const auto spreads = WeightSpreads::of(lowering.graph(), given, lowering.request.preparations);
+    weights.integer_biases = given.integer_biases(given.channels);
     const Index input_zero = given.in.quant.zero_point + flip_;
     for (Index channel = 0; channel < given.channels; ++channel) {
-      std::int32_t& bias = integer_biases_[channel];
-      bias = static_cast<std::int32_t>(bias - input_zero * spread_of(given, channel).sum);
-      scales_.push_back(given.rescale(channel));
+      const Index sum = spreads->by_channel->as<WeightSpread>()[channel].sum;
+      std::int32_t& bias = weights.integer_biases[channel];
+      bias = static_cast<std::int32_t>(bias - input_zero * sum);
+      weights.scales.push_back(given.rescale(channel));
     }
-    given.weights.constant->evict();
   }
 
   void multiply(const simd::GemmRows& rows, const simd::GemmPanel& panel, std::byte* out,
@@ -192,8 +210,9 @@ class WinogradConvolution final : public Stage {
   void transform_output(const StageWork& work, Range batch, const Panel& panel, Products products,
                         Index point_stride) const {
     const Image& out = layer().out;
-    const std::byte* biases = is_integer_ ? std::as_bytes(std::span(integer_biases_)).data()
-                                          : std::as_bytes(std::span(float_biases_)).data();
+    const std::byte* biases = is_integer_
+                                  ? std::as_bytes(std::span(prepared_->integer_biases)).data()
+                                  : std::as_bytes(std::span(prepared_->biases)).data();
     for (Index tile = batch.begin; tile < batch.end; ++tile, products.data += products.tile_size) {
       const Index y = tile / tiles_across_ * winograd_.y.outputs;
       const Index x = tile % tiles_across_ * winograd_.x.outputs;
@@ -202,7 +221,7 @@ class WinogradConvolution final : public Stage {
            .point_stride = point_stride,
            .width = panel.width,
            .bias = biases + panel.first * kSizeOfFloat,
-           .scales = is_integer_ ? &scales_[panel.first] : nullptr,
+           .scales = is_integer_ ? &prepared_->scales[panel.first] : nullptr,
            .out = work.out + (y * out.width + x) * out.pitch + panel.first * out.element_size,
            .rows = work.rows.size() - y,
            .row_stride = out.row_stride(),
@@ -217,7 +236,6 @@ class WinogradConvolution final : public Stage {
   Index points_;
   Index tiles_across_;
   Index most_tiles_ = 0;
-  std::vector<Panel> panels_;
   bool is_integer_;
   /// The bytes of one point of one tile of the input.
   Index point_size_;
@@ -225,11 +243,11 @@ class WinogradConvolution final : public Stage {
   Index vector_size_;
   std::uint8_t flip_;
   std::vector<std::byte> padding_;
-  std::vector<float> float_biases_;
-  std::vector<std::int32_t> integer_biases_;
-  std::vector<float> scales_;
   simd::Finish finish_;
-  std::shared_ptr<const Buffer> weights_;
+  std::shared_ptr<const LayerWeights> prepared_;
+  /// Of that.
+  const Packed* weights_ = nullptr;
+  std::span<const Panel> panels_;
 };
 
 }  // namespace

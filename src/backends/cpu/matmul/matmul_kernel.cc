@@ -5,6 +5,7 @@
 #include "backends/cpu/matmul/products.h"
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "base/rounding.h"
 #include "base/thread_pool.h"
 #include "weights/weight_store.h"
@@ -70,13 +71,15 @@ class MatMulKernel final : public Kernel {
 
   void pack_constant(const Lowering& lowering, const Value& right) {
     const Index matrices = m_.b.shape.product(0, m_.b.shape.rank() - 2);
-    packed_ = lowering.request.weights.get(
-        *right.constant, fmt::format("matmul {} {} {}", m_.kernels.isa, m_.b, m_.op.transpose_b),
+    packed_ = lowering.request.weights.pack(
+        *right.constant,
+        fmt::format("matmul {} {} {}", m_.kernels.isa, digest_of(m_.b), m_.op.transpose_b),
         packed_offset(matrices, panels_.front()), [&](std::byte* packed) {
           const Buffer spare = lowering.request.weights.allocate(panel_size_);
+          ByteReader source(*right.constant);
           for (Index matrix = 0; matrix < matrices; ++matrix) {
             for (const Panel& panel : panels_) {
-              product_->pack(panel, right.constant->data() + matrix * right_size(),
+              product_->pack(panel, source.at(matrix * right_size(), right_size()),
                              packed + packed_offset(matrix, panel), spare.data());
             }
           }
@@ -111,7 +114,7 @@ class MatMulKernel final : public Kernel {
   Index threads_;
   Index parts_;
   /// Of a constant right side.
-  std::shared_ptr<const Buffer> packed_;
+  std::shared_ptr<const Packed> packed_;
 };
 
 }  // namespace

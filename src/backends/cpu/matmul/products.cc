@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/cpu/copy_runs.h"
 #include "backends/cpu/int16_sums.h"
 #include "base/rounding.h"
 #include "tensor/int16_factor.h"
@@ -29,16 +28,10 @@ class FloatProduct final : public MatrixProduct {
 
   const std::byte* pack(const Panel& panel, const std::byte* right, std::byte* packed,
                         std::byte* /*spare*/) const override {
-    const Index lanes = m_.kernels.lanes;
     if (m_.op.transpose_b) {
       pack_float_columns(m_.kernels, panel, right, m_.depth * kStepBytes, m_.depth, packed);
-      return packed;
-    }
-    if (panel.width < lanes) std::fill_n(packed, m_.vector_size(), std::byte{0});
-    for (Index vector = 0; vector < panel.vectors; ++vector) {
-      copy_runs({right + panel.column_of(vector, lanes) * kStepBytes, m_.columns * kStepBytes},
-                {packed + vector * lanes * kStepBytes, panel.vectors * lanes * kStepBytes},
-                m_.depth, std::min(lanes, panel.width) * kStepBytes);
+    } else {
+      pack_float_rows(m_.kernels, panel, right, m_.columns * kStepBytes, m_.depth, packed);
     }
     return packed;
   }

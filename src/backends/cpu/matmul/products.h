@@ -13,9 +13,9 @@ struct MatrixSizes {
   MatrixSizes(const Lowering& lowering, const Node& node);
 
   ops::BatchMatMul op;
-  const TensorType& a;
-  const TensorType& b;
-  const TensorType& out;
+  TensorType a;
+  TensorType b;
+  TensorType out;
   Index rows;
   Index columns;
   Index depth;

@@ -5,6 +5,7 @@
 #include "backends/cpu/layers/hybrid_steps.h"
 #include "backends/cpu/layers/integer_matrix.h"
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "base/rounding.h"
 #include "weights/weight_store.h"
 
@@ -18,7 +19,8 @@ template <class T>
 std::vector<T> joined(const Tensors& tensors) {
   std::vector<T> all;
   for (const Value* tensor : tensors) {
-    const std::span<const T> part = tensor->view().as<T>();
+    ByteReader reader(*tensor->constant);
+    const std::span<const T> part = TensorView(tensor->type, reader.all()).as<T>();
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;
@@ -40,11 +42,9 @@ class FloatGates final : public GateMatrix {
                            depth_ * kWordSize, depth_,
                            packed + panel.vectors_before * vector_size_);
       }
-      for (const Value* tensor : weights) tensor->constant->evict();
     };
-    packed_ = lowering.request.weights.get(
-        *weights[0]->constant,
-        fmt::format("gates {} {}{}", kernels_.isa, weights[0]->type, identify_rest(weights)),
+    packed_ = lowering.request.weights.pack(
+        bytes_of(weights), fmt::format("gates {} {}", kernels_.isa, weights[0]->type),
         total_vectors(panels_) * vector_size_, pack);
   }
 
@@ -74,7 +74,7 @@ class FloatGates final : public GateMatrix {
   Index vector_size_;
   std::vector<Panel> panels_;
   std::vector<float> biases_;
-  std::shared_ptr<const Buffer> packed_;
+  std::shared_ptr<const Packed> packed_;
 };
 
 /// Int8 rows and weights. The scratch starts with the rows as the loops read them.
@@ -197,15 +197,15 @@ class HybridGates final : public ByteGates {
 
 }  // namespace
 
-std::unique_ptr<const GateMatrix> make_gate_matrix(const Lowering& lowering,
+std::shared_ptr<const GateMatrix> make_gate_matrix(const Lowering& lowering,
                                                    const TensorType& input, const Tensors& weights,
                                                    const Tensors& biases,
                                                    ops::InputQuantization hybrid) {
   if (input.dtype == DType::kInt8)
-    return std::make_unique<IntegerGates>(lowering, input, weights, biases);
+    return std::make_shared<IntegerGates>(lowering, input, weights, biases);
   if (weights[0]->type.dtype == DType::kInt8)
-    return std::make_unique<HybridGates>(lowering, weights, biases, hybrid);
-  return std::make_unique<FloatGates>(lowering, weights, biases);
+    return std::make_shared<HybridGates>(lowering, weights, biases, hybrid);
+  return std::make_shared<FloatGates>(lowering, weights, biases);
 }
 
 }  // namespace neurun::core::cpu

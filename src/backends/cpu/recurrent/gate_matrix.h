@@ -18,13 +18,8 @@ struct GateRows {
 };
 
 /// The weights of a cell's gates, side by side. Together they have at least a vector of columns.
-class GateMatrix {
+class GateMatrix : public Prepared {
  public:
-  GateMatrix() = default;
-  GateMatrix(const GateMatrix&) = delete;
-  GateMatrix& operator=(const GateMatrix&) = delete;
-  virtual ~GateMatrix() = default;
-
   [[nodiscard]] virtual Index panels() const = 0;
   [[nodiscard]] virtual Index scratch_bytes(Index rows) const = 0;
   /// What all panels need done first, in the scratch.
@@ -34,7 +29,7 @@ class GateMatrix {
 };
 
 /// `biases` is empty, or has one for each of the `weights`. `input` is the type of the rows.
-std::unique_ptr<const GateMatrix> make_gate_matrix(const Lowering& lowering,
+std::shared_ptr<const GateMatrix> make_gate_matrix(const Lowering& lowering,
                                                    const TensorType& input,
                                                    const std::vector<const Value*>& weights,
                                                    const std::vector<const Value*>& biases,

@@ -1,6 +1,7 @@
 #include "backends/cpu/recurrent/lstm_kernel.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -100,7 +101,7 @@ class LstmKernel final : public Kernel {
 
  private:
   struct Gates {
-    std::unique_ptr<const GateMatrix> matrix;
+    std::shared_ptr<const GateMatrix> matrix;
     Index parts;
 
     void multiply(ThreadPool& pool, const GateRows& rows) const {
@@ -121,11 +122,13 @@ class LstmKernel final : public Kernel {
   static Gates make_gates(const Lowering& lowering, const Node& node, std::size_t input,
                           std::size_t weights, Index rows) {
     const Graph& graph = lowering.graph();
-    auto matrix = make_gate_matrix(
-        lowering, graph.type(node.inputs[input]), gate_constants(graph, node, weights),
-        input == Lstm::kInput ? gate_constants(graph, node, Lstm::kBiases)
-                              : std::vector<const Value*>(),
-        node.op.as<Lstm>()->hybrid);
+    auto matrix = lowering.prepare(node, static_cast<Index>(input), [&] {
+      return make_gate_matrix(lowering, graph.type(node.inputs[input]),
+                              gate_constants(graph, node, weights),
+                              input == Lstm::kInput ? gate_constants(graph, node, Lstm::kBiases)
+                                                    : std::vector<const Value*>(),
+                              node.op.as<Lstm>()->hybrid);
+    });
     const auto bytes = static_cast<double>(Lstm::kGates * graph.type(node.inputs[weights]).bytes());
     const Index parts = lowering.threads_for(bytes * static_cast<double>(rows + 4) / 64);
     const Index panels = matrix->panels();
@@ -203,6 +206,12 @@ Refusal integer_lstm_refusal(const Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+bool is_gate_constant(std::size_t input) {
+  return std::ranges::any_of(
+      std::array{Lstm::kInputWeights, Lstm::kRecurrentWeights, Lstm::kBiases},
+      [&](std::size_t first) { return input >= first && input < first + Lstm::kGates; });
+}
 
 Refusal lstm_refusal(const Graph& graph, const Node& node) {
   const Lstm& op = *node.op.as<Lstm>();

@@ -7,6 +7,9 @@
 
 namespace neurun::core::cpu {
 
+/// Whether the input is a gate's weights or its bias.
+bool is_gate_constant(std::size_t input);
+
 Refusal lstm_refusal(const Graph& graph, const Node& node);
 std::unique_ptr<const Kernel> make_lstm_kernel(const Lowering& lowering);
 

@@ -338,6 +338,15 @@ struct ArgBlock {
   bool wide;  ///< Whether indexes are int64 rather than int32.
 };
 
+/// Each row is divided by its root mean square, after it has lost its mean if `centres`.
+struct NormTerms {
+  bool centres;
+  float epsilon;
+  /// For each column. Either may be null.
+  const float* scales;
+  const float* shifts;
+};
+
 struct RowLoops {
   void (*sum)(const RowBlock& block, float scale);
   void (*max)(const RowBlock& block);
@@ -347,6 +356,8 @@ struct RowLoops {
   /// Each row's (stored ^ flip) are summed, or their largest taken. That plus `bias` is scaled.
   void (*reduce_8_bit)(const RowBlock& block, bool takes_largest, std::uint8_t flip,
                        std::int32_t bias, float scale, const Finish& finish);
+  /// The output may be the input.
+  void (*normalize)(const RowBlock& block, const NormTerms& terms);
   /// With beta >= 0.
   void (*softmax)(const RowBlock& block, float beta);
   /// Each element weighs weights[largest - element], and the output's scale is `out_scale`.

@@ -107,6 +107,44 @@ void reduce_rows_8_bit(const RowBlock& given, bool takes_largest, std::uint8_t f
   takes_largest ? reduce(kMax) : reduce(kAdd);
 }
 
+/// The sum of (x - centre)^2 in every lane, for a row of at least a vector.
+HWY_INLINE Floats row_deviations(const std::byte* row, Index columns, Floats centre) {
+  const auto add_square = [&](Index column, Floats sum) NEURUN_ALWAYS_INLINE {
+    const Floats deviation = load(row + column * kFloatSize) - centre;
+    return hn::MulAdd(deviation, deviation, sum);
+  };
+  Pack<Floats, 4> chains = pack_of<4>([](Index) NEURUN_ALWAYS_INLINE { return hn::Zero(kF32); });
+  chains[0] = hn::IfThenElseZero(last_lanes(kF32, columns % kLanes),
+                                 add_square(columns - kLanes, chains[0]));
+  Index column = 0;
+  for (; column + 4 * kLanes <= columns; column += 4 * kLanes) {
+    unrolled<4>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      chains[kI] = add_square(column + kI * kLanes, chains[kI]);
+    });
+  }
+  for (; column + kLanes <= columns; column += kLanes) chains[1] = add_square(column, chains[1]);
+  return hn::SumOfLanes(kF32, (chains[0] + chains[1]) + (chains[2] + chains[3]));
+}
+
+void normalize_rows(const RowBlock& given, const NormTerms& given_terms) {
+  const RowBlock block = given;  // Copies, which no store can change.
+  const NormTerms terms = given_terms;
+  const Index columns = block.columns;
+  const Floats count = splat(static_cast<float>(columns));
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* in = block.in + row * columns * kFloatSize;
+    const Floats mean = terms.centres ? row_sum(in, columns) / count : hn::Zero(kF32);
+    const Floats factor =
+        splat(1) / hn::Sqrt(row_deviations(in, columns, mean) / count + splat(terms.epsilon));
+    map_to_floats(columns, block.out + row * columns * kFloatSize,
+                  [&](Index i) NEURUN_ALWAYS_INLINE {
+                    Floats value = (load(in + i * kFloatSize) - mean) * factor;
+                    if (terms.scales != nullptr) value = value * load(terms.scales + i);
+                    return terms.shifts != nullptr ? value + load(terms.shifts + i) : value;
+                  });
+  }
+}
+
 /// Rows that fill no vector are turned on their side, so that each lane has one of them.
 HWY_INLINE void softmax_short_rows(const RowBlock& block, float beta) {
   const Index columns = block.columns;
@@ -226,6 +264,7 @@ void add_rows(Kernels& kernels) {
                  .min = reduce_rows<row_min>,
                  .sum_of_squares = sum_squares_of_rows,
                  .reduce_8_bit = reduce_rows_8_bit,
+                 .normalize = normalize_rows,
                  .softmax = softmax_rows,
                  .softmax_8_bit = softmax_rows_8_bit,
                  .arg_reduce = {}};

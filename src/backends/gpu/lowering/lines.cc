@@ -109,11 +109,14 @@ class LinesWriter {
       return add_normalization(
           false, fmt::format("LARGER_OF(sqrt(squares), {})", literal(l2->epsilon)), {});
     }
-    const auto* instance = op.as<ops::InstanceNorm>();
-    const float epsilon = instance != nullptr ? instance->epsilon : op.as<ops::RmsNorm>()->epsilon;
-    return add_normalization(instance != nullptr,
-                             fmt::format("sqrt(squares / LENGTH + {})", literal(epsilon)),
-                             instance != nullptr ? instance->clamp : Clamp{});
+    const auto standardize = [&](bool centers, float epsilon, Clamp clamp = {}) {
+      return add_normalization(centers,
+                               fmt::format("sqrt(squares / LENGTH + {})", literal(epsilon)), clamp);
+    };
+    if (const auto* rms = op.as<ops::RmsNorm>()) return standardize(false, rms->epsilon);
+    if (const auto* layer = op.as<ops::LayerNorm>()) return standardize(true, layer->epsilon);
+    const ops::InstanceNorm& instance = *op.as<ops::InstanceNorm>();
+    return standardize(true, instance.epsilon, instance.clamp);
   }
 
   void add_fold(std::string_view fold, std::string_view first, bool finds_index) {
@@ -195,7 +198,8 @@ bool is_line_operation(const Graph& graph, const Node& node) {
            covers(pool->window.x, 2, pool->width);
   }
   return op.is<ops::Reduce>() || op.is<ops::ArgReduce>() || op.is<ops::Softmax>() ||
-         op.is<ops::L2Normalize>() || op.is<ops::InstanceNorm>() || op.is<ops::RmsNorm>();
+         op.is<ops::L2Normalize>() || op.is<ops::InstanceNorm>() || op.is<ops::RmsNorm>() ||
+         op.is<ops::LayerNorm>();
 }
 
 Refusal line_refusal(const Graph& graph, const Node& node, const Target& target) {

@@ -1,8 +1,12 @@
 #include "backends/gpu/lowering/lowering.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "base/lazy_storage.h"
 #include "tensor/values.h"
+#include "weights/weight_store.h"
 
 namespace neurun::core::gpu {
 
@@ -16,23 +20,29 @@ Tensor Lowering::tensor(ValueId id) const {
   }
   if (element == element_of(value.type.dtype)) return precise(id);
   const auto narrow = [&] {
-    std::vector<std::uint16_t> halves(value.view().size());
-    std::ranges::transform(value.view().as<float>(), halves.begin(), float_to_half);
+    ByteReader reader(*value.constant);
+    const std::span<const float> floats = TensorView(value.type, reader.all()).as<float>();
+    std::vector<std::uint16_t> halves(floats.size());
+    std::ranges::transform(floats, halves.begin(), float_to_half);
     return table(halves, kF16).argument.constant;
   };
-  return {{Argument::Kind::kConstant, 0,
-           constants.get(*value.constant, fmt::format("halves {}", value.type.shape), narrow)},
-          kF16};
+  return {shared({&*value.constant, 1}, "halves", narrow), kF16};
 }
 
 Tensor Lowering::precise(ValueId id) const {
   const Value& value = graph().value(id);
   if (!value.constant) return tensor(id);
-  const std::span<const std::byte> bytes = value.view().bytes();
-  return {{Argument::Kind::kConstant, 0,
-           constants.get(*value.constant, std::to_string(bytes.size()),
-                         [&] { return constants.upload(bytes); })},
-          *element_of(value.type.dtype)};
+  const auto upload = [&] {
+    return driver.upload({ByteReader(*value.constant).all(), value.constant->size()});
+  };
+  return {shared({&*value.constant, 1}, "plain", upload), *element_of(value.type.dtype)};
+}
+
+Argument Lowering::shared(std::span<const SharedBytes> sources, std::string_view recipe,
+                          FunctionRef<Constant()> make) const {
+  const std::string key = fmt::format("{} {} {}", fmt::ptr(&driver), target.relaxed, recipe);
+  return {Argument::Kind::kConstant, 0,
+          std::static_pointer_cast<const DeviceMemory>(request.weights.upload(sources, key, make))};
 }
 
 std::vector<Index> integers_of(const Graph& graph, const Node& node, std::size_t input) {

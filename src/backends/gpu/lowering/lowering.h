@@ -31,7 +31,7 @@ struct Lowering {
   const LowerRequest& request;
   const Target& target;
   Programs& programs;
-  Constants& constants;
+  const Driver& driver;
   Tuner& tuner;
 
   [[nodiscard]] const Graph& graph() const { return request.graph; }
@@ -49,9 +49,13 @@ struct Lowering {
   [[nodiscard]] Tensor precise(ValueId id) const;
   [[nodiscard]] Tensor output() const { return tensor(request.ports.back().value); }
 
+  /// What `make` uploads, unless a kernel of this device holds it: see WeightStore.
+  [[nodiscard]] Argument shared(std::span<const SharedBytes> sources, std::string_view recipe,
+                                FunctionRef<Constant()> make) const;
+
   template <class T>
   [[nodiscard]] Tensor table(const std::vector<T>& values, Element element) const {
-    return {{Argument::Kind::kConstant, 0, constants.upload(std::as_bytes(std::span(values)))},
+    return {{Argument::Kind::kConstant, 0, driver.upload(std::as_bytes(std::span(values)))},
             element};
   }
 };

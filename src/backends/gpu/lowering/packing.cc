@@ -1,7 +1,9 @@
 #include "backends/gpu/lowering/packing.h"
 
 #include <algorithm>
+#include <array>
 
+#include "base/lazy_storage.h"
 #include "base/rounding.h"
 #include "tensor/values.h"
 #include "weights/weight_store.h"
@@ -38,15 +40,18 @@ struct PackedOrder {
 
 template <class From>
 void arrange(const Layer& layer, const PackedOrder& order, const Buffer& packed, auto convert) {
-  const std::span<const From> weights = layer.weights.view().as<From>();
+  ByteReader reader(*layer.weights.constant);
   auto* to = packed.as<decltype(convert(From{}))>();
   std::fill_n(to, order.elements(), 0);
   // A few columns at a time, so that both sides stay in the cache.
   for (Index first = 0; first < layer.channels; first += 16) {
+    const Index size = order.depth * Index{sizeof(From)};
+    const auto* weights = reinterpret_cast<const From*>(
+        reader.at(first * size, std::min<Index>(16, layer.channels - first) * size));
     for (Index k = 0; k < order.depth; k += order.run) {
       const Index length = std::min(order.run, order.depth - k);
       for (Index column = first; column < std::min(first + 16, layer.channels); ++column) {
-        const From* from = weights.data() + column * order.depth + k;
+        const From* from = weights + (column - first) * order.depth + k;
         std::transform(from, from + length, to + order.place(column, k / order.run), convert);
       }
     }
@@ -75,12 +80,11 @@ Argument packed_weights(const Lowering& lowering, const Layer& layer, bool for_t
     } else {
       arrange<float>(layer, order, packed, [](float value) { return value; });
     }
-    return lowering.constants.upload({packed.data(), packed.size()});
+    return lowering.driver.upload({packed.data(), packed.size()});
   };
   const std::string recipe =
       fmt::format("packed {} {} {}", type.dtype, type.shape, for_tensor_cores);
-  return {Argument::Kind::kConstant, 0,
-          lowering.constants.get(*layer.weights.constant, recipe, pack)};
+  return lowering.shared({&*layer.weights.constant, 1}, recipe, pack);
 }
 
 Tensor compensated_bias(const Lowering& lowering, const Layer& layer) {
@@ -89,16 +93,23 @@ Tensor compensated_bias(const Lowering& lowering, const Layer& layer) {
   const Index input_zero = signed_zero_point(layer.in.dtype, layer.in.quant.zero_point);
   const Index weight_zero = signed_zero_point(type.dtype, type.quant.zero_point_at(0));
   const std::uint8_t flip = flip_to_signed(type.dtype);
-  const std::span<const std::uint8_t> weights = layer.weights.view().as<std::uint8_t>();
-  std::vector<std::int32_t> biases = layer.integer_biases(layer.channels);
-  for (Index channel = 0; channel < layer.channels && input_zero != 0; ++channel) {
-    Index sum = -depth * weight_zero;
-    for (const std::uint8_t byte : weights.subspan(channel * depth, depth)) {
-      sum += static_cast<std::int8_t>(byte ^ flip);
+  const auto compensate = [&] {
+    ByteReader reader(*layer.weights.constant);
+    std::vector<std::int32_t> biases = layer.integer_biases(layer.channels);
+    for (Index channel = 0; channel < layer.channels && input_zero != 0; ++channel) {
+      Index sum = -depth * weight_zero;
+      for (const std::byte byte : std::span(reader.at(channel * depth, depth), depth)) {
+        sum += static_cast<std::int8_t>(static_cast<std::uint8_t>(byte) ^ flip);
+      }
+      biases[channel] = static_cast<std::int32_t>(biases[channel] - input_zero * sum);
     }
-    biases[channel] = static_cast<std::int32_t>(biases[channel] - input_zero * sum);
-  }
-  return lowering.table(biases, kI32);
+    return lowering.table(biases, kI32).argument.constant;
+  };
+  const std::array sources{*layer.weights.constant,
+                           layer.bias != nullptr ? *layer.bias->constant : SharedBytes()};
+  const std::string recipe =
+      fmt::format("bias {} {} {} {}", type.dtype, type.shape, input_zero, weight_zero);
+  return {lowering.shared(sources, recipe, compensate), kI32};
 }
 
 }  // namespace neurun::core::gpu

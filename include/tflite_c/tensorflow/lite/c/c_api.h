@@ -29,7 +29,7 @@ TFL_CAPI_EXPORT const char* TfLiteVersion(void);
 TFL_CAPI_EXPORT const char* TfLiteExtensionApisVersion(void);
 TFL_CAPI_EXPORT int TfLiteSchemaVersion(void);
 
-/* Models. One may be deleted while its interpreters live. Bytes are copied; a file is mapped. */
+/* Models. One may be deleted while its interpreters live. Bytes are copied; a file stays open. */
 
 TFL_CAPI_EXPORT TfLiteModel* TfLiteModelCreate(const void* model_data, size_t model_size);
 TFL_CAPI_EXPORT TfLiteModel* TfLiteModelCreateWithErrorReporter(

@@ -7,7 +7,7 @@
 #include "ops/math/unary.h"
 #include "ops/nn/normalize.h"
 #include "ops/nn/softmax.h"
-#include "passes/rewriter.h"
+#include "passes/rules.h"
 
 namespace neurun::core {
 namespace {
@@ -17,7 +17,13 @@ class Formulas {
   Formulas(Rewriter& rewriter, const Node& node)
       : rewriter_(rewriter), node_(node), x_(node.inputs[0]), shape_(rewriter.type(x_).shape) {}
 
-  bool rewrite() {
+  static bool is_norm(const Op& op) {
+    const auto* softmax = op.as<ops::Softmax>();
+    return op.is<ops::L2Normalize>() || op.is<ops::RmsNorm>() || op.is<ops::LayerNorm>() ||
+           op.is<ops::InstanceNorm>() || (softmax != nullptr && softmax->log);
+  }
+
+  bool decompose_norm() {
     const Op& op = node_.op;
     if (const auto* l2 = op.as<ops::L2Normalize>()) {
       const ValueId length =
@@ -25,17 +31,25 @@ class Formulas {
       binary(Binary::kDiv, x_, binary(Binary::kMaximum, length, number(l2->epsilon)));
     } else if (const auto* rms = op.as<ops::RmsNorm>()) {
       by_channel(Binary::kMul, standardize(x_, {-1}, rms->epsilon), 1);
-    } else if (const auto* norm = op.as<ops::InstanceNorm>();
-               norm != nullptr && shape_.rank() > 2) {
-      normalize_instances(*norm);
-    } else if (const auto* softmax = op.as<ops::Softmax>(); softmax != nullptr && softmax->log) {
-      take_log_softmax(*softmax);
-    } else if (op.is<ops::AddN>() && node_.inputs.size() > 1) {
-      ValueId sum = x_;
-      for (const ValueId term : std::span(node_.inputs).subspan(1))
-        sum = binary(Binary::kAdd, sum, term);
+    } else if (const auto* layer = op.as<ops::LayerNorm>()) {
+      normalize({-1}, layer->epsilon);
+    } else if (const auto* instance = op.as<ops::InstanceNorm>()) {
+      if (shape_.rank() <= 2) return false;
+      Integers pixels(shape_.rank() - 2);
+      std::iota(pixels.begin(), pixels.end(), 1);
+      const ValueId result = normalize(pixels, instance->epsilon);
+      if (!instance->clamp.is_none()) emit(ops::Unary{Unary::kClamp, instance->clamp}, {result});
     } else {
-      return raise_to_small_power();
+      take_log_softmax(*op.as<ops::Softmax>());
+    }
+    return true;
+  }
+
+  bool rewrite_sum_or_power() {
+    if (!node_.op.is<ops::AddN>() || node_.inputs.size() < 2) return raise_to_small_power();
+    ValueId sum = x_;
+    for (const ValueId term : std::span(node_.inputs).subspan(1)) {
+      sum = binary(Binary::kAdd, sum, term);
     }
     return true;
   }
@@ -61,7 +75,7 @@ class Formulas {
   ValueId by_channel(Binary kind, ValueId x, std::size_t input) {
     if (input >= node_.inputs.size() || node_.inputs[input] == kOmitted) return x;
     const ValueId terms = node_.inputs[input];
-    return binary(kind, x, rewriter_.reshape(terms, {rewriter_.type(terms).shape.elements()}));
+    return binary(kind, x, rewriter_.reshape(terms, {-1}));
   }
 
   ValueId standardize(ValueId x, const Integers& axes, float epsilon) {
@@ -70,13 +84,10 @@ class Formulas {
                   unary(Unary::kRsqrt, binary(Binary::kAdd, power, number(epsilon))));
   }
 
-  void normalize_instances(const ops::InstanceNorm& norm) {
-    Integers pixels(shape_.rank() - 2);
-    std::iota(pixels.begin(), pixels.end(), 1);
-    const ValueId centred = binary(Binary::kSub, x_, reduce(Reduce::kMean, x_, pixels));
-    const ValueId scaled = by_channel(Binary::kMul, standardize(centred, pixels, norm.epsilon), 1);
-    const ValueId shifted = by_channel(Binary::kAdd, scaled, 2);
-    if (!norm.clamp.is_none()) emit(ops::Unary{Unary::kClamp, norm.clamp}, {shifted});
+  ValueId normalize(const Integers& axes, float epsilon) {
+    const ValueId centred = binary(Binary::kSub, x_, reduce(Reduce::kMean, x_, axes));
+    const ValueId scaled = by_channel(Binary::kMul, standardize(centred, axes, epsilon), 1);
+    return by_channel(Binary::kAdd, scaled, 2);
   }
 
   void take_log_softmax(const ops::Softmax& softmax) {
@@ -93,7 +104,7 @@ class Formulas {
     if (!given.constant || given.type.shape.elements() != 1 ||
         given.type.shape.rank() > shape_.rank())
       return false;
-    const float exponent = given.view().as<float>()[0];
+    const float exponent = rewriter_.fixed(node_.inputs[1])->as<float>()[0];
     if (exponent == 2) {
       unary(Unary::kSquare, x_);
     } else if (exponent == 3) {
@@ -110,14 +121,23 @@ class Formulas {
   Shape shape_;
 };
 
+bool is_all_float32(const Graph& graph, const Node& node) {
+  const auto is_float32 = [&](ValueId id) {
+    return id == kOmitted || graph.type(id).dtype == DType::kFloat32;
+  };
+  return is_float32(node.outputs[0]) && std::ranges::all_of(node.inputs, is_float32);
+}
+
 }  // namespace
 
+bool decompose_norm(Rewriter& rewriter, const Node& node) {
+  return Formulas::is_norm(node.op) && is_all_float32(rewriter.graph(), node) &&
+         rewriter.is_refused() && Formulas(rewriter, node).decompose_norm();
+}
+
 bool rewrite_as_arithmetic(Rewriter& rewriter, const Node& node) {
-  const auto is_float32 = [&](ValueId id) {
-    return id == kOmitted || rewriter.graph().type(id).dtype == DType::kFloat32;
-  };
-  return !node.inputs.empty() && node.inputs[0] != kOmitted && is_float32(node.outputs[0]) &&
-         std::ranges::all_of(node.inputs, is_float32) && Formulas(rewriter, node).rewrite();
+  return (node.op.is<ops::AddN>() || node.op.is<ops::Binary>()) &&
+         is_all_float32(rewriter.graph(), node) && Formulas(rewriter, node).rewrite_sum_or_power();
 }
 
 }  // namespace neurun::core

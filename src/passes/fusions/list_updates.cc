@@ -1,5 +1,3 @@
-#include "plan/list_updates.h"
-
 #include <algorithm>
 #include <optional>
 
@@ -8,7 +6,7 @@
 #include "ops/support/checks.h"
 #include "ops/tensor/join.h"
 #include "ops/tensor/slice.h"
-#include "passes/passes.h"
+#include "passes/rules.h"
 #include "tensor/values.h"
 
 namespace neurun::core {
@@ -145,14 +143,11 @@ class ListMatcher {
 }  // namespace
 
 void join_list_updates(Graph& graph) {
-  bool is_changed = false;
   for (const NodeId id : graph.node_ids()) {
     if (std::optional<Node> update = ListMatcher(graph).match(graph.node(id))) {
       graph.replace_node(id, std::move(*update));
-      is_changed = true;
     }
   }
-  if (is_changed) remove_dead_code(graph);
 }
 
 }  // namespace neurun::core

@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "ops/math/unary.h"
-#include "passes/clamps.h"
-#include "passes/passes.h"
+#include "passes/fusions/clamps.h"
+#include "passes/rules.h"
 
 namespace neurun::core {
 namespace {

@@ -3,13 +3,14 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "base/rounding.h"
 #include "ops/math/binary.h"
 #include "ops/math/unary.h"
 #include "ops/nn/matmul.h"
 #include "ops/nn/transpose_conv.h"
 #include "ops/tensor/slice.h"
-#include "passes/rewriter.h"
+#include "passes/rules.h"
 
 namespace neurun::core {
 namespace {
@@ -74,25 +75,43 @@ Quantization along_first_axis(const Quantization& quant, std::int64_t copies) {
                                     repeated<std::int32_t>(quant.per_axis->zero_points, copies)})};
 }
 
+/// Of a transposed convolution's rows and columns, given the shapes of its input and output.
+std::pair<Phases, Phases> phases_of(const ops::Window2D& window, const Shape& taps, const Shape& in,
+                                    const Shape& out) {
+  return {Phases(window.y.transposed_sweep(in[1], taps[1], out[1])),
+          Phases(window.x.transposed_sweep(in[2], taps[2], out[2]))};
+}
+
 bool make_phases(Rewriter& rewriter, const Node& node, const ops::TransposeConv2D& conv) {
   Graph& graph = rewriter.graph();
-  const Value given = graph.value(node.inputs[1]);
-  const Shape in = graph.type(node.inputs[0]).shape;
-  const TensorType out = graph.type(node.outputs[0]);
-  const Shape& taps = given.type.shape;
-  const Phases y(conv.window.y.transposed_sweep(in[1], taps[1], out.shape[1]));
-  const Phases x(conv.window.x.transposed_sweep(in[2], taps[2], out.shape[2]));
   ValueId bias = node.inputs.size() > 3 ? node.inputs[3] : kOmitted;
-  if (!given.constant || (bias != kOmitted && !graph.value(bias).constant) || !y.is_worthwhile ||
-      !x.is_worthwhile) {
+  if (!rewriter.is_weight(node.inputs[1]) || (bias != kOmitted && !rewriter.is_weight(bias))) {
     return false;
   }
+  const Value given = graph.value(node.inputs[1]);
+  const TensorType out = graph.type(node.outputs[0]);
+  const Shape& taps = given.type.shape;
+  const ValueId old = rewriter.old_output();
+  rewriter.assume({node.inputs[0], old}, [window = conv.window, taps](auto of) {
+    const auto [y, x] = phases_of(window, taps, of[0], of[1]);
+    return Integers{y.cropped, y.before, y.after, x.cropped, x.before, x.after};
+  });
+  const auto both = phases_of(conv.window, taps, graph.type(node.inputs[0]).shape, out.shape);
+  const Phases& y = both.first;
+  const Phases& x = both.second;
+  if (!y.is_worthwhile || !x.is_worthwhile) return false;
+
   const std::int64_t phases = y.count * x.count;
   Value weights{given.type.with_shape({phases * taps[0], y.taps, x.taps, taps[3]}), given.name};
   if (given.type.quant.per_axis) weights.type.quant = along_first_axis(given.type.quant, phases);
-  weights.constant = rewriter.derive()(
-      *given.constant, fmt::format("phases {} {} {}", given.type, y.count, x.count),
-      weights.type.bytes(), [&](std::byte* to) { arrange_by_phase(given.view(), y, x, to); });
+  weights.constant =
+      derive_bytes({fmt::format("phases {} {} {}", digest_of(given.type), y.count, x.count),
+                    {*given.constant},
+                    weights.type.bytes()},
+                   [given, y, x](std::size_t /*offset*/, std::span<std::byte> into) {
+                     ByteReader reader(*given.constant);
+                     arrange_by_phase({given.type, reader.all()}, y, x, into.data());
+                   });
   if (bias != kOmitted) {
     const TensorType type{graph.type(bias).dtype, {phases * taps[0]}};
     bias = graph.add_value(
@@ -102,30 +121,31 @@ bool make_phases(Rewriter& rewriter, const Node& node, const ops::TransposeConv2
       rewriter.emit(ops::Conv2D{{y.window(), x.window()}, conv.clamp, conv.hybrid},
                     {node.inputs[0], graph.add_value(std::move(weights)), bias}, out);
   const ValueId whole = rewriter.depth_to_space(by_phase, y.count, x.count);
-  if (graph.type(whole).shape == out.shape) return true;
+  const auto is_cropped = [](auto of) { return Integers{of[0] == of[1] ? 0 : 1}; };
+  if (rewriter.assume({whole, old}, is_cropped)[0] == 0) return true;
   const ValueId begin = graph.add_integers(Integers{0, y.cropped, x.cropped, 0});
-  rewriter.emit(ops::Slice{},
-                {whole, begin, graph.add_integers({out.shape.begin(), out.shape.end()})}, out);
+  rewriter.emit(ops::Slice{}, {whole, begin, rewriter.shape_of(old)}, out);
   return true;
 }
 
 template <std::int64_t kSize>
-void transpose_matrices(TensorView stack, std::byte* to) {
-  const std::int64_t columns = stack.shape().last();
-  const std::int64_t rows = stack.shape()[stack.shape().rank() - 2];
+void transpose_matrices(const Value& stack, std::byte* to) {
+  const Shape& shape = stack.type.shape;
+  const std::int64_t columns = shape.last();
+  const std::int64_t rows = shape[shape.rank() - 2];
   constexpr std::int64_t kBand = 16;  // Rows that stay in the cache while their columns are read.
-  const std::byte* from = stack.data();
-  for (std::int64_t left = stack.shape().elements(); left > 0; left -= rows * columns) {
+  ByteReader reader(*stack.constant);
+  for (std::int64_t first = 0; first < shape.elements(); first += rows * columns) {
     for (std::int64_t band = 0; band < rows; band += kBand) {
+      const std::int64_t count = std::min(kBand, rows - band);
+      const std::byte* from = reader.at((first + band * columns) * kSize, count * columns * kSize);
       for (std::int64_t column = 0; column < columns; ++column) {
-        for (std::int64_t row = band; row < std::min(band + kBand, rows); ++row) {
-          std::memcpy(to + (column * rows + row) * kSize, from + (row * columns + column) * kSize,
-                      kSize);
+        for (std::int64_t row = 0; row < count; ++row) {
+          std::memcpy(to + (first + column * rows + band + row) * kSize,
+                      from + (row * columns + column) * kSize, kSize);
         }
       }
     }
-    from += rows * columns * kSize;
-    to += rows * columns * kSize;
   }
 }
 
@@ -137,9 +157,9 @@ ValueId add_weights(Rewriter& rewriter, const Value& right, bool is_transposed, 
   if (!is_transposed) {
     const auto transpose =
         is_8_bit(right.type.dtype) ? transpose_matrices<1> : transpose_matrices<4>;
-    weights.constant =
-        rewriter.derive()(*right.constant, fmt::format("transposed {}", right.type),
-                          right.type.bytes(), [&](std::byte* to) { transpose(right.view(), to); });
+    weights.constant = derive_bytes(
+        {fmt::format("transposed {}", right.type), {*right.constant}, right.type.bytes()},
+        [=](std::size_t /*offset*/, std::span<std::byte> into) { transpose(right, into.data()); });
   }
   return rewriter.graph().add_value(std::move(weights));
 }
@@ -155,12 +175,12 @@ bool make_dense(Rewriter& rewriter, const Node& node, const ops::BatchMatMul& ma
       out.is_quantized()
           ? is_8_bit(right.type.dtype) && out.dtype != DType::kInt32
           : is_hybrid || (out.dtype == DType::kFloat32 && right.type.dtype == out.dtype);
-  if (!right.constant || matmul.transpose_a || !is_layer || left.rank() != out.shape.rank())
+  if (!rewriter.is_weight(node.inputs[1]) || matmul.transpose_a || !is_layer ||
+      left.rank() != out.shape.rank())
     return false;
   const std::int64_t depth = left.last();
   const std::int64_t columns = out.shape.last();
   const std::int64_t matrices = right.type.shape.elements() / (depth * columns);
-  const std::int64_t rows = out.shape.elements() / columns;
   // int16_layer_factor() rounds a stack of even one matrix as it does a convolution.
   const bool is_stack = matrices > 1 || (out.dtype == DType::kInt16 && right.type.shape.rank() > 2);
   if (!is_stack) {
@@ -169,12 +189,19 @@ bool make_dense(Rewriter& rewriter, const Node& node, const ops::BatchMatMul& ma
                   {node.inputs[0], weights}, out);
     return true;
   }
-  if (is_hybrid || left.elements() != rows * depth || (matrices > 1 && matrices != rows))
-    return false;
-  const ValueId image = rewriter.reshape(node.inputs[0], {1, rows / matrices, 1, matrices * depth});
+  const auto has_a_row_each = [=](auto of) {
+    const std::int64_t rows = of[1].elements() / columns;
+    return Integers{of[0].elements() == rows * depth && (matrices == 1 || matrices == rows) ? 1
+                                                                                            : 0};
+  };
+  if (is_hybrid) return false;
+  const ValueId old = rewriter.old_output();
+  if (rewriter.assume({node.inputs[0], old}, has_a_row_each)[0] == 0) return false;
+  const ValueId image = rewriter.reshape(node.inputs[0], {1, -1, 1, matrices * depth});
   const ValueId weights =
       add_weights(rewriter, right, matmul.transpose_b, {matrices * columns, 1, 1, depth}, matrices);
-  rewriter.reshape(rewriter.emit(ops::Conv2D{}, {image, weights}, out), out.shape);
+  const ValueId product = rewriter.emit(ops::Conv2D{}, {image, weights}, out);
+  rewriter.reshape_to(product, rewriter.shape_of(old));
   return true;
 }
 
@@ -188,18 +215,19 @@ bool make_product(Rewriter& rewriter, const Node& node, const ops::FullyConnecte
     return false;
   }
   const TensorType out = rewriter.type(node.outputs[0]);
-  const Shape weights = rewriter.type(node.inputs[1]).shape;
-  const ValueId rows =
-      rewriter.reshape(node.inputs[0], {out.shape.elements() / weights[0], weights[1]});
+  const ValueId old = rewriter.old_output();
+  const ValueId rows = rewriter.reshape_to(
+      node.inputs[0],
+      rewriter.from_shapes({node.inputs[1]}, [](auto of) { return Integers{-1, of[0][1]}; }));
   ValueId result =
       rewriter.emit(ops::BatchMatMul{.transpose_b = true}, {rows, node.inputs[1]}, out);
   if (node.inputs.size() > 2 && node.inputs[2] != kOmitted) {
     result = rewriter.emit(ops::Binary{ops::BinaryKind::kAdd, dense.clamp},
-                           {result, rewriter.reshape(node.inputs[2], {weights[0]})}, out);
+                           {result, rewriter.reshape(node.inputs[2], {-1})}, out);
   } else if (!dense.clamp.is_none()) {
     result = rewriter.emit(ops::Unary{ops::UnaryKind::kClamp, dense.clamp}, {result}, out);
   }
-  rewriter.reshape(result, out.shape);
+  rewriter.reshape_to(result, rewriter.shape_of(old));
   return true;
 }
 

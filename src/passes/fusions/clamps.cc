@@ -1,4 +1,4 @@
-#include "passes/clamps.h"
+#include "passes/fusions/clamps.h"
 
 #include "ops/math/binary.h"
 #include "ops/math/unary.h"

@@ -1,0 +1,38 @@
+// The parts of simplify() and rewrite().
+#pragma once
+
+#include "passes/rewriter.h"
+
+namespace neurun::core {
+
+/// Converters write `list[i] = item` as Concat(list[:i], item, list[i+1:]). The slices' shapes
+/// depend on i, which would cut a loop's body into segments and need new plans in every turn. This
+/// makes one node of them, whose shape is known. An index outside the list is an error.
+void join_list_updates(Graph& graph);
+
+// Rules that find one float32 operation in the arithmetic that converters write for it.
+bool fuse_norm(Rewriter& rewriter, const Node& node);
+bool fuse_gelu(Rewriter& rewriter, const Node& node);
+bool fuse_attention(Rewriter& rewriter, const Node& node);
+
+// Rules that take such an operation apart, for a backend that refuses it.
+bool decompose_norm(Rewriter& rewriter, const Node& node);
+bool decompose_attention(Rewriter& rewriter, const Node& node);
+
+// Rules that write an operation as the ones that every backend tunes.
+bool rewrite_as_layer(Rewriter& rewriter, const Node& node);
+bool rewrite_as_moves(Rewriter& rewriter, const Node& node);
+bool rewrite_as_arithmetic(Rewriter& rewriter, const Node& node);
+
+/// Lets transposes that undo each other meet and vanish.
+void cancel_transposes(Rewriter& rewriter);
+/// Makes a reshape of each transpose that moves nothing.
+void reshape_idle_transposes(Rewriter& rewriter);
+
+/// Moves a clamp into the operation before it.
+void fuse_activations(Graph& graph);
+
+/// Moves zero padding of an image into the windows that read it.
+void fold_padding(Rewriter& rewriter);
+
+}  // namespace neurun::core
