@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import Any
 
 REAL_SET = (
@@ -30,7 +30,6 @@ Row = dict[str, Any]
 @dataclass
 class Measurements:
     race: dict[tuple[str, int, str], Row]
-    starts: list[Row]
     variants: dict[str, Row]
     sets: dict[str, list[str]]
 
@@ -46,20 +45,12 @@ class Measurements:
         }
         return Measurements(
             {(row["model"], row["threads"], row["engine"]): row for row in race},
-            [row for path in folder.glob("start-*.json") for row in json.loads(path.read_text())],
             json.loads((folder / "variants.json").read_text()),
             {title: members for title, members in sets.items() if members},
         )
 
     def speedup(self, name: str, threads: int) -> float:
         return float(self.race[name, threads, "neurun"]["speedup"])
-
-    def over_litert(self, name: str, key: str) -> float:
-        ours, theirs = (
-            median(row[key] for row in self.starts if (row["model"], row["engine"]) == (name, who))
-            for who in ("neurun", "litert")
-        )
-        return float(ours / theirs)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -71,8 +62,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 def print_set(data: Measurements, title: str, names: list[str]) -> None:
     def ratios(name: str) -> list[float]:
-        speedups = [data.speedup(name, threads) for threads in THREADS]
-        return [*speedups, data.over_litert(name, "start_ms"), data.over_litert(name, "mib")]
+        return [data.speedup(name, threads) for threads in THREADS]
 
     def cells(name: str) -> list[str]:
         rows = [data.race.get((name, 1, engine)) for engine in ("neurun", *PEERS)]
@@ -88,11 +78,7 @@ def print_set(data: Measurements, title: str, names: list[str]) -> None:
         f"**{geometric_mean(column):.2f}**" for column in zip(*map(ratios, names), strict=True)
     ]
     header = ["Model", "neurun, ms", *PEERS.values(), "Of peak", "Speedup", "2 threads"]
-    print_table(
-        title,
-        [*header, "Start-up", "Memory"],
-        [*map(cells, names), ["**Geometric mean**", *[""] * 5, *means]],
-    )
+    print_table(title, header, [*map(cells, names), ["**Geometric mean**", *[""] * 5, *means]])
 
 
 def print_variants(data: Measurements) -> None:
