@@ -13,6 +13,7 @@
 #include "ops/nn/convolution.h"
 #include "ops/nn/normalize.h"
 #include "ops/nn/softmax.h"
+#include "ops/nn/transpose_conv.h"
 #include "support/comparison.h"
 #include "support/environment.h"
 
@@ -61,6 +62,24 @@ TEST(CpuNan, Convolutions) {
     const int width = g.between(1, 5);
     return std::vector{g.conv(x, g.channels(), height, width, g.window(x, height, width)),
                        g.depthwise(x, height, width, g.window(x, height, width))};
+  });
+}
+
+TEST(CpuNan, TransposedConvolutions) {
+  check_against_reference(with_oddities(40, {NAN}), [](RandomGraph& g) {
+    const ValueId x = g.any_input({1, g.between(3, 9), g.between(3, 9), g.between(1, 3)});
+    const int stride = g.between(2, 3);
+    const Shape taps{g.channels(), g.between(3, 5), g.between(3, 5), g.shape(x)[3]};
+    const std::vector<ValueId> in = g.weighted(x, taps, 0);
+    return std::vector{
+        g.add(ops::TransposeConv2D{RandomGraph::same(stride)}, {x, in[1], kOmitted, in[2]})};
+  });
+}
+
+TEST(CpuNan, AnInfinityStaysOneInALayerOfFewOutputs) {
+  check_against_reference(with_oddities(60, {INFINITY}), [](RandomGraph& g) {
+    const ValueId x = g.any_input({1, 6, 6, g.between(49, 63)});
+    return std::vector{g.conv(x, 1, 1, 1, {})};
   });
 }
 

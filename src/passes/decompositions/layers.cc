@@ -9,35 +9,61 @@
 #include "ops/math/unary.h"
 #include "ops/nn/matmul.h"
 #include "ops/nn/transpose_conv.h"
+#include "ops/tensor/join.h"
 #include "ops/tensor/slice.h"
 #include "passes/rules.h"
 
 namespace neurun::core {
 namespace {
 
+/// Neighbouring phases of one axis, which share a convolution.
+struct PhaseRun {
+  /// It may lie past the original's last tap.
+  [[nodiscard]] std::int64_t original_tap(std::int64_t phase, std::int64_t tap) const {
+    return first + phase + (taps - 1 - tap) * stride;
+  }
+
+  std::int64_t first;
+  std::int64_t count;
+  std::int64_t taps;
+  std::int64_t stride;
+  ops::WindowAxis window;
+};
+
 /// One axis of a transposed convolution. Its outputs that lie a stride apart are those of an
 /// ordinary convolution with every stride-th tap, so each such phase becomes more channels of that.
+///
+/// Where the stride does not divide the taps, the later phases have one fewer. Unless `is_exact`
+/// they get a zero for it, which in floats would carry a NaN one pixel too far.
 struct Phases {
-  explicit Phases(const ops::Sweep& sweep)
+  Phases(const ops::Sweep& sweep, bool is_exact)
       : count(sweep.stride),
         taps(ceil_div(sweep.taps, count)),
+        longer(is_exact ? sweep.taps - (taps - 1) * count : count),
         cropped(sweep.before % count),
         before(taps - 1 - sweep.before / count),
         after(
             std::max<std::int64_t>((sweep.before + sweep.input - 1) / count + 1 - sweep.output, 0)),
         is_worthwhile(sweep.dilation == 1 && count <= std::min<std::int64_t>(sweep.taps, 64) &&
-                      before >= 0 && after <= taps) {}
+                      before >= (longer < count ? 1 : 0) && after <= taps) {}
 
-  [[nodiscard]] ops::WindowAxis window() const {
-    return {.before = static_cast<std::int32_t>(before), .after = static_cast<std::int32_t>(after)};
-  }
-  /// It may lie past the original's last tap.
-  [[nodiscard]] std::int64_t original_tap(std::int64_t phase, std::int64_t tap) const {
-    return phase + (taps - 1 - tap) * count;
+  /// Of at most `most` phases each.
+  [[nodiscard]] std::vector<PhaseRun> runs(std::int64_t most) const {
+    std::vector<PhaseRun> all;
+    for (std::int64_t first = 0; first < count; first += all.back().count) {
+      const std::int64_t lacking = first < longer ? 0 : 1;
+      const ops::WindowAxis window{.before = static_cast<std::int32_t>(before - lacking),
+                                   .after = static_cast<std::int32_t>(after)};
+      const std::int64_t alike = (first < longer ? longer : count) - first;
+      all.push_back({first, std::min(alike, most), taps - lacking, count, window});
+    }
+    return all;
   }
 
   std::int64_t count;
   std::int64_t taps;
+  /// How many phases have all the taps.
+  std::int64_t longer;
   std::int64_t cropped;
   std::int64_t before;
   std::int64_t after;
@@ -51,7 +77,7 @@ std::vector<T> repeated(std::span<const T> elements, std::int64_t times) {
   return result;
 }
 
-void arrange_by_phase(TensorView weights, const Phases& y, const Phases& x, std::byte* to) {
+void arrange_by_phase(TensorView weights, const PhaseRun& y, const PhaseRun& x, std::byte* to) {
   const Shape& shape = weights.shape();
   const std::int64_t size = shape[3] * static_cast<std::int64_t>(size_of(weights.dtype()));
   for (std::int64_t row = 0; row < y.count * x.count * shape[0]; ++row) {
@@ -75,55 +101,64 @@ Quantization along_first_axis(const Quantization& quant, std::int64_t copies) {
                                     repeated<std::int32_t>(quant.per_axis->zero_points, copies)})};
 }
 
-/// Of a transposed convolution's rows and columns, given the shapes of its input and output.
-std::pair<Phases, Phases> phases_of(const ops::Window2D& window, const Shape& taps, const Shape& in,
-                                    const Shape& out) {
-  return {Phases(window.y.transposed_sweep(in[1], taps[1], out[1])),
-          Phases(window.x.transposed_sweep(in[2], taps[2], out[2]))};
-}
-
-bool make_phases(Rewriter& rewriter, const Node& node, const ops::TransposeConv2D& conv) {
+/// The convolution that gives some phases of a transposed one, as its channels.
+ValueId emit_phases(Rewriter& rewriter, const Node& node, const PhaseRun& y, const PhaseRun& x) {
   Graph& graph = rewriter.graph();
-  ValueId bias = node.inputs.size() > 3 ? node.inputs[3] : kOmitted;
-  if (!rewriter.is_weight(node.inputs[1]) || (bias != kOmitted && !rewriter.is_weight(bias))) {
-    return false;
-  }
+  const auto& conv = *node.op.as<ops::TransposeConv2D>();
   const Value given = graph.value(node.inputs[1]);
-  const TensorType out = graph.type(node.outputs[0]);
   const Shape& taps = given.type.shape;
-  const ValueId old = rewriter.old_output();
-  rewriter.assume({node.inputs[0], old}, [window = conv.window, taps](auto of) {
-    const auto [y, x] = phases_of(window, taps, of[0], of[1]);
-    return Integers{y.cropped, y.before, y.after, x.cropped, x.before, x.after};
-  });
-  const auto both = phases_of(conv.window, taps, graph.type(node.inputs[0]).shape, out.shape);
-  const Phases& y = both.first;
-  const Phases& x = both.second;
-  if (!y.is_worthwhile || !x.is_worthwhile) return false;
-
   const std::int64_t phases = y.count * x.count;
   Value weights{given.type.with_shape({phases * taps[0], y.taps, x.taps, taps[3]}), given.name};
   if (given.type.quant.per_axis) weights.type.quant = along_first_axis(given.type.quant, phases);
-  weights.constant =
-      derive_bytes({fmt::format("phases {} {} {}", digest_of(given.type), y.count, x.count),
-                    {*given.constant},
-                    weights.type.bytes()},
-                   [given, y, x](std::size_t /*offset*/, std::span<std::byte> into) {
-                     ByteReader reader(*given.constant);
-                     arrange_by_phase({given.type, reader.all()}, y, x, into.data());
-                   });
+  const std::string recipe = fmt::format("phases {} {} {} {} {} {} {}", digest_of(given.type),
+                                         y.first, y.count, y.stride, x.first, x.count, x.stride);
+  weights.constant = derive_bytes({recipe, {*given.constant}, weights.type.bytes()},
+                                  [given, y, x](std::size_t /*offset*/, std::span<std::byte> into) {
+                                    ByteReader reader(*given.constant);
+                                    arrange_by_phase({given.type, reader.all()}, y, x, into.data());
+                                  });
+  ValueId bias = node.inputs.size() > 3 ? node.inputs[3] : kOmitted;
   if (bias != kOmitted) {
     const TensorType type{graph.type(bias).dtype, {phases * taps[0]}};
     bias = graph.add_value(
         {type, "", SharedBytes(repeated(graph.value(bias).view().bytes(), phases))});
   }
+  const ValueId arranged = graph.add_value(std::move(weights));
+  return rewriter.emit(ops::Conv2D{{y.window, x.window}, conv.clamp, conv.hybrid},
+                       {node.inputs[0], arranged, bias}, rewriter.type(node.outputs[0]));
+}
+
+bool make_phases(Rewriter& rewriter, const Node& node, const ops::TransposeConv2D& conv) {
+  const ValueId bias = node.inputs.size() > 3 ? node.inputs[3] : kOmitted;
+  if (!rewriter.is_weight(node.inputs[1]) || (bias != kOmitted && !rewriter.is_weight(bias))) {
+    return false;
+  }
+  const TensorType out = rewriter.type(node.outputs[0]);
+  const TensorType weights = rewriter.type(node.inputs[1]);
+  const auto phases_of = [window = conv.window, taps = weights.shape,
+                          is_exact = !is_8_bit(weights.dtype)](const Shape& from, const Shape& to) {
+    return std::pair(Phases(window.y.transposed_sweep(from[1], taps[1], to[1]), is_exact),
+                     Phases(window.x.transposed_sweep(from[2], taps[2], to[2]), is_exact));
+  };
+  const ValueId old = rewriter.old_output();
+  rewriter.assume({node.inputs[0], old}, [phases_of](auto of) {
+    const auto [y, x] = phases_of(of[0], of[1]);
+    return Integers{y.cropped, y.before, y.after, x.cropped, x.before, x.after};
+  });
+  const auto [y, x] = phases_of(rewriter.type(node.inputs[0]).shape, out.shape);
+  if (!y.is_worthwhile || !x.is_worthwhile) return false;
+
+  const std::vector<PhaseRun> columns = x.runs(x.count);
+  std::vector<ValueId> parts;
+  for (const PhaseRun& rows : y.runs(columns.size() == 1 ? y.count : 1)) {
+    for (const PhaseRun& run : columns) parts.push_back(emit_phases(rewriter, node, rows, run));
+  }
   const ValueId by_phase =
-      rewriter.emit(ops::Conv2D{{y.window(), x.window()}, conv.clamp, conv.hybrid},
-                    {node.inputs[0], graph.add_value(std::move(weights)), bias}, out);
+      parts.size() == 1 ? parts[0] : rewriter.emit(ops::Concat{3}, std::move(parts), out);
   const ValueId whole = rewriter.depth_to_space(by_phase, y.count, x.count);
   const auto is_cropped = [](auto of) { return Integers{of[0] == of[1] ? 0 : 1}; };
   if (rewriter.assume({whole, old}, is_cropped)[0] == 0) return true;
-  const ValueId begin = graph.add_integers(Integers{0, y.cropped, x.cropped, 0});
+  const ValueId begin = rewriter.graph().add_integers(Integers{0, y.cropped, x.cropped, 0});
   rewriter.emit(ops::Slice{}, {whole, begin, rewriter.shape_of(old)}, out);
   return true;
 }

@@ -17,14 +17,24 @@ HWY_INLINE const std::byte* dot_rows(const FloatGemm& gemm, Index first, Index c
   Pack<Floats, kRows> sums;
   unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE { sums[kR] = hn::Zero(kF32); });
   const Index run = gemm.rows.run;
+  // A run's last vector reaches back. Its weights there are zeros, which would make NaN of
+  // infinity.
+  const auto is_repeated = hn::FirstN(kF32, kLanes - run % kLanes);
   for (Index segment = 0; segment < gemm.rows.segment_count; ++segment) {
-    for (Index k = 0; k < run; k += kLanes, weights += kVectorSize) {
-      const Index at = gemm.rows.segments[segment] + lesser(k, run - kLanes) * kFloatSize;
+    const auto add_vector = [&](Index k, auto keep) NEURUN_ALWAYS_INLINE {
+      const Index at = gemm.rows.segments[segment] + k * kFloatSize;
       const Floats w = load(weights);
+      weights += kVectorSize;
       unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
-        sums[kR] = hn::MulAdd(load(rows[kR] + at), w, sums[kR]);
+        sums[kR] = hn::MulAdd(keep(load(rows[kR] + at)), w, sums[kR]);
       });
+    };
+    for (Index k = 0; k + kLanes <= run; k += kLanes) {
+      add_vector(k, [](Floats x) NEURUN_ALWAYS_INLINE { return x; });
     }
+    if (run % kLanes == 0) continue;
+    add_vector(run - kLanes,
+               [&](Floats x) NEURUN_ALWAYS_INLINE { return hn::IfThenZeroElse(is_repeated, x); });
   }
   const Floats bias = splat(gemm.bias != nullptr ? gemm.bias[column] : 0);
   Pack<float, kLanes> results;
