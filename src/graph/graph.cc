@@ -121,6 +121,21 @@ NodeId Graph::sole_user(ValueId id) const {
   return users(id).size() == 1 && !is_output(id) ? users(id).front() : kNoNode;
 }
 
+void Graph::prefetch() const {
+  for (const Node& node : nodes_) {
+    __builtin_prefetch(node.inputs.data());
+    __builtin_prefetch(node.outputs.data());
+    node.op.prefetch();
+  }
+  for (const Links& links : links_) __builtin_prefetch(links.users.data());
+  for (const Value& value : values_) {
+    __builtin_prefetch(&value.type.shape);
+    __builtin_prefetch(&value.type.quant);
+    __builtin_prefetch(&value.constant);
+    __builtin_prefetch(&value.follows_shapes);
+  }
+}
+
 std::vector<NodeId> Graph::node_ids() const {
   std::vector<NodeId> ids;
   for (NodeId id = 0; id < node_limit(); ++id) {

@@ -99,6 +99,10 @@ class Graph {
   /// The live nodes, ascending.
   [[nodiscard]] std::vector<NodeId> node_ids() const;
 
+  /// A run leaves the processor's caches full of weights. Fetching the graph in one sweep is far
+  /// quicker than missing it pointer by pointer.
+  void prefetch() const;
+
  private:
   struct Links {
     NodeId producer = kNoNode;

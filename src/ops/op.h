@@ -61,6 +61,7 @@ class Op {
   [[nodiscard]] std::string attributes() const { return held_->attributes(); }
   void infer(InferContext& context) const { held_->infer(context); }
   void eval(const EvalContext& context) const { held_->eval(context); }
+  void prefetch() const { __builtin_prefetch(held_.get()); }
 
  private:
   struct Traits {

@@ -19,10 +19,41 @@ constexpr std::size_t kUnplaced = SIZE_MAX;
 /// linear in the number of blocks.
 constexpr std::ptrdiff_t kMostNeighbours = 768;
 
+/// For each block, those that are live together with it.
+class Neighbours {
+ public:
+  using Pairs = std::vector<std::pair<std::uint32_t, std::uint32_t>>;
+
+  Neighbours(std::size_t blocks, const Pairs& pairs) : starts_(blocks + 1), all_(2 * pairs.size()) {
+    for (const auto& [a, b] : pairs) {
+      ++starts_[a];
+      ++starts_[b];
+    }
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    for (const auto& [a, b] : pairs) {
+      all_[--starts_[a]] = b;
+      all_[--starts_[b]] = a;
+    }
+  }
+
+  std::span<const std::uint32_t> operator[](std::uint32_t block) const {
+    return {all_.data() + starts_[block], all_.data() + starts_[block + 1]};
+  }
+
+ private:
+  std::vector<std::size_t> starts_;
+  Indexes all_;
+};
+
 std::size_t padded_size(const Block& block) { return round_up(block.size, Buffer::kAlignment); }
 
 /// Splits the blocks into those that share memory and those that are too crowded to.
 std::pair<Indexes, Indexes> split_by_crowding(std::span<const Block> blocks) {
+  if (std::ssize(blocks) <= kMostNeighbours) {
+    Indexes all(blocks.size());
+    std::iota(all.begin(), all.end(), 0);
+    return {std::move(all), {}};
+  }
   std::vector<std::size_t> firsts;
   std::vector<std::size_t> lasts;
   for (const Block& block : blocks) {
@@ -41,20 +72,19 @@ std::pair<Indexes, Indexes> split_by_crowding(std::span<const Block> blocks) {
   return split;
 }
 
-/// For each block, those of `members` that are live together with it.
-std::vector<Indexes> find_neighbours(std::span<const Block> blocks, Indexes members) {
+Neighbours find_neighbours(std::span<const Block> blocks, Indexes members) {
   std::ranges::stable_sort(members, [&](std::uint32_t a, std::uint32_t b) {
     return blocks[a].first_step < blocks[b].first_step;
   });
-  std::vector<Indexes> neighbours(blocks.size());
+  Neighbours::Pairs pairs;
+  pairs.reserve(4 * members.size());
   for (auto block = members.begin(); block != members.end(); ++block) {
     for (auto later = block + 1;
          later != members.end() && blocks[*later].first_step <= blocks[*block].last_step; ++later) {
-      neighbours[*block].push_back(*later);
-      neighbours[*later].push_back(*block);
+      pairs.emplace_back(*block, *later);
     }
   }
-  return neighbours;
+  return {blocks.size(), pairs};
 }
 
 /// The start of the smallest gap between the ranges that holds `size`, or else their end.
@@ -74,7 +104,7 @@ std::size_t best_gap(std::vector<std::pair<std::size_t, std::size_t>>& taken, st
 }
 
 ArenaLayout place_in_order(std::span<const Block> blocks, const Indexes& order,
-                           const std::vector<Indexes>& neighbours) {
+                           const Neighbours& neighbours) {
   ArenaLayout layout{.offsets = std::vector(blocks.size(), kUnplaced)};
   std::vector<std::pair<std::size_t, std::size_t>> taken;
   for (const std::uint32_t index : order) {
@@ -91,7 +121,7 @@ ArenaLayout place_in_order(std::span<const Block> blocks, const Indexes& order,
 }
 
 ArenaLayout lay_out(std::span<const Block> blocks, Indexes order, const Indexes& crowded,
-                    const std::vector<Indexes>& neighbours) {
+                    const Neighbours& neighbours) {
   std::ranges::stable_sort(
       order, [&](std::uint32_t a, std::uint32_t b) { return blocks[a].size > blocks[b].size; });
   ArenaLayout best = place_in_order(blocks, order, neighbours);
@@ -125,22 +155,22 @@ ArenaLayout plan_arena(std::span<const Block> blocks) {
 
 ArenaLayout plan_arena(std::span<const Block> blocks,
                        FunctionRef<bool(std::size_t, std::size_t)> may_meet) {
-  std::vector<Indexes> neighbours(blocks.size());
-  const auto is_crowded = [&](std::uint32_t index) {
-    return std::ssize(neighbours[index]) > kMostNeighbours;
-  };
+  Neighbours::Pairs pairs;
+  std::vector<std::ptrdiff_t> met(blocks.size());
+  const auto is_crowded = [&](std::uint32_t index) { return met[index] > kMostNeighbours; };
   for (std::uint32_t a = 0; a < blocks.size(); ++a) {
     for (std::uint32_t b = a + 1; b < blocks.size() && !is_crowded(a); ++b) {
       if (is_crowded(b) || !may_meet(a, b)) continue;
-      neighbours[a].push_back(b);
-      neighbours[b].push_back(a);
+      pairs.emplace_back(a, b);
+      ++met[a];
+      ++met[b];
     }
   }
   Indexes sharing;
   Indexes crowded;
   for (std::uint32_t i = 0; i < blocks.size(); ++i)
     (is_crowded(i) ? crowded : sharing).push_back(i);
-  return lay_out(blocks, sharing, crowded, neighbours);
+  return lay_out(blocks, sharing, crowded, {blocks.size(), pairs});
 }
 
 std::size_t peak_live_bytes(std::span<const Block> blocks) {

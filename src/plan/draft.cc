@@ -32,7 +32,9 @@ class Router {
     const Graph& graph = draft_.graph;
     const std::vector<NodeId>& nodes = placed.group.nodes;
     DraftStep step{.placed = &placed,
-                   .device = dynamic_cast<const DeviceBackend*>(placed.choice->backend)};
+                   .device = dynamic_cast<const DeviceBackend*>(placed.choice->backend),
+                   .ports = std::pmr::vector<Port>(draft_.lists.get()),
+                   .replicas = std::pmr::vector<ReplicaId>(draft_.lists.get())};
     std::size_t ports = graph.node(nodes.back()).outputs.size();
     for (const NodeId id : nodes) ports += graph.node(id).inputs.size();
     step.ports.reserve(ports);

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <vector>
@@ -35,8 +37,8 @@ struct DraftStep {
   std::optional<TransferKind> transfer{};
   const DeviceBackend* device = nullptr;
   /// As LowerRequest::ports, each with its replica. A constant has only the host's.
-  std::vector<Port> ports{};
-  std::vector<ReplicaId> replicas{};
+  std::pmr::vector<Port> ports{};
+  std::pmr::vector<ReplicaId> replicas{};
   std::size_t input_count = 0;
   /// Set once its outputs share the memory of its inputs, which leaves it nothing to do.
   bool is_idle = false;
@@ -53,6 +55,9 @@ struct DraftStep {
 
 struct Draft {
   const Graph& graph;
+  /// For the steps' short lists, which would otherwise be most of what a new shape allocates.
+  std::unique_ptr<std::pmr::memory_resource> lists =
+      std::make_unique<std::pmr::monotonic_buffer_resource>(std::size_t{8} << 10U);
   std::vector<Replica> replicas{};
   /// In running order.
   std::vector<DraftStep> steps{};

@@ -33,6 +33,8 @@ std::optional<Outline::Fitted> Outline::fit(const Extents& extents) const {
   if (extents == extents_) return Fitted(*this, nullptr);
   std::unique_ptr<Workspace> workspace(spare_.exchange(nullptr));
   if (!workspace) workspace = std::make_unique<Workspace>(Workspace{sample_});
+  workspace->graph.prefetch();
+  preparations_.prefetch();
   const bool fits = program_.fit(*workspace, sample_, extents, planning_.budget);
   Fitted fitted(*this, std::move(workspace));
   return fits ? std::optional(std::move(fitted)) : std::nullopt;

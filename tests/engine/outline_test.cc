@@ -71,7 +71,8 @@ class Outlines : public testing::Test {
 TEST_F(Outlines, EachWayOfWritingANormOrGeluBecomesOneOperation) {
   const ValueId x = g.input(floats({2, 3, 16}));
   const auto kinds = [&](ValueId y) { return kinds_in(plan_of(g.model({y}))); };
-  for (int form = 0; form < Formulas::kLayerNorms; ++form) {
+  for (int round = 0; round < 6 * Formulas::kLayerNorms; ++round) {
+    const int form = round % Formulas::kLayerNorms;
     EXPECT_EQ(kinds(formulas.layer_norm(x, form)), Kinds{"LayerNorm"}) << form;
   }
   for (int form = 0; form < Formulas::kRmsNorms; ++form) {

@@ -34,7 +34,11 @@ ValueId Formulas::layer_norm(ValueId x, int form) {
   ValueId variance = mean(form < 2    ? binary(Binary::kSquaredDifference, x, centre)
                           : form == 2 ? binary(Binary::kPow, centred, number(2))
                                       : binary(Binary::kMul, centred, centred));
-  if (form == 1) variance = binary(Binary::kSub, variance, unary(Unary::kSquare, mean(centred)));
+  if (form == 1) {
+    const core::Clamp floor = g_.chance(50) ? core::Clamp::relu() : core::Clamp{};
+    variance = g_.add(core::ops::Binary{Binary::kSub, floor},
+                      {variance, unary(Unary::kSquare, mean(centred))});
+  }
   const ValueId padded = sum(variance, number(0.01));
   if (form < 2) {
     const ValueId factor = product(unary(Unary::kRsqrt, padded), scale);

@@ -26,6 +26,7 @@ class Chain {
 
   Group grow_from(NodeId first) && {
     if (is_layer(graph_.node(first).op)) {
+      nodes_.reserve(4);
       add_layer(first);
     } else {
       nodes_ = step_from(graph_, first, is_free_);
@@ -36,15 +37,16 @@ class Chain {
     constexpr Index kShortestRow = 16;
     const TensorType& out = graph_.type(result());
     const bool has_long_rows =
-        !layers_.empty() || out.shape.last() * element_size(out) >= kShortestRow;
-    const bool takes_pitch =
-        has_long_rows && std::all_of(layers_.begin(), layers_.end(),
-                                     [&](NodeId id) { return rows_are_pixels(graph_.node(id)); });
+        !layers().empty() || out.shape.last() * element_size(out) >= kShortestRow;
+    const bool takes_pitch = has_long_rows && std::ranges::all_of(layers(), [&](NodeId id) {
+                               return rows_are_pixels(graph_.node(id));
+                             });
     std::vector<ValueId> overwritable = overwritable_inputs();
     return {std::move(nodes_), takes_pitch, std::move(overwritable)};
   }
 
  private:
+  [[nodiscard]] std::span<const NodeId> layers() const { return {layers_.data(), layer_count_}; }
   [[nodiscard]] ValueId result() const { return graph_.node(nodes_.back()).outputs[0]; }
 
   [[nodiscard]] bool rows_are_pixels(const Node& node) const {
@@ -69,7 +71,7 @@ class Chain {
   bool try_elementwise() {
     const std::vector<NodeId> step = next_step();
     if (step.empty()) return false;
-    if (!layers_.empty() && !rows_are_pixels(graph_.node(layers_.back()))) return false;
+    if (!layers().empty() && !rows_are_pixels(graph_.node(layers().back()))) return false;
     const TensorType& before = graph_.type(result());
     const TensorType& after = graph_.type(graph_.node(step.back()).outputs[0]);
     if (before.shape.elements() != after.shape.elements() ||
@@ -98,14 +100,14 @@ class Chain {
 
   bool try_layer() {
     const NodeId next = graph_.sole_user(result());
-    if (next == kNoNode || !is_free_(next) || layers_.size() == kMostLayers) return false;
+    if (next == kNoNode || !is_free_(next) || layers().size() == kMostLayers) return false;
     const Node& node = graph_.node(next);
     if (!is_layer(node.op) || node.inputs[0] != result() || !streams(node) ||
         choose_winograd(graph_, node, kernels_, preparations_) != nullptr) {
       return false;
     }
-    if (!layers_.empty()) {
-      const Node& before = graph_.node(layers_.back());
+    if (!layers().empty()) {
+      const Node& before = graph_.node(layers().back());
       if (before.op.is<ops::FullyConnected>() || before.op.is<ops::Reduce>() ||
           before.op.is<ops::ArgReduce>() ||
           choose_winograd(graph_, before, kernels_, preparations_) != nullptr ||
@@ -121,18 +123,18 @@ class Chain {
 
   void add_layer(NodeId id) {
     nodes_.push_back(id);
-    layers_.push_back(id);
+    layers_[layer_count_++] = id;
     weights_ += weight_bytes(graph_.node(id));
   }
 
   /// Those that are read element by element, just as the output is first written.
   [[nodiscard]] std::vector<ValueId> overwritable_inputs() const {
     std::vector<ValueId> candidates;
-    if (layers_.empty()) {
+    if (layers().empty()) {
       candidates = graph_.node(nodes_.front()).inputs;
-    } else if (layers_.back() != nodes_.back()) {
-      const NodeId add = *(std::find(nodes_.begin(), nodes_.end(), layers_.back()) + 1);
-      candidates = {fusable_addend(graph_, graph_.node(layers_.back()), graph_.node(add), kernels_,
+    } else if (layers().back() != nodes_.back()) {
+      const NodeId add = *(std::find(nodes_.begin(), nodes_.end(), layers().back()) + 1);
+      candidates = {fusable_addend(graph_, graph_.node(layers().back()), graph_.node(add), kernels_,
                                    preparations_)};
     }
     const Index elements = graph_.type(result()).shape.elements();
@@ -147,7 +149,8 @@ class Chain {
   const KernelSets& kernels_;
   Preparations& preparations_;
   std::vector<NodeId> nodes_;
-  std::vector<NodeId> layers_;
+  std::array<NodeId, kMostLayers> layers_{};
+  std::size_t layer_count_ = 0;
   std::size_t weights_ = 0;
 };
 

@@ -14,6 +14,14 @@ Pattern per_channel() {
   });
 }
 
+/// max(a - b, 0), as a clamp of the subtraction or as an operation after it.
+Pattern excess(const Pattern& a, const Pattern& b) {
+  const auto is_floored = [](const ops::Binary& op) {
+    return op.kind == ops::BinaryKind::kSub && op.clamp == Clamp::relu();
+  };
+  return operation<ops::Binary>({a, b}, is_floored) | binary(ops::BinaryKind::kMaximum, a - b, 0);
+}
+
 struct Norms {
   Pattern x = any();
   Pattern epsilon = number();
@@ -33,7 +41,9 @@ struct Norms {
   Pattern deviations =
       row_mean(square(x - mean) | binary(ops::BinaryKind::kSquaredDifference, x, mean) |
                binary(ops::BinaryKind::kSquaredDifference, mean, x));
-  Pattern variance = deviations | (deviations - square(row_mean(x - mean)));
+  // TensorFlow corrects for the rounding of the mean.
+  Pattern rounding = square(row_mean(x - mean));
+  Pattern variance = deviations | (deviations - rounding) | excess(deviations, rounding);
   Pattern inverse = rsqrt(variance + epsilon);
   Pattern factor = inverse | (inverse * scale);
   Pattern layer_norm =
