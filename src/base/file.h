@@ -32,8 +32,10 @@ class File final : public LazyStorage {
   /// Of all its bytes.
   [[nodiscard]] Digest contents() const;
 
- private:
+ protected:
   void make(std::size_t offset, std::span<std::byte> into) const override;
+
+ private:
   [[nodiscard]] bool read(std::size_t offset, std::span<std::byte> into) const;
   [[nodiscard]] bool is_unchanged() const;
   [[nodiscard]] bool has_what_was_kept() const;

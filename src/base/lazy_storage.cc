@@ -21,9 +21,10 @@ class DerivedStorage final : public LazyStorage {
 
   [[nodiscard]] std::size_t steps() const override { return steps_; }
 
- private:
+ protected:
   void make(std::size_t offset, std::span<std::byte> into) const override { make_(offset, into); }
 
+ private:
   /// Held so that no address in their identities is used again.
   std::vector<SharedBytes> sources_;
   MakeBytes make_;

@@ -38,7 +38,7 @@ class Preparations {
   /// What `make` gives for a node, unless a kernel holds it. `variant` tells apart those of one
   /// type that an extent chooses between, such as Winograd's tiles.
   auto get(const Graph& graph, const Node& node, std::int64_t variant, const auto& make) {
-    using T = const typename decltype(make())::element_type;
+    using T = const decltype(make())::element_type;
     if (reads_what_varies(graph, node)) return std::shared_ptr<T>(make());
     return std::static_pointer_cast<T>(
         find_or_make(node.outputs.front(), {&typeid(T), variant}, T::kIsSmall, make));

@@ -59,7 +59,7 @@ std::string_view guess_format(std::string_view text) {
 void refuse_foreign_file(const SharedBytes& bytes, std::string_view formats) {
   constexpr std::size_t kHeaderSize = 8;
   constexpr std::size_t kSampleSize = 512;
-  require(!bytes.size() == 0, "the file is empty");
+  require(bytes.size() != 0, "the file is empty");
   require(bytes.size() >= kHeaderSize, "the file is truncated: it has only {} bytes", bytes.size());
   const std::string_view guess =
       guess_format({reinterpret_cast<const char*>(bytes.first(kSampleSize).data()),

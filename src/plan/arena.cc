@@ -52,7 +52,7 @@ std::pair<Indexes, Indexes> split_by_crowding(std::span<const Block> blocks) {
   if (std::ssize(blocks) <= kMostNeighbours) {
     Indexes all(blocks.size());
     std::iota(all.begin(), all.end(), 0);
-    return {std::move(all), {}};
+    return {std::move(all), Indexes()};
   }
   std::vector<std::size_t> firsts;
   std::vector<std::size_t> lasts;

@@ -99,8 +99,9 @@ std::optional<std::string> DiskCache::load(std::string_view kind, std::string_vi
 void DiskCache::store(std::string_view kind, std::string_view key,
                       std::string_view contents) const {
   const std::string all = first_line(key, contents).append(contents);
-  publish(kind, key, all.size(), {geteuid(), getegid()},
-          [&](int descriptor) { return write_at(descriptor, 0, std::as_bytes(std::span(all))); });
+  static_cast<void>(publish(kind, key, all.size(), {geteuid(), getegid()}, [&](int descriptor) {
+    return write_at(descriptor, 0, std::as_bytes(std::span(all)));
+  }));
 }
 
 void DiskCache::make_folder() const {

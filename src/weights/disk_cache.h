@@ -48,8 +48,9 @@ class DiskCache {
   [[nodiscard]] Descriptor open(std::string_view kind, std::string_view key,
                                 uid_t also_trusted = 0) const;
   /// Makes an entry of the `size` bytes that `fill` writes to a descriptor, if that returns true.
-  bool publish(std::string_view kind, std::string_view key, std::size_t size,
-               const Audience& audience, FunctionRef<bool(int descriptor)> fill) const;
+  [[nodiscard]] bool publish(std::string_view kind, std::string_view key, std::size_t size,
+                             const Audience& audience,
+                             FunctionRef<bool(int descriptor)> fill) const;
 
   /// Calls `work` once no other process is doing so, or after a few seconds anyway.
   void take_turn(FunctionRef<void()> work) const;

@@ -122,7 +122,8 @@ std::optional<SharedBytes> WeightCache::find(Digest key, std::size_t size) const
   const std::shared_ptr<const WeightFile> file = mapped_;
   lock.unlock();
   const WeightFile::Record* record = file ? file->find(key) : nullptr;
-  return record != nullptr && record->size == size ? file->checked(*record) : std::nullopt;
+  return record != nullptr && record->size == size ? WeightFile::checked(file, *record)
+                                                   : std::nullopt;
 }
 
 void WeightCache::add(const std::shared_ptr<const Packed>& packed) {
@@ -188,7 +189,7 @@ void WeightCache::write(const News& news) {
     std::vector<WeightFile::Record> records(file->records().begin(), file->records().end());
     std::ranges::sort(records, {}, &WeightFile::Record::offset);
     for (const WeightFile::Record& record : records) {
-      if (const std::optional<SharedBytes> bytes = file->checked(record)) {
+      if (const std::optional<SharedBytes> bytes = WeightFile::checked(file, record)) {
         parts.push_back({*keys.insert(record.key).first, bytes->span()});
       }
     }

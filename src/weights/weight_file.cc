@@ -53,11 +53,12 @@ const Record* WeightFile::find(Digest key) const {
   return found != records_.end() && found->key == key ? &*found : nullptr;
 }
 
-std::optional<SharedBytes> WeightFile::checked(const Record& record) const {
-  const std::span<const std::byte> bytes(pages_.data() + record.offset, record.size);
+std::optional<SharedBytes> WeightFile::checked(const std::shared_ptr<const WeightFile>& file,
+                                               const Record& record) {
+  const std::span<const std::byte> bytes(file->pages_.data() + record.offset, record.size);
   if (bytes.size() >= 2 * kLeastPagedWeights) touch_pages(bytes);
   if (digest_of(bytes) != record.checksum) return std::nullopt;
-  return SharedBytes(bytes, shared_from_this());
+  return SharedBytes(bytes, file);
 }
 
 WeightFileDraft::WeightFileDraft(Digest model, std::vector<Part> parts)

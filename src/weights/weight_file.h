@@ -16,7 +16,7 @@ namespace neurun::core {
 /// Weights of at least this size have their own pages, in memory and in the file.
 inline constexpr std::size_t kLeastPagedWeights = std::size_t{32} << 10U;
 
-class WeightFile final : public Storage, public std::enable_shared_from_this<WeightFile> {
+class WeightFile final : public Storage {
  public:
   struct Record {
     Digest key;
@@ -37,7 +37,8 @@ class WeightFile final : public Storage, public std::enable_shared_from_this<Wei
   [[nodiscard]] std::span<const Record> records() const { return records_; }
   [[nodiscard]] const Record* find(Digest key) const;
   /// Nothing if the bytes are damaged.
-  [[nodiscard]] std::optional<SharedBytes> checked(const Record& record) const;
+  static std::optional<SharedBytes> checked(const std::shared_ptr<const WeightFile>& file,
+                                            const Record& record);
 
  private:
   Pages pages_;

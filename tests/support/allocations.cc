@@ -1,5 +1,6 @@
 #include "support/allocations.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <new>
@@ -35,8 +36,8 @@ extern "C" __attribute__((visibility("default"))) void __sanitizer_malloc_hook(
 void* operator new(std::size_t size, std::align_val_t alignment) {
   ++allocation_count;
   void* memory = nullptr;
-  if (posix_memalign(&memory, static_cast<std::size_t>(alignment), size) != 0)
-    throw std::bad_alloc();
+  const std::size_t least = std::max(static_cast<std::size_t>(alignment), sizeof(void*));
+  if (posix_memalign(&memory, least, size) != 0) throw std::bad_alloc();
   return memory;
 }
 

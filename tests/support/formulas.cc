@@ -31,9 +31,12 @@ ValueId Formulas::layer_norm(ValueId x, int form) {
   const ValueId shift = g_.any_constant(floats({1, g_.shape(x).last()}));
   const ValueId centre = mean(x);
   const ValueId centred = binary(Binary::kSub, x, centre);
-  ValueId variance = mean(form < 2    ? binary(Binary::kSquaredDifference, x, centre)
-                          : form == 2 ? binary(Binary::kPow, centred, number(2))
-                                      : binary(Binary::kMul, centred, centred));
+  const auto squares = [&] {
+    if (form < 2) return binary(Binary::kSquaredDifference, x, centre);
+    if (form == 2) return binary(Binary::kPow, centred, number(2));
+    return binary(Binary::kMul, centred, centred);
+  };
+  ValueId variance = mean(squares());
   if (form == 1) {
     const core::Clamp floor = g_.chance(50) ? core::Clamp::relu() : core::Clamp{};
     variance = g_.add(core::ops::Binary{Binary::kSub, floor},

@@ -191,7 +191,8 @@ TEST(DiskCache, ClearsAwayTheDraftsOfWritersThatFailedOrDied) {
   EXPECT_FALSE(cache.publish("weights", "a", 10, ours, [](int /*descriptor*/) { return false; }));
   EXPECT_EQ(files_in(folder.path()).size(), 0);
   if (const pid_t writer = fork(); writer == 0) {
-    cache.publish("weights", "a", 10, ours, [](int /*descriptor*/) { return raise(SIGKILL) == 0; });
+    static_cast<void>(cache.publish("weights", "a", 10, ours,
+                                    [](int /*descriptor*/) { return raise(SIGKILL) == 0; }));
   } else {
     waitpid(writer, nullptr, 0);
   }

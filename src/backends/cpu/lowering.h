@@ -53,7 +53,7 @@ struct Lowering {
   [[nodiscard]] const Node& first_node() const { return graph().node(request.group.nodes.front()); }
   [[nodiscard]] const TensorType& type(ValueId id) const { return request.graph.type(id); }
   /// As Preparations::get().
-  auto prepare(const Node& node, Index variant, const auto& make) const {
+  [[nodiscard]] auto prepare(const Node& node, Index variant, const auto& make) const {
     return request.preparations.get(graph(), node, variant, make);
   }
   /// Bytes from one run of the last axis to the next, for a value that has a port.

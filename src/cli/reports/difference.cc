@@ -39,22 +39,8 @@ double largest_of(const std::vector<double>& numbers, double zero_point) {
   return huge.size() > 1 && least == most && largest > 0 ? largest : most;
 }
 
-}  // namespace
-
-double magnitude(const TensorRef& tensor) {
-  return largest_of(stored_numbers(tensor), tensor.zero_point);
-}
-
-Difference compare(const TensorRef& got, const TensorRef& expected, const Allowance& allowance) {
-  if (!std::ranges::equal(got.shape, expected.shape)) {
-    return {.description = fmt::format("its shape is {}, not {}", format_dims(got.shape),
-                                       format_dims(expected.shape))};
-  }
-  if (got.dtype == DType::kString) {
-    const bool same =
-        std::ranges::equal(got.as<std::string_view>(), expected.as<std::string_view>());
-    return {.description = same ? "" : "its strings differ"};
-  }
+Difference compare_numbers(const TensorRef& got, const TensorRef& expected,
+                           const Allowance& allowance) {
   const bool is_inexact = is_float(got.dtype) || got.dtype == DType::kComplex64;
   if (!is_inexact && std::ranges::equal(got.bytes, expected.bytes)) return {};
 
@@ -95,6 +81,22 @@ Difference compare(const TensorRef& got, const TensorRef& expected, const Allowa
                     ours.size(), worst, ours[worst], theirs[worst]);
   }
   return difference;
+}
+
+}  // namespace
+
+double magnitude(const TensorRef& tensor) {
+  return largest_of(stored_numbers(tensor), tensor.zero_point);
+}
+
+Difference compare(const TensorRef& got, const TensorRef& expected, const Allowance& allowance) {
+  if (!std::ranges::equal(got.shape, expected.shape)) {
+    return {.description = fmt::format("its shape is {}, not {}", format_dims(got.shape),
+                                       format_dims(expected.shape))};
+  }
+  if (got.dtype != DType::kString) return compare_numbers(got, expected, allowance);
+  const bool same = std::ranges::equal(got.as<std::string_view>(), expected.as<std::string_view>());
+  return {.description = same ? "" : "its strings differ"};
 }
 
 }  // namespace neurun::cli

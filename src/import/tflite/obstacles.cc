@@ -29,8 +29,8 @@ void Obstacles::add_operator(const OperatorCodes::Code& code) {
   if (operators_.insert(to_string(code)).second) advice_.insert(advice_for(code));
 }
 
-void Obstacles::add(std::string place, std::string cause) {
-  places_.try_emplace(std::move(cause), std::move(place));
+void Obstacles::add(const std::string& place, const std::string& cause) {
+  places_.try_emplace(cause, place);
 }
 
 void Obstacles::merge(const Obstacles& other, std::string_view prefix) {

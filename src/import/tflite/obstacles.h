@@ -15,7 +15,7 @@ class Obstacles {
  public:
   void add_operator(const OperatorCodes::Code& code);
   /// Of several places with one cause, the first is kept.
-  void add(std::string place, std::string cause);
+  void add(const std::string& place, const std::string& cause);
   /// `prefix` goes in front of the other's places.
   void merge(const Obstacles& other, std::string_view prefix);
 

@@ -182,7 +182,7 @@ void OperatorImport::emit_clamped(Op op, Clamp clamp) {
 
 void OperatorImport::emit_copy(ValueId from) { subgraph_->add_copy(from, output()); }
 
-ValueId OperatorImport::output_as(std::size_t index, DType dtype) {
+ValueId OperatorImport::output_as(std::size_t index, DType dtype) const {
   Value& value = graph().value(output(index));
   require(!value.constant, "output {} is a constant", index);
   value.type = {dtype, value.type.shape};

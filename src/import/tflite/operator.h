@@ -88,7 +88,7 @@ class OperatorImport {
   /// Makes the output a copy of a value.
   void emit_copy(ValueId from);
   /// For the operators that give an output its type, whichever one the file declares.
-  ValueId output_as(std::size_t index, DType dtype);
+  [[nodiscard]] ValueId output_as(std::size_t index, DType dtype) const;
   /// A new value of the element type and quantization of `like`.
   ValueId temporary(const TensorType& like);
   /// A constant that the mapping has computed.

@@ -7,6 +7,7 @@ namespace neurun::core::tflite {
 
 /// The schema's numbers for them. A second union continues the first.
 enum class Options : std::uint16_t {
+  kNone = 0,
   kConv2D = 1,
   kDepthwiseConv2D = 2,
   kConcatEmbeddings = 3,

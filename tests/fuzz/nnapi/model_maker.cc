@@ -151,8 +151,8 @@ void ModelMaker::add_any_operation() {
     if (depth_ < 2) add_control_flow(code);
     return;
   }
-  const auto& rows = nnapi::operation_table().rows(code);
-  const nnapi::Signature& signature = rows[choices_.below(rows.size())].signature;
+  const auto& forms = nnapi::operation_table().mappings(code);
+  const nnapi::Signature& signature = forms[choices_.below(forms.size())].signature;
   nnapi::Types main = signature.main_types;
   Indexes inputs;
   Indexes outputs;

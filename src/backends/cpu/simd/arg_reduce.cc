@@ -59,7 +59,7 @@ HWY_INLINE void choose_in_bytes(const ArgBlock& arg, std::uint8_t flip) {
 
 HWY_INLINE Index first_nan(const std::byte* row) {
   Index column = 0;
-  while (!__builtin_isnan(load_scalar<float>(row + column * kFloatSize))) ++column;
+  while (__builtin_isnan(load_scalar<float>(row + column * kFloatSize)) == 0) ++column;
   return column;
 }
 

@@ -144,8 +144,8 @@ class OpenClDriver final : public Driver {
   }
 
   [[nodiscard]] std::size_t free_bytes() const override {
-    const std::size_t all = number_of<cl_ulong>(device_, CL_DEVICE_GLOBAL_MEM_SIZE);
-    return all - std::min(all, taken_.load());
+    const auto all = number_of<cl_ulong>(device_, CL_DEVICE_GLOBAL_MEM_SIZE);
+    return all - std::min<cl_ulong>(all, taken_.load());
   }
 
   [[nodiscard]] std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const override {

@@ -76,7 +76,7 @@ bool is_grouped(const OperatorImport& op) {
 void pass_over_sum_type(const Table& options, int slot) { options.pass_over({slot}); }
 
 void import_conv_2d(OperatorImport& op) {
-  enum Slot : std::uint8_t { kActivation = 3, kDilationX, kSumType = 6 };
+  enum Slot : std::uint8_t { kActivation = 3, kDilationX = 4, kSumType = 6 };
   const Table options = op.options(Options::kConv2D);
   pass_over_sum_type(options, kSumType);
   const bool asymmetric = op.input_type(0).dtype == DType::kFloat32 &&

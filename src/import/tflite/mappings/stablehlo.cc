@@ -51,7 +51,7 @@ ops::SliceAxes read_slice_axes(const Table& options, int first_slot) {
 }
 
 void import_stablehlo_gather(OperatorImport& op) {
-  enum Slot : std::uint8_t { kAxes, kExtents = 4, kSorted };
+  enum Slot : std::uint8_t { kAxes = 0, kExtents = 4, kSorted = 5 };
   const Table options = op.options(Options::kStablehloGather);
   options.pass_over({kSorted});  // A promise, which only allows shortcuts.
   op.emit(ops::GatherSlices{read_slice_axes(options, kAxes),
@@ -59,7 +59,7 @@ void import_stablehlo_gather(OperatorImport& op) {
 }
 
 void import_stablehlo_scatter(OperatorImport& op) {
-  enum Slot : std::uint8_t { kSorted, kAxes, kUnique = 5, kCombiner };
+  enum Slot : std::uint8_t { kSorted = 0, kAxes = 1, kUnique = 5, kCombiner = 6 };
   const Table options = op.options(Options::kScatter);
   options.pass_over({kSorted, kUnique});  // Promises, which only allow shortcuts.
   op.emit(

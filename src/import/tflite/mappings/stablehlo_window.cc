@@ -207,7 +207,7 @@ class WindowImport {
 }  // namespace
 
 void import_stablehlo_reduce_window(OperatorImport& op) {
-  enum Slot : std::uint8_t { kSizes, kCombiner = 5 };
+  enum Slot : std::uint8_t { kSizes = 0, kCombiner = 5 };
   if (op.input_count() != 2) {
     fail(ErrorCode::kUnsupported, "only one tensor can be reduced, with one initial value");
   }

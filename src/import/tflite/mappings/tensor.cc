@@ -95,7 +95,7 @@ void read_index_type(OperatorImport& op, Options kind, std::size_t output = 0) {
   enum Type : std::uint8_t { kInt32 = 2, kInt64 = 4 };
   const std::uint8_t type = op.options(kind).choice(0);
   if (type == kInt32 || type == kInt64) {
-    op.output_as(output, type == kInt32 ? DType::kInt32 : DType::kInt64);
+    static_cast<void>(op.output_as(output, type == kInt32 ? DType::kInt32 : DType::kInt64));
   }
 }
 
