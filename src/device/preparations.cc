@@ -10,14 +10,6 @@ bool Preparations::reads_what_varies(const Graph& graph, const Node& node) {
   });
 }
 
-void Preparations::prefetch() {
-  const std::scoped_lock lock(mutex_);
-  for (const std::vector<Entry>& entries : known_) __builtin_prefetch(entries.data());
-  for (const std::vector<Entry>& entries : known_) {
-    for (const Entry& entry : entries) __builtin_prefetch(entry.address);
-  }
-}
-
 std::shared_ptr<const Prepared> Preparations::find_or_make(
     ValueId output, Key key, bool is_small, FunctionRef<std::shared_ptr<const Prepared>()> make) {
   std::vector<Entry>& entries = known_[output];
@@ -30,7 +22,7 @@ std::shared_ptr<const Prepared> Preparations::find_or_make(
   lock.lock();
   std::erase_if(entries,
                 [&](const Entry& entry) { return entry.key == key || entry.prepared.expired(); });
-  entries.push_back({key, made.get(), made, is_small ? made : nullptr});
+  entries.push_back({key, made, is_small ? made : nullptr});
   return made;
 }
 

@@ -44,9 +44,6 @@ class Preparations {
         find_or_make(node.outputs.front(), {&typeid(T), variant}, T::kIsSmall, make));
   }
 
-  /// As Graph::prefetch().
-  void prefetch();
-
   /// Whether one of the node's constants follows from shapes, so that nothing of it can be shared.
   static bool reads_what_varies(const Graph& graph, const Node& node);
 
@@ -59,7 +56,6 @@ class Preparations {
   };
   struct Entry {
     Key key;
-    const Prepared* address;
     std::weak_ptr<const Prepared> prepared;
     std::shared_ptr<const Prepared> if_small;
   };

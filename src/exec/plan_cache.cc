@@ -138,21 +138,26 @@ void PlanCache::keep(Shelf& shelf, Situation& situation, const std::shared_ptr<c
   constexpr std::size_t kDevicePlans = 64;
   const bool is_dear = !plan->batches().empty() || planning_.settings.placement.contest;
   const std::size_t bytes =
-      std::min(plan->footprint(), is_dear ? kMostBytes / kDevicePlans : SIZE_MAX);
+      std::min(plan->footprint(), is_dear ? kFirstBytes / kDevicePlans : SIZE_MAX);
 
   std::vector<std::shared_ptr<const Plan>> dropped;
   const std::scoped_lock lock(mutex_);
   if (!shelf.segment) shelf.segment = plan->segment();
-  shelf.entries.push_back({situation.hash(*shelf.segment), ++uses_, bytes, plan});
+  const std::size_t hash = situation.hash(*shelf.segment);
+  if (std::erase(shelf.missed, hash) > 0) room_ = std::min(room_ + bytes, kMostBytes);
+  shelf.entries.push_back({hash, ++uses_, bytes, plan});
   shelf.bytes += bytes;
   bytes_ += bytes;
   const auto excess = [](const auto& each) {
     return each.second.entries.size() > kFewestPlans ? each.second.bytes : 0;
   };
-  while (bytes_ > kMostBytes && shelf.entries.size() > kFewestPlans) {
+  constexpr std::size_t kMostRemembered = 512;
+  while (bytes_ > room_ && shelf.entries.size() > kFewestPlans) {
     Shelf& fullest = std::ranges::max_element(shelves_, {}, excess)->second;
-    dropped.push_back(
-        take_out(fullest, std::ranges::min_element(fullest.entries, {}, &Entry::last_used)));
+    const auto oldest = std::ranges::min_element(fullest.entries, {}, &Entry::last_used);
+    if (fullest.missed.size() == kMostRemembered) fullest.missed.erase(fullest.missed.begin());
+    fullest.missed.push_back(oldest->hash);
+    dropped.push_back(take_out(fullest, oldest));
   }
 }
 

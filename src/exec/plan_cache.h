@@ -21,8 +21,10 @@ class ThreadPool;
 /// Thread-safe.
 class PlanCache final : public Reclaimable {
  public:
-  /// For the footprints of all plans together. Each start keeps a few plans whatever their size.
-  static constexpr std::size_t kMostBytes = std::size_t{4} << 20U;
+  /// For the footprints of all plans together. The room grows from the first to the second only as
+  /// dropped plans are wanted again. Each start keeps a few plans whatever their size.
+  static constexpr std::size_t kFirstBytes = std::size_t{2} << 20U;
+  static constexpr std::size_t kMostBytes = std::size_t{32} << 20U;
   static constexpr std::size_t kFewestPlans = 4;
   /// For each start.
   static constexpr std::size_t kMostOutlines = 16;
@@ -58,6 +60,8 @@ class PlanCache final : public Reclaimable {
     std::vector<std::shared_ptr<const Outline>> outlines;
     std::vector<Entry> entries;
     std::size_t bytes = 0;
+    /// The hashes of the last plans that were dropped to keep within the room.
+    std::vector<std::size_t> missed;
   };
 
   std::shared_ptr<const Plan> make_plan(Shelf& shelf, Situation& situation);
@@ -78,6 +82,7 @@ class PlanCache final : public Reclaimable {
   Mutex mutex_;
   std::map<std::pair<std::uint32_t, NodeId>, Shelf> shelves_;
   std::size_t bytes_ = 0;
+  std::size_t room_ = kFirstBytes;
   std::uint64_t uses_ = 0;
 };
 

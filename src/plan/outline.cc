@@ -34,7 +34,6 @@ std::optional<Outline::Fitted> Outline::fit(const Extents& extents) const {
   std::unique_ptr<Workspace> workspace(spare_.exchange(nullptr));
   if (!workspace) workspace = std::make_unique<Workspace>(Workspace{sample_});
   workspace->graph.prefetch();
-  preparations_.prefetch();
   const bool fits = program_.fit(*workspace, sample_, extents, planning_.budget);
   Fitted fitted(*this, std::move(workspace));
   return fits ? std::optional(std::move(fitted)) : std::nullopt;

@@ -78,7 +78,7 @@ TEST(MemoryBudget, OldPlansPackingsAndArenasMakeRoom) {
   EXPECT_LE(need({2, 10, 32, 10, 2, 32, 32, 2, 10}, limit), limit);
 }
 
-TEST(PlanCache, HoldsNoMoreThanItsBound) {
+TEST(PlanCache, GrowsOnlyForShapesThatComeBack) {
   TestGraph g;
   core::ValueId x = g.input(floats({core::Shape::kUnknown}));
   for (int i = 0; i < 100; ++i) x = g.add(core::ops::Unary{core::ops::UnaryKind::kNeg}, {x});
@@ -91,9 +91,19 @@ TEST(PlanCache, HoldsNoMoreThanItsBound) {
   EXPECT_TRUE(plans.front().expired());
   std::size_t held = 0;
   for (const auto& plan : plans) held += plan.expired() ? 0 : plan.lock()->footprint();
-  EXPECT_LE(held, core::PlanCache::kMostBytes);
-  EXPECT_GT(held, core::PlanCache::kMostBytes / 2);
+  EXPECT_LE(held, core::PlanCache::kFirstBytes);
+  EXPECT_GT(held, core::PlanCache::kFirstBytes / 2);
   EXPECT_EQ(compiled->plans().outlines_made(), 1);
+
+  const auto plans_made_by_a_round = [&] {
+    const std::size_t before = compiled->plans().plans_made();
+    for (int length = 2; length < 100; ++length) {
+      static_cast<void>(instance.prepare(0, std::array{core::Shape{length}}));
+    }
+    return compiled->plans().plans_made() - before;
+  };
+  EXPECT_GT(plans_made_by_a_round(), 0);
+  EXPECT_EQ(plans_made_by_a_round(), 0);
 }
 
 }  // namespace
