@@ -32,6 +32,10 @@ struct Abilities {
   Index local_bytes = 0;
   /// The most that one allocation may have.
   std::size_t largest_buffer = SIZE_MAX;
+
+  /// NVIDIA's compilers fit the registers to the group that a kernel declares, so a program's own
+  /// limit need not be asked.
+  [[nodiscard]] bool fits_kernels_to_groups() const { return capability != 0; }
 };
 
 /// Page-locked host memory, which the device reads and writes fastest.

@@ -172,8 +172,7 @@ class GpuBackend final : public DeviceBackend {
 
   /// The most threads of a program that is launched with more. It is known only once it is built.
   [[nodiscard]] std::optional<Index> broken_group_limit(const GpuKernel& kernel) const {
-    // NVIDIA's compilers fit the registers to the group that a kernel declares.
-    if (target_.abilities.capability != 0) return std::nullopt;
+    if (target_.abilities.fits_kernels_to_groups()) return std::nullopt;
     std::vector<ProgramSlot*> slots;
     kernel.add_programs_to(slots);
     programs_.build(slots);

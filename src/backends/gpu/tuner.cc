@@ -94,11 +94,13 @@ std::optional<std::pair<std::size_t, Recipe>> Tuner::race(const Contest& contest
   const auto queue = make_queue(driver_);
   std::vector<Seconds> times;
   for (const GpuKernel& rival : rivals) {
-    const bool is_built = std::ranges::all_of(rival.recipe().launches, [](const Launch& launch) {
-      return launch.program->program != nullptr;
+    const bool can_run = std::ranges::all_of(rival.recipe().launches, [&](const Launch& launch) {
+      const auto& program = launch.program->program;
+      return program && (driver_.abilities().fits_kernels_to_groups() ||
+                         launch.grid.threads <= program->most_threads());
     });
     command.kernel = &rival;
-    times.push_back(is_built ? time_chain(*queue, *arena, command) : Seconds::max());
+    times.push_back(can_run ? time_chain(*queue, *arena, command) : Seconds::max());
   }
   const auto best = static_cast<std::size_t>(std::ranges::min_element(times) - times.begin());
   if (times[best] == Seconds::max()) return std::nullopt;
