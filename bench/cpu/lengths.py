@@ -32,7 +32,8 @@ def measure(engine: str, model: Path) -> list[float]:
     before = memory_mib("VmRSS")
     for length in range(40, 160):
         milliseconds(length)
-    return [third.mean(), float(np.median(first - third)), memory_mib("VmRSS") - before]
+    grown = memory_mib("VmRSS") - before
+    return [third.mean(), float(np.median(first - third)), grown]
 
 
 def in_a_new_process(engine: str, model: Path) -> list[float]:
