@@ -63,6 +63,9 @@ void GraphSession::resize_input(std::size_t index, const core::Shape& shape) {
 core::MutableView GraphSession::own_input(std::size_t index) {
   Input& input = inputs_[index];
   if (!input.own_is_ready) {
+    for (Input& each : inputs_) {
+      if (!each.own_is_ready && !each.bound) each.own.drop_if_oversized(each.type.bytes());
+    }
     input.own.reserve(input.type.bytes(), budget_);
     std::fill_n(input.own.data(), input.type.bytes(), std::byte{0});
     input.own_is_ready = true;
@@ -86,12 +89,17 @@ void GraphSession::accept(std::size_t index, const TensorRef& tensor) {
 
 void GraphSession::set_input(std::size_t index, const TensorRef& tensor) {
   accept(index, tensor);
+  // The tensor may be a part of what the input held at its old shape.
+  Input& input = inputs_[index];
+  const bool is_resized_part =
+      !input.own_is_ready && overlap(tensor.bytes, {input.own.data(), input.own.size()});
+  const core::Buffer old = is_resized_part ? std::move(input.own) : core::Buffer();
   const core::MutableView own = own_input(index);
   if (tensor.dtype == DType::kString) {
     const auto copy = std::make_shared<core::OwnedTensor>();
     copy->assign({own.type(), tensor.bytes.data()}, budget_);
     std::ranges::copy(copy->view().bytes(), own.data());
-    inputs_[index].texts = copy;
+    input.texts = copy;
   } else if (!tensor.bytes.empty()) {
     std::memmove(own.data(), tensor.bytes.data(), tensor.bytes.size());
   }

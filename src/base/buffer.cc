@@ -43,6 +43,11 @@ void Buffer::reserve(std::size_t size, const std::shared_ptr<MemoryBudget>& budg
   *this = Buffer(size, budget);
 }
 
+void Buffer::drop_if_oversized(std::size_t size) {
+  const MemoryBudget* budget = this->size() > size ? memory_.get_deleter().budget.get() : nullptr;
+  if (budget != nullptr && this->size() - size > budget->limit() / 64) memory_.reset();
+}
+
 SharedBytes share(std::shared_ptr<const Buffer> buffer) {
   const std::span<const std::byte> bytes(buffer->data(), buffer->size());
   return {bytes, std::make_shared<const BufferStorage>(std::move(buffer))};

@@ -26,6 +26,9 @@ class Buffer {
 
   /// Makes room for `size` bytes. The contents are lost if it has to grow.
   void reserve(std::size_t size, const std::shared_ptr<MemoryBudget>& budget);
+  /// Frees it if what it has beyond `size` bytes is much to its budget, which other buffers may
+  /// need.
+  void drop_if_oversized(std::size_t size);
 
  private:
   struct Release {

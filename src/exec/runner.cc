@@ -106,6 +106,11 @@ void Runner::run_plan(Frame& frame, NodeId start, const std::shared_ptr<const Pl
         {const_cast<std::byte*>(frame.slot(id).data)});  // No kernel writes to an input.
   }
   for (std::size_t i = 0; i < segment.source_outputs.size(); ++i) {
+    Slot& slot = frame.slot(segment.source_outputs[i]);
+    slot.data = nullptr;
+    slot.own.drop_if_oversized(plan->outputs()[i].type.bytes());
+  }
+  for (std::size_t i = 0; i < segment.source_outputs.size(); ++i) {
     const PlannedOutput& planned = plan->outputs()[i];
     Slot& slot = frame.slot(segment.source_outputs[i]);
     if (planned.constant) slot.held = *planned.constant;

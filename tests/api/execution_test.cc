@@ -120,6 +120,28 @@ TEST(Execution, WorksAfterRunningOutOfMemory) {
   EXPECT_EQ(floats_of(execution.output(0)), (Floats{10, 20}));
 }
 
+TEST(Execution, BuffersOfOldShapesMakeRoom) {
+  GraphBuilder graph;
+  for (const std::string name : {"a", "b"}) {
+    const auto x = graph.input(name, DType::kFloat32, {-1});
+    graph.output(name + "2", graph.add(x, x));
+  }
+  Execution execution(CompiledModel(graph.build(), {.memory_limit = 1U << 20U}));
+  constexpr std::int64_t kAll = 100'000;
+  for (const std::int64_t first : {kAll - 1, std::int64_t{1}, kAll / 2, kAll - 1}) {
+    execution.resize_input(0, Dims{first});
+    execution.resize_input(1, Dims{kAll - first});
+    std::ranges::fill(execution.input(1).as<float>(), 2);
+    std::ranges::fill(execution.input(0).as<float>(), 1);
+    execution.run();
+    EXPECT_EQ(floats_of(execution.output(0)), Floats(first, 2));
+    EXPECT_EQ(floats_of(execution.output(1)), Floats(kAll - first, 4));
+  }
+  execution.set_input(0, tensor_ref(execution.input(0).as<float>().first(3), Dims{3}));
+  execution.run();
+  EXPECT_EQ(floats_of(execution.output(0)), Floats(3, 2));
+}
+
 TEST(Execution, OwnsTheTextOfStrings) {
   GraphBuilder graph;
   graph.output("y", graph.reshape(graph.input("x", DType::kString, {1}), {1, 1}));
