@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "neurun/tensor.h"
@@ -63,6 +65,13 @@ struct OperationInfo {
   std::vector<std::int32_t> outputs;
 };
 
+struct DeclaredExtent {
+  /// -1 if it is open.
+  std::int64_t size = -1;
+  /// Of an open one, such as "batch".
+  std::string name{};
+};
+
 /// What a model's author says of an input or an output. Whatever is not said is empty or zero.
 struct TensorMetadata {
   std::string name;
@@ -74,15 +83,24 @@ struct TensorMetadata {
   std::uint32_t sample_rate = 0;
   /// The attached file that names its classes.
   std::string labels_file;
+  /// As an ONNX file states it. An output's real shape may be another.
+  std::optional<std::vector<DeclaredExtent>> shape;
 };
 
-/// TensorFlow Lite's model metadata.
+/// TensorFlow Lite's model metadata, or what an ONNX file says of itself.
 struct Metadata {
   std::string name;
   std::string description;
   std::string version;
   std::string author;
   std::string license;
+  /// These five are ONNX's. `name` is that of its main graph.
+  std::string producer;
+  std::string domain;
+  std::string graph_description;
+  std::vector<std::pair<std::string, std::string>> properties;
+  /// The constants that the file lists as inputs too. neurun takes no other values for them.
+  std::vector<TensorInfo> defaults;
   /// As many as the main signature has, in its order.
   std::vector<TensorMetadata> inputs;
   std::vector<TensorMetadata> outputs;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "neurun/export.h"
@@ -100,5 +101,7 @@ struct DeviceInfo {
 
 /// At least one entry for each backend, of which the first is its default. Loads the GPU drivers.
 NEURUN_API std::vector<DeviceInfo> list_devices();
+/// Those of one backend, whose driver alone is loaded. Throws for an unknown name.
+NEURUN_API std::vector<DeviceInfo> list_devices(std::string_view backend);
 
 }  // namespace neurun

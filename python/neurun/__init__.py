@@ -1,4 +1,4 @@
-"""An on-device neural-network runtime, with LiteRT's Interpreter API and a short one of its own."""
+"""An on-device neural-network runtime, with LiteRT's and ONNX Runtime's APIs and a short one."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -7,14 +7,14 @@ from neurun._native import version as __version__
 from neurun.interpreter import Interpreter, OpResolverType, SignatureRunner, load_delegate
 
 if TYPE_CHECKING:
-    from neurun._drop_in import replace_litert
+    from neurun._drop_in import replace_litert, replace_onnxruntime
     from neurun.model import Model, Signature, TensorSpec, load
 else:
     # These two modules take longer to import than a small model takes to start.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = "._drop_in" if name == "replace_litert" else ".model"
+        module = "._drop_in" if name.startswith("replace_") else ".model"
         return globals().setdefault(name, getattr(importlib.import_module(module, __name__), name))
 
     def __dir__() -> list[str]:
@@ -32,4 +32,5 @@ __all__ = [
     "load",
     "load_delegate",
     "replace_litert",
+    "replace_onnxruntime",
 ]

@@ -1,4 +1,4 @@
-"""Run an unchanged program on neurun, in place of ai_edge_litert or tflite_runtime."""
+"""Run an unchanged program on neurun, in place of onnxruntime, ai_edge_litert or tflite_runtime."""
 
 import argparse
 import importlib.util
@@ -6,7 +6,12 @@ import runpy
 import sys
 from pathlib import Path
 
-from neurun import replace_litert
+from neurun import replace_litert, replace_onnxruntime
+
+
+def _replace_runtimes() -> None:
+    replace_litert()
+    replace_onnxruntime()
 
 
 def main() -> None:
@@ -27,7 +32,7 @@ def main() -> None:
     if arguments.m:
         if importlib.util.find_spec(program.partition(".")[0]) is None:
             parser.error(f"there is no module {program}")
-        replace_litert()
+        _replace_runtimes()
         runpy.run_module(program, run_name="__main__", alter_sys=True)
         return
     if not Path(program).exists():
@@ -35,7 +40,7 @@ def main() -> None:
     # As Python does for a script: its folder is searched, and the working one is not.
     if not getattr(sys.flags, "safe_path", sys.flags.isolated):
         sys.path[0] = str(Path(program).resolve().parent)
-    replace_litert()
+    _replace_runtimes()
     runpy.run_path(str(Path(program).absolute()), run_name="__main__")
 
 

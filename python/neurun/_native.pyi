@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 version: str
 
+def has_device(backend: str, /) -> bool: ...
+
 class TensorInfo:
     name: str
     alias: str
@@ -47,6 +49,25 @@ class Operation:
     inputs: list[int]
     outputs: list[int]
 
+class DeclaredExtent:
+    size: int
+    name: str
+
+class TensorMetadata:
+    shape: list[DeclaredExtent] | None
+
+class Metadata:
+    name: str
+    description: str
+    version: str
+    producer: str
+    domain: str
+    graph_description: str
+    properties: dict[str, str]
+    defaults: list[TensorInfo]
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
 class Options:
     def set(self, name: str, value: bytes, /) -> None: ...
 
@@ -57,6 +78,7 @@ class Model:
     def from_bytes(content: bytes | bytearray | memoryview, /) -> Model: ...
     def main_signature(self) -> Signature: ...
     def signatures(self) -> list[Signature]: ...
+    def metadata(self) -> Metadata: ...
     def is_stateful(self) -> bool: ...
     def graph_count(self) -> int: ...
     def tensor(self, index: int, graph: int, /) -> Tensor: ...
@@ -80,9 +102,12 @@ class Runner:
     def shape(self, index: int, graph: int, /) -> list[int] | None: ...
     def view(self, index: int, /) -> NDArray[Any]: ...
 
+class StopFlag:
+    is_set: bool
+
 class Caller:
     def __init__(self, model: CompiledModel, /) -> None: ...
     def call(
-        self, signature: int, values: list[ArrayLike], timeout: float | None
+        self, signature: int, values: list[ArrayLike], timeout: float | None, stop: StopFlag | None
     ) -> list[NDArray[Any]]: ...
     def reset(self) -> None: ...

@@ -176,13 +176,13 @@ class Model:
         values = [_narrowed(value, spec.dtype) for value, spec in zip(values, specs, strict=True)]
         if self.__is_stateful:
             with self.__state_lock.lock:
-                return self.__idle[0].call(signature, values, timeout)
+                return self.__idle[0].call(signature, values, timeout, None)
         try:
             caller = self.__idle.pop()
         except IndexError:
             caller = _native.Caller(self.__compiled)
         try:
-            return caller.call(signature, values, timeout)
+            return caller.call(signature, values, timeout, None)
         finally:
             self.__idle.append(caller)
 
@@ -197,7 +197,7 @@ def _in_order(named: Mapping[str, ArrayLike], specs: Sequence[TensorSpec]) -> li
 def load(
     source: str | os.PathLike[str] | bytes | bytearray | memoryview, **options: OptionValue
 ) -> Model:
-    """Open a .tflite or .circle file, an nnpackage, or the bytes of one.
+    """Open an .onnx, .tflite or .circle file, an nnpackage, or the bytes of one.
 
     The keywords are neurun's options, such as `threads=4` or `backends="auto"`.
     """

@@ -105,12 +105,13 @@ void Caller::reset() {
   entries_.front().execution.reset_state();
 }
 
-nb::list Caller::call(std::size_t signature, const nb::list& values,
-                      std::optional<double> timeout) {
+nb::list Caller::call(std::size_t signature, const nb::list& values, std::optional<double> timeout,
+                      const StopFlag* stop) {
   require_idle();
   const BusyMark::Scope busy(busy_);
   Entry& entry = entries_.at(signature);
-  const RunOptions options{.deadline = deadline_after(timeout)};
+  const RunOptions options{.deadline = deadline_after(timeout),
+                           .cancelled = stop == nullptr ? nullptr : &stop->is_set};
   // Signatures of one graph share its inputs, and the last one's arrays may be gone.
   if (Entry& last = entries_[std::exchange(last_, signature)];
       &last != &entry && last.execution.signature().graph == entry.execution.signature().graph) {

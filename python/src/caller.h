@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <vector>
 
@@ -9,6 +10,11 @@
 
 namespace neurun::python {
 
+/// Ends the runs that it is given to, while it is set.
+struct StopFlag {
+  std::atomic<bool> is_set = false;
+};
+
 /// Runs a model straight from the caller's arrays into new ones. One thread at a time.
 class Caller {
  public:
@@ -17,7 +23,8 @@ class Caller {
   Caller& operator=(const Caller&) = delete;
 
   /// Signature 0 is the main one, and the named ones follow.
-  nb::list call(std::size_t signature, const nb::list& values, std::optional<double> timeout);
+  nb::list call(std::size_t signature, const nb::list& values, std::optional<double> timeout,
+                const StopFlag* stop);
   void reset();
 
  private:

@@ -11,6 +11,7 @@
 #include "gil.h"
 #include "neurun/neurun.h"
 #include "runner.h"
+#include "running.h"
 
 namespace neurun::python {
 namespace {
@@ -29,11 +30,20 @@ PyObject* exception_type(ErrorCode code) {
   }
 }
 
+/// The exception says in `is_unsupported` whether the fault is something that neurun lacks.
+void set_exception(nb::handle type, const Error& error) {
+  const nb::object exception = type(to_text(error.what()));
+  exception.attr("is_unsupported") = error.code() == ErrorCode::kUnsupported;
+  PyErr_SetObject(type.ptr(), exception.ptr());
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
+  } catch (const RunFailure& error) {
+    set_exception(PyExc_RuntimeError, error);
   } catch (const Error& error) {
-    PyErr_SetObject(exception_type(error.code()), to_text(error.what()).ptr());
+    set_exception(exception_type(error.code()), error);
   }
 }
 
@@ -87,6 +97,37 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("outputs", &OperationInfo::outputs);
 }
 
+void bind_metadata(nb::module_& module) {
+  nb::class_<DeclaredExtent>(module, "DeclaredExtent")
+      .def_ro("size", &DeclaredExtent::size)
+      .def_prop_ro("name", [](const DeclaredExtent& extent) { return to_text(extent.name); });
+
+  nb::class_<TensorMetadata>(module, "TensorMetadata")
+      .def_ro("shape", &TensorMetadata::shape, nb::rv_policy::copy);
+
+  const auto text = [](std::string Metadata::* member) {
+    return [member](const Metadata& about) { return to_text(about.*member); };
+  };
+  nb::class_<Metadata>(module, "Metadata")
+      .def_prop_ro("name", text(&Metadata::name))
+      .def_prop_ro("description", text(&Metadata::description))
+      .def_prop_ro("version", text(&Metadata::version))
+      .def_prop_ro("producer", text(&Metadata::producer))
+      .def_prop_ro("domain", text(&Metadata::domain))
+      .def_prop_ro("graph_description", text(&Metadata::graph_description))
+      .def_prop_ro("properties",
+                   [](const Metadata& about) {
+                     nb::dict properties;
+                     for (const auto& [key, value] : about.properties) {
+                       properties[to_text(key)] = to_text(value);
+                     }
+                     return properties;
+                   })
+      .def_ro("defaults", &Metadata::defaults, nb::rv_policy::copy)
+      .def_ro("inputs", &Metadata::inputs, nb::rv_policy::copy)
+      .def_ro("outputs", &Metadata::outputs, nb::rv_policy::copy);
+}
+
 void bind_models(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
@@ -112,6 +153,7 @@ void bind_models(nb::module_& module) {
            [](const Model& model) {
              return std::vector(model.signatures().begin(), model.signatures().end());
            })
+      .def("metadata", &Model::metadata)
       .def("is_stateful", &Model::is_stateful)
       .def("graph_count", &Model::graph_count)
       .def("tensor", &Model::tensor)
@@ -125,6 +167,9 @@ void bind_models(nb::module_& module) {
       .def("__init__", [](CompiledModel* self, const Model& model, const Options& options) {
         without_gil([&](Interrupter& /*unused*/) { new (self) CompiledModel(model, options); });
       });
+
+  module.def("has_device",
+             [](const std::string& backend) { return list_devices(backend).front().usable; });
 }
 
 void bind_runner(nb::module_& module) {
@@ -145,9 +190,15 @@ void bind_runner(nb::module_& module) {
 }
 
 void bind_caller(nb::module_& module) {
+  nb::class_<StopFlag>(module, "StopFlag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "is_set", [](const StopFlag& flag) { return flag.is_set.load(); },
+          [](StopFlag& flag, bool is_set) { flag.is_set = is_set; });
+
   nb::class_<Caller>(module, "Caller")
       .def(nb::init<const CompiledModel&>())
-      .def("call", &Caller::call, "signature"_a, "values"_a, "timeout"_a.none())
+      .def("call", &Caller::call, "signature"_a, "values"_a, "timeout"_a.none(), "stop"_a.none())
       .def("reset", &Caller::reset);
 }
 
@@ -161,6 +212,7 @@ NB_MODULE(_native, module) {
   neurun::python::watch_the_process();
   neurun::python::load_numpy();
   neurun::python::bind_descriptions(module);
+  neurun::python::bind_metadata(module);
   neurun::python::bind_models(module);
   neurun::python::bind_runner(module);
   neurun::python::bind_caller(module);

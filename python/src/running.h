@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
-#include <stdexcept>
 
 #include "gil.h"
 #include "neurun/error.h"
@@ -23,13 +22,19 @@ inline std::optional<std::chrono::steady_clock::time_point> deadline_after(
          std::chrono::duration_cast<std::chrono::nanoseconds>(wait);
 }
 
+/// Becomes a RuntimeError, whatever its code.
+class RunFailure : public Error {
+ public:
+  explicit RunFailure(const Error& error) : Error(error) {}
+};
+
 /// As without_gil(), but a failure is a RuntimeError, or a TimeoutError.
 void run_without_gil(auto&& work) {
   try {
     without_gil(work);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kDeadlineExceeded) throw;
-    throw std::runtime_error(error.what());
+    throw RunFailure(error);
   }
 }
 

@@ -6,7 +6,6 @@
 #include "api/bridge.h"
 #include "api/model_impl.h"
 #include "import/format.h"
-#include "import/tflite/metadata.h"
 #include "ops/control/state.h"
 
 namespace neurun {
@@ -150,13 +149,28 @@ Model Model::with_outputs(std::span<const std::uint32_t> tensors) const {
 }
 
 Metadata Model::metadata() const {
-  return guarded([&] { return core::tflite::read_metadata(impl_->model); });
+  return guarded([&] {
+    const core::Model& model = impl_->model;
+    Metadata about;
+    about.inputs.resize(model.graphs[0].inputs().size());
+    about.outputs.resize(model.graphs[0].outputs().size());
+    if (const core::SourceFile* file = file_of(model, 0)) {
+      core::with_context([] { return "the model's metadata"; },
+                         [&] { format_of(*file).read_metadata(model, about); });
+    }
+    return about;
+  });
 }
 
 std::string Model::attached_file(const std::string& name) const {
   return guarded([&] {
-    const core::SharedBytes bytes = core::tflite::read_attached_file(impl_->model, name);
-    return std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    const core::SourceFile* file = file_of(impl_->model, 0);
+    const auto bytes =
+        file == nullptr ? std::nullopt : format_of(*file).read_attached_file(impl_->model, name);
+    if (!bytes) {
+      core::fail(ErrorCode::kInvalidModel, "the model has no attached file {}", core::quote(name));
+    }
+    return std::string(reinterpret_cast<const char*>(bytes->data()), bytes->size());
   });
 }
 

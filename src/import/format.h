@@ -59,6 +59,15 @@ class Format {
       const SharedBytes& /*file*/, std::size_t /*graph*/) const {
     return std::nullopt;
   }
+
+  // These two are asked of the format of a model's first file.
+
+  /// `about` comes with an entry for each input and output.
+  virtual void read_metadata(const Model& /*model*/, Metadata& /*about*/) const {}
+  [[nodiscard]] virtual std::optional<SharedBytes> read_attached_file(
+      const Model& /*model*/, const std::string& /*name*/) const {
+    return std::nullopt;
+  }
 };
 
 /// Throws if no format recognizes the source, saying what it seems to be instead.

@@ -94,4 +94,11 @@ std::vector<DeviceInfo> list_devices() {
   return all;
 }
 
+std::vector<DeviceInfo> list_devices(std::string_view backend) {
+  if (std::ranges::count(core::backend_names(), backend) == 0) {
+    core::fail(ErrorCode::kInvalidArgument, "there is no backend {}", core::quote(backend));
+  }
+  return core::devices_of(backend);
+}
+
 }  // namespace neurun

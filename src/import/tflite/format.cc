@@ -4,6 +4,7 @@
 
 #include "import/tflite/file.h"
 #include "import/tflite/listing.h"
+#include "import/tflite/metadata.h"
 
 namespace neurun::core::tflite {
 namespace {
@@ -36,6 +37,15 @@ class TfliteFormat final : public Format {
   [[nodiscard]] std::optional<std::vector<OperationInfo>> list_operations(
       const SharedBytes& file, std::size_t graph) const override {
     return list_operators(file, graph);
+  }
+
+  void read_metadata(const Model& model, Metadata& about) const override {
+    tflite::read_metadata(model, about);
+  }
+
+  [[nodiscard]] std::optional<SharedBytes> read_attached_file(
+      const Model& model, const std::string& name) const override {
+    return tflite::read_attached_file(model, name);
   }
 };
 

@@ -2,7 +2,6 @@
 
 #include <string_view>
 
-#include "base/error.h"
 #include "import/tflite/table.h"
 #include "import/zip_archive.h"
 
@@ -84,25 +83,16 @@ bool has_attachments(const Model& model) {
 
 }  // namespace
 
-Metadata read_metadata(const Model& model) {
-  Metadata about;
-  about.inputs.resize(model.graphs[0].inputs().size());
-  about.outputs.resize(model.graphs[0].outputs().size());
-  with_context([] { return "the model's metadata"; },
-               [&] {
-                 for (const auto& [name, blob] : model.metadata) {
-                   about.entries.push_back(name);
-                   if (name == "TFLITE_METADATA" && is_one_file(model)) {
-                     read_about_model(blob, about);
-                   }
-                 }
-                 if (has_attachments(model)) about.files = ZipArchive(model.files[0].bytes).names();
-               });
-  return about;
+void read_metadata(const Model& model, Metadata& about) {
+  for (const auto& [name, blob] : model.metadata) {
+    about.entries.push_back(name);
+    if (name == "TFLITE_METADATA" && is_one_file(model)) read_about_model(blob, about);
+  }
+  if (has_attachments(model)) about.files = ZipArchive(model.files[0].bytes).names();
 }
 
-SharedBytes read_attached_file(const Model& model, const std::string& name) {
-  require(has_attachments(model), "the model has no attached file {}", quote(name));
+std::optional<SharedBytes> read_attached_file(const Model& model, const std::string& name) {
+  if (!has_attachments(model)) return std::nullopt;
   return ZipArchive(model.files[0].bytes).read(name);
 }
 

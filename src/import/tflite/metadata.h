@@ -1,6 +1,7 @@
 // TensorFlow Lite's model metadata: a FlatBuffer inside the file, and a zip archive after it.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "graph/model.h"
@@ -8,7 +9,7 @@
 
 namespace neurun::core::tflite {
 
-Metadata read_metadata(const Model& model);
-SharedBytes read_attached_file(const Model& model, const std::string& name);
+void read_metadata(const Model& model, Metadata& about);
+std::optional<SharedBytes> read_attached_file(const Model& model, const std::string& name);
 
 }  // namespace neurun::core::tflite
