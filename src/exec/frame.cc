@@ -32,7 +32,14 @@ void Frame::bind_inputs(std::span<const Argument> inputs) {
     Slot& input = slot(graph_.inputs()[i]);
     if (!shape.is_concrete())
       fail(ErrorCode::kInvalidArgument, "input {} has the shape {}", i, shape);
-    if (shape != input.type.shape) input.type.with_shape(shape).check();
+    if (shape != input.type.shape) {
+      input.type.with_shape(shape).check();
+      const ValueId id = graph_.inputs()[i];
+      if (graph_.input_shapes_bind && !graph_.type(id).shape.admits(shape)) {
+        fail(ErrorCode::kInvalidArgument, "{} takes the shape {}, not {}", describe(graph_, id),
+             graph_.type(id).shape, shape);
+      }
+    }
     input.refer_to(inputs[i]);
   }
 }

@@ -38,6 +38,16 @@ struct CallState {
   std::vector<std::span<std::byte>> destinations;
   /// A loop's body reads one set and writes the other.
   std::array<std::vector<Buffer>, 2> results;
+
+  /// What a Loop has gathered of one of its body's results.
+  struct Stack {
+    Shape item;
+    Buffer bytes;
+  };
+  std::vector<Stack> stacks;
+  /// A Loop's arguments past the carried ones, of which the first is `turn`.
+  std::vector<Argument> fixed;
+  std::int64_t turn = 0;
 };
 
 /// What an execution keeps of a node that starts a segment, or is control flow.

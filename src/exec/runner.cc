@@ -10,16 +10,38 @@
 namespace neurun::core {
 namespace {
 
-bool is_true(const Slot& condition) {
-  require(condition.type.shape.elements() == 1, "the condition has the shape {}, not one element",
-          condition.type.shape);
-  return *condition.data != std::byte{0};
+template <class T>
+T only_element(const Argument& argument, std::string_view role) {
+  require(argument.shape.elements() == 1, "the {} has the shape {}, not one element", role,
+          argument.shape);
+  return *reinterpret_cast<const T*>(argument.data);
 }
 
-std::int32_t index_in(const Slot& index) {
-  require(index.type.shape.elements() == 1, "the index has the shape {}, not one element",
-          index.type.shape);
-  return *reinterpret_cast<const std::int32_t*>(index.data);
+bool is_true(const Argument& condition) {
+  return only_element<std::uint8_t>(condition, "condition") != 0;
+}
+
+RunControl within_loop(RunControl control) {
+  if (control.loop_timeout) {
+    const auto end = RunControl::Clock::now() + *control.loop_timeout;
+    control.deadline = std::min(end, control.deadline.value_or(end));
+  }
+  return control;
+}
+
+void push(CallState::Stack& stack, std::int64_t count, const Argument& item, DType dtype,
+          const std::shared_ptr<MemoryBudget>& budget) {
+  if (count == 0) stack.item = item.shape;
+  require(item.shape == stack.item, "one turn gives the shape {}, and a later one {}", stack.item,
+          item.shape);
+  const std::size_t size = TensorType{dtype, item.shape}.bytes();
+  const std::size_t used = count * size;
+  if (used + size > stack.bytes.size()) {
+    Buffer larger(2 * used + size, budget);
+    std::copy_n(stack.bytes.data(), used, larger.data());
+    stack.bytes = std::move(larger);
+  }
+  std::copy_n(item.data, size, stack.bytes.data() + used);
 }
 
 bool passes_through(const Graph& body, std::size_t index) {
@@ -146,15 +168,18 @@ void Runner::run_control_flow(Frame& frame, NodeId id, const RunControl& control
     state.arguments.push_back(frame.slot(input).argument());
   }
   if (branch != nullptr || choice != nullptr) {
-    const Slot& chooser = frame.slot(node.inputs[0]);
-    const std::uint32_t graph = choice != nullptr ? choice->graph_for(index_in(chooser))
-                                                  : branch->graph_for(is_true(chooser));
+    const Argument chooser = frame.slot(node.inputs[0]).argument();
+    const std::uint32_t graph =
+        choice != nullptr ? choice->graph_for(only_element<std::int32_t>(chooser, "index"))
+                          : branch->graph_for(is_true(chooser));
     zero_state_tensors(graph);
     call(graph, state, state.results[0], control);
   } else if (const auto* loop = node.op.as<ops::While>()) {
     zero_state_tensors(loop->condition_graph);
     zero_state_tensors(loop->body_graph);
     run_loop(*loop, state, control);
+  } else if (const auto* counted = node.op.as<ops::Loop>()) {
+    run_loop(*counted, state, control);
   } else if (const auto& callee = *node.op.as<ops::Call>();
              !callee.once || !resources_.is_initialised_by(callee.graph)) {
     call(callee.graph, state, state.results[0], control);
@@ -184,14 +209,40 @@ void Runner::zero_state_tensors(std::uint32_t graph) {
 }
 
 void Runner::run_loop(const ops::While& loop, CallState& state, const RunControl& control) {
-  RunControl limited = control;
-  if (control.loop_timeout) {
-    const auto end = RunControl::Clock::now() + *control.loop_timeout;
-    limited.deadline = std::min(end, control.deadline.value_or(end));
-  }
+  const RunControl limited = within_loop(control);
   for (std::size_t turn = 0;
-       is_true(run(loop.condition_graph, state.arguments, {}, limited).output(0)); ++turn) {
+       is_true(run(loop.condition_graph, state.arguments, {}, limited).output(0).argument());
+       ++turn) {
     call(loop.body_graph, state, state.results[turn % 2], limited);
+  }
+}
+
+void Runner::run_loop(const ops::Loop& loop, CallState& state, const RunControl& control) {
+  const RunControl limited = within_loop(control);
+  const Graph& body = frame(loop.body_graph).graph();
+  const auto item_type = [&](std::size_t i) { return body.type(body.outputs()[loop.carried + i]); };
+  std::vector<Argument>& arguments = state.arguments;
+  const auto most = only_element<std::int64_t>(arguments[loop.carried], "count");
+  state.fixed.assign(arguments.begin() + loop.carried, arguments.end());
+  state.fixed[0] = {Shape(), reinterpret_cast<const std::byte*>(&state.turn)};
+  state.stacks.resize(body.outputs().size() - loop.carried);
+  for (state.turn = 0; state.turn < most && is_true(arguments[0]); ++state.turn) {
+    arguments.resize(loop.carried);
+    arguments.insert(arguments.end(), state.fixed.begin(), state.fixed.end());
+    call(loop.body_graph, state, state.results[state.turn % 2], limited);
+    for (std::size_t i = 0; i < state.stacks.size(); ++i) {
+      push(state.stacks[i], state.turn, arguments[loop.carried + i], item_type(i).dtype,
+           model_->budget());
+    }
+  }
+  arguments.resize(loop.carried);
+  arguments.erase(arguments.begin());
+  for (std::size_t i = 0; i < state.stacks.size(); ++i) {
+    Shape shape{state.turn};
+    for (const std::int64_t extent : state.turn > 0 ? state.stacks[i].item : item_type(i).shape) {
+      shape.push_back(std::max<std::int64_t>(extent, 0));
+    }
+    arguments.push_back({shape, state.stacks[i].bytes.data()});
   }
 }
 

@@ -15,8 +15,9 @@
 namespace neurun::core {
 
 namespace ops {
+struct Loop;
 struct While;
-}
+}  // namespace ops
 
 /// Takes a graph from node to node: a plan for each segment, and control flow in between.
 class Runner {
@@ -42,6 +43,7 @@ class Runner {
   void run_control_flow(Frame& frame, NodeId id, const RunControl& control);
   void zero_state_tensors(std::uint32_t graph);
   void run_loop(const ops::While& loop, CallState& state, const RunControl& control);
+  void run_loop(const ops::Loop& loop, CallState& state, const RunControl& control);
   void call(std::uint32_t graph, CallState& state, std::vector<Buffer>& results,
             const RunControl& control);
 

@@ -53,6 +53,8 @@ class Graph {
   std::string name;
   /// Makes it an error for an inferred shape to contradict a declared one.
   bool declared_shapes_bind = false;
+  /// The same for the inputs alone, whose declared extents the front end has relied on.
+  bool input_shapes_bind = false;
 
   ValueId add_value(Value value);
   /// A constant with a copy of `elements`.

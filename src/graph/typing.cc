@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "graph/inference.h"
 #include "ops/control/control_flow.h"
 
 namespace neurun::core {
@@ -23,33 +24,15 @@ void pass_types(const Graph& from, std::span<const ValueId> given, Graph& to,
   }
 }
 
-/// Scalars stand in for the inputs, so infer() mostly stops at its first look at a shape or at
-/// data. By then it has named the types. A real fault shows again when the shapes are known.
 void infer_node_types(Graph& graph, const Node& node) {
-  std::vector<bool> undeclared;
-  std::vector<TensorType> outputs;
+  std::vector<std::optional<TensorType>> types;
   for (const ValueId id : node.outputs) {
-    undeclared.push_back(!graph.value(id).is_typed);
-    outputs.push_back(graph.type(id));
+    types.push_back(graph.value(id).is_typed ? std::optional(graph.type(id)) : std::nullopt);
   }
-  if (std::ranges::count(undeclared, true) == 0) return;
-
-  std::vector<TensorType> scalars(node.inputs.size());
-  std::vector<KnownInput> inputs(node.inputs.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (node.inputs[i] == kOmitted) continue;
-    scalars[i] = graph.type(node.inputs[i]).with_shape({});
-    inputs[i].type = &scalars[i];
-  }
-  InferContext context(inputs, outputs, nullptr, &undeclared);
-  try {
-    node.op.infer(context);
-  } catch (const Error&) {      // NOLINT(bugprone-empty-catch)
-  } catch (const NeedsData&) {  // NOLINT(bugprone-empty-catch)
-  }
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    adopt_type(graph.value(node.outputs[i]), context.output_type(i));
-  }
+  if (std::ranges::all_of(types, [](const auto& type) { return type.has_value(); })) return;
+  infer_types(node.op, known_inputs(graph, node), types);
+  for (std::size_t i = 0; i < types.size(); ++i)
+    adopt_type(graph.value(node.outputs[i]), *types[i]);
 }
 
 class Typing {
@@ -94,6 +77,29 @@ bool has_untyped_value(const Graph& graph) {
 }
 
 }  // namespace
+
+// Scalars stand in for the inputs, so infer() mostly stops at its first look at a shape or at
+// data. By then it has named the types. A real fault shows again when the shapes are known.
+void infer_types(const Op& op, std::vector<KnownInput> inputs,
+                 std::span<std::optional<TensorType>> outputs) {
+  std::vector<bool> undeclared;
+  std::vector<TensorType> types;
+  for (const std::optional<TensorType>& output : outputs) {
+    undeclared.push_back(!output);
+    types.push_back(output.value_or(TensorType()));
+  }
+  std::vector<TensorType> scalars(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].type != nullptr) inputs[i] = {&(scalars[i] = inputs[i].type->with_shape({}))};
+  }
+  InferContext context(inputs, types, nullptr, &undeclared);
+  try {
+    op.infer(context);
+  } catch (const Error&) {      // NOLINT(bugprone-empty-catch)
+  } catch (const NeedsData&) {  // NOLINT(bugprone-empty-catch)
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = context.output_type(i);
+}
 
 void infer_types(Model& model) {
   if (std::ranges::none_of(model.graphs, has_untyped_value)) return;

@@ -9,4 +9,8 @@ namespace neurun::core {
 /// and no data. The nodes are in running order; whether they are valid is checked later.
 void infer_types(Model& model);
 
+/// The same for one operation's outputs that have no type yet. Their shapes mean nothing.
+void infer_types(const Op& op, std::vector<KnownInput> inputs,
+                 std::span<std::optional<TensorType>> outputs);
+
 }  // namespace neurun::core

@@ -92,12 +92,27 @@ void verify_loop(const Model& model, const Graph& graph, const Node& node, const
   verify_passing("results", graph, leading(node.outputs.size()), graph, node.outputs);
 }
 
+void verify_loop(const Model& model, const Graph& graph, const Node& node, const ops::Loop& loop) {
+  const Graph& body = model.graphs[loop.body_graph];
+  const std::span<const ValueId> arguments = node.inputs;
+  const std::span<const ValueId> results = body.outputs();
+  require(loop.carried > 0 && loop.carried < arguments.size() && loop.carried <= results.size(),
+          "it cannot carry {} values", loop.carried);
+  verify_passing("arguments", graph, arguments, body, body.inputs());
+  verify_condition(graph, arguments.first(1));
+  require(graph.type(arguments[loop.carried]).dtype == DType::kInt64, "the count must be int64");
+  verify_passing("body's results", body, results.first(loop.carried), graph,
+                 arguments.first(loop.carried));
+  verify_passing("results", body, results.subspan(1), graph, node.outputs);
+}
+
 void verify_control_flow(const Model& model, const Graph& graph, const Node& node) {
   const std::vector<std::uint32_t> children = ops::child_graphs(node.op);
   for (const std::uint32_t child : children) {
     require(child < model.graphs.size(), "graph {} does not exist", child);
   }
   if (const auto* loop = node.op.as<ops::While>()) return verify_loop(model, graph, node, *loop);
+  if (const auto* loop = node.op.as<ops::Loop>()) return verify_loop(model, graph, node, *loop);
   std::span<const ValueId> arguments = node.inputs;
   if (node.op.is<ops::If>()) {
     verify_condition(graph, arguments.first(arguments.empty() ? 0 : 1));

@@ -9,8 +9,6 @@
 namespace neurun::core {
 namespace {
 
-using namespace std::string_view_literals;
-
 struct Magic {
   std::size_t offset;
   std::string_view bytes;
@@ -18,7 +16,7 @@ struct Magic {
 };
 
 constexpr std::string_view kWebPage = "a web page; the download probably failed";
-constexpr std::array<Magic, 15> kMagics = {{
+constexpr std::array<Magic, 16> kMagics = {{
     {0, "version https://git-lfs", "a Git LFS pointer; fetch the model with `git lfs pull`"},
     {0, "\x89HDF\r\n", "an HDF5 (Keras) file; convert it with tf.lite.TFLiteConverter"},
     {0, "<!DOCTYPE", kWebPage},
@@ -27,6 +25,7 @@ constexpr std::array<Magic, 15> kMagics = {{
     {0, "\x1f\x8b", "a gzip archive; unpack it first"},
     {257, "ustar", "a tar archive; unpack it first"},
     {0, "PK\x03\x04", "a zip archive"},
+    {4, "ORTM", "ONNX Runtime's own .ort format; use the .onnx file that it was made from"},
     {0, "GGUF", "a GGUF file"},
     {0, "\x89PNG", "a PNG picture"},
     {0, "\xff\xd8\xff", "a JPEG picture"},
@@ -36,14 +35,7 @@ constexpr std::array<Magic, 15> kMagics = {{
     {0, "{", "JSON"},
 }};
 
-// An ONNX model starts with a small IR version, then the producer's name or another later field.
-bool looks_like_onnx(std::string_view text) {
-  return text.size() > 2 && text[0] == '\x08' && text[1] >= 3 && text[1] < 32 &&
-         "\x12\x1a\x22\x28\x32\x3a"sv.find(text[2]) != std::string_view::npos;
-}
-
 std::string_view guess_format(std::string_view text) {
-  if (looks_like_onnx(text)) return "an ONNX model";
   const std::string_view trimmed =
       text.substr(std::min(text.find_first_not_of("\r\n "), text.size()));
   for (const Magic& magic : kMagics) {
@@ -65,7 +57,7 @@ void refuse_foreign_file(const SharedBytes& bytes, std::string_view formats) {
       guess_format({reinterpret_cast<const char*>(bytes.first(kSampleSize).data()),
                     std::min(bytes.size(), kSampleSize)});
   fail(ErrorCode::kInvalidModel, "this is not a {} model: {}{}", formats,
-       guess.empty() ? "it has neither the identifier TFL3 nor CIR0" : "it looks like ", guess);
+       guess.empty() ? "it starts as none of them do" : "it looks like ", guess);
 }
 
 }  // namespace neurun::core

@@ -5,6 +5,7 @@
 #include "import/foreign.h"
 #include "import/format.h"
 #include "import/nnpackage/format.h"
+#include "import/onnx/format.h"
 #include "import/tflite/format.h"
 
 namespace neurun::core {
@@ -12,6 +13,7 @@ namespace neurun::core {
 const Format& format_of(const ModelSource& source) {
   const std::array formats = {
       &tflite::format(),
+      &onnx::format(),
       &nnpackage::format(),
   };
   for (const Format* format : formats) {

@@ -39,7 +39,4 @@ void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets);
 /// memory. Weights are not computed before something reads them.
 void fold_constants(Graph& graph, const std::shared_ptr<MemoryBudget>& budget);
 
-/// Removes the nodes that neither an output nor any state depends on.
-void remove_dead_code(Graph& graph);
-
 }  // namespace neurun::core

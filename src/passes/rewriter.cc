@@ -2,40 +2,13 @@
 
 #include <algorithm>
 
+#include "graph/dead_code.h"
 #include "graph/inference.h"
 #include "ops/tensor/rearrange.h"
 #include "ops/tensor/reshape.h"
 #include "tensor/values.h"
 
 namespace neurun::core {
-namespace {
-
-/// (values...) -> the integers that a formula makes of their shapes.
-struct FromShapes {
-  static constexpr std::string_view kName = "FromShapes";
-  static constexpr bool kReadsShapesOnly = true;
-  ShapeFormula formula;
-
-  [[nodiscard]] Integers result(std::size_t count, const auto& shape_of) const {
-    std::vector<Shape> shapes;
-    shapes.reserve(count);
-    for (std::size_t i = 0; i < count; ++i) shapes.push_back(shape_of(i));
-    return formula(shapes);
-  }
-
-  void infer(InferContext& context) const {
-    const auto shape_of = [&](std::size_t i) { return context.shape(i); };
-    context.set_shape(0, {std::ssize(result(context.input_count(), shape_of))});
-  }
-
-  void eval(const EvalContext& context) const {
-    const auto shape_of = [&](std::size_t i) { return context.input(i).shape(); };
-    std::ranges::copy(result(context.input_count(), shape_of),
-                      context.output().as<std::int64_t>().begin());
-  }
-};
-
-}  // namespace
 
 void Rewriter::apply(std::span<const Rule> rules) {
   const auto has_elements = [&](ValueId value) {
@@ -96,7 +69,7 @@ ValueId Rewriter::compute(Op op, std::vector<ValueId> inputs, TensorType like) {
 }
 
 ValueId Rewriter::from_shapes(std::vector<ValueId> values, ShapeFormula formula) {
-  return compute(FromShapes{std::move(formula)}, std::move(values), {DType::kInt64});
+  return compute(ops::FromShapes{std::move(formula)}, std::move(values), {DType::kInt64});
 }
 
 Integers Rewriter::assume(std::vector<ValueId> values, ShapeFormula formula) {

@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "ops/tensor/formulas.h"
 #include "passes/passes.h"
 
 namespace neurun::core {
 
 using Integers = std::vector<std::int64_t>;
 
-/// Some numbers as a function of some values' shapes, in the order in which those were listed.
-using ShapeFormula = std::function<Integers(std::span<const Shape> shapes)>;
+using ops::ShapeFormula;
 
 /// Puts runs of new nodes in the places of old ones.
 ///

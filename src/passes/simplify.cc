@@ -1,5 +1,6 @@
 #include <array>
 
+#include "graph/dead_code.h"
 #include "passes/passes.h"
 #include "passes/rules.h"
 

@@ -20,12 +20,12 @@ TEST(BadFile, NamesAMissingOrEmptyFile) {
 
 TEST(BadFile, SaysWhatAForeignFileLooksLike) {
   const std::vector<std::pair<std::string, std::string>> files = {
-      {"\x08\x07\x12\x07pytorch", "ONNX"},
+      {"1234ORTM", ".ort format"},
       {"\x89HDF\r\n\x1a\n\0\0"s, "HDF5"},
       {"version https://git-lfs.github.com/spec/v1", "git lfs pull"},
       {"\n\n<!DOCTYPE html>", "web page"},
       {std::string(257, 'x') + "ustar", "tar archive"},
-      {"some other text", "neither the identifier TFL3 nor CIR0"},
+      {"some other text", "it starts as none of them do"},
       {"PK\x03\x04 and no more", "zip archive is truncated"},
       {"TFL", "truncated"},
   };

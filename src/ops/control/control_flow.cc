@@ -14,6 +14,7 @@ std::vector<std::uint32_t> child_graphs(const Op& op) {
   if (const auto* branch = op.as<If>()) return {branch->then_graph, branch->else_graph};
   if (const auto* choice = op.as<Switch>()) return choice->graphs;
   if (const auto* loop = op.as<While>()) return {loop->condition_graph, loop->body_graph};
+  if (const auto* loop = op.as<Loop>()) return {loop->body_graph};
   if (const auto* call = op.as<Call>()) return {call->graph};
   return {};
 }

@@ -57,6 +57,21 @@ struct While : RunByExecutor {
   }
 };
 
+/// (condition, other carried values..., int64 most turns, other arguments...) -> (the last carried
+/// values but the condition, stacks...). The body takes all of those, with the turn's number for
+/// the most turns. It gives the next carried values, and then an item for each stack.
+struct Loop : RunByExecutor {
+  static constexpr std::string_view kName = "Loop";
+  std::uint32_t body_graph = 0;
+  /// With the condition.
+  std::uint32_t carried = 1;
+
+  void fields(auto&& f) const {
+    f("body", body_graph);
+    f("carried", carried);
+  }
+};
+
 /// (arguments...): runs a graph. With `once`, which takes no arguments and gives no results, it
 /// does so only the first time in an execution's life, or after its state is reset.
 struct Call : RunByExecutor {
@@ -74,7 +89,7 @@ struct Call : RunByExecutor {
 std::vector<std::uint32_t> child_graphs(const Op& op);
 
 inline bool is_control_flow(const Op& op) {
-  return op.is<If>() || op.is<Switch>() || op.is<While>() || op.is<Call>();
+  return op.is<If>() || op.is<Switch>() || op.is<While>() || op.is<Loop>() || op.is<Call>();
 }
 
 }  // namespace neurun::core::ops

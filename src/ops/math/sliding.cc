@@ -16,7 +16,7 @@ Sweep sliding_sweep(const SlidingReduce& op, std::int64_t input) {
   const WindowAxis& window = op.window;
   const std::int64_t reach = (std::int64_t{op.taps} - 1) * window.dilation + 1;
   const std::int64_t least = reach - window.before - window.after;
-  if (window.padding == Padding::kSame || input >= least) return window.sweep(input, op.taps);
+  if (window.padding != Padding::kExplicit || input >= least) return window.sweep(input, op.taps);
   Sweep sweep = window.sweep(least, op.taps);
   sweep.output = 0;
   return sweep;

@@ -73,6 +73,32 @@ double unary_result(const Unary& op, double x) {
       return x * x;
     case UnaryKind::kTanh:
       return std::tanh(x);
+    case UnaryKind::kAcos:
+      return std::acos(x);
+    case UnaryKind::kAcosh:
+      return std::acosh(x);
+    case UnaryKind::kAsin:
+      return std::asin(x);
+    case UnaryKind::kAsinh:
+      return std::asinh(x);
+    case UnaryKind::kAtan:
+      return std::atan(x);
+    case UnaryKind::kAtanh:
+      return std::atanh(x);
+    case UnaryKind::kCosh:
+      return std::cosh(x);
+    case UnaryKind::kErf:
+      return std::erf(x);
+    case UnaryKind::kExpm1:
+      return std::expm1(x);
+    case UnaryKind::kLog1p:
+      return std::log1p(x);
+    case UnaryKind::kSinh:
+      return std::sinh(x);
+    case UnaryKind::kSoftplus:
+      return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
+    case UnaryKind::kTan:
+      return std::tan(x);
   }
   return x;
 }
@@ -144,9 +170,11 @@ bool eval_int16_unary(const Unary& op, TensorView input, MutableView output) {
 
 std::string_view to_string(UnaryKind kind) {
   constexpr std::array kNames{
-      "abs",       "ceil",       "clamp",      "cos",  "elu",         "exp",      "floor", "gelu",
-      "gelu_tanh", "hard_swish", "leaky_relu", "log",  "logical_not", "logistic", "neg",   "round",
-      "rsqrt",     "sign",       "sin",        "sqrt", "square",      "tanh"};
+      "abs",  "ceil",      "clamp",      "cos",        "elu",   "exp",         "floor",
+      "gelu", "gelu_tanh", "hard_swish", "leaky_relu", "log",   "logical_not", "logistic",
+      "neg",  "round",     "rsqrt",      "sign",       "sin",   "sqrt",        "square",
+      "tanh", "acos",      "acosh",      "asin",       "asinh", "atan",        "atanh",
+      "cosh", "erf",       "expm1",      "log1p",      "sinh",  "softplus",    "tan"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -31,6 +31,19 @@ enum class UnaryKind : std::uint8_t {
   kSqrt,
   kSquare,
   kTanh,
+  kAcos,
+  kAcosh,
+  kAsin,
+  kAsinh,
+  kAtan,
+  kAtanh,
+  kCosh,
+  kErf,
+  kExpm1,
+  kLog1p,
+  kSinh,
+  kSoftplus,
+  kTan,
 };
 std::string_view to_string(UnaryKind kind);
 

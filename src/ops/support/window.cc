@@ -1,6 +1,7 @@
 #include "ops/support/window.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "base/error.h"
@@ -23,21 +24,28 @@ std::int64_t window_reach(const WindowAxis& axis, std::int64_t taps) {
 }  // namespace
 
 std::string_view to_string(Padding padding) {
-  return padding == Padding::kSame ? "same" : "explicit";
+  constexpr std::array kNames{"explicit", "same", "same_lower"};
+  return kNames.at(static_cast<std::size_t>(padding));
 }
 
 Sweep WindowAxis::sweep(std::int64_t input, std::int64_t taps) const {
   const std::int64_t reach = window_reach(*this, taps);
-  if (padding == Padding::kSame) {
+  if (padding != Padding::kExplicit) {
     const std::int64_t output = ceil_div(input, stride);
     const std::int64_t total = std::max<std::int64_t>((output - 1) * stride + reach - input, 0);
-    return {input, output, taps, stride, dilation, total / 2, total - total / 2};
+    const std::int64_t first = padding == Padding::kSame ? total / 2 : total - total / 2;
+    return {input, output, taps, stride, dilation, first, total - first};
   }
   require(before >= 0 && after >= 0, "the padding {},{} is negative", before, after);
   const std::int64_t padded = input + before + after;
   require(padded + stride >= reach, "a window that spans {} does not fit an extent of {}", reach,
           padded);
-  return {input, (padded + stride - reach) / stride, taps, stride, dilation, before, after};
+  std::int64_t output = (padded + stride - reach) / stride;
+  if (!rounds_up) return {input, output, taps, stride, dilation, before, after};
+  output = ceil_div<std::int64_t>(padded + stride - reach, stride);
+  if (output > 0 && (output - 1) * stride >= input + before) --output;
+  const std::int64_t needed = (output - 1) * stride + reach - input - before;
+  return {input, output, taps, stride, dilation, before, std::max<std::int64_t>(after, needed)};
 }
 
 Sweep WindowAxis::transposed_sweep(std::int64_t positions, std::int64_t taps,
@@ -47,11 +55,11 @@ Sweep WindowAxis::transposed_sweep(std::int64_t positions, std::int64_t taps,
           positions, stride);
   const std::int64_t reached = (positions - 1) * stride + reach;
   const std::int64_t natural =
-      padding == Padding::kSame ? positions * stride : reached - before - after;
+      padding != Padding::kExplicit ? positions * stride : reached - before - after;
   const std::int64_t extent = wanted.value_or(positions == 0 ? 0 : natural);
   require(extent >= 0 && extent <= Shape::kMaxElements, "the output extent {} is out of range",
           extent);
-  if (padding == Padding::kSame) {
+  if (padding != Padding::kExplicit) {
     Sweep undone = sweep(extent, taps);
     undone.output = positions;
     return undone;

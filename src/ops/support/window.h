@@ -7,8 +7,9 @@
 namespace neurun::core::ops {
 
 enum class Padding : std::uint8_t {
-  kExplicit,  ///< `before` and `after` as given. VALID is this with zeros.
-  kSame,      ///< Enough for ceil(input / stride) outputs, never below 0; the odd one goes after.
+  kExplicit,   ///< `before` and `after` as given. VALID is this with zeros.
+  kSame,       ///< Enough for ceil(input / stride) outputs, never below 0; the odd one goes after.
+  kSameLower,  ///< The same, but the odd one goes before.
 };
 std::string_view to_string(Padding padding);
 
@@ -31,6 +32,8 @@ struct WindowAxis {
   Padding padding = Padding::kExplicit;
   std::int32_t before = 0;
   std::int32_t after = 0;
+  /// With explicit padding: a last window may run past it, unless it would start in it.
+  bool rounds_up = false;
 
   /// Throws for a stride, dilation or tap count below 1, for negative padding, and if the window
   /// does not fit the padded input by more than a stride.
@@ -48,6 +51,7 @@ struct WindowAxis {
     f("padding", padding);
     f("before", before);
     f("after", after);
+    if (rounds_up) f("rounds_up", rounds_up);
   }
 };
 

@@ -12,10 +12,10 @@
 namespace neurun::core::ops {
 namespace {
 
-std::int64_t index_within(std::int64_t index, std::int64_t extent) {
-  require(index >= 0 && index < extent, "index {} is out of range for an extent of {}", index,
-          extent);
-  return index;
+std::int64_t index_within(std::int64_t index, std::int64_t extent, bool counts_back = false) {
+  require(index >= (counts_back ? -extent : 0) && index < extent,
+          "index {} is out of range for an extent of {}", index, extent);
+  return index < 0 ? index + extent : index;
 }
 
 struct GatherAxes {
@@ -97,8 +97,8 @@ void Gather::eval(const EvalContext& context) const {
   for (std::int64_t outer = 0; outer < outers; ++outer) {
     const std::int64_t* chosen = indexes.data() + outer / outer_per_batch * per_batch;
     for (std::int64_t i = 0; i < per_batch; ++i) {
-      copy_run(input, (outer * extent + index_within(chosen[i], extent)) * inner, context.output(),
-               (outer * per_batch + i) * inner, inner);
+      copy_run(input, (outer * extent + index_within(chosen[i], extent, counts_back)) * inner,
+               context.output(), (outer * per_batch + i) * inner, inner);
     }
   }
 }

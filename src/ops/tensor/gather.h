@@ -14,10 +14,13 @@ struct Gather {
   static constexpr std::string_view kName = "Gather";
   std::int32_t axis = 0;
   std::int32_t batch_dims = 0;
+  /// Whether a negative index counts from the end.
+  bool counts_back = false;
 
   void fields(auto&& f) const {
     f("axis", axis);
     f("batch_dims", batch_dims);
+    if (counts_back) f("counts_back", counts_back);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;

@@ -30,7 +30,10 @@ void Reshape::infer(InferContext& context) const {
   expect_arity(context, 2);
   expect_output_like(context, 0);
   const Shape& input = context.shape(0);
-  const Shape wanted(context.integers(1));
+  Shape wanted(context.integers(1));
+  for (int axis = 0; zero_copies && axis < std::min(wanted.rank(), input.rank()); ++axis) {
+    if (wanted[axis] == 0) wanted[axis] = input[axis];
+  }
   wanted.check_limits();
   require(std::count(wanted.begin(), wanted.end(), Shape::kUnknown) <= 1,
           "the shape {} has more than one unknown extent", wanted);

@@ -11,6 +11,12 @@ namespace neurun::core::ops {
 struct Reshape {
   static constexpr std::string_view kName = "Reshape";
   static constexpr bool kKeepsBytes = true;
+  /// Whether a 0 stands for the input's extent in that place.
+  bool zero_copies = false;
+
+  void fields(auto&& f) const {
+    if (zero_copies) f("zero_copies", zero_copies);
+  }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

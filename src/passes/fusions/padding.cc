@@ -48,7 +48,7 @@ std::optional<ZeroBorder> zero_border_of(Rewriter& rewriter, ValueId padded) {
 std::optional<ops::WindowAxis> widened(ops::WindowAxis axis, std::int64_t taps, std::int64_t before,
                                        std::int64_t after) {
   const std::int64_t reach = std::min<std::int64_t>((taps - 1) * axis.dilation, INT32_MAX);
-  if (std::max(before, after) > reach) return std::nullopt;
+  if (std::max(before, after) > reach || axis.rounds_up) return std::nullopt;
   axis.padding = ops::Padding::kExplicit;
   axis.before = static_cast<std::int32_t>(before);
   axis.after = static_cast<std::int32_t>(after);
@@ -61,7 +61,7 @@ void absorb_border(Rewriter& rewriter, NodeId id, Windowed op, const ZeroBorder&
   Node node = rewriter.graph().node(id);
   const ops::Window2D window = op.window;
   Integers own{window.y.before, window.y.after, window.x.before, window.x.after};
-  if (window.y.padding == ops::Padding::kSame || window.x.padding == ops::Padding::kSame) {
+  if (window.y.padding != ops::Padding::kExplicit || window.x.padding != ops::Padding::kExplicit) {
     own = rewriter.assume({node.inputs[0]}, [=](auto of) {
       const ops::Sweep y = window.y.sweep(of[0][1], height);
       const ops::Sweep x = window.x.sweep(of[0][2], width);

@@ -17,6 +17,7 @@ class GatherKernel final : public Kernel {
     const int axis = resolve_axis(node.op.as<ops::Gather>()->axis, input.shape.rank());
     outer_ = input.shape.product(0, axis);
     extent_ = input.shape[axis];
+    lowest_ = node.op.as<ops::Gather>()->counts_back ? -extent_ : 0;
     size_ = input.shape.product(axis + 1, input.shape.rank()) * element_size(input);
     if (const Value* table = constant_input(lowering.graph(), node, 0)) {
       // Of a large table, only the rows that are asked for are ever read or decoded.
@@ -56,9 +57,9 @@ class GatherKernel final : public Kernel {
     std::byte* to = context.addresses[2];
     for (Index outer = 0; outer < outer_; ++outer) {
       for (const Index position : positions) {
-        require(position >= 0 && position < extent, "index {} is out of range for an extent of {}",
-                position, extent);
-        const Index offset = (outer * extent + position) * size;
+        require(position >= lowest_ && position < extent,
+                "index {} is out of range for an extent of {}", position, extent);
+        const Index offset = (outer * extent + position + (position < 0 ? extent : 0)) * size;
         std::memcpy(to, from != nullptr ? from + offset : table_.data(offset, size), size);
         to += size;
       }
@@ -68,6 +69,7 @@ class GatherKernel final : public Kernel {
   Index count_;
   Index outer_;
   Index extent_;
+  Index lowest_;
   Index size_;
   /// Empty unless the input is constant.
   SharedBytes table_;

@@ -4,6 +4,8 @@
 
 DEVICE float logistic(float x) { return 1.0f / (1.0f + exp(-x)); }
 
+DEVICE float softplus(float x) { return (x > 0 ? x : 0.0f) + log1p(exp(-fabs(x))); }
+
 DEVICE float gelu_tanh(float x) {
   return x * logistic(1.5957691216f * (x + 0.044715f * x * x * x));
 }

@@ -245,15 +245,16 @@ class MoveFinder {
   }
 
   /// For a move that calls index_at(), which gives zero for an index that is out of range.
-  [[nodiscard]] Move with_indexes(Move move) const {
-    move.prepare = [indexes = lowering_.tensor(node_.inputs[1]),
+  [[nodiscard]] Move with_indexes(Move move, bool counts_back = false) const {
+    move.prepare = [counts_back, indexes = lowering_.tensor(node_.inputs[1]),
                     fault = fault_word(lowering_.target)](Source& source) {
       source.add(library::functions);
       source.line(
           "DEVICE uint index_at(PARAMETERS, uint i, uint extent) {{\n"
-          "  const i64 index = {};\n"
+          "  i64 index = {};\n"
+          "  if ({} && index < 0) index += extent;\n"
           "  return (uint)checked(index >= 0 && index < extent, {}, index);\n}}",
-          source.lookup(indexes, "i"), source.buffer(fault));
+          source.lookup(indexes, "i"), counts_back ? 1 : 0, source.buffer(fault));
     };
     return move;
   }
@@ -276,7 +277,8 @@ class MoveFinder {
         move_from(fmt::format("{} + index_at(ARGUMENTS, {}, {}u) * {}u",
                               over(in_.product(batch, in_.rank()), in_[axis] * inner, 0, 1),
                               over(picks, 0, 1, 0), in_[axis], inner),
-                  inner));
+                  inner),
+        op.counts_back);
   }
 
   [[nodiscard]] Move gathered_nd() const {

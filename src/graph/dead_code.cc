@@ -1,6 +1,6 @@
-#include <algorithm>
+#include "graph/dead_code.h"
 
-#include "passes/passes.h"
+#include <algorithm>
 
 namespace neurun::core {
 

@@ -1,0 +1,226 @@
+#include <algorithm>
+#include <array>
+
+#include "base/checked.h"
+#include "import/onnx/mappings/mappings.h"
+#include "import/onnx/scope.h"
+#include "ops/control/control_flow.h"
+
+namespace neurun::core::onnx {
+namespace {
+
+/// A graph that a node runs.
+struct Body {
+  explicit Body(Operator& op) : builder(op.scope().import().values), scope(op.scope(), builder) {}
+
+  Builder builder;
+  Scope scope;
+  std::vector<ValueId> inputs;
+};
+
+Tensor with_types_of(Tensor tensor, const Tensor& like) {
+  tensor.nominal = like.nominal;
+  tensor.sequence_of = like.sequence_of;
+  return tensor;
+}
+
+/// What another graph knows of a shape, to which its symbols mean nothing.
+KnownShape seen_from_outside(KnownShape shape) {
+  if (shape) std::ranges::replace_if(*shape, &Extent::symbol, Extent::open());
+  return shape;
+}
+
+/// What holds for both.
+KnownShape either_shape(const KnownShape& a, const KnownShape& b) {
+  if (!a || !b || a->size() != b->size()) return std::nullopt;
+  Extents shape = *a;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!shape[axis].is_known() || !shape[axis].is((*b)[axis])) shape[axis] = Extent::open();
+  }
+  return shape;
+}
+
+void map_if(Operator& op) {
+  const Tensor condition = op.input();
+  const std::array graphs{&op.graph("then_branch"), &op.graph("else_branch")};
+  if (const std::optional<double> known = condition.number()) {
+    const Tensors results = Scope(op.scope(), op.builder()).run(*graphs[known != 0 ? 0 : 1]);
+    for (std::size_t i = 0; i < results.size(); ++i) op.give(i, results[i]);
+    return;
+  }
+  std::array<Body, 2> bodies{Body(op), Body(op)};
+  const std::array results{bodies[0].scope.run(*graphs[0]), bodies[1].scope.run(*graphs[1])};
+  require(results[0].size() == results[1].size(), "its branches give {} and {} outputs",
+          results[0].size(), results[1].size());
+
+  // Both branches take all that either reads.
+  Tensors arguments{condition};
+  for (const Builder::Capture& each : bodies[1].builder.captures())
+    bodies[0].builder.capture(each.outer);
+  for (const Builder::Capture& each : bodies[0].builder.captures()) {
+    arguments.push_back(each.outer);
+    bodies[0].inputs.push_back(each.inner);
+    bodies[1].inputs.push_back(bodies[1].builder.capture(each.outer).id());
+  }
+  std::vector<Result> outputs;
+  for (std::size_t i = 0; i < results[0].size(); ++i) {
+    outputs.push_back(
+        {either_shape(results[0][i].shape(), results[1][i].shape()), results[0][i].encoding()});
+  }
+  ops::If choice;
+  Import& import = op.scope().import();
+  choice.then_graph = import.add_graph(bodies[0].builder, bodies[0].inputs, results[0]);
+  choice.else_graph = import.add_graph(bodies[1].builder, bodies[1].inputs, results[1]);
+  const Tensors chosen = op.builder().emit_all(choice, arguments, std::move(outputs));
+  for (std::size_t i = 0; i < chosen.size(); ++i)
+    op.give(i, with_types_of(chosen[i], results[0][i]));
+}
+
+/// Gets the turn's number, the condition and the carried values. Gives the next condition, the next
+/// carried values, and those to be stacked.
+using LoopTurn = FunctionRef<Tensors(Body& body, const Tensor& turn, const Tensors& state)>;
+
+/// The last carried values, and then the stacks. `state` starts with the condition.
+Tensors emit_loop(Operator& op, const Tensor& turns, const Tensors& state, LoopTurn make_turn) {
+  // A carried value keeps the extents that a turn proves to leave alone.
+  std::vector<KnownShape> shapes;
+  for (const Tensor& each : state) shapes.push_back(seen_from_outside(each.shape()));
+  for (bool is_settled = false;;) {
+    Body body(op);
+    Tensors carried;
+    for (std::size_t i = 0; i < state.size(); ++i) {
+      carried.push_back(
+          with_types_of(body.builder.input(state[i].encoding(), shapes[i]), state[i]));
+      body.inputs.push_back(carried.back().id());
+    }
+    const Tensor turn = body.builder.input({DType::kInt64}, Extents{});
+    body.inputs.push_back(turn.id());
+    const Tensors results = make_turn(body, with_types_of(turn, turns), carried);
+    require(results.size() >= state.size(), "its body gives {} outputs, but must give at least {}",
+            results.size(), state.size());
+
+    is_settled = true;
+    for (std::size_t i = 0; i < state.size(); ++i) {
+      const KnownShape both = either_shape(shapes[i], results[i].shape());
+      const auto count_known = [](const KnownShape& shape) {
+        return shape ? std::ranges::count_if(*shape, &Extent::is_known) : -1;
+      };
+      is_settled = is_settled && count_known(both) == count_known(shapes[i]);
+      shapes[i] = both;
+    }
+    if (!is_settled) continue;
+
+    Tensors arguments = state;
+    arguments.push_back(turns);
+    for (const Builder::Capture& each : body.builder.captures()) {
+      arguments.push_back(each.outer);
+      body.inputs.push_back(each.inner);
+    }
+    std::vector<Result> outputs;
+    for (std::size_t i = 1; i < results.size(); ++i) {
+      KnownShape shape = i < state.size() ? shapes[i] : seen_from_outside(results[i].shape());
+      if (shape && i >= state.size()) shape->insert(shape->begin(), Extent::open());
+      outputs.push_back({shape, results[i].encoding()});
+    }
+    ops::Loop loop;
+    loop.carried = static_cast<std::uint32_t>(state.size());
+    loop.body_graph = op.scope().import().add_graph(body.builder, body.inputs, results);
+    Tensors ends = op.builder().emit_all(loop, arguments, std::move(outputs));
+    for (std::size_t i = 0; i < ends.size(); ++i) ends[i] = with_types_of(ends[i], results[i + 1]);
+    return ends;
+  }
+}
+
+Tensors run_with(Body& body, const GraphProto& graph, const Tensors& arguments) {
+  require(graph.inputs.size() == arguments.size(), "its body takes {} inputs, but is given {}",
+          graph.inputs.size(), arguments.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    body.scope.bind(graph.inputs[i].name, arguments[i]);
+  return body.scope.run(graph);
+}
+
+void map_loop(Operator& op) {
+  Builder& builder = op.builder();
+  const GraphProto& graph = op.graph("body");
+  Tensor turns = op.has(0) ? op.input(0) : builder.integer(INT64_MAX);
+  turns.nominal = ElementType::kInt64;
+  Tensors state{op.has(1) ? op.input(1) : builder.number(1, DType::kBool)};
+  state[0].nominal = ElementType::kBool;
+  for (std::size_t i = 2; i < op.input_count(); ++i) {
+    require(op.has(i), "input {} is missing", i);
+    state.push_back(op.any_input(i));
+  }
+  const Tensors ends =
+      emit_loop(op, turns, state, [&](Body& body, const Tensor& turn, Tensors carried) {
+        carried.insert(carried.begin(), turn);
+        return run_with(body, graph, carried);
+      });
+  for (std::size_t i = 0; i < ends.size(); ++i) op.give(i, ends[i]);
+}
+
+void map_scan(Operator& op) {
+  if (op.opset() < 9) fail(ErrorCode::kUnsupported, "it is supported from opset 9 on");
+  const GraphProto& graph = op.graph("body");
+  const Tensors inputs = op.inputs();
+  const std::int64_t scanned = op.integer("num_scan_inputs");
+  require(scanned > 0 && scanned <= std::ssize(inputs), "it scans {} of {} inputs", scanned,
+          inputs.size());
+  const std::size_t carried = inputs.size() - scanned;
+  const auto entry = [&](std::string_view name, std::size_t index) {
+    const Integers list = op.integers(name).value_or(Integers());
+    require(list.empty() || index < list.size(), "the attribute {} is too short", name);
+    return list.empty() ? 0 : list[index];
+  };
+
+  Tensors lengths;
+  for (std::size_t i = carried; i < inputs.size(); ++i) {
+    lengths.push_back(extent_of(inputs[i], entry("scan_input_axes", i - carried)));
+  }
+  const Tensor turns = op.builder().from_integers(lengths, 1, [](auto of) {
+    for (const Integers& length : of)
+      require(length == of[0], "the scanned inputs differ in length");
+    return of[0];
+  });
+  Tensors state{op.builder().number(1, DType::kBool)};
+  state.insert(state.end(), inputs.begin(), inputs.end() - scanned);
+  const Tensors ends =
+      emit_loop(op, turns, state, [&](Body& body, const Tensor& turn, const Tensors& own) {
+        Tensors arguments(own.begin() + 1, own.end());
+        for (std::size_t i = 0; i < static_cast<std::size_t>(scanned); ++i) {
+          const Tensor whole = body.builder.capture(inputs[carried + i]);
+          const Tensor index = entry("scan_input_directions", i) != 0 ? -1 - turn : turn;
+          arguments.push_back(
+              with_types_of(gather(whole, index, entry("scan_input_axes", i)), whole));
+        }
+        Tensors results = run_with(body, graph, arguments);
+        results.insert(results.begin(), own[0]);
+        return results;
+      });
+
+  op.pass_over("scan_output_axes");
+  op.pass_over("scan_output_directions");
+  for (std::size_t i = 0; i < ends.size(); ++i) {
+    Tensor end = ends[i];
+    if (i >= carried && entry("scan_output_directions", i - carried) != 0) end = reverse(end, {0});
+    if (const std::int64_t axis = i >= carried ? entry("scan_output_axes", i - carried) : 0) {
+      const AxisOrder axes = plain_order(end.rank());
+      Integers permutation(axes.begin(), axes.end());
+      std::rotate(permutation.begin(), permutation.begin() + 1,
+                  permutation.begin() + end.axis(axis) + 1);
+      end = transpose(end, permutation);
+    }
+    op.give(i, with_types_of(end, ends[i]));
+  }
+}
+
+constexpr std::array kControlMappings{
+    Mapping{"If", map_if},
+    Mapping{"Loop", map_loop},
+    Mapping{"Scan", map_scan},
+};
+
+}  // namespace
+
+std::span<const Mapping> control_mappings() { return kControlMappings; }
+
+}  // namespace neurun::core::onnx

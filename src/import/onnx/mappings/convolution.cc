@@ -1,0 +1,214 @@
+#include <array>
+
+#include "base/checked.h"
+#include "import/onnx/mappings/mappings.h"
+#include "import/onnx/mappings/windows.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/convolution_3d.h"
+#include "ops/nn/transpose_conv.h"
+#include "ops/tensor/rearrange.h"
+
+namespace neurun::core::onnx {
+namespace {
+
+/// The operands of a convolution, as ONNX has them.
+struct Convolution {
+  Convolution(Operator& op, const Tensor& input, const Tensor& filters, Tensor addend)
+      : weights(filters.has_rank() ? filters : filters.with_rank(input.rank())),
+        x(input.with_rank(weights.rank())),
+        bias(std::move(addend)),
+        windows(op, weights.rank() - 2),
+        groups(op.integer("group", 1)) {
+    require(groups > 0, "it has {} groups", groups);
+    op.pass_over("kernel_shape");  // The weights have it.
+  }
+
+  [[nodiscard]] Extents taps() const {
+    const Extents all = weights.extents();
+    return {all.begin() + 2, all.end()};
+  }
+
+  /// For the operations that have no groups of their own.
+  [[nodiscard]] Tensor group_by_group(FunctionRef<Tensor(const Convolution&)> convolve_one) const {
+    constexpr std::int64_t kMostGroups = 4096;
+    if (groups > kMostGroups) fail(ErrorCode::kUnsupported, "it has over {} groups", kMostGroups);
+    const Tensors inputs = split(x, 1, groups);
+    const Tensors filters = split(weights, 0, groups);
+    const Tensors biases = bias ? split(bias, 0, groups) : Tensors(groups);
+    Convolution part = *this;
+    part.groups = 1;
+    Tensors results;
+    for (std::int64_t group = 0; group < groups; ++group) {
+      std::tie(part.x, part.weights, part.bias) =
+          std::tie(inputs[group], filters[group], biases[group]);
+      results.push_back(convolve_one(part));
+    }
+    return concat(results, 1);
+  }
+
+  Tensor weights;
+  Tensor x;
+  Tensor bias;
+  Windows windows;
+  std::int64_t groups;
+};
+
+Tensor convolve_forward(const Convolution& conv, const TensorType& encoding) {
+  const int rank = conv.x.rank();
+  if (rank == 5 && conv.groups > 1) {
+    return conv.group_by_group(
+        [&](const Convolution& one) { return convolve_forward(one, encoding); });
+  }
+  const AxisOrder order = image_order(rank);
+  Tensor image = conv.x.stored_in(order);
+  // The operations take the groups from the shapes, so those have to agree with the attribute.
+  if (const Extent depth = conv.weights.extent(1); depth.is_known()) {
+    const std::int64_t channels = checked_mul(depth.number, conv.groups);
+    Extents shape = image.extents();
+    require(!shape.back().is_known() || shape.back().is(channels),
+            "the input has {} channels, but the weights are for {}", shape.back().number, channels);
+    shape.back() = channels;
+    image = image.builder().reshaped(image, shape);
+  }
+  const auto emit = [&](const Op& op, const AxisOrder& weight_order) {
+    return image.builder()
+        .emit(op, {image, conv.weights.stored_in(weight_order), conv.bias},
+              {conv.windows.result(image, conv.taps(), conv.weights.extent(0)), encoding})
+        .seen_in(order);
+  };
+  if (rank == 5) return emit(ops::Conv3D{conv.windows.volume()}, {2, 3, 4, 1, 0});
+  if (conv.groups == 1 || !conv.weights.extent(1).is(1)) {
+    return emit(ops::Conv2D{conv.windows.plane()}, order);
+  }
+  return emit(ops::DepthwiseConv2D{conv.windows.plane()},
+              rank == 3 ? AxisOrder{1, kExtra, 2, 0} : AxisOrder{1, 2, 3, 0});
+}
+
+/// Makes each axis's padding explicit. A negative `after` lengthens the output.
+void settle_transposed_padding(Operator& op, Convolution& conv) {
+  const std::size_t count = conv.windows.axes.size();
+  const Integers extra = op.integers("output_padding").value_or(Integers(count));
+  const Integers wanted = op.integers("output_shape").value_or(Integers());
+  require(extra.size() == count && (wanted.empty() || wanted.size() >= count),
+          "the output's padding or shape does not fit {} spatial axes", count);
+  for (std::size_t i = 0; i < count; ++i) {
+    ops::WindowAxis& axis = conv.windows.axes[i];
+    std::int64_t before = axis.before;
+    std::int64_t after = axis.after;
+    const auto added = checked_cast<std::int32_t>(extra[i]);
+    if (!wanted.empty() || axis.padding != ops::Padding::kExplicit) {
+      const Extent taps = conv.taps()[i];
+      const Extent positions = wanted.empty() ? 1 : conv.x.extent(static_cast<int>(i) + 2);
+      if (!taps.is_known() || !positions.is_known()) {
+        fail(ErrorCode::kUnsupported, "its padding depends on extents that are open");
+      }
+      const std::int64_t reached = checked_add(checked_mul(positions.number - 1, axis.stride),
+                                               checked_mul(taps.number - 1, axis.dilation)) +
+                                   1;
+      const std::int64_t total =
+          reached + added -
+          (wanted.empty() ? axis.stride
+                          : checked_cast<std::int32_t>(wanted[wanted.size() - count + i]));
+      before = std::max<std::int64_t>(
+          axis.padding == ops::Padding::kSame ? total / 2 : total - total / 2, 0);
+      after = total - before;
+    }
+    axis = {axis.stride, axis.dilation, ops::Padding::kExplicit, checked_cast<std::int32_t>(before),
+            checked_cast<std::int32_t>(after - added)};
+  }
+}
+
+/// A convolution of the spread input with the flipped weights does the same, and has groups.
+std::optional<Tensor> convolve_spread(Convolution conv) {
+  const std::optional<Integers> shape = numbers_of(conv.weights.extents());
+  if (!shape || (*shape)[0] % conv.groups != 0) return std::nullopt;
+  const AxisOrder order = image_order(conv.x.rank());
+  Integers strides(order.size(), 1);
+  Integers spatial;
+  const std::size_t count = conv.windows.axes.size();
+  for (std::size_t i = 0; i < count; ++i) {
+    ops::WindowAxis& axis = conv.windows.axes[i];
+    const std::int64_t reach = checked_mul((*shape)[i + 2] - 1, axis.dilation);
+    if (std::max(axis.before, axis.after) > reach) return std::nullopt;
+    strides[order.size() - 1 - count + i] = std::exchange(axis.stride, 1);
+    axis.before = checked_cast<std::int32_t>(reach - axis.before);
+    axis.after = checked_cast<std::int32_t>(reach - axis.after);
+    spatial.push_back(static_cast<std::int64_t>(i) + 2);
+  }
+  Builder& builder = conv.x.builder();
+  const Tensor image = conv.x.stored_in(order);
+  Extents spread = image.extents();
+  for (std::size_t i = 0; i < spread.size(); ++i)
+    spread[i] = strides[i] == 1 ? spread[i] : Extent::open();
+  conv.x = builder
+               .emit(ops::Dilate{}, {image, builder.integers(strides), number_like(0, image)},
+                     {spread, image.encoding()})
+               .seen_in(order);
+  Extents grouped = conv.weights.extents();
+  grouped[0] = (*shape)[0] / conv.groups;
+  Extents forward = grouped;
+  forward[1] = std::exchange(forward[0], Extent::open());
+  grouped.insert(grouped.begin(), conv.groups);
+  conv.weights =
+      reshape(swap_axes(reshape(reverse(conv.weights, spatial), grouped), 1, 2), forward);
+  return convolve_forward(conv, image.encoding());
+}
+
+Tensor convolve_backward(const Convolution& conv) {
+  if (conv.groups > 1) {
+    const std::optional<Tensor> result = convolve_spread(conv);
+    return result ? *result : conv.group_by_group(convolve_backward);
+  }
+  const int rank = conv.x.rank();
+  const AxisOrder order = image_order(rank);
+  const Tensor image = conv.x.stored_in(order);
+  Extents shape = image.extents();
+  shape.back() = conv.weights.extent(1);
+  for (std::size_t i = 0; i < conv.windows.axes.size(); ++i) {
+    Extent& extent = shape[shape.size() - 1 - conv.windows.axes.size() + i];
+    const Extent taps = conv.taps()[i];
+    extent = numbers_of({extent, taps})
+                 ? conv.windows.axes[i].transposed_sweep(extent.number, taps.number, {}).input
+                 : Extent::open();
+  }
+  AxisOrder weight_order = order;
+  std::swap(weight_order.front(), weight_order.back());
+  if (rank == 5) weight_order = {2, 3, 4, 1, 0};
+  const Op op = rank == 5 ? Op(ops::TransposeConv3D{conv.windows.volume()})
+                          : Op(ops::TransposeConv2D{conv.windows.plane()});
+  const Tensor wanted = rank == 5 && numbers_of(shape) ? image.builder().list(shape) : Tensor();
+  return image.builder()
+      .emit(op, {image, conv.weights.stored_in(weight_order), wanted, conv.bias},
+            {shape, image.encoding()})
+      .seen_in(order);
+}
+
+constexpr std::array kConvolutionMappings{
+    Mapping{"Conv",
+            [](Operator& op) {
+              op.give(
+                  convolve(op, op.input(0), op.input(1), op.optional(2), op.input(0).encoding()));
+            }},
+    Mapping{"ConvTranspose",
+            [](Operator& op) {
+              op.give(convolve_transposed(op, op.input(0), op.input(1), op.optional(2)));
+            }},
+};
+
+}  // namespace
+
+Tensor convolve(Operator& op, const Tensor& x, const Tensor& weights, const Tensor& bias,
+                const TensorType& encoding) {
+  return convolve_forward({op, x, weights, bias}, encoding);
+}
+
+Tensor convolve_transposed(Operator& op, const Tensor& x, const Tensor& weights,
+                           const Tensor& bias) {
+  Convolution conv(op, x, weights, bias);
+  settle_transposed_padding(op, conv);
+  return convolve_backward(conv);
+}
+
+std::span<const Mapping> convolution_mappings() { return kConvolutionMappings; }
+
+}  // namespace neurun::core::onnx

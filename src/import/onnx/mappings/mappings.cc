@@ -1,0 +1,30 @@
+#include "import/onnx/mappings/mappings.h"
+
+#include <array>
+#include <map>
+
+namespace neurun::core::onnx {
+
+const Mapping* find_mapping(std::string_view domain, std::string_view name) {
+  static const auto kByName = [] {
+    // clang-format off
+    const std::array families = {
+        control_mappings(),
+        convolution_mappings(),
+        elementwise_mappings(),
+        movement_mappings(),
+        pooling_mappings(),
+        reduction_mappings(),
+    };
+    // clang-format on
+    std::map<std::pair<std::string_view, std::string_view>, const Mapping*> all;
+    for (const std::span<const Mapping> family : families) {
+      for (const Mapping& mapping : family) all[{mapping.name, mapping.domain}] = &mapping;
+    }
+    return all;
+  }();
+  const auto found = kByName.find({name, domain});
+  return found != kByName.end() ? found->second : nullptr;
+}
+
+}  // namespace neurun::core::onnx

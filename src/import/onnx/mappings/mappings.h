@@ -1,0 +1,37 @@
+// The operators that files can use, in families. Each family has a file here.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "base/function_ref.h"
+#include "import/onnx/compose/compose.h"
+#include "import/onnx/operator.h"
+
+namespace neurun::core::onnx {
+
+inline constexpr std::string_view kMicrosoft = "com.microsoft";
+
+/// It serves every version of the operator.
+struct Mapping {
+  std::string_view name;
+  void (*build)(Operator& op);
+  std::string_view domain{};
+};
+
+std::span<const Mapping> control_mappings();
+
+std::span<const Mapping> convolution_mappings();
+
+std::span<const Mapping> elementwise_mappings();
+
+std::span<const Mapping> movement_mappings();
+
+std::span<const Mapping> pooling_mappings();
+
+std::span<const Mapping> reduction_mappings();
+
+/// Null if no family has the operator.
+const Mapping* find_mapping(std::string_view domain, std::string_view name);
+
+}  // namespace neurun::core::onnx
