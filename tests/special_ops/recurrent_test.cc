@@ -81,7 +81,7 @@ TEST_F(OneUnitLstm, RefusesTensorsThatDoNotBelongTogether) {
   refuse(Lstm::kInput, floats({3, 2, 1}), "there are 2 batches of 1");
   refuse(Lstm::kInputWeights, std::nullopt, "input 5 is given without");
   refuse(Lstm::kInputWeights + 1, floats({1, 2}), "must have [1,1]");
-  refuse(Lstm::kInputWeights + 1, ints({1, 1}), "must be float, or int8");
+  refuse(Lstm::kInputWeights + 1, ints({1, 1}), "must be float, or 8-bit");
   refuse(Lstm::kBiases + 2, std::nullopt, "input 14 is missing");
   refuse(Lstm::kPeepholes, floats({1}), "input 9 is given without");
   refuse(Lstm::kNormWeights + 1, floats({1}), "input 20 is missing");

@@ -15,6 +15,7 @@
 #include "backends/cpu/matmul/matmul_kernel.h"
 #include "backends/cpu/norm_kernel.h"
 #include "backends/cpu/recurrent/lstm_kernel.h"
+#include "backends/cpu/recurrent/rnn_kernels.h"
 #include "backends/cpu/row_kernels.h"
 #include "backends/cpu/spectrum_kernels.h"
 #include "ops/math/compare.h"
@@ -22,6 +23,7 @@
 #include "ops/nn/matmul.h"
 #include "ops/nn/normalize.h"
 #include "ops/recurrent/lstm.h"
+#include "ops/recurrent/rnn.h"
 #include "ops/tensor/gather.h"
 
 namespace neurun::core {
@@ -50,7 +52,8 @@ constexpr std::array kLoneFamilies{
     LoneFamily{is_spectrum_operation, spectrum_refusal, make_spectrum_kernel},
     LoneFamily{is_one_of<ops::Gather>, gather_refusal, make_gather_kernel},
     LoneFamily{is_one_of<ops::Compare, ops::Select>, choice_refusal, make_choice_kernel},
-    LoneFamily{is_one_of<ops::Lstm>, lstm_refusal, make_lstm_kernel}};
+    LoneFamily{is_one_of<ops::Lstm>, lstm_refusal, make_lstm_kernel},
+    LoneFamily{is_one_of<ops::Gru, ops::Rnn>, rnn_refusal, make_rnn_kernel}};
 
 /// Null for the layers and elementwise operations, which form chains, and for what has no kernel.
 const LoneFamily* lone_family_of(const Graph& graph, const Node& node) {
@@ -90,6 +93,7 @@ class CpuBackend final : public HostBackend {
     if (node.op.is<ops::Gather>()) return input == 0;
     if (node.op.is<ops::BatchMatMul>()) return input == 1;
     if (node.op.is<ops::Lstm>()) return is_gate_constant(input);
+    if (node.op.is<ops::Gru>() || node.op.is<ops::Rnn>()) return is_rnn_constant(node, input);
     return is_weighted(node.op) && input > 0;
   }
 

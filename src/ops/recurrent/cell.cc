@@ -10,15 +10,14 @@
 namespace neurun::core::ops {
 namespace {
 
-constexpr std::array<std::string_view, 7> kCellActivationNames = {
-    "none", "relu", "relu1", "relu6", "tanh", "sign_bit", "sigmoid"};
+constexpr std::array<std::string_view, 15> kCellActivationNames = {
+    "none",        "relu",         "relu1",  "relu6",      "tanh",
+    "sign_bit",    "sigmoid",      "affine", "leaky_relu", "thresholded_relu",
+    "scaled_tanh", "hard_sigmoid", "elu",    "softsign",   "softplus"};
 
-bool is_symmetric_int8(const TensorType& type) {
-  if (type.dtype != DType::kInt8 || !type.is_quantized()) return false;
-  const auto& per_axis = type.quant.per_axis;
-  if (!per_axis) return type.quant.zero_point == 0;
-  return per_axis->axis == 0 &&
-         std::ranges::all_of(per_axis->zero_points, [](std::int32_t zero) { return zero == 0; });
+bool is_quantized_by_row(const TensorType& type) {
+  return is_8_bit(type.dtype) && type.is_quantized() &&
+         (!type.quant.per_axis || type.quant.per_axis->axis == 0);
 }
 
 }  // namespace
@@ -28,8 +27,8 @@ std::string_view to_string(CellActivation activation) {
 }
 
 CellActivation cell_activation(std::int64_t number) {
-  require(number >= 0 && number < std::ssize(kCellActivationNames), "there is no activation {}",
-          number);
+  require(number >= 0 && number <= static_cast<std::int64_t>(CellActivation::kSigmoid),
+          "there is no activation {}", number);
   return static_cast<CellActivation>(number);
 }
 
@@ -41,9 +40,20 @@ Sequence::Sequence(const Shape& input, TimeOrder order) : order_(order) {
   if (has_steps) steps_ = input[order.time_major ? 0 : 1];
 }
 
-void Sequence::for_each(FunctionRef<void(std::size_t batch, std::size_t row)> visit) const {
+void Sequence::check_lengths(std::span<const std::int32_t> lengths) const {
+  for (const std::int32_t length : lengths) {
+    require(length >= 0 && length <= steps_, "a batch has the length {}, but there are {} steps",
+            length, steps_);
+  }
+}
+
+void Sequence::for_each(FunctionRef<void(std::size_t batch, std::size_t row)> visit,
+                        std::span<const std::int32_t> lengths) const {
+  check_lengths(lengths);
   for (std::int64_t batch = 0; batch < batches_; ++batch) {
-    for (std::int64_t nth = 0; nth < steps_; ++nth) visit(batch, row(batch, nth));
+    for (std::int64_t nth = 0; nth < steps_; ++nth) {
+      if (lengths.empty() || step(nth) < lengths[batch]) visit(batch, row(batch, nth));
+    }
   }
 }
 
@@ -55,6 +65,10 @@ Shape with_width(Shape shape, std::int64_t width) {
 void carry_state(InferContext& context, std::size_t state, std::size_t output, std::int64_t batches,
                  std::int64_t width) {
   require(width > 0, "the cell has no units");
+  if (!context.has(state) && is_float(context.dtype(0))) {
+    context.set_shape(output, {batches, width});
+    return;
+  }
   require(context.shape(state).elements() == checked_mul(batches, width),
           "the state (input {}) has the shape {}, but there are {} batches of {}", state,
           context.shape(state), batches, width);
@@ -66,12 +80,18 @@ void expect_parallel_sequence(const InferContext& context, std::size_t aux) {
   context.expect_shape(aux, with_width(context.shape(0), context.shape(aux).last()));
 }
 
-void expect_real_or_hybrid(const InferContext& context) {
+void expect_lengths(const InferContext& context, std::size_t lengths, const Sequence& sequence) {
+  if (!context.has(lengths)) return;
+  context.expect_dtype(lengths, {DType::kInt32});
+  context.expect_shape(lengths, {sequence.batches()});
+}
+
+void expect_real_or_hybrid(const InferContext& context, std::size_t lengths) {
   context.expect_dtype(0, {DType::kFloat32, DType::kFloat16});
   for (std::size_t i = 1; i < context.input_count(); ++i) {
-    if (!context.has(i)) continue;
-    require(is_float(context.dtype(i)) || is_symmetric_int8(context.type(i)),
-            "input {} is {}, but must be float, or int8 with a scale and no zero point", i,
+    if (!context.has(i) || i == lengths) continue;
+    require(is_float(context.dtype(i)) || is_quantized_by_row(context.type(i)),
+            "input {} is {}, but must be float, or 8-bit with a scale for all or for each row", i,
             context.type(i));
   }
   for (std::size_t i = 0; i < context.output_count(); ++i) {

@@ -1,5 +1,9 @@
 // What the attributes and the checks of every recurrent operation have in common. These operations
-// are pure: the state comes in as inputs and leaves as outputs of the same shapes.
+// are pure: the state comes in as inputs and leaves as outputs of the same shapes. A float
+// state that is omitted starts at zero.
+//
+// They may be given the lengths of the batches, as int32. A batch then skips its steps from its
+// length on, whose outputs are zero. With a length of zero, its last state is zero too.
 #pragma once
 
 #include <cstddef>
@@ -20,12 +24,36 @@ enum class CellActivation : std::uint8_t {
   kRelu6,
   kTanh,
   kSignBit,
-  kSigmoid
+  kSigmoid,
+  kAffine,           ///< alpha * x + beta.
+  kLeakyRelu,        ///< alpha * x below zero.
+  kThresholdedRelu,  ///< Zero up to alpha.
+  kScaledTanh,       ///< alpha * tanh(beta * x).
+  kHardSigmoid,      ///< alpha * x + beta, within [0, 1].
+  kElu,              ///< alpha * (exp(x) - 1) below zero.
+  kSoftsign,
+  kSoftplus,
 };
 std::string_view to_string(CellActivation activation);
 
-/// The activation at place `number` in the list above. Throws if there is none.
+/// The activation at place `number` in the list above, up to kSigmoid. Throws for any other.
 CellActivation cell_activation(std::int64_t number);
+
+/// An activation with its numbers.
+struct CellFunction {
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr CellFunction(CellActivation of_kind) : kind(of_kind) {}
+
+  CellActivation kind;
+  float alpha = 0;
+  float beta = 0;
+
+  void fields(auto&& f) const {
+    f("kind", kind);
+    if (alpha != 0) f("alpha", alpha);
+    if (beta != 0) f("beta", beta);
+  }
+};
 
 /// How the steps of a sequence lie in a tensor [steps,batches,width], or [batches,steps,width]
 /// without `time_major`. A tensor [batches,width] is one step.
@@ -47,13 +75,19 @@ class Sequence {
 
   [[nodiscard]] std::int64_t batches() const { return batches_; }
   [[nodiscard]] std::int64_t steps() const { return steps_; }
+  /// The step that runs `nth`.
+  [[nodiscard]] std::int64_t step(std::int64_t nth) const {
+    return order_.reverse ? steps_ - 1 - nth : nth;
+  }
   /// Where a batch's `nth` step in running order lies.
   [[nodiscard]] std::int64_t row(std::int64_t batch, std::int64_t nth) const {
-    const std::int64_t step = order_.reverse ? steps_ - 1 - nth : nth;
-    return order_.time_major ? step * batches_ + batch : batch * steps_ + step;
+    return order_.time_major ? step(nth) * batches_ + batch : batch * steps_ + step(nth);
   }
-  /// Visits every row of the tensor; those of one batch in running order.
-  void for_each(FunctionRef<void(std::size_t batch, std::size_t row)> visit) const;
+  /// Throws if a batch would be longer than the sequence.
+  void check_lengths(std::span<const std::int32_t> lengths) const;
+  /// Visits the rows within the lengths, or without any, all; those of one batch in running order.
+  void for_each(FunctionRef<void(std::size_t batch, std::size_t row)> visit,
+                std::span<const std::int32_t> lengths = {}) const;
 
  private:
   TimeOrder order_;
@@ -69,14 +103,19 @@ std::span<T> row_of(std::vector<T>& rows, std::size_t index, std::size_t width) 
 /// `shape` with another last extent.
 Shape with_width(Shape shape, std::int64_t width);
 
-/// Checks that input `state` has batches * width elements, and gives its type to `output`.
+/// Checks that input `state` has batches * width elements, and gives its type to `output`. If it is
+/// omitted, that has the shape [batches,width].
 void carry_state(InferContext& context, std::size_t state, std::size_t output, std::int64_t batches,
                  std::int64_t width);
 
 /// Checks that input `aux` has as many steps and batches as input 0.
 void expect_parallel_sequence(const InferContext& context, std::size_t aux);
 
-/// Checks that input 0 and every output are float, and every other input float or symmetric int8.
-void expect_real_or_hybrid(const InferContext& context);
+/// Checks that input 0 and every output are float, and every other input but the lengths float, or
+/// 8-bit with a scale for all or for each row.
+void expect_real_or_hybrid(const InferContext& context, std::size_t lengths = SIZE_MAX);
+
+/// Checks input `lengths`, if it is there.
+void expect_lengths(const InferContext& context, std::size_t lengths, const Sequence& sequence);
 
 }  // namespace neurun::core::ops

@@ -92,11 +92,16 @@ void check_integer_types(const InferContext& context, const Lstm::Intermediates&
 
 }  // namespace
 
+bool Lstm::has_plain_gates() const {
+  return gate_activation.kind == CellActivation::kSigmoid && !state_activation && sum_clip == 0 &&
+         !forgets_as_it_admits;
+}
+
 void Lstm::infer(InferContext& context) const {
   context.expect_inputs(1, kInputs);
   context.expect_outputs(3);
-  context.offer_type(1, context.type(kOutputState));
-  context.offer_type(2, context.type(kCellState));
+  context.offer_type(1, context.type(context.has(kOutputState) ? kOutputState : kInput));
+  context.offer_type(2, context.type(context.has(kCellState) ? kCellState : kInput));
   require(cell_clip >= 0 && projection_clip >= 0, "the clips {} and {} must not be negative",
           cell_clip, projection_clip);
   const Sequence sequence(context.shape(kInput), order);
@@ -104,10 +109,15 @@ void Lstm::infer(InferContext& context) const {
   for (std::size_t gate = 0; gate < kGates; ++gate) check_gate_shapes(context, gate, sizes);
   check_projection_shapes(context, sizes);
   if (context.has(kAuxInput)) expect_parallel_sequence(context, kAuxInput);
+  expect_lengths(context, kLengths, sequence);
+  require(!forgets_as_it_admits || context.has(kInputWeights),
+          "its forget gate follows an input gate that it lacks");
   if (is_integer(context.dtype(kInput))) {
+    require(has_plain_gates() && !context.has(kLengths),
+            "an integer cell has plain gates, and takes no lengths");
     check_integer_types(context, intermediates);
   } else {
-    expect_real_or_hybrid(context);
+    expect_real_or_hybrid(context, kLengths);
   }
   context.set_shape(0, with_width(context.shape(kInput), sizes.outputs));
   carry_state(context, kOutputState, 1, sequence.batches(), sizes.outputs);

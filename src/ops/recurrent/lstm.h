@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "ops/context.h"
@@ -15,9 +16,10 @@ namespace neurun::core::ops {
 ///
 /// Without the input gate's tensors that gate is 1 - the forget gate. Peepholes, the projection,
 /// layer normalisation and the second input are optional too. The types are one of
-///   float    all float, except that weights may be int8: see `hybrid`;
+///   float    all float, except that weights may be 8-bit: see `hybrid`;
 ///   integer  int8 or int16 input, output and output state; int8 matrices; int32 or int64 biases;
-///            int16 peepholes, normalisation weights and cell state. The activation is tanh.
+///            int16 peepholes, normalisation weights and cell state. The functions are the
+///            default ones, and it takes no lengths and no clip of its sums.
 struct Lstm {
   static constexpr std::string_view kName = "Lstm";
 
@@ -36,7 +38,8 @@ struct Lstm {
   static constexpr std::size_t kNormWeights = 20;      ///< A group of [U].
   static constexpr std::size_t kAuxInput = 24;         ///< A sequence of width A.
   static constexpr std::size_t kAuxWeights = 25;       ///< A group of [U,A].
-  static constexpr std::size_t kInputs = 29;
+  static constexpr std::size_t kLengths = 29;          ///< [batches].
+  static constexpr std::size_t kInputs = 30;
 
   /// For the cell gate, an input that is never there.
   static constexpr std::size_t peephole_of(std::size_t gate) {
@@ -57,12 +60,20 @@ struct Lstm {
     }
   };
 
-  CellActivation activation = CellActivation::kTanh;
-  float cell_clip = 0;        ///< Zero for none.
-  float projection_clip = 0;  ///< Zero for none.
+  CellFunction activation = CellActivation::kTanh;  ///< Of the cell gate.
+  float cell_clip = 0;                              ///< Zero for none.
+  float projection_clip = 0;                        ///< Zero for none.
   TimeOrder order{};
   InputQuantization hybrid = InputQuantization::kNone;
   Intermediates intermediates{};
+  CellFunction gate_activation = CellActivation::kSigmoid;  ///< Of the other three.
+  /// Of the cell state on its way to the output, if that is not `activation`.
+  std::optional<CellFunction> state_activation{};
+  float sum_clip = 0;                 ///< Of each gate's sum. Zero for none.
+  bool forgets_as_it_admits = false;  ///< The forget gate is then 1 - the input gate.
+
+  /// Whether the last four attributes change nothing.
+  [[nodiscard]] bool has_plain_gates() const;
 
   void fields(auto&& f) const {
     f("activation", activation);
@@ -71,6 +82,10 @@ struct Lstm {
     f("order", order);
     f("hybrid", hybrid);
     if (intermediates.hidden_scale != 0) f("intermediates", intermediates);
+    if (gate_activation.kind != CellActivation::kSigmoid) f("gate_activation", gate_activation);
+    if (state_activation) f("state_activation", *state_activation);
+    if (sum_clip != 0) f("sum_clip", sum_clip);
+    if (forgets_as_it_admits) f("forgets_as_it_admits", forgets_as_it_admits);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;

@@ -8,10 +8,6 @@
 namespace neurun::core::ops {
 namespace {
 
-float clip_magnitude(float value, float limit) {
-  return limit > 0 ? std::clamp(value, -limit, limit) : value;
-}
-
 /// To a mean of zero and a variance of one.
 void standardize(std::span<float> values) {
   const auto count = static_cast<float>(values.size());
@@ -55,7 +51,8 @@ class RealLstmCell {
     cell_.set(cell);
     update_cell(cell);
     const std::span<float> hidden = compute_gate(Lstm::kOutputGate);
-    for (std::size_t i = 0; i < cell.size(); ++i) hidden[i] *= activate(op_.activation, cell[i]);
+    const CellFunction squash = op_.state_activation.value_or(op_.activation);
+    for (std::size_t i = 0; i < cell.size(); ++i) hidden[i] *= activate(squash, cell[i]);
     project(hidden, output);
   }
 
@@ -86,7 +83,8 @@ class RealLstmCell {
       standardize(sums);
       for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = sums[i] * gate.norm[i] + gate.bias[i];
     }
-    activate(which == Lstm::kCellGate ? op_.activation : CellActivation::kSigmoid, sums);
+    for (float& sum : sums) sum = clip_magnitude(sum, op_.sum_clip);
+    activate(which == Lstm::kCellGate ? op_.activation : op_.gate_activation, sums);
     return sums;
   }
 
@@ -96,7 +94,8 @@ class RealLstmCell {
     const std::span<float> fresh = compute_gate(Lstm::kCellGate);
     for (std::size_t i = 0; i < cell.size(); ++i) {
       const float share = coupled_ ? 1 - keep[i] : admit[i];
-      cell[i] = clip_magnitude(keep[i] * cell[i] + share * fresh[i], op_.cell_clip);
+      const float kept = op_.forgets_as_it_admits ? 1 - share : keep[i];
+      cell[i] = clip_magnitude(kept * cell[i] + share * fresh[i], op_.cell_clip);
     }
   }
 
@@ -133,17 +132,19 @@ void Lstm::eval_real(const EvalContext& context) const {
   const std::size_t aux_width = aux.empty() ? 0 : context.input(kAuxInput).shape().last();
   const std::size_t units = context.input(kBiases + kOutputGate).size();
   const std::size_t outputs = context.output().shape().last();
-  std::vector<float> output_state = Floats(context.input(kOutputState)).copy();
-  std::vector<float> cell_state = Floats(context.input(kCellState)).copy();
+  const std::span<const std::int32_t> lengths = optional_lengths(context, kLengths);
+  std::vector<float> output_state = first_state(context, kOutputState, 1, lengths);
+  std::vector<float> cell_state = first_state(context, kCellState, 2, lengths);
   std::vector<float> result(context.output().size());
 
   RealLstmCell cell(*this, context, units, outputs);
-  sequence.for_each([&](std::size_t batch, std::size_t row) {
+  const auto step = [&](std::size_t batch, std::size_t row) {
     const std::span<float> output = row_of(output_state, batch, outputs);
     cell.step(input.row(row, width), aux.row(row, aux_width), output,
               row_of(cell_state, batch, units));
     std::ranges::copy(output, row_of(result, row, outputs).begin());
-  });
+  };
+  sequence.for_each(step, lengths);
   write_floats(context.output(0), result);
   write_floats(context.output(1), output_state);
   write_floats(context.output(2), cell_state);

@@ -4,10 +4,20 @@
 #include <array>
 #include <cmath>
 
-#include "ops/recurrent/fixed_point.h"
 #include "ops/support/hybrid.h"
 
 namespace neurun::core::ops {
+namespace {
+
+template <class T>
+std::int64_t centred_dot(std::span<const std::int16_t> steps, const T* weights,
+                         std::int64_t zero_point) {
+  std::int64_t sum = 0;
+  for (std::size_t i = 0; i < steps.size(); ++i) sum += steps[i] * (weights[i] - zero_point);
+  return sum;
+}
+
+}  // namespace
 
 float dot(std::span<const float> a, const float* b) {
   // Separate sums, in a fixed order, let the compiler use vectors without changing the result.
@@ -27,8 +37,9 @@ float dot(std::span<const float> a, const float* b) {
   return sum;
 }
 
-float activate(CellActivation activation, float value) {
-  switch (activation) {
+float activate(CellFunction function, float value) {
+  const auto [kind, alpha, beta] = function;
+  switch (kind) {
     case CellActivation::kRelu:
       return std::max(value, 0.0F);
     case CellActivation::kRelu1:
@@ -41,14 +52,50 @@ float activate(CellActivation activation, float value) {
       return std::signbit(value) ? 1 : 0;
     case CellActivation::kSigmoid:
       return 1 / (1 + std::exp(-value));
+    case CellActivation::kAffine:
+      return alpha * value + beta;
+    case CellActivation::kLeakyRelu:
+      return value < 0 ? alpha * value : value;
+    case CellActivation::kThresholdedRelu:
+      return value <= alpha ? 0 : value;
+    case CellActivation::kScaledTanh:
+      return alpha * std::tanh(beta * value);
+    case CellActivation::kHardSigmoid:
+      return std::clamp(alpha * value + beta, 0.0F, 1.0F);
+    case CellActivation::kElu:
+      return value < 0 ? alpha * std::expm1(value) : value;
+    case CellActivation::kSoftsign:
+      return value / (1 + std::abs(value));
+    case CellActivation::kSoftplus:
+      return std::max(value, 0.0F) + std::log1p(std::exp(-std::abs(value)));
     case CellActivation::kNone:
       break;
   }
   return value;
 }
 
-void activate(CellActivation activation, std::span<float> values) {
-  for (float& value : values) value = activate(activation, value);
+void activate(CellFunction function, std::span<float> values) {
+  for (float& value : values) value = activate(function, value);
+}
+
+float clip_magnitude(float value, float limit) {
+  return limit > 0 ? std::clamp(value, -limit, limit) : value;
+}
+
+std::span<const std::int32_t> optional_lengths(const EvalContext& context, std::size_t input) {
+  if (!context.has(input)) return {};
+  return context.input(input).as<std::int32_t>();
+}
+
+std::vector<float> first_state(const EvalContext& context, std::size_t state, std::size_t output,
+                               std::span<const std::int32_t> lengths) {
+  std::vector<float> values = optional_floats(context, state).copy();
+  values.resize(context.output(output).size());
+  for (std::size_t batch = 0; batch < lengths.size(); ++batch) {
+    if (lengths[batch] == 0)
+      std::ranges::fill(row_of(values, batch, values.size() / lengths.size()), 0.0F);
+  }
+  return values;
 }
 
 Floats optional_floats(const EvalContext& context, std::size_t input) {
@@ -71,8 +118,8 @@ Weights::Weights(const EvalContext& context, std::size_t input, InputQuantizatio
   if (!context.has(input)) return;
   const TensorView tensor = context.input(input);
   diagonal_ = tensor.shape().rank() == 1;
-  if (tensor.dtype() == DType::kInt8 && !diagonal_ && quantization != InputQuantization::kNone) {
-    int8_ = tensor;
+  if (is_8_bit(tensor.dtype()) && !diagonal_ && quantization != InputQuantization::kNone) {
+    stored_ = tensor;
   } else {
     reals_ = Floats(tensor);
   }
@@ -82,9 +129,14 @@ void Weights::add_product(const Signal& signal, std::span<float> sums) const {
   if (empty()) return;
   const std::size_t width = signal.reals_.size();
   for (std::size_t row = 0; row < sums.size(); ++row) {
-    if (int8_) {
-      const std::int64_t sum = dot(signal.steps_, int8_->as<std::int8_t>().data() + row * width);
-      const float scale = signal.scale_ * int8_->quant().scale_at(static_cast<std::int64_t>(row));
+    if (stored_) {
+      const auto channel = static_cast<std::int64_t>(row);
+      const std::int32_t zero_point = stored_->quant().zero_point_at(channel);
+      const std::int64_t sum =
+          stored_->dtype() == DType::kInt8
+              ? centred_dot(signal.steps_, &stored_->as<std::int8_t>()[row * width], zero_point)
+              : centred_dot(signal.steps_, &stored_->as<std::uint8_t>()[row * width], zero_point);
+      const float scale = signal.scale_ * stored_->quant().scale_at(channel);
       sums[row] += static_cast<float>(sum) * scale;
     } else if (diagonal_) {
       sums[row] += reals_[row] * signal.reals_[row];

@@ -15,8 +15,18 @@
 namespace neurun::core::ops {
 
 float dot(std::span<const float> a, const float* b);
-float activate(CellActivation activation, float value);
-void activate(CellActivation activation, std::span<float> values);
+float activate(CellFunction function, float value);
+void activate(CellFunction function, std::span<float> values);
+
+/// A limit of zero is none.
+float clip_magnitude(float value, float limit);
+
+/// None if the input is omitted.
+std::span<const std::int32_t> optional_lengths(const EvalContext& context, std::size_t input);
+
+/// The state that leaves as `output`, before the first step.
+std::vector<float> first_state(const EvalContext& context, std::size_t state, std::size_t output,
+                               std::span<const std::int32_t> lengths);
 
 /// The real values of an input; none if it is omitted.
 Floats optional_floats(const EvalContext& context, std::size_t input);
@@ -45,16 +55,17 @@ class Signal {
 class Weights {
  public:
   Weights() = default;
-  /// Int8 weights are dequantized if the signals are not quantized.
+  /// 8-bit weights are dequantized if the signals are not quantized.
   Weights(const EvalContext& context, std::size_t input, InputQuantization quantization);
 
-  [[nodiscard]] bool empty() const { return !int8_ && reals_.empty(); }
+  [[nodiscard]] bool empty() const { return !stored_ && reals_.empty(); }
   /// sums += this * signal.
   void add_product(const Signal& signal, std::span<float> sums) const;
 
  private:
   Floats reals_;
-  std::optional<TensorView> int8_;
+  /// Of weights that meet steps.
+  std::optional<TensorView> stored_;
   bool diagonal_ = false;
 };
 

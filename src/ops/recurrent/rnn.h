@@ -1,6 +1,7 @@
-// Cells with one state. Their tensors are float, except that weights may be int8.
+// Cells with one state. Their tensors are float, except that weights may be 8-bit.
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 
 #include "ops/context.h"
@@ -9,31 +10,60 @@
 
 namespace neurun::core::ops {
 
-/// (input, weights [U,I], recurrent weights [U,U], bias [U], state [batches,U], second input, its
-/// weights [U,A]) -> (output, state). The last two inputs are optional.
+/// The inputs that both start with, for G gates of U units.
+struct SingleStateInputs {
+  static constexpr std::size_t kWeights = 1;           ///< [G*U,I].
+  static constexpr std::size_t kRecurrentWeights = 2;  ///< [G*U,U].
+  static constexpr std::size_t kBias = 3;              ///< [G*U]. From here on they are optional.
+  static constexpr std::size_t kState = 4;             ///< [batches,U].
+};
+
+/// (a sequence, the inputs listed above and below) -> (output, state), with one gate.
 struct Rnn {
   static constexpr std::string_view kName = "Rnn";
-  CellActivation activation = CellActivation::kTanh;
+  static constexpr std::size_t kAuxInput = 5;
+  static constexpr std::size_t kAuxWeights = 6;  ///< [U,A].
+  static constexpr std::size_t kLengths = 7;
+
+  CellFunction activation = CellActivation::kTanh;
   TimeOrder order{};
   InputQuantization hybrid = InputQuantization::kNone;
+  float sum_clip = 0;  ///< Zero for none.
 
   void fields(auto&& f) const {
     f("activation", activation);
     f("order", order);
     f("hybrid", hybrid);
+    if (sum_clip != 0) f("sum_clip", sum_clip);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };
 
-/// (input [steps,batches,I], weights [3U,I], recurrent weights [3U,U], bias [3U], state
-/// [batches,U], recurrent bias [3U]) -> (output, state). The gates are update, reset and candidate;
-/// the reset gate multiplies the recurrent sum, bias included. The biases are optional.
+/// (a sequence of rank 3, the inputs listed above and below) -> (output, state). The gates are
+/// update, reset and candidate.
 struct Gru {
   static constexpr std::string_view kName = "Gru";
-  bool every_step = true;  ///< Otherwise the output is [1,batches,U], the last step alone.
+  static constexpr std::size_t kRecurrentBias = 5;  ///< [3U].
+  static constexpr std::size_t kLengths = 6;
 
-  void fields(auto&& f) const { f("every_step", every_step); }
+  bool every_step = true;  ///< Otherwise the output is [1,batches,U], the last step alone.
+  TimeOrder order{};
+  /// Whether the reset gate multiplies the candidate's recurrent sum, bias included, or else the
+  /// state that goes into it.
+  bool resets_sum = true;
+  CellFunction activation = CellActivation::kTanh;          ///< Of the candidate.
+  CellFunction gate_activation = CellActivation::kSigmoid;  ///< Of the other two.
+  float sum_clip = 0;                                       ///< Zero for none.
+
+  void fields(auto&& f) const {
+    f("every_step", every_step);
+    f("order", order);
+    f("resets_sum", resets_sum);
+    f("activation", activation);
+    f("gate_activation", gate_activation);
+    if (sum_clip != 0) f("sum_clip", sum_clip);
+  }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

@@ -1,12 +1,14 @@
 #include "backends/cpu/recurrent/gate_matrix.h"
 
-#include <cstring>
+#include <algorithm>
+#include <numeric>
 
 #include "backends/cpu/layers/hybrid_steps.h"
 #include "backends/cpu/layers/integer_matrix.h"
 #include "base/error.h"
 #include "base/lazy_storage.h"
 #include "base/rounding.h"
+#include "base/thread_pool.h"
 #include "weights/weight_store.h"
 
 namespace neurun::core::cpu {
@@ -35,6 +37,7 @@ class FloatGates final : public GateMatrix {
         vector_size_(depth_ * kernels_.lanes * kWordSize),
         panels_(cut_into_panels(kernels_, columns_)),
         biases_(joined<float>(biases)) {
+    biases_.resize(columns_ + kernels_.lanes);
     const auto pack = [&](std::byte* packed) {
       const std::vector<float> all = joined<float>(weights);
       for (const Panel& panel : panels_) {
@@ -52,19 +55,22 @@ class FloatGates final : public GateMatrix {
   [[nodiscard]] Index scratch_bytes(Index /*rows*/) const override { return 0; }
   void prepare(const GateRows& /*rows*/) const override {}
 
-  void multiply(const GateRows& rows, Range panels) const override {
-    for (const Panel& panel : std::span(panels_).subspan(panels.begin, panels.size())) {
-      std::byte* sums = rows.sums + panel.first * kWordSize;
-      kernels_.gemm(
-          {.rows = plain_rows(rows.in, rows.count, depth_ * kWordSize, depth_),
-           .panel = {packed_->data() + panel.vectors_before * vector_size_, panel.width, nullptr},
-           .bias = biases_.empty() ? nullptr : &biases_[panel.first],
-           .out = sums,
-           .out_stride = columns_ * kWordSize,
-           .addend = biases_.empty() ? sums : nullptr,
-           .addend_stride = columns_ * kWordSize,
-           .finish = kNoClamp});
-    }
+  void multiply(const GateRows& rows, Index index, Range working_on) const override {
+    const Panel& panel = panels_[index];
+    std::byte* sums = rows.sums + panel.first * kWordSize;
+    // A row or two are done with each weight before another could be fetched.
+    const bool fetches = rows.count > 2 && !rows.goes_backwards;
+    kernels_.gemm({.rows = plain_rows(rows.in, rows.count, rows.in_stride, depth_),
+                   .panel = {packed_->data() + panel.vectors_before * vector_size_, panel.width,
+                             fetches ? upcoming_weights(*packed_, panels_, vector_size_, index,
+                                                        working_on, rows.count)
+                                     : nullptr},
+                   .bias = rows.adds ? nullptr : &biases_[panel.first],
+                   .out = sums,
+                   .out_stride = rows.sums_stride,
+                   .addend = rows.adds ? sums : nullptr,
+                   .addend_stride = rows.sums_stride,
+                   .finish = kNoClamp});
   }
 
  private:
@@ -77,7 +83,7 @@ class FloatGates final : public GateMatrix {
   std::shared_ptr<const Packed> packed_;
 };
 
-/// Int8 rows and weights. The scratch starts with the rows as the loops read them.
+/// Int8 rows and 8-bit weights. The scratch starts with the rows as the loops read them.
 class ByteGates : public GateMatrix {
  public:
   ByteGates(const Lowering& lowering, const Tensors& weights)
@@ -92,13 +98,17 @@ class ByteGates : public GateMatrix {
   }
 
  protected:
-  void convert(const std::byte* bytes, const GateRows& rows) const {
-    kernels.integer.convert(bytes, rows.count * depth, flip_for(DType::kInt8, kernels.integer),
-                            rows.scratch);
+  void convert(const std::byte* bytes, Index stride, const GateRows& rows) const {
+    const Index together = stride == depth ? rows.count : 1;
+    for (Index row = 0; row < rows.count; row += together) {
+      kernels.integer.convert(bytes + row * stride, together * depth,
+                              flip_for(DType::kInt8, kernels.integer),
+                              rows.scratch + row * depth * kernels.integer.element_size);
+    }
   }
 
   void multiply_panel(const GateRows& rows, Index index, Range panels, const std::int32_t* biases,
-                      std::byte* sums) const {
+                      std::byte* sums, Index sums_stride) const {
     const Index first = matrix.panels()[index].first;
     kernels.integer.multiply(
         {plain_rows(rows.scratch, rows.count, depth * kernels.integer.element_size,
@@ -108,7 +118,7 @@ class ByteGates : public GateMatrix {
          nullptr,
          nullptr,
          sums + first * kWordSize,
-         columns * kWordSize,
+         sums_stride,
          {}});
   }
 
@@ -130,11 +140,10 @@ class IntegerGates final : public ByteGates {
     }
   }
 
-  void prepare(const GateRows& rows) const override { convert(rows.in, rows); }
+  void prepare(const GateRows& rows) const override { convert(rows.in, rows.in_stride, rows); }
 
-  void multiply(const GateRows& rows, Range panels) const override {
-    for (Index i = panels.begin; i < panels.end; ++i)
-      multiply_panel(rows, i, panels, biases_.data(), rows.sums);
+  void multiply(const GateRows& rows, Index index, Range working_on) const override {
+    multiply_panel(rows, index, working_on, biases_.data(), rows.sums, rows.sums_stride);
   }
 
  private:
@@ -146,10 +155,16 @@ class HybridGates final : public ByteGates {
   HybridGates(const Lowering& lowering, const Tensors& weights, const Tensors& biases,
               ops::InputQuantization quantization)
       : ByteGates(lowering, weights), quantization_(quantization), biases_(joined<float>(biases)) {
+    biases_.resize(columns);
     for (const Value* tensor : weights) {
-      for (Index i = 0; i < tensor->type.shape[0]; ++i)
-        scales_.push_back(tensor->type.quant.scale_at(i));
+      const TensorType& type = tensor->type;
+      for (Index i = 0; i < type.shape[0]; ++i) {
+        scales_.push_back(type.quant.scale_at(i));
+        const std::int32_t zero = type.quant.zero_point_at(i) + flip_to_unsigned(type.dtype) - 128;
+        zeros_.push_back(static_cast<float>(zero) * scales_.back());
+      }
     }
+    if (std::ranges::all_of(zeros_, [](float zero) { return zero == 0; })) zeros_.clear();
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
@@ -158,54 +173,96 @@ class HybridGates final : public ByteGates {
 
   void prepare(const GateRows& rows) const override {
     std::byte* steps = rows.scratch + steps_offset(rows.count);
-    const Image row{1, 1, depth, kWordSize, depth * kWordSize};
+    const Image row{1, 1, depth, kWordSize, rows.in_stride};
     quantize_rows(kernels.hybrid, quantization_, row, rows.in, rows.count, meanings(rows), steps);
-    convert(steps, rows);
+    convert(steps, depth, rows);
+    for (Index i = 0; i < rows.count && !zeros_.empty(); ++i) {
+      const auto* first = reinterpret_cast<const std::int8_t*>(steps) + i * depth;
+      const auto [scale, zero_point] = meanings(rows)[i];
+      totals(rows)[i] =
+          scale * static_cast<float>(std::accumulate(first, first + depth, 0) - depth * zero_point);
+    }
   }
 
-  void multiply(const GateRows& rows, Range panels) const override {
+  void multiply(const GateRows& rows, Index index, Range working_on) const override {
     std::byte* products = rows.scratch + ByteGates::scratch_bytes(rows.count);
-    for (Index index = panels.begin; index < panels.end; ++index) {
-      multiply_panel(rows, index, panels, nullptr, products);
-      const Panel& panel = matrix.panels()[index];
-      const Index at = panel.first * kWordSize;
-      kernels.hybrid.scale_sums(
-          {products + at, columns * kWordSize, rows.count, panel.width, meanings(rows), 1,
-           converted(0, DType::kInt8, kernels.integer), matrix.column_sums() + panel.first,
-           &scales_[panel.first], biases_.empty() ? nullptr : &biases_[panel.first], rows.sums + at,
-           columns * kWordSize},
-          kNoClamp);
+    multiply_panel(rows, index, working_on, nullptr, products, columns * kWordSize);
+    const Panel& panel = matrix.panels()[index];
+    const Index at = panel.first * kWordSize;
+    kernels.hybrid.scale_sums(
+        {products + at, columns * kWordSize, rows.count, panel.width, meanings(rows), 1,
+         converted(0, DType::kInt8, kernels.integer), matrix.column_sums() + panel.first,
+         &scales_[panel.first], rows.adds ? nullptr : &biases_[panel.first], rows.sums + at,
+         rows.sums_stride},
+        kNoClamp);
+    for (Index row = 0; row < rows.count && !zeros_.empty(); ++row) {
+      auto* sums = reinterpret_cast<float*>(rows.sums + row * rows.sums_stride);
+      const float total = totals(rows)[row];
+      for (Index i = panel.first; i < panel.first + panel.width; ++i) sums[i] -= total * zeros_[i];
     }
   }
 
  private:
-  // After the converted rows come the products, the rows' meanings and their steps.
+  // After the converted rows come the products, the rows' meanings, their totals and their steps.
   [[nodiscard]] Index meanings_offset(Index rows) const {
     return ByteGates::scratch_bytes(rows) + rows * columns * kWordSize;
   }
   [[nodiscard]] Index steps_offset(Index rows) const {
-    return meanings_offset(rows) + rows * Index{sizeof(simd::StepMeaning)};
+    return meanings_offset(rows) + rows * (Index{sizeof(simd::StepMeaning)} + kWordSize);
   }
   [[nodiscard]] simd::StepMeaning* meanings(const GateRows& rows) const {
     return reinterpret_cast<simd::StepMeaning*>(rows.scratch + meanings_offset(rows.count));
+  }
+  [[nodiscard]] float* totals(const GateRows& rows) const {
+    return reinterpret_cast<float*>(meanings(rows) + rows.count);
   }
 
   ops::InputQuantization quantization_;
   std::vector<float> biases_;
   std::vector<float> scales_;
+  /// By how much each column's packed weights are too large. Empty if none are.
+  std::vector<float> zeros_;
 };
+
+std::shared_ptr<const GateMatrix> make_gate_matrix(const Lowering& lowering,
+                                                   const TensorType& input,
+                                                   const GateConstants& constants) {
+  const auto& [weights, biases, hybrid] = constants;
+  if (input.dtype == DType::kInt8)
+    return std::make_shared<IntegerGates>(lowering, input, weights, biases);
+  if (is_8_bit(weights[0]->type.dtype))
+    return std::make_shared<HybridGates>(lowering, weights, biases, hybrid);
+  return std::make_shared<FloatGates>(lowering, weights, biases);
+}
 
 }  // namespace
 
-std::shared_ptr<const GateMatrix> make_gate_matrix(const Lowering& lowering,
-                                                   const TensorType& input, const Tensors& weights,
-                                                   const Tensors& biases,
-                                                   ops::InputQuantization hybrid) {
-  if (input.dtype == DType::kInt8)
-    return std::make_shared<IntegerGates>(lowering, input, weights, biases);
-  if (weights[0]->type.dtype == DType::kInt8)
-    return std::make_shared<HybridGates>(lowering, weights, biases, hybrid);
-  return std::make_shared<FloatGates>(lowering, weights, biases);
+Gates::Gates(const Lowering& lowering, Index variant, const TensorType& input,
+             const GateConstants& constants, Index rows)
+    : matrix_(lowering.prepare(lowering.first_node(), variant,
+                               [&] { return make_gate_matrix(lowering, input, constants); })),
+      rows_(rows) {
+  const auto bytes =
+      static_cast<double>(constants.weights.size() * constants.weights[0]->type.bytes());
+  parts_ = std::min(lowering.threads_for(bytes * static_cast<double>(rows + 3) / 128),
+                    matrix_->panels());
+}
+
+void Gates::multiply(ThreadPool& pool, const GateRows& rows) const {
+  matrix_->prepare(rows);
+  pool.for_each(parts_, [&](std::size_t part, int /*thread*/) {
+    const Range panels = share_of(matrix_->panels(), static_cast<Index>(part), parts_);
+    for (Index i = 0; i < panels.size(); ++i)
+      matrix_->multiply(rows, rows.goes_backwards ? panels.end - 1 - i : panels.begin + i, panels);
+  });
+}
+
+bool suits_float_cell(const Value* weights, ops::InputQuantization hybrid) {
+  constexpr Index kDeepest = 1 << 14;
+  if (weights == nullptr || weights->type.shape.rank() != 2) return false;
+  const DType dtype = weights->type.dtype;
+  return dtype == DType::kFloat32 || (is_8_bit(dtype) && hybrid != ops::InputQuantization::kNone &&
+                                      weights->type.shape[1] <= kDeepest);
 }
 
 }  // namespace neurun::core::cpu

@@ -8,31 +8,56 @@
 
 namespace neurun::core::cpu {
 
-/// Dense rows to multiply, and where their sums go.
+/// Rows to multiply, and where their sums go.
 struct GateRows {
   const std::byte* in;
+  Index in_stride;
   Index count;
-  /// Floats, or int32 for an integer cell: a row of columns() each.
+  /// Floats, or int32 for an integer cell.
   std::byte* sums;
+  Index sums_stride;
   std::byte* scratch;
+  /// Whether float products are added to the sums that are there, instead of the biases. That
+  /// takes a vector of columns.
+  bool adds = false;
+  /// Every other step starts with the last panel, which the step before has left in the cache.
+  bool goes_backwards = false;
 };
 
-/// The weights of a cell's gates, side by side. Together they have at least a vector of columns.
+/// The weights of a cell's gates, side by side. 8-bit ones have at least a vector of columns.
 class GateMatrix : public Prepared {
  public:
   [[nodiscard]] virtual Index panels() const = 0;
   [[nodiscard]] virtual Index scratch_bytes(Index rows) const = 0;
   /// What all panels need done first, in the scratch.
   virtual void prepare(const GateRows& rows) const = 0;
-  /// Without biases, a float cell's products are added to the sums that are there.
-  virtual void multiply(const GateRows& rows, Range panels) const = 0;
+  virtual void multiply(const GateRows& rows, Index panel, Range working_on) const = 0;
 };
 
-/// `biases` is empty, or has one for each of the `weights`. `input` is the type of the rows.
-std::shared_ptr<const GateMatrix> make_gate_matrix(const Lowering& lowering,
-                                                   const TensorType& input,
-                                                   const std::vector<const Value*>& weights,
-                                                   const std::vector<const Value*>& biases,
-                                                   ops::InputQuantization hybrid);
+/// The constants of a GateMatrix. There are no biases, or one for each of the weights.
+struct GateConstants {
+  std::vector<const Value*> weights;
+  std::vector<const Value*> biases{};
+  ops::InputQuantization hybrid = ops::InputQuantization::kNone;
+};
+
+/// A GateMatrix, divided among threads for products with so many rows.
+class Gates {
+ public:
+  /// `input` is the type of the rows. `variant` tells apart the matrices of one node.
+  Gates(const Lowering& lowering, Index variant, const TensorType& input,
+        const GateConstants& constants, Index rows);
+
+  [[nodiscard]] Index scratch_bytes() const { return matrix_->scratch_bytes(rows_); }
+  void multiply(ThreadPool& pool, const GateRows& rows) const;
+
+ private:
+  std::shared_ptr<const GateMatrix> matrix_;
+  Index rows_;
+  Index parts_;
+};
+
+/// Whether Gates takes the weights of a float cell.
+bool suits_float_cell(const Value* weights, ops::InputQuantization hybrid);
 
 }  // namespace neurun::core::cpu

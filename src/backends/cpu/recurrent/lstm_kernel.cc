@@ -3,12 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 
-#include "backends/cpu/recurrent/gate_matrix.h"
-#include "base/checked.h"
-#include "base/rounding.h"
-#include "base/thread_pool.h"
+#include "backends/cpu/recurrent/cell_kernel.h"
 #include "ops/recurrent/fixed_point.h"
 #include "ops/recurrent/lstm.h"
 
@@ -16,9 +12,6 @@ namespace neurun::core::cpu {
 namespace {
 
 using ops::Lstm;
-
-constexpr Index kSumBytes = 4;
-constexpr Index kVectorRoom = 64;
 
 /// Null where a gate's is not constant.
 std::vector<const Value*> gate_constants(const Graph& graph, const Node& node, std::size_t first) {
@@ -51,135 +44,75 @@ simd::IntegerCell integer_cell(const Graph& graph, const Node& node) {
   return cell;
 }
 
-/// The input's products are taken for all steps at once. The batches then go one after another.
-class LstmKernel final : public Kernel {
+GateConstants lstm_constants(const Lowering& lowering, std::size_t weights) {
+  const Node& node = lowering.first_node();
+  GateConstants constants{.weights = gate_constants(lowering.graph(), node, weights),
+                          .hybrid = node.op.as<Lstm>()->hybrid};
+  if (weights == Lstm::kInputWeights)
+    constants.biases = gate_constants(lowering.graph(), node, Lstm::kBiases);
+  return constants;
+}
+
+/// Its memory is the cell state: floats, or int16 values in int32.
+class LstmKernel final : public CellKernel {
  public:
-  LstmKernel(const Lowering& lowering, const Node& node)
-      : loops_(lowering.kernels.widest().lstm),
-        sequence_(lowering.type(node.inputs[Lstm::kInput]).shape, node.op.as<Lstm>()->order),
-        rows_(sequence_.batches() * sequence_.steps()),
-        units_(lowering.type(node.outputs[0]).shape.last()),
-        element_size_(element_size(lowering.type(node.outputs[0]))),
-        input_(make_gates(lowering, node, Lstm::kInput, Lstm::kInputWeights, rows_)),
-        recurrent_(make_gates(lowering, node, Lstm::kOutputState, Lstm::kRecurrentWeights, 1)),
-        state_size_(round_up(units_ * kSumBytes + kVectorRoom, kVectorRoom)),
-        sums_size_(round_up(checked_mul(rows_ + 1, row_size()) + kVectorRoom, kVectorRoom)) {
-    const float clip = node.op.as<Lstm>()->cell_clip;
-    if (clip > 0) cell_clip_ = clip;
-    if (element_size_ == 1) integer_ = integer_cell(lowering.graph(), node);
+  LstmKernel(const Lowering& lowering, const Lstm& op)
+      : CellKernel(lowering, {op.order, Lstm::kGates, Lstm::kOutputState, Lstm::kLengths},
+                   lstm_constants(lowering, Lstm::kInputWeights)),
+        loops_(lowering.kernels.widest().cell),
+        recurrent_(make_gates(lowering, 0, lstm_constants(lowering, Lstm::kRecurrentWeights))) {
+    const Node& node = lowering.first_node();
+    if (op.cell_clip > 0) cell_clip_ = op.cell_clip;
+    if (lowering.type(node.outputs[0]).dtype == DType::kInt8)
+      integer_ = integer_cell(lowering.graph(), node);
   }
 
   [[nodiscard]] std::string name() const override { return "lstm"; }
-  [[nodiscard]] std::size_t scratch_bytes() const override {
-    return 2 * state_size_ + sums_size_ +
-           std::max(input_.matrix->scratch_bytes(rows_), recurrent_.matrix->scratch_bytes(1));
-  }
-
-  void run(const RunContext& context) const override {
-    const std::span<std::byte* const> outputs = context.addresses.last(3);
-    const Memory memory{context.scratch, context.scratch + state_size_,
-                        context.scratch + 2 * state_size_,
-                        context.scratch + 2 * state_size_ + sums_size_};
-    std::memset(memory.cell, 0, state_size_);
-    std::memset(memory.sums + rows_ * row_size(), 0, kVectorRoom);
-    input_.multiply(context.pool,
-                    {context.addresses[Lstm::kInput], rows_, memory.sums, memory.spare});
-    const Index output_size = units_ * element_size_;
-    for (Index batch = 0; batch < sequence_.batches(); ++batch) {
-      std::memcpy(memory.output, context.addresses[Lstm::kOutputState] + batch * output_size,
-                  output_size);
-      load_cell(context.addresses[Lstm::kCellState], batch, memory.cell);
-      for (Index nth = 0; nth < sequence_.steps(); ++nth) {
-        const Index row = sequence_.row(batch, nth);
-        step(context.pool, memory, row);
-        std::memcpy(outputs[0] + row * output_size, memory.output, output_size);
-      }
-      std::memcpy(outputs[1] + batch * output_size, memory.output, output_size);
-      store_cell(memory.cell, batch, outputs[2]);
-    }
-  }
 
  private:
-  struct Gates {
-    std::shared_ptr<const GateMatrix> matrix;
-    Index parts;
-
-    void multiply(ThreadPool& pool, const GateRows& rows) const {
-      matrix->prepare(rows);
-      pool.for_each(parts, [&](std::size_t part, int /*thread*/) {
-        matrix->multiply(rows, share_of(matrix->panels(), static_cast<Index>(part), parts));
-      });
+  void begin(const Step& step) const override {
+    const std::byte* state = given(step.context, Lstm::kCellState);
+    for (Index batch = 0; batch < batches() && state != nullptr; ++batch) {
+      if (integer_) {
+        std::copy_n(reinterpret_cast<const std::int16_t*>(state) + batch * units(), units(),
+                    step.memory.at<std::int32_t>(batch));
+      } else if (!is_idle(step.context, batch)) {
+        std::copy_n(reinterpret_cast<const float*>(state) + batch * units(), units(),
+                    step.memory.at(batch));
+      }
     }
-  };
-
-  struct Memory {
-    std::byte* output;
-    std::byte* cell;  ///< Floats, or int16 values in int32.
-    std::byte* sums;  ///< A row for each of the input's, and one more.
-    std::byte* spare;
-  };
-
-  static Gates make_gates(const Lowering& lowering, const Node& node, std::size_t input,
-                          std::size_t weights, Index rows) {
-    const Graph& graph = lowering.graph();
-    auto matrix = lowering.prepare(node, static_cast<Index>(input), [&] {
-      return make_gate_matrix(lowering, graph.type(node.inputs[input]),
-                              gate_constants(graph, node, weights),
-                              input == Lstm::kInput ? gate_constants(graph, node, Lstm::kBiases)
-                                                    : std::vector<const Value*>(),
-                              node.op.as<Lstm>()->hybrid);
-    });
-    const auto bytes = static_cast<double>(Lstm::kGates * graph.type(node.inputs[weights]).bytes());
-    const Index parts = lowering.threads_for(bytes * static_cast<double>(rows + 4) / 64);
-    const Index panels = matrix->panels();
-    return {std::move(matrix), std::min(parts, panels)};
   }
 
-  [[nodiscard]] Index row_size() const { return Lstm::kGates * units_ * kSumBytes; }
-
-  void step(ThreadPool& pool, const Memory& memory, Index row) const {
-    std::byte* sums = memory.sums + row * row_size();
-    if (!integer_) {
-      recurrent_.multiply(pool, {memory.output, 1, sums, memory.spare});
-      loops_.float_step(reinterpret_cast<const float*>(sums), units_, cell_clip_,
-                        reinterpret_cast<float*>(memory.cell),
-                        reinterpret_cast<float*>(memory.output));
-      return;
+  void end(const Step& step) const override {
+    std::byte* state = output(step.context, 2);
+    for (Index batch = 0; batch < batches(); ++batch) {
+      if (integer_) {
+        std::copy_n(step.memory.at<std::int32_t>(batch), units(),
+                    reinterpret_cast<std::int16_t*>(state) + batch * units());
+      } else {
+        std::copy_n(step.memory.at(batch), units(),
+                    reinterpret_cast<float*>(state) + batch * units());
+      }
     }
-    std::byte* recurrent_sums = memory.sums + rows_ * row_size();
-    recurrent_.multiply(pool, {memory.output, 1, recurrent_sums, memory.spare});
-    loops_.integer_step(*integer_, reinterpret_cast<const std::int32_t*>(sums),
-                        reinterpret_cast<const std::int32_t*>(recurrent_sums), units_,
-                        reinterpret_cast<std::int32_t*>(memory.cell), memory.output);
   }
 
-  void load_cell(const std::byte* state, Index batch, std::byte* cell) const {
+  void recall(const Step& step) const override {
+    multiply(recurrent_, step, step.state, integer_ ? step.recalled : step.fed, !integer_);
+  }
+
+  void advance(const Step& step, Index batch) const override {
     if (integer_) {
-      std::copy_n(reinterpret_cast<const std::int16_t*>(state) + batch * units_, units_,
-                  reinterpret_cast<std::int32_t*>(cell));
+      loops_.integer_lstm(*integer_, step.fed.at<std::int32_t>(batch),
+                          step.recalled.at<std::int32_t>(batch), units(),
+                          step.memory.at<std::int32_t>(batch), step.state.at<std::byte>(batch));
     } else {
-      std::memcpy(cell, state + batch * units_ * kSumBytes, units_ * kSumBytes);
+      loops_.lstm(step.fed.at(batch), units(), cell_clip_, step.memory.at(batch),
+                  step.state.at(batch));
     }
   }
 
-  void store_cell(const std::byte* cell, Index batch, std::byte* state) const {
-    if (integer_) {
-      std::copy_n(reinterpret_cast<const std::int32_t*>(cell), units_,
-                  reinterpret_cast<std::int16_t*>(state) + batch * units_);
-    } else {
-      std::memcpy(state + batch * units_ * kSumBytes, cell, units_ * kSumBytes);
-    }
-  }
-
-  const simd::LstmLoops& loops_;
-  ops::Sequence sequence_;
-  Index rows_;
-  Index units_;
-  Index element_size_;
-  Gates input_;
+  const simd::CellLoops& loops_;
   Gates recurrent_;
-  Index state_size_;
-  Index sums_size_;
   float cell_clip_ = Clamp{}.max;
   std::optional<simd::IntegerCell> integer_;
 };
@@ -215,32 +148,29 @@ bool is_gate_constant(std::size_t input) {
 
 Refusal lstm_refusal(const Graph& graph, const Node& node) {
   const Lstm& op = *node.op.as<Lstm>();
-  const auto has = [&](std::size_t input) {
-    return input < node.inputs.size() && node.inputs[input] != kOmitted;
-  };
-  if (op.activation != ops::CellActivation::kTanh || !has(Lstm::kInputWeights) ||
-      has(Lstm::peephole_of(Lstm::kOutputGate)) || has(Lstm::kProjection) ||
-      has(Lstm::kNormWeights + Lstm::kForgetGate) || has(Lstm::kAuxInput)) {
+  const auto has = [&](std::size_t input) { return has_input(node, input); };
+  if (op.activation.kind != ops::CellActivation::kTanh || !op.has_plain_gates() ||
+      !has(Lstm::kInputWeights) || has(Lstm::peephole_of(Lstm::kOutputGate)) ||
+      has(Lstm::kProjection) || has(Lstm::kNormWeights + Lstm::kForgetGate) ||
+      has(Lstm::kAuxInput)) {
     return "it has a kernel only for a plain cell";
   }
-  const DType dtype = graph.type(node.inputs[Lstm::kInput]).dtype;
-  const bool is_integer = dtype == DType::kInt8;
-  const auto are = [&](std::size_t first, DType wanted, int rank) {
-    return std::ranges::all_of(gate_constants(graph, node, first), [&](const Value* tensor) {
-      return tensor != nullptr && tensor->type.dtype == wanted && tensor->type.shape.rank() == rank;
+  const bool is_integer = graph.type(node.inputs[Lstm::kInput]).dtype == DType::kInt8;
+  const auto are_weights = [&](std::size_t first) {
+    const std::vector<const Value*> tensors = gate_constants(graph, node, first);
+    return std::ranges::all_of(tensors, [&](const Value* tensor) {
+      return (is_integer ? tensor != nullptr : suits_float_cell(tensor, op.hybrid)) &&
+             tensor->type.dtype == tensors[0]->type.dtype;
     });
   };
-  const auto are_weights = [&](std::size_t first) {
-    const bool takes_bytes = is_integer || op.hybrid != ops::InputQuantization::kNone;
-    return are(first, DType::kFloat32, 2) || (takes_bytes && are(first, DType::kInt8, 2));
+  const auto is_bias = [&](const Value* tensor) {
+    return tensor != nullptr &&
+           tensor->type.dtype == (is_integer ? DType::kInt32 : DType::kFloat32);
   };
-  const auto is_float32 = [&](std::size_t input) {
-    return graph.type(node.inputs[input]).dtype == DType::kFloat32;
-  };
-  if (!(is_integer || (is_float32(Lstm::kInput) && is_float32(Lstm::kOutputState) &&
-                       is_float32(Lstm::kCellState))) ||
+  if (!(is_integer ||
+        are_float32(graph, node, {Lstm::kInput, Lstm::kOutputState, Lstm::kCellState})) ||
       !are_weights(Lstm::kInputWeights) || !are_weights(Lstm::kRecurrentWeights) ||
-      !are(Lstm::kBiases, is_integer ? DType::kInt32 : DType::kFloat32, 1)) {
+      !std::ranges::all_of(gate_constants(graph, node, Lstm::kBiases), is_bias)) {
     return "it has kernels only for float32 and int8, with constant weights";
   }
   const Index units = graph.type(node.outputs[0]).shape.last();
@@ -251,7 +181,7 @@ Refusal lstm_refusal(const Graph& graph, const Node& node) {
 }
 
 std::unique_ptr<const Kernel> make_lstm_kernel(const Lowering& lowering) {
-  return std::make_unique<LstmKernel>(lowering, lowering.first_node());
+  return std::make_unique<LstmKernel>(lowering, *lowering.first_node().op.as<Lstm>());
 }
 
 }  // namespace neurun::core::cpu

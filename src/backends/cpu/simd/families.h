@@ -19,7 +19,7 @@ void add_int16_elementwise(Kernels& kernels);
 void add_rows(Kernels& kernels);
 void add_arg_reduce(Kernels& kernels);
 void add_integer_winograd(Kernels& kernels);
-void add_lstm(Kernels& kernels);
+void add_cells(Kernels& kernels);
 void add_fourier(Kernels& kernels);
 void add_resize(Kernels& kernels);
 void add_transpose(Kernels& kernels);

@@ -377,13 +377,18 @@ struct IntegerCell {
   Finish finish;
 };
 
-/// One step of a plain LSTM cell. Sums are [gate][unit]. Every array has room for a vector more.
-struct LstmLoops {
-  void (*float_step)(const float* sums, Index units, float cell_clip, float* cell, float* output);
+/// One step of a plain cell. Sums are [gate][unit]. Every array has room for a vector more.
+struct CellLoops {
+  void (*lstm)(const float* sums, Index units, float cell_clip, float* cell, float* output);
   /// `cell` holds int16 values, and `output` is int8.
-  void (*integer_step)(const IntegerCell& params, const std::int32_t* input_sums,
+  void (*integer_lstm)(const IntegerCell& params, const std::int32_t* input_sums,
                        const std::int32_t* recurrent_sums, Index units, std::int32_t* cell,
                        std::byte* output);
+  /// `resets_sum` is as in ops::Gru.
+  void (*gru)(const float* fed, const float* recalled, Index units, bool resets_sum, float* state);
+  /// The state times the reset gate.
+  void (*gru_reset)(const float* fed, const float* recalled, Index units, const float* state,
+                    float* out);
 };
 
 /// out = a + (b - a) * weight, without a fused multiply-add.
@@ -455,7 +460,7 @@ struct Kernels {
   void (*prepare_table)(std::uint8_t* table);
   RowLoops row;
   ResizeLoops resize;
-  LstmLoops lstm;
+  CellLoops cell;
   void (*fourier)(const FourierBlock& block);
 
   /// out[c][r] = in[r][c], for any number of 4-byte elements.

@@ -18,6 +18,27 @@ void float_lstm_step(const float* sums, Index units, float cell_clip, float* cel
   }
 }
 
+void gru_step(const float* fed, const float* recalled, Index units, bool resets_sum, float* state) {
+  for (Index at = 0; at < units; at += kLanes) {
+    const auto gate = [&](Index first) NEURUN_ALWAYS_INLINE {
+      return logistic(load(fed + first + at) + load(recalled + first + at));
+    };
+    const Floats reset = resets_sum ? gate(units) : splat(1);
+    const Floats candidate = hyperbolic_tangent(
+        hn::MulAdd(reset, load(recalled + 2 * units + at), load(fed + 2 * units + at)));
+    const Floats update = gate(0);
+    store(hn::MulAdd(update, load(state + at), (splat(1) - update) * candidate), state + at);
+  }
+}
+
+void reset_gru_state(const float* fed, const float* recalled, Index units, const float* state,
+                     float* out) {
+  for (Index at = 0; at < units; at += kLanes) {
+    const Floats reset = logistic(load(fed + units + at) + load(recalled + units + at));
+    store(reset * load(state + at), out + at);
+  }
+}
+
 constexpr int kGateIntegerBits = 3;
 
 HWY_NOINLINE HWY_FLATTEN Ints fixed_sigmoid(Ints value) {
@@ -61,6 +82,8 @@ void integer_lstm_step(const IntegerCell& params, const std::int32_t* input_sums
 
 }  // namespace
 
-void add_lstm(Kernels& kernels) { kernels.lstm = {float_lstm_step, integer_lstm_step}; }
+void add_cells(Kernels& kernels) {
+  kernels.cell = {float_lstm_step, integer_lstm_step, gru_step, reset_gru_state};
+}
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

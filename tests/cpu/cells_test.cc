@@ -1,0 +1,121 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "cpu/differential.h"
+#include "ops/recurrent/lstm.h"
+#include "ops/recurrent/rnn.h"
+
+namespace neurun::test {
+namespace {
+
+using namespace core;  // NOLINT(google-build-using-namespace)
+using ops::Lstm;
+
+ValueId some_lengths(RandomGraph& g, int batches, int steps) {
+  if (g.chance(60)) return kOmitted;
+  std::vector<double> lengths(batches);
+  for (double& length : lengths) length = g.between(0, steps);
+  return g.constant({DType::kInt32, {batches}}, lengths);
+}
+
+std::vector<ValueId> plain_lstm(RandomGraph& g, int most_steps, ops::InputQuantization hybrid) {
+  const int units = g.between(4, 50);
+  const int width = g.channels();
+  const int batches = g.between(1, 3);
+  const int steps = g.between(1, most_steps);
+  Lstm op{
+      .cell_clip = g.one_of({0.0F, 0.7F}), .order = {g.chance(50), g.chance(50)}, .hybrid = hybrid};
+  const TensorType output = g.encoding({batches, units});
+  op.intermediates = {.hidden_scale = output.quant.scale,
+                      .hidden_zero_point = output.quant.zero_point};
+  const TensorType cell =
+      g.is_float()
+          ? output
+          : TensorType{
+                DType::kInt16, output.shape, {std::exp2(static_cast<float>(g.between(-15, -9)))}};
+  const bool has_zero_points = g.is_float() && g.chance(50);
+  const auto matrix = [&](int depth) {
+    const bool has_bytes = !g.is_float() || hybrid != ops::InputQuantization::kNone;
+    const float size = static_cast<float>(g.between(1, 4)) / std::sqrt(static_cast<float>(depth));
+    if (has_bytes && has_zero_points) {
+      return g.any_constant({DType::kUInt8, {units, depth}, {size / 127, g.between(100, 150)}},
+                            size);
+    }
+    return g.any_constant(
+        has_bytes ? TensorType{DType::kInt8, {units, depth}, {size / 127}} : floats({units, depth}),
+        size);
+  };
+  std::vector<ValueId> inputs(Lstm::kInputs, kOmitted);
+  inputs[Lstm::kInput] = g.any_input(op.order.time_major ? Shape{steps, batches, width}
+                                                         : Shape{batches, steps, width});
+  for (std::size_t gate = 0; gate < Lstm::kGates; ++gate) {
+    inputs[Lstm::kInputWeights + gate] = matrix(width);
+    inputs[Lstm::kRecurrentWeights + gate] = matrix(units);
+    inputs[Lstm::kBiases + gate] = g.is_float() ? g.any_constant(floats({units}))
+                                                : g.any_constant({DType::kInt32, {units}}, 9000);
+  }
+  inputs[Lstm::kOutputState] = g.is_float() && g.chance(25) ? kOmitted : g.input(output);
+  inputs[Lstm::kCellState] = g.is_float() && g.chance(25) ? kOmitted : g.input(cell);
+  if (g.is_float()) inputs[Lstm::kLengths] = some_lengths(g, batches, steps);
+  return g.add_many(op, inputs, {output, output, cell});
+}
+
+TEST(CpuLstm, FloatAndInt8) {
+  check_against_reference({40, {"lstm"}, {DType::kFloat32, DType::kInt8}}, [](RandomGraph& g) {
+    return plain_lstm(g, 6, ops::InputQuantization::kNone);
+  });
+}
+
+/// A second step would quantize the first's output, where the least difference can move a whole
+/// step.
+TEST(CpuLstm, OneHybridStep) {
+  check_against_reference({30, {"lstm"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    return plain_lstm(
+        g, 1, g.one_of({ops::InputQuantization::kSymmetric, ops::InputQuantization::kAsymmetric}));
+  });
+}
+
+/// The inputs up to the state, and then the lengths.
+std::vector<ValueId> single_state_inputs(RandomGraph& g, ops::TimeOrder order, int gates,
+                                         std::size_t lengths) {
+  const int units = g.chance(90) ? g.between(1, 50) : 200;
+  const int width = g.channels();
+  const int batches = g.between(1, 4);
+  const int steps = g.between(1, 6);
+  const auto matrix = [&](int depth) {
+    return g.any_constant(floats({gates * units, depth}), 1 / std::sqrt(depth));
+  };
+  std::vector<ValueId> inputs{
+      g.any_input(order.time_major ? Shape{steps, batches, width} : Shape{batches, steps, width}),
+      matrix(width), matrix(units),
+      g.chance(75) ? g.any_constant(floats({gates * units})) : kOmitted,
+      g.chance(75) ? g.any_input({batches, units}) : kOmitted};
+  inputs.resize(lengths, kOmitted);
+  inputs.push_back(some_lengths(g, batches, steps));
+  return inputs;
+}
+
+TEST(CpuCells, Gru) {
+  check_against_reference({50, {"gru"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const ops::Gru op{g.chance(80), {g.chance(50), g.chance(50)}, g.chance(50)};
+    std::vector<ValueId> inputs = single_state_inputs(g, op.order, 3, ops::Gru::kLengths);
+    if (g.chance(75))
+      inputs[ops::Gru::kRecurrentBias] = g.any_constant(floats({g.shape(inputs[1])[0]}));
+    return g.add_many(op, inputs, {floats({}), floats({})});
+  });
+}
+
+TEST(CpuCells, Rnn) {
+  check_against_reference({40, {"rnn"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    using enum ops::CellActivation;
+    const ops::Rnn op{.activation = g.one_of({kTanh, kRelu, kSigmoid}),
+                      .order = {g.chance(50), g.chance(50)},
+                      .sum_clip = g.one_of({0.0F, 0.7F})};
+    return g.add_many(op, single_state_inputs(g, op.order, 1, ops::Rnn::kLengths),
+                      {floats({}), floats({})});
+  });
+}
+
+}  // namespace
+}  // namespace neurun::test
