@@ -60,6 +60,42 @@ TEST(CpuLayers, Winograd) {
   });
 }
 
+TEST(CpuLayers, WinogradOnLines) {
+  const Differential test{36,
+                          {"F(5x1,2x1)", "F(6x1,3x1)", "F(6x1,5x1)", "F(4x1,7x1)", "F(4x1,9x1)",
+                           "F(5x1,11x1)", "F(4x1,15x1)", "leaky_relu > winograd"},
+                          {DType::kFloat32}};
+  int turn = 0;
+  check_against_reference(test, [&](RandomGraph& g) {
+    constexpr std::array kTaps{2, 3, 5, 7, 9, 11, 13, 15, 21};
+    const int taps = kTaps.at(turn++ % kTaps.size());
+    const bool is_long = turn % 10 == 2;
+    const int length = is_long ? 5000 : g.between(200, 400);
+    const int padding = g.chance(70) ? taps / 2 : 0;
+    const int dilation = g.one_of({1, 1, 2, 3, 5});
+    const ops::WindowAxis axis{.dilation = dilation,
+                               .before = padding * dilation,
+                               .after = g.between(0, padding) * dilation};
+    const bool is_row = is_long || g.chance(75);
+    const int batches = g.chance(85) ? 1 : 2;
+    ValueId x = g.any_input({batches, is_row ? 1 : length, is_row ? length : 1, g.between(50, 70)});
+    if (is_long) x = g.add(ops::Unary{.kind = ops::UnaryKind::kLeakyRelu, .alpha = 0.1F}, {x});
+    const int outputs = g.between(50, 70);
+    const ValueId y = is_row ? g.conv(x, outputs, 1, taps, {.x = axis})
+                             : g.conv(x, outputs, taps, 1, {.y = axis});
+    return std::vector{g.chance(30) ? g.binary(ops::BinaryKind::kAdd, y, g.input(g.type(y))) : y};
+  });
+}
+
+TEST(CpuLayers, FewOutputsOfLongWindows) {
+  check_against_reference({30, {"narrow conv"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const ValueId x = g.any_input({1, g.between(1, 4), g.between(40, 60), g.between(1, 12)});
+    const int height = g.between(1, 3);
+    const int width = g.between(15, 39);
+    return std::vector{g.conv(x, g.between(1, 8), height, width, g.window(x, height, width))};
+  });
+}
+
 /// Rows of more tiles than a batch holds, so that batches start and end inside a row.
 TEST(CpuLayers, WinogradOnWideImages) {
   check_against_reference({6, {"F(4x4,3x3)"}, {DType::kFloat32, DType::kInt8}}, [](RandomGraph& g) {

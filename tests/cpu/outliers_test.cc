@@ -83,11 +83,23 @@ TEST(CpuNan, AnInfinityStaysOneInALayerOfFewOutputs) {
   });
 }
 
+TEST(CpuNan, WinogradOnLines) {
+  Differential test = with_oddities(30, {NAN, INFINITY});
+  test.kernels = {"F(5x1,11x1)"};
+  check_against_reference(test, [](RandomGraph& g) {
+    const ValueId x = g.any_input({1, 1, g.between(200, 300), g.between(40, 50)});
+    const int taps = g.one_of({2, 3, 5, 7, 9, 11, 11, 15});
+    const ops::WindowAxis axis{.dilation = g.between(1, 3), .padding = ops::Padding::kSame};
+    return std::vector{g.conv(x, g.between(40, 70), 1, taps, {.x = axis})};
+  });
+}
+
 struct WinogradForm {
   const char* name;
   int height;
   int width;
   int side;
+  bool is_line = false;
 };
 
 /// Puts `value` into a block of pixels, in one channel or all. Returns the pixels.
@@ -147,7 +159,8 @@ testing::AssertionResult agree_by_window(std::span<const float> got, std::span<c
 void check_outliers(const WinogradForm& form, float outlier, std::mt19937& random,
                     std::string& kernels) {
   RandomGraph g(random, DType::kFloat32);
-  const Shape shape{1, form.side + g.between(0, 1), form.side + g.between(0, 1), g.between(40, 50)};
+  const Shape shape{1, form.is_line ? 1 : form.side + g.between(0, 1), form.side + g.between(0, 1),
+                    g.between(40, 50)};
   const ValueId y = g.conv(g.any_input(shape), g.between(40, 70), form.height, form.width,
                            g.chance(70) ? RandomGraph::same() : ops::Window2D{});
   const Model model = g.model({y});
@@ -171,13 +184,17 @@ void check_outliers(const WinogradForm& form, float outlier, std::mt19937& rando
 }
 
 TEST(CpuOutliers, WinogradKeepsThemInTheirWindows) {
-  constexpr std::array<WinogradForm, 7> kForms{{{"F(4x4,3x3)", 3, 3, 19},
-                                                {"F(2x2,3x3)", 3, 3, 7},
-                                                {"F(2x2,5x5)", 5, 5, 11},
-                                                {"F(1x2,1x7)", 1, 7, 13},
-                                                {"F(2x1,7x1)", 7, 1, 13},
-                                                {"F(1x4,1x3)", 1, 3, 15},
-                                                {"F(4x1,3x1)", 3, 1, 15}}};
+  constexpr std::array<WinogradForm, 11> kForms{{{"F(4x4,3x3)", 3, 3, 19},
+                                                 {"F(2x2,3x3)", 3, 3, 7},
+                                                 {"F(2x2,5x5)", 5, 5, 11},
+                                                 {"F(1x2,1x7)", 1, 7, 13},
+                                                 {"F(2x1,7x1)", 7, 1, 13},
+                                                 {"F(1x4,1x3)", 1, 3, 15},
+                                                 {"F(4x1,3x1)", 3, 1, 15},
+                                                 {"F(5x1,2x1)", 1, 2, 400, true},
+                                                 {"F(6x1,5x1)", 1, 5, 300, true},
+                                                 {"F(4x1,7x1)", 1, 7, 200, true},
+                                                 {"F(5x1,11x1)", 1, 11, 200, true}}};
   constexpr std::array kOutliers{NAN, 1e3F, INFINITY, 1e30F, -9999.0F, 30.0F, 200.0F, 1e6F, -1e37F};
   std::mt19937 random(seed());
   std::string kernels;

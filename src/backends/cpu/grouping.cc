@@ -95,7 +95,15 @@ class Chain {
       return false;
     }
     const Layer layer = layer_of(graph_, node);
-    return layer.is_pointwise() || 4 * reach_of(layer.y, {0, 1}).size() <= layer.in.height;
+    const ops::Sweep& sweep = layers().empty() && layer.is_one_row() ? layer.x : layer.y;
+    return layer.is_pointwise() || 4 * reach_of(sweep, {0, 1}).size() <= sweep.input;
+  }
+
+  /// Winograd's weights and tiles want the cache to themselves, so it follows another layer only
+  /// where the tensor between them would go to main memory. That must not change the view.
+  [[nodiscard]] bool may_precede_winograd(const Node& node) const {
+    if (layer_of(graph_, node).is_one_row()) return layers().empty();
+    return graph_.type(result()).bytes() > 16 * l2_cache_bytes();
   }
 
   bool try_layer() {
@@ -103,7 +111,8 @@ class Chain {
     if (next == kNoNode || !is_free_(next) || layers().size() == kMostLayers) return false;
     const Node& node = graph_.node(next);
     if (!is_layer(node.op) || node.inputs[0] != result() || !streams(node) ||
-        choose_winograd(graph_, node, kernels_, preparations_) != nullptr) {
+        (choose_winograd(graph_, node, kernels_, preparations_) != nullptr &&
+         !may_precede_winograd(node))) {
       return false;
     }
     if (!layers().empty()) {

@@ -19,6 +19,15 @@ bool suits_bfloat(const simd::Kernels& kernels, const Layer& layer, const Weight
          given.channels / given.groups >= kernels.lanes;
 }
 
+/// Such runs fill the widest vectors of the narrow product, and pay for summing their lanes.
+bool has_long_runs(const simd::Kernels& kernels, const Layer& layer, const WeightedLayer& given) {
+  const ops::Sweep& along = layer.x.taps > 1 ? layer.x : layer.y;
+  const bool is_unbroken =
+      given.groups == 1 && along.dilation == 1 && (layer.x.taps > 1 || layer.in.width == 1);
+  return 2 * given.channels / given.groups <= kernels.lanes &&
+         given.tap_depth * (is_unbroken ? along.taps : 1) >= 8 * kernels.lanes;
+}
+
 class FloatConvolution final : public Stage {
  public:
   FloatConvolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given,
@@ -28,22 +37,24 @@ class FloatConvolution final : public Stage {
         columns_(given.channels / groups_),
         is_bfloat_(suits_bfloat(lowering.kernels.widest(), layer, given)),
         steps_(is_bfloat_ ? given.depth / 2 : given.depth),
-        kernels_(is_bfloat_ ? lowering.kernels.widest()
-                            : lowering.kernels.for_float_products(columns_)),
+        kernels_(is_bfloat_ || has_long_runs(lowering.kernels.widest(), layer, given)
+                     ? lowering.kernels.widest()
+                     : lowering.kernels.for_float_products(columns_)),
         patches_(
             layer, groups_,
             is_bfloat_ ? Patches::Conversion{kernels_.bfloat.convert, 2} : Patches::Conversion{}),
         // Across so few columns most lanes would idle, so the vectors run along the window instead.
-        is_narrow_(2 * columns_ < kernels_.lanes && patches_.run() >= kernels_.lanes &&
-                   given.depth >= 3 * kernels_.lanes),
+        is_narrow_((2 * columns_ < kernels_.lanes || has_long_runs(kernels_, layer, given)) &&
+                   patches_.run() >= kernels_.lanes && given.depth >= 3 * kernels_.lanes),
         vector_size_(is_narrow_ ? columns_ * patches_.segments() *
                                       round_up(patches_.run(), kernels_.lanes) * kFloatSize
                                 : steps_ * kernels_.lanes * kFloatSize),
         addend_(addend),
         finish_(finish_for(given.out, addend ? addend->clamp : given.clamp)) {
-    weights_ = LayerWeights::prepare(
-        lowering, layer, LayerWeights::Form::kFloat, is_narrow_ ? patches_.run() : 0,
-        [&](LayerWeights& weights) { fill(lowering, given, weights); });
+    weights_ =
+        LayerWeights::prepare(lowering, layer, LayerWeights::Form::kFloat,
+                              (is_narrow_ ? patches_.run() : 0) * 32 + kernels_.lanes,
+                              [&](LayerWeights& weights) { fill(lowering, given, weights); });
     const auto weight_bytes = static_cast<Index>(weights_->packed->size());
     edit_traits() = {
         .kind = "conv",

@@ -62,6 +62,10 @@ void describe_sweeps(const Graph& graph, const Node& node, Layer& layer) {
 
 bool Layer::is_pointwise() const { return is_identity(y) && is_identity(x); }
 
+bool Layer::is_one_row() const {
+  return is_identity(y) && y.input == 1 && node->op.is<ops::Conv2D>();
+}
+
 Layer layer_of(const Graph& graph, const Node& node, View view) {
   Layer layer;
   layer.node = &node;
@@ -97,8 +101,7 @@ View view_for(const Graph& graph, std::span<const NodeId> nodes) {
     const Layer layer = layer_of(graph, node);
     multiplies_pixels = multiplies_pixels && layer.is_pointwise() &&
                         !node.op.is<ops::DepthwiseConv2D>() && !scales_by_image(graph, node);
-    has_one_row =
-        has_one_row && is_identity(layer.y) && layer.y.input == 1 && node.op.is<ops::Conv2D>();
+    has_one_row = has_one_row && layer.is_one_row();
   }
   if (multiplies_pixels) return View::kPixels;
   return has_one_row ? View::kColumn : View::kImages;

@@ -39,6 +39,8 @@ struct Layer {
   [[nodiscard]] Index taps() const { return y.taps * x.taps; }
   /// Whether each output pixel is made from the input pixel in its place.
   [[nodiscard]] bool is_pointwise() const;
+  /// Whether View::kColumn suits it.
+  [[nodiscard]] bool is_one_row() const;
 };
 
 /// The layer of a node that the backend runs as one, or of an elementwise node. Images are dense.

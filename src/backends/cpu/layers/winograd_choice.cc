@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "backends/cpu/layers/weighted.h"
-#include "base/rounding.h"
+#include "backends/cpu/layers/winograd_tiling.h"
 
 namespace neurun::core::cpu {
 namespace {
@@ -28,9 +28,13 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
                                              const KernelSets& kernels,
                                              Preparations& preparations) {
   if (!node.op.is<ops::Conv2D>()) return nullptr;
-  const Layer layer = layer_of(graph, node);
-  const auto slides = [](const ops::Sweep& sweep) {
-    return sweep.stride == 1 && sweep.dilation == 1;
+  Layer layer = layer_of(graph, node);
+  const bool is_integer = layer.in.element_size == 1;
+  if (!is_integer && layer.is_one_row()) layer = layer_of(graph, node, View::kColumn);
+  const bool is_line =
+      !is_integer && layer.in.width == 1 && layer.out.width == 1 && layer.x.taps == 1;
+  const auto slides = [&](const ops::Sweep& sweep) {
+    return sweep.stride == 1 && (sweep.dilation == 1 || is_line);
   };
   if (layer.taps() == 1 || !slides(layer.y) || !slides(layer.x) || layer.in.height == 1 ||
       std::min(layer.in.channels, layer.out.channels) < 16) {
@@ -38,7 +42,6 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
   }
   const WeightedLayer given(graph, node);
   const simd::Kernels& widest = kernels.widest();
-  const bool is_integer = layer.in.element_size == 1;
   // A narrow 8-bit layer is as fast in the direct form, where it also fuses with its neighbours.
   if (given.groups != 1 || given.is_wide() ||
       (is_integer && (layer.in.channels < 4 * widest.lanes || layer.in.channels % 2 != 0))) {
@@ -51,16 +54,19 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
 
   const simd::WinogradKernels* best = nullptr;
   double least = direct * cost_of_products(layer, layer.taps(), layer.out.pixels());
-  using Candidates = std::span<const simd::WinogradKernels>;
-  for (const simd::WinogradKernels& candidate :
-       is_integer ? Candidates(widest.integer_winograd) : Candidates(widest.winograd)) {
-    if (candidate.y.taps != layer.y.taps || candidate.x.taps != layer.x.taps) continue;
+  std::span<const simd::WinogradKernels> candidates =
+      is_line ? widest.line_winograd : widest.winograd;
+  if (is_integer) candidates = widest.integer_winograd;
+  for (const simd::WinogradKernels& candidate : candidates) {
+    if (!WinogradTiling::fits(layer, candidate)) continue;
+    const WinogradTiling tiling(layer, candidate);
+    if (tiling.parts > 1 && !is_line) continue;
     const Index points = candidate.y.points() * candidate.x.points();
-    const Index tiles = ceil_div(layer.out.height, candidate.y.outputs) *
-                        ceil_div(layer.out.width, candidate.x.outputs);
-    const double cost =
-        product * cost_of_products(layer, points, tiles) +
-        static_cast<double>(transform * points * tiles * (layer.in.channels + layer.out.channels));
+    const Index tiles = tiling.tiles_in(layer.out.height);
+    const Index transformed =
+        (tiles + tiling.extra_tiles()) * layer.in.channels + tiles * layer.out.channels;
+    const double cost = product * cost_of_products(layer, (points - 1) * tiling.parts + 1, tiles) +
+                        static_cast<double>(transform * points * transformed);
     // 8-bit weights grow up to eightfold, and whoever chose 8 bits cares about memory.
     constexpr Index kMostIntegerWeights = Index{1} << 20U;
     const bool is_allowed =

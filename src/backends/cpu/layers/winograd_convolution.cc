@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "backends/cpu/layers/panels.h"
 #include "backends/cpu/layers/weighted.h"
 #include "backends/cpu/layers/winograd_outliers.h"
+#include "backends/cpu/layers/winograd_tiling.h"
 #include "base/error.h"
 #include "base/lazy_storage.h"
 #include "base/rounding.h"
@@ -29,26 +31,28 @@ class WinogradConvolution final : public Stage {
         kernels_(lowering.kernels.widest()),
         winograd_(winograd),
         points_(winograd.y.points() * winograd.x.points()),
-        tiles_across_(ceil_div(layer.out.width, winograd.x.outputs)),
+        tiling_(layer, winograd),
         is_integer_(layer.in.element_size == 1),
         point_size_(layer.in.channels * (is_integer_ ? 2 : kSizeOfFloat)),
-        vector_size_(point_size_ * kernels_.lanes),
+        vector_size_(tiling_.parts * point_size_ * kernels_.lanes),
         flip_(flip_to_unsigned(given.in.dtype)),
         padding_(layer.in.pixel_size(), static_cast<std::byte>(given.in.quant.zero_point)),
         finish_(finish_for(given.out, given.clamp)) {
-    prepared_ =
-        LayerWeights::prepare(lowering, layer, LayerWeights::Form::kWinograd,
-                              winograd.y.outputs * kMostPoints + winograd.x.outputs,
-                              [&](LayerWeights& weights) { fill(lowering, given, weights); });
+    prepared_ = LayerWeights::prepare(
+        lowering, layer, LayerWeights::Form::kWinograd,
+        (winograd.y.taps * kMostPoints + winograd.y.outputs) * kMostPoints + winograd.x.outputs,
+        [&](LayerWeights& weights) { fill(lowering, given, weights); });
     weights_ = prepared_->packed.get();
     panels_ = prepared_->panels;
     const auto weight_bytes = static_cast<Index>(weights_->size());
+    for (Index part = 0; part < tiling_.parts; ++part)
+      parts_.push_back(part * tiling_.block_tiles * point_size_);
     most_tiles_ = largest_batch(weight_bytes);
     edit_traits() = {.kind = "winograd",
-                     .cycles_per_row = static_cast<double>(tiles_across_ * weight_bytes) /
-                                       static_cast<double>(8 * kernels_.lanes * winograd.y.outputs),
+                     .cycles_per_row = static_cast<double>(tiling_.block_tiles * weight_bytes) /
+                                       static_cast<double>(8 * kernels_.lanes * tiling_.block_rows),
                      .weight_bytes = weight_bytes,
-                     .row_granule = winograd.y.outputs,
+                     .row_granule = tiling_.block_rows,
                      .least_pixels = 24 * winograd.y.outputs * winograd.x.outputs,
                      .units = prepared_->units};
   }
@@ -61,14 +65,15 @@ class WinogradConvolution final : public Stage {
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
     // Batches are of equal size, so fewer rows may make a larger one.
     Index tiles = 0;
-    for (Index all = tiles_in(rows); all > 0; all -= tiles_across_)
+    for (Index all = tiling_.tiles_in(rows); all > 0 && tiles < most_tiles_;
+         all -= tiling_.block_tiles)
       tiles = std::max(tiles, ceil_div(all, ceil_div(all, most_tiles_)));
     return std::max(points_ * (input_stride(tiles) + product_stride(tiles)),
                     is_integer_ ? 0 : mending_scratch_bytes(layer(), kernels_, winograd_, rows));
   }
 
   void run(const StageWork& work) const override {
-    const Index tiles = tiles_in(work.rows.size());
+    const Index tiles = tiling_.tiles_in(work.rows.size());
     const Index batches = ceil_div(tiles, most_tiles_);
     for (Index batch = 0; batch < batches; ++batch)
       run_batch(work, share_of(tiles, batch, batches));
@@ -84,22 +89,35 @@ class WinogradConvolution final : public Stage {
     Index tile_size;
   };
 
-  [[nodiscard]] Index tiles_in(Index rows) const {
-    return ceil_div(rows, winograd_.y.outputs) * tiles_across_;
+  /// Calls visit(y, x) with the first output of each tile, among the work's rows.
+  void for_each_tile(Range tiles, auto visit) const {
+    const Index dilation = layer().y.dilation;
+    const Index columns = tiling_.block_tiles / dilation;
+    Index top = tiles.begin / tiling_.block_tiles * tiling_.block_rows;
+    Index phase = tiles.begin / columns % dilation;
+    Index column = tiles.begin % columns;
+    for (Index left = tiles.size(); left > 0; --left) {
+      visit(top + phase, column * winograd_.x.outputs);
+      if (++column < columns) continue;
+      column = 0;
+      if (++phase < dilation) continue;
+      phase = 0;
+      top += tiling_.block_rows;
+    }
   }
 
   /// In tiles. Small batches need less scratch, but each reads all the weights again.
   [[nodiscard]] Index largest_batch(Index weight_bytes) const {
     constexpr Index kNeverSplit = 32;
     const auto cache = static_cast<Index>(l2_cache_bytes());
-    if (weight_bytes > cache * 5 / 4) return tiles_in(layer().out.height);
+    if (weight_bytes > cache * 5 / 4) return tiling_.tiles_in(layer().out.height);
     const Index per_tile = points_ * (point_size_ + product_size());
     return std::max(kNeverSplit, cache * 3 / 8 / per_tile);
   }
 
   void run_batch(const StageWork& work, Range batch) const {
     const Index tiles = batch.size();
-    transform_input(work, batch, input_stride(tiles));
+    transform_input(work, {batch.begin, batch.end + tiling_.extra_tiles()}, input_stride(tiles));
     std::byte* products = work.scratch + points_ * input_stride(tiles);
 
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
@@ -108,9 +126,16 @@ class WinogradConvolution final : public Stage {
       const Index tile_size = panel.vectors * kernels_.lanes * kSizeOfFloat;
       const std::byte* weights = weights_->data() + panel.vectors_before * points_ * vector_size_;
       for (Index point = 0; point < points_; ++point, weights += size) {
-        const simd::GemmRows rows = plain_rows(work.scratch + point * input_stride(tiles), tiles,
-                                               point_size_, point_size_ / kSizeOfFloat);
-        multiply(rows, {weights, panel.width, weights + size},
+        // The last point has the last tap alone, which only the last part has.
+        const Index skipped = point + 1 == points_ ? tiling_.parts - 1 : 0;
+        const simd::GemmRows rows{.data = work.scratch + point * input_stride(tiles),
+                                  .count = tiles,
+                                  .row_stride = point_size_,
+                                  .segments = &parts_[skipped],
+                                  .segment_count = tiling_.parts - skipped,
+                                  .run = point_size_ / kSizeOfFloat};
+        const Index unread = skipped * panel.vectors * kernels_.lanes * point_size_;
+        multiply(rows, {weights + unread, panel.width, weights + size},
                  products + point * product_stride(tiles), tile_size);
       }
       transform_output(work, batch, panel, {products, tile_size}, product_stride(tiles));
@@ -118,7 +143,7 @@ class WinogradConvolution final : public Stage {
   }
 
   [[nodiscard]] Index input_stride(Index tiles) const {
-    return point_stride_for(tiles * point_size_);
+    return point_stride_for((tiles + tiling_.extra_tiles()) * point_size_);
   }
   [[nodiscard]] Index product_size() const {
     const Index vectors = std::max(panels_.front().vectors, panels_.back().vectors);
@@ -132,8 +157,8 @@ class WinogradConvolution final : public Stage {
     weights.cut(kernels_, given.channels);
     weights.packed = lowering.request.weights.pack(
         *given.weights.constant,
-        fmt::format("winograd {} {} {} {}", kernels_.isa, digest_of(given.weights.type),
-                    winograd_.y.outputs, winograd_.x.outputs),
+        fmt::format("winograd {} {} {} {} {}", kernels_.isa, digest_of(given.weights.type),
+                    winograd_.y.taps, winograd_.y.outputs, winograd_.x.outputs),
         total_vectors(weights.panels) * points_ * vector_size_,
         [&](std::byte* packed) { pack(lowering, given, weights.panels, packed); });
     if (is_integer_) {
@@ -147,9 +172,8 @@ class WinogradConvolution final : public Stage {
             std::byte* packed) const {
     ByteReader source(*given.weights.constant);
     const Index source_size = given.depth * layer().in.element_size;
-    const Index column_size = layer().taps() * point_size_;
-    const Buffer by_tap = lowering.request.weights.allocate(kernels_.most_panel_vectors *
-                                                            kernels_.lanes * column_size);
+    const Buffer by_tap = lowering.request.weights.allocate(
+        kernels_.most_panel_vectors * winograd_.y.taps * winograd_.x.taps * vector_size_);
     const Buffer centred = lowering.request.weights.allocate(is_integer_ ? by_tap.size() : 0);
     for (const Panel& panel : panels) {
       const std::byte* columns = source.at(panel.first * source_size, panel.width * source_size);
@@ -157,10 +181,25 @@ class WinogradConvolution final : public Stage {
         centre_bytes(given.weights.type, columns, panel.width * given.depth,
                      centred.as<std::int16_t>());
       }
-      pack_float_columns(kernels_, panel.alone(), is_integer_ ? centred.data() : columns,
-                         column_size, column_size / kSizeOfFloat, by_tap.data());
+      pack_taps(panel, is_integer_ ? centred.data() : columns, by_tap.data());
       winograd_.transform_weights(by_tap.data(), panel.vectors * vector_size_,
                                   packed + panel.vectors_before * points_ * vector_size_);
+    }
+  }
+
+  /// As [tap][part][channel], with zeros for the taps that the earlier parts lack.
+  void pack_taps(const Panel& panel, const std::byte* columns, std::byte* to) const {
+    const Index size = panel.vectors * kernels_.lanes * point_size_;
+    for (Index tap = 0; tap < winograd_.y.taps * winograd_.x.taps; ++tap) {
+      for (Index part = 0; part < tiling_.parts; ++part, to += size) {
+        if (tap >= winograd_.y.outputs && part + 1 < tiling_.parts) {
+          std::fill_n(to, size, std::byte{0});
+          continue;
+        }
+        pack_float_columns(kernels_, panel.alone(),
+                           columns + (part * winograd_.y.outputs + tap) * point_size_,
+                           layer().taps() * point_size_, point_size_ / kSizeOfFloat, to);
+      }
     }
   }
 
@@ -191,20 +230,30 @@ class WinogradConvolution final : public Stage {
     const Range given = input_rows(work.rows);
     std::array<const std::byte*, kMostPoints> pixels{};
     std::byte* out = work.scratch;
-    for (Index tile = batch.begin; tile < batch.end; ++tile, out += point_size_) {
-      const Index top =
-          work.rows.begin + tile / tiles_across_ * winograd_.y.outputs - layer().y.before;
-      const Index left = tile % tiles_across_ * winograd_.x.outputs - layer().x.before;
+    const Index dilation = layer().y.dilation;
+    const Index rows = winograd_.y.points();
+    const Index columns = winograd_.x.points();
+    const Index step = dilation * in.row_stride();
+    for_each_tile(batch, [&](Index first_y, Index first_x) {
+      const Index top = work.rows.begin + first_y - layer().y.before;
+      const Index left = first_x - layer().x.before;
+      const bool is_inner_column = columns == 1 && left >= 0 && left < in.width &&
+                                   top >= given.begin && top + (rows - 1) * dilation < given.end;
       const std::byte** pixel = pixels.data();
-      for (Index y = top; y < top + winograd_.y.points(); ++y) {
+      if (is_inner_column) {
+        const std::byte* first = work.in + ((top - given.begin) * in.width + left) * in.pitch;
+        for (Index i = 0; i < rows; ++i) pixel[i] = first + i * step;
+      }
+      for (Index y = top; !is_inner_column && y < top + rows * dilation; y += dilation) {
         const Index width = y >= given.begin && y < given.end ? in.width : 0;
-        for (Index x = left; x < left + winograd_.x.points(); ++x) {
+        for (Index x = left; x < left + columns; ++x) {
           *pixel++ = x >= 0 && x < width ? work.in + ((y - given.begin) * in.width + x) * in.pitch
                                          : padding_.data();
         }
       }
       winograd_.transform_input(pixels.data(), in.channels, flip_, out, point_stride);
-    }
+      out += point_size_;
+    });
   }
 
   void transform_output(const StageWork& work, Range batch, const Panel& panel, Products products,
@@ -213,28 +262,33 @@ class WinogradConvolution final : public Stage {
     const std::byte* biases = is_integer_
                                   ? std::as_bytes(std::span(prepared_->integer_biases)).data()
                                   : std::as_bytes(std::span(prepared_->biases)).data();
-    for (Index tile = batch.begin; tile < batch.end; ++tile, products.data += products.tile_size) {
-      const Index y = tile / tiles_across_ * winograd_.y.outputs;
-      const Index x = tile % tiles_across_ * winograd_.x.outputs;
+    const Index dilation = layer().y.dilation;
+    for_each_tile(batch, [&](Index y, Index x) {
+      const std::byte* sums = std::exchange(products.data, products.data + products.tile_size);
+      const Index rows_left = work.rows.size() - y;
+      if (rows_left <= 0) return;
       winograd_.transform_output(
-          {.products = products.data,
+          {.products = sums,
            .point_stride = point_stride,
            .width = panel.width,
            .bias = biases + panel.first * kSizeOfFloat,
            .scales = is_integer_ ? &prepared_->scales[panel.first] : nullptr,
            .out = work.out + (y * out.width + x) * out.pitch + panel.first * out.element_size,
-           .rows = work.rows.size() - y,
-           .row_stride = out.row_stride(),
+           .rows = rows_left >= tiling_.block_rows ? winograd_.y.outputs
+                                                   : ceil_div(rows_left, dilation),
+           .row_stride = dilation * out.row_stride(),
            .columns = out.width - x,
            .column_stride = out.pitch,
            .finish = finish_});
-    }
+    });
   }
 
   const simd::Kernels& kernels_;
   const simd::WinogradKernels& winograd_;
   Index points_;
-  Index tiles_across_;
+  WinogradTiling tiling_;
+  /// Where the points that each part reads lie, from those of the first.
+  std::vector<Index> parts_;
   Index most_tiles_ = 0;
   bool is_integer_;
   /// The bytes of one point of one tile of the input.

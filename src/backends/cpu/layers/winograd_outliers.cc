@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "backends/cpu/layers/winograd_tiling.h"
 #include "base/rounding.h"
 
 namespace neurun::core::cpu {
@@ -13,6 +14,8 @@ namespace {
 /// Energy is a sum of squares. Up to this ratio of a tile's to a window's, the error stays below
 /// 1e-4 of the outputs' size. Ordinary activations have ratios of 2 to 50.
 constexpr float kMostEnergyRatio = 1024;
+/// The same for a transform of ten points, whose errors are twice as large.
+constexpr float kMostEnergyRatioOfTen = 256;
 /// Below this, squares may have underflowed, and an error could not matter.
 constexpr float kNegligibleEnergy = 0x1p-100F;
 
@@ -26,7 +29,8 @@ constexpr Index kFloatBytes = sizeof(float);
 struct MendingLayout {
   MendingLayout(const Layer& layer, const simd::Kernels& kernels,
                 const simd::WinogradKernels& winograd, Index rows)
-      : height(round_up(rows, winograd.y.outputs) + layer.y.taps - 1),
+      : height(round_up(rows, WinogradTiling(layer, winograd).block_rows) +
+               (layer.y.taps - 1) * layer.y.dilation),
         width(round_up(layer.out.width, winograd.x.outputs) + layer.x.taps - 1),
         sums_stride(kernels.most_panel_vectors * kernels.lanes * kFloatBytes),
         weights(round_up(height * width * kFloatBytes, Index{Buffer::kAlignment})),
@@ -51,12 +55,18 @@ class Mender {
         work_(work),
         given_(convolution.stage.input_rows(work.rows)),
         layout_(layer_, convolution.kernels, convolution.winograd, work.rows.size()),
+        tiling_(layer_, convolution.winograd),
+        most_ratio_(convolution.winograd.y.points() < 10 ? kMostEnergyRatio
+                                                         : kMostEnergyRatioOfTen),
         energies_(reinterpret_cast<float*>(work.scratch)) {}
 
   void run() {
     measure_pixels();
-    for (Index y = 0; y < work_.rows.size(); y += conv_.winograd.y.outputs) {
-      for (Index x = 0; x < layer_.out.width; x += conv_.winograd.x.outputs) check_tile({y, x});
+    if (layout_.width == 1 && is_even_line()) return;
+    for (Index top = 0; top < work_.rows.size(); top += tiling_.block_rows) {
+      for (Index y = top; y < top + layer_.y.dilation; ++y) {
+        for (Index x = 0; x < layer_.out.width; x += conv_.winograd.x.outputs) check_tile({y, x});
+      }
     }
     compute_waiting();
   }
@@ -84,6 +94,13 @@ class Mender {
   void measure_pixels() {
     std::fill_n(energies_, layout_.height * layout_.width, 0.0F);
     const Index left = layer_.x.before;
+    if (layout_.width == 1 && layer_.in.width == 1 && left == 0 && given_.size() > 0) {
+      float* first = energies_ + given_.begin - (work_.rows.begin - layer_.y.before);
+      conv_.kernels.row.sum_of_squares(
+          {work_.in, reinterpret_cast<std::byte*>(first), given_.size(), layer_.in.channels},
+          layer_.in.pitch);
+      return;
+    }
     for (Index y = 0; y < layout_.height; ++y) {
       const std::byte* row = input_at({y, left});
       if (row == nullptr) continue;
@@ -96,8 +113,8 @@ class Mender {
 
   [[nodiscard]] float energy_of(Place corner, Index rows, Index columns) const {
     float total = 0;
-    for (Index y = corner.y; y < corner.y + rows; ++y) {
-      const float* row = energies_ + y * layout_.width + corner.x;
+    for (Index y = 0; y < rows; ++y) {
+      const float* row = energies_ + (corner.y + y * layer_.y.dilation) * layout_.width + corner.x;
       float sum = row[0];
       for (Index x = 1; x < columns; ++x) sum += row[x];
       total += sum;
@@ -105,25 +122,37 @@ class Mender {
     return total;
   }
 
-  static bool is_accurate(float tile, float window) {
-    return std::isfinite(tile) && tile <= kMostEnergyRatio * window + kNegligibleEnergy;
+  [[nodiscard]] bool is_accurate(float tile, float window) const {
+    return std::isfinite(tile) && tile <= most_ratio_ * window + kNegligibleEnergy;
+  }
+
+  /// Whether all pixels are so alike that check_tile() would pass every output, with room to spare.
+  [[nodiscard]] bool is_even_line() const {
+    float least = 0;
+    float most = 0;
+    conv_.kernels.row.min({work_.scratch, reinterpret_cast<std::byte*>(&least), 1, layout_.height});
+    conv_.kernels.row.max({work_.scratch, reinterpret_cast<std::byte*>(&most), 1, layout_.height});
+    const auto taps = static_cast<float>(layer_.y.taps);
+    return is_accurate((taps + static_cast<float>(conv_.winograd.y.outputs)) * most, taps * least);
   }
 
   void check_tile(Place corner) {
-    const simd::WinogradAxis down = conv_.winograd.y;
+    const simd::WinogradAxis down{conv_.winograd.y.outputs, layer_.y.taps};
+    const Index dilation = layer_.y.dilation;
     const simd::WinogradAxis across = conv_.winograd.x;
     const float tile = energy_of(corner, down.points(), across.points());
-    // Every window holds one of these four pixels, which settles most tiles.
+    // Every window of half a tile or more holds one of these four pixels, which settles most tiles.
     const auto least_in_row = [&](Index y) {
-      const float* row = energies_ + (corner.y + y) * layout_.width + corner.x;
+      const float* row = energies_ + (corner.y + y * dilation) * layout_.width + corner.x;
       return std::min(row[across.outputs - 1], row[across.taps - 1]);
     };
-    if (is_accurate(tile, std::min(least_in_row(down.outputs - 1), least_in_row(down.taps - 1))))
+    if (down.outputs <= 2 * down.taps &&
+        is_accurate(tile, std::min(least_in_row(down.outputs - 1), least_in_row(down.taps - 1))))
       return;
 
-    const Place end{std::min(corner.y + down.outputs, work_.rows.size()),
+    const Place end{std::min(corner.y + tiling_.block_rows, work_.rows.size()),
                     std::min(corner.x + across.outputs, layer_.out.width)};
-    for (Index y = corner.y; y < end.y; ++y) {
+    for (Index y = corner.y; y < end.y; y += dilation) {
       for (Index x = corner.x; x < end.x; ++x) {
         const float window = energy_of({y, x}, down.taps, across.taps);
         // With a NaN of its own, the output is rightly NaN.
@@ -153,8 +182,10 @@ class Mender {
   void compute_waiting() {
     if (waiting_count_ == 0) return;
     for (const Panel& panel : conv_.panels.subspan(work_.units.begin, work_.units.size())) {
-      for (Index first = 0; first < layer_.in.channels; first += kChannelsAtOnce)
-        add_products(panel, {first, std::min(first + kChannelsAtOnce, layer_.in.channels)});
+      for (Index part = 0; part < tiling_.parts; ++part) {
+        for (Index first = 0; first < layer_.in.channels; first += kChannelsAtOnce)
+          add_products(panel, part, {first, std::min(first + kChannelsAtOnce, layer_.in.channels)});
+      }
       for (Index i = 0; i < waiting_count_; ++i) {
         std::memcpy(output_at(waiting_.at(i)) + panel.first * kFloatBytes,
                     work_.scratch + layout_.sums + i * layout_.sums_stride,
@@ -164,12 +195,13 @@ class Mender {
     waiting_count_ = 0;
   }
 
-  /// The waiting outputs' windows, as [output][tap][channel].
-  void gather_patches(Range channels) const {
+  /// Some rows of the waiting outputs' windows, as [output][tap][channel].
+  void gather_patches(Range rows, Range channels) const {
     std::byte* patch = work_.scratch + layout_.patches;
     const Index size = channels.size() * kFloatBytes;
     for (const Place& place : std::span(waiting_).first(waiting_count_)) {
-      for (Index y = place.y; y < place.y + layer_.y.taps; ++y) {
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        const Index y = place.y + row * layer_.y.dilation;
         for (Index x = place.x; x < place.x + layer_.x.taps; ++x, patch += size) {
           if (const std::byte* pixel = input_at({y, x})) {
             std::memcpy(patch, pixel + channels.begin * kFloatBytes, size);
@@ -182,20 +214,25 @@ class Mender {
   }
 
   /// The taps come from the transformed weights, so that no other copy need stay in memory.
-  void add_products(const Panel& panel, Range channels) const {
+  void add_products(const Panel& panel, Index part, Range channels) const {
     const Index vector_size = conv_.kernels.lanes * kFloatBytes;
     const Index channel_size = panel.vectors * vector_size;
     const Index points = conv_.winograd.y.points() * conv_.winograd.x.points();
+    const Index point_depth = tiling_.parts * layer_.in.channels;
     const std::byte* transformed =
-        conv_.weights + panel.vectors_before * points * layer_.in.channels * vector_size;
+        conv_.weights + panel.vectors_before * points * point_depth * vector_size;
     std::byte* weights = work_.scratch + layout_.weights;
-    conv_.winograd.recover_weights(transformed + channels.begin * channel_size,
-                                   layer_.in.channels * channel_size,
-                                   channels.size() * channel_size, weights);
-    gather_patches(channels);
+    conv_.winograd.recover_weights(
+        transformed + (part * layer_.in.channels + channels.begin) * channel_size,
+        point_depth * channel_size, channels.size() * channel_size, weights);
+    const bool is_last_part = part + 1 == tiling_.parts;
+    const Index top = part * conv_.winograd.y.outputs;
+    const Range rows{top, is_last_part ? layer_.y.taps : top + conv_.winograd.y.outputs};
+    gather_patches(rows, channels);
 
-    const Index depth = layer_.taps() * channels.size();
-    const bool is_first = channels.begin == 0;
+    const Index depth = rows.size() * layer_.x.taps * channels.size();
+    const bool is_first = part == 0 && channels.begin == 0;
+    const bool is_last = is_last_part && channels.end == layer_.in.channels;
     std::byte* sums = work_.scratch + layout_.sums;
     conv_.kernels.gemm({.rows = plain_rows(work_.scratch + layout_.patches, waiting_count_,
                                            depth * kFloatBytes, depth),
@@ -205,7 +242,7 @@ class Mender {
                         .out_stride = layout_.sums_stride,
                         .addend = is_first ? nullptr : sums,
                         .addend_stride = layout_.sums_stride,
-                        .finish = channels.end == layer_.in.channels ? conv_.finish : kNoClamp});
+                        .finish = is_last ? conv_.finish : kNoClamp});
   }
 
   const FloatWinograd& conv_;
@@ -213,6 +250,8 @@ class Mender {
   const StageWork& work_;
   Range given_;
   MendingLayout layout_;
+  WinogradTiling tiling_;
+  float most_ratio_;
   float* energies_;
   std::array<Place, kOutputsAtOnce> waiting_{};
   Index waiting_count_ = 0;

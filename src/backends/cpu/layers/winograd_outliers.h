@@ -15,7 +15,7 @@ struct FloatWinograd {
   const simd::Kernels& kernels;
   const simd::WinogradKernels& winograd;
   std::span<const Panel> panels;
-  /// [panel][point][input channel][vector][lane].
+  /// [panel][point][part][input channel][vector][lane].
   const std::byte* weights;
   const float* biases;
   simd::Finish finish;

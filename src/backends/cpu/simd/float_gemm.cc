@@ -9,24 +9,34 @@ void float_gemm(const FloatGemm& gemm) {
   multiply_panel<FloatTiles<add_product>>(gemm, kVectorSize);
 }
 
-/// One column of kRows rows, as dot products along the runs. Returns the next column's weights.
-template <Index kRows>
-HWY_INLINE const std::byte* dot_rows(const FloatGemm& gemm, Index first, Index column,
-                                     const std::byte* weights) {
+template <Index kCount>
+HWY_INLINE Floats repeated(const float* values) {
+  if constexpr (kCount == 4) return hn::LoadDup128(kF32, values);
+  return hn::OddEven(splat(values[kCount - 1]), splat(values[0]));
+}
+
+/// A tile of dot products along the runs.
+template <Index kRows, Index kColumns>
+HWY_NOINLINE void dot_tile(const FloatGemm& gemm, Index first, Index column) {
   const auto rows = row_pointers<kRows>(gemm.rows, first);
-  Pack<Floats, kRows> sums;
-  unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE { sums[kR] = hn::Zero(kF32); });
   const Index run = gemm.rows.run;
+  const Index column_size = gemm.rows.segment_count * ((run + kLanes - 1) / kLanes) * kVectorSize;
+  const std::byte* weights = gemm.panel.weights + column * column_size;
+  auto sums = pack_of<kRows * kColumns>([](Index) NEURUN_ALWAYS_INLINE { return hn::Zero(kF32); });
   // A run's last vector reaches back. Its weights there are zeros, which would make NaN of
   // infinity.
   const auto is_repeated = hn::FirstN(kF32, kLanes - run % kLanes);
   for (Index segment = 0; segment < gemm.rows.segment_count; ++segment) {
     const auto add_vector = [&](Index k, auto keep) NEURUN_ALWAYS_INLINE {
       const Index at = gemm.rows.segments[segment] + k * kFloatSize;
-      const Floats w = load(weights);
+      const auto w = pack_of<kColumns>(
+          [&](Index c) NEURUN_ALWAYS_INLINE { return load(weights + c * column_size); });
       weights += kVectorSize;
       unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
-        sums[kR] = hn::MulAdd(keep(load(rows[kR] + at)), w, sums[kR]);
+        const Floats x = keep(load(rows[kR] + at));
+        unrolled<kColumns>([&]<Index kC>() NEURUN_ALWAYS_INLINE {
+          sums[kR * kColumns + kC] = hn::MulAdd(x, w[kC], sums[kR * kColumns + kC]);
+        });
       });
     };
     for (Index k = 0; k + kLanes <= run; k += kLanes) {
@@ -36,29 +46,31 @@ HWY_INLINE const std::byte* dot_rows(const FloatGemm& gemm, Index first, Index c
     add_vector(run - kLanes,
                [&](Floats x) NEURUN_ALWAYS_INLINE { return hn::IfThenZeroElse(is_repeated, x); });
   }
-  const Floats bias = splat(gemm.bias != nullptr ? gemm.bias[column] : 0);
+  Floats all = fold_lanes(sums, kAdd);
+  if (gemm.bias != nullptr) all = all + repeated<kColumns>(gemm.bias + column);
   Pack<float, kLanes> results;
-  store(clamp(fold_lanes(sums, kAdd) + bias, gemm.finish), results.items);
+  store(clamp(all, gemm.finish), results.items);
   unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
-    __builtin_memcpy(gemm.out + (first + kR) * gemm.out_stride + column * kFloatSize, &results[kR],
-                     kFloatSize);
+    __builtin_memcpy(gemm.out + (first + kR) * gemm.out_stride + column * kFloatSize,
+                     &results[kR * kColumns], kColumns * kFloatSize);
   });
-  return weights;
 }
 
-template <Index kRows>
-HWY_INLINE void dot_columns(const FloatGemm& gemm, Index first) {
-  const std::byte* weights = gemm.panel.weights;
-  for (Index column = 0; column < gemm.panel.width; ++column) {
-    weights = dot_rows<kRows>(gemm, first, column, weights);
+/// Takes as many columns as fill its tiles, and returns the next.
+template <Index kColumns>
+HWY_INLINE Index dot_columns(const FloatGemm& gemm, Index column) {
+  constexpr Index kRows = lesser(8, kLanes / kColumns);
+  for (; column + kColumns <= gemm.panel.width; column += kColumns) {
+    Index first = 0;
+    for (; first + kRows <= gemm.rows.count; first += kRows)
+      dot_tile<kRows, kColumns>(gemm, first, column);
+    for (; first < gemm.rows.count; ++first) dot_tile<1, kColumns>(gemm, first, column);
   }
+  return column;
 }
 
 void narrow_float_gemm(const FloatGemm& gemm) {
-  constexpr Index kRows = lesser(8, kLanes);
-  Index first = 0;
-  for (; first + kRows <= gemm.rows.count; first += kRows) dot_columns<kRows>(gemm, first);
-  for (; first < gemm.rows.count; ++first) dot_columns<1>(gemm, first);
+  dot_columns<1>(gemm, dot_columns<2>(gemm, kLanes < 16 ? 0 : dot_columns<4>(gemm, 0)));
 }
 
 }  // namespace

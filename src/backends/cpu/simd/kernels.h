@@ -450,6 +450,8 @@ struct Kernels {
   std::array<void (*)(const PoolWindow&), 3> max_pool;
   DotDepthwiseLoops dot_depthwise;
   std::array<WinogradKernels, 7> winograd;
+  /// For images of one column, where a transform along one axis leaves room for more points.
+  std::array<WinogradKernels, 7> line_winograd;
   std::array<WinogradKernels, 2> integer_winograd;
 
   FloatUnaryLoops unary;

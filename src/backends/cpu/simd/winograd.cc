@@ -5,12 +5,16 @@
 namespace neurun::core::simd::NEURUN_SIMD {
 namespace {
 
+constexpr Index kMostPairs = 4;
+
 constexpr Index pairs_of(Index points) { return points / 2 - 1; }
 
 /// Chosen for small rounding errors.
 constexpr double pair_point(Index points, Index pair) {
   constexpr Pack<double, 2> kOfSix{0.625, 1.5};
   constexpr Pack<double, 3> kOfEight{1, 2, 0.5};
+  constexpr Pack<double, 4> kOfTen{1.25, 0.875, 2.25, 0.375};
+  if (points == 10) return kOfTen[pair];
   return points == 6 ? kOfSix[pair] : kOfEight[pair];
 }
 
@@ -19,12 +23,12 @@ constexpr double power(double base, Index exponent) {
 }
 
 /// The coefficients of the product of (u - p^2) over the pairs other than `skipped`.
-constexpr Pack<double, 4> pair_polynomial(Index points, Index skipped) {
-  Pack<double, 4> c{1};
+constexpr Pack<double, kMostPairs + 1> pair_polynomial(Index points, Index skipped) {
+  Pack<double, kMostPairs + 1> c{1};
   for (Index pair = 0; pair < pairs_of(points); ++pair) {
     if (pair == skipped) continue;
     const double square = power(pair_point(points, pair), 2);
-    for (Index i = 3; i >= 0; --i) c[i] = (i > 0 ? c[i - 1] : 0) - square * c[i];
+    for (Index i = kMostPairs; i >= 0; --i) c[i] = (i > 0 ? c[i - 1] : 0) - square * c[i];
   }
   return c;
 }
@@ -37,7 +41,8 @@ constexpr float weight_factor(WinogradAxis axis, Index point, Index tap) {
   const Index pair = (point - 1) / 2;
   const double p = pair_point(points, pair) * (point % 2 == 1 ? 1 : -1);
   double others = 0;
-  for (Index i = 0; i < 4; ++i) others += pair_polynomial(points, pair)[i] * power(p, 2 * i);
+  for (Index i = 0; i <= kMostPairs; ++i)
+    others += pair_polynomial(points, pair)[i] * power(p, 2 * i);
   return static_cast<float>(power(p, tap) / (2 * p * p * others));
 }
 
@@ -203,6 +208,11 @@ void add_winograd(Kernels& kernels) {
                       kWinograd<kTwoOfFive, kTwoOfFive>,     kWinograd<kNone, kFourOfThree>,
                       kWinograd<kFourOfThree, kNone>,        kWinograd<kNone, kTwoOfSeven>,
                       kWinograd<kTwoOfSeven, kNone>};
+  kernels.line_winograd = {
+      kWinograd<WinogradAxis{5, 2}, kNone>, kWinograd<kFourOfThree, kNone>,
+      kWinograd<WinogradAxis{6, 3}, kNone>, kWinograd<WinogradAxis{4, 5}, kNone>,
+      kWinograd<WinogradAxis{6, 5}, kNone>, kWinograd<WinogradAxis{5, 6}, kNone>,
+      kWinograd<WinogradAxis{4, 7}, kNone>};
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD
