@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <limits>
+#include <numbers>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
@@ -142,40 +142,124 @@ TEST(CpuElementwise, Conversions) {
   });
 }
 
-std::vector<float> apply(ops::UnaryKind kind, const std::vector<float>& x,
+TEST(CpuElementwise, IntegersAndBools) {
+  check_against_reference({40, {}, {DType::kFloat32}}, [](RandomGraph& g) {
+    using enum ops::BinaryKind;
+    const Shape shape = g.any_shape();
+    const TensorType type{g.one_of({DType::kInt32, DType::kInt64}), shape};
+    const auto some = [&](const Shape& of) {
+      const ValueId scaled = g.add(
+          ops::Binary{kMul}, {g.input(floats(of)), g.constant(floats({}), {g.one_of({4.0, 4e9})})});
+      return g.add(ops::Cast{}, {scaled}, type);
+    };
+    const ValueId a = some(shape);
+    const ValueId b = some(narrowed(g, shape));
+    const ops::Binary op{
+        g.one_of({kAdd, kSub, kMul, kMaximum, kMinimum, kBitwiseAnd, kBitwiseXor})};
+    const TensorType flags{DType::kBool};
+    const ValueId is_less = g.add(ops::Compare{ops::CompareKind::kLess}, {a, b}, flags);
+    const ValueId is_zero =
+        g.add(ops::Unary{ops::UnaryKind::kLogicalNot}, {g.add(ops::Cast{}, {b}, flags)});
+    const ValueId holds =
+        g.add(ops::Binary{g.one_of({kLogicalAnd, kLogicalOr})}, {is_zero, is_less});
+    return std::vector{
+        g.add(op, {a, b}), g.add(op, {b, a}), g.add(ops::Select{}, {holds, a, b}, type),
+        g.add(ops::Unary{g.one_of({ops::UnaryKind::kAbs, ops::UnaryKind::kNeg})}, {a}),
+        g.add(ops::Binary{g.one_of({kDiv, kFloorMod})}, {a, g.constant(type.with_shape({}), {3})})};
+  });
+}
+
+TEST(CpuElementwise, Casts) {
+  const Differential test{.cases = 150,
+                          .dtypes = {DType::kFloat32},
+                          .oddities = {0, NAN, -INFINITY, 300.5F, -4e4F, 3e9F, 1e19F}};
+  check_against_reference(test, [](RandomGraph& g) {
+    const auto any_type = [&] {
+      using enum DType;
+      return TensorType{
+          g.one_of({kFloat32, kFloat64, kInt8, kUInt8, kInt16, kInt32, kInt64, kBool})};
+    };
+    const ValueId first = g.add(ops::Cast{}, {g.any_input(g.any_shape())}, any_type());
+    return std::vector{g.add(ops::Cast{}, {first}, any_type())};
+  });
+}
+
+/// Runs the graph, which has one input of floats and gives floats.
+std::vector<float> apply(const Model& model, const std::vector<float>& x,
                          std::shared_ptr<const Backend> backend) {
-  TestGraph g;
-  const ValueId in = g.input(floats({std::ssize(x)}));
-  Instance execution(std::make_shared<CompiledModel>(g.model({g.add(ops::Unary{kind}, {in})}),
-                                                     CompileSettings{{{std::move(backend)}}}));
-  const Argument argument{g.shape(in), reinterpret_cast<const std::byte*>(x.data())};
+  Instance execution(
+      std::make_shared<CompiledModel>(model, CompileSettings{{{std::move(backend)}}}));
+  const Argument argument{Shape{std::ssize(x)}, reinterpret_cast<const std::byte*>(x.data())};
   execution.run(0, {&argument, 1});
   const std::span<const float> y = execution.output(0, 0).as<float>();
   return {y.begin(), y.end()};
 }
 
-TEST(CpuElementwise, FunctionsAreAccurateEverywhere) {
-  using enum ops::UnaryKind;
-  using Limits = std::numeric_limits<float>;
-  std::vector<float> x{0, 0.5F, 1.5F, 2.5F, -2.5F, 88.5F, -100, Limits::quiet_NaN()};
+std::vector<float> numbers_of_every_size() {
+  std::vector<float> x{0,    -0.0F, 0.5F,  1.5F, 2.5F,     -2.5F,    88.5F,
+                       -100, 65519, 65520, NAN,  INFINITY, -INFINITY};
   for (int step = -1400; step < 1260; step += 3) {
     x.push_back(std::exp2(static_cast<float>(step) / 10));
     x.push_back(-x.back());
   }
   for (int step = -2000; step < 2000; ++step) x.push_back(static_cast<float>(step) / 100);
-  for (const ops::UnaryKind kind : {kCeil, kElu, kExp, kFloor, kGelu, kGeluTanh, kHardSwish, kLog,
-                                    kLogistic, kRound, kRsqrt, kSqrt, kSquare, kTanh}) {
-    const std::vector<float> want = apply(kind, x, make_reference_backend());
-    const double floor = kind == kGelu || kind == kGeluTanh || kind == kHardSwish ? 5e-7 : 2e-38;
-    for (const Isa isa : usable_isas()) {
-      const std::vector<float> got = apply(kind, x, make_cpu_backend(isa));
-      for (std::size_t i = 0; i < x.size(); ++i) {
-        if (got[i] == want[i] || (std::isnan(got[i]) && std::isnan(want[i]))) continue;
-        ASSERT_NEAR(got[i], want[i], floor + 4 * 0x1p-23 * std::abs(want[i]))
-            << to_string(kind) << " of " << x[i] << " on " << to_string(isa);
-      }
+  for (int step = 1; step < 200000; step += 1 + step / 100)
+    x.push_back(static_cast<float>(step * std::numbers::pi / 2));
+  return x;
+}
+
+/// Within `floor`, and so many units in the last place.
+void expect_accurate(const std::function<ValueId(TestGraph&, ValueId)>& build, double floor,
+                     double units = 4, const std::vector<float>& x = numbers_of_every_size()) {
+  TestGraph g;
+  const Model model = g.model({build(g, g.input(floats({std::ssize(x)})))});
+  const std::vector<float> want = apply(model, x, make_reference_backend());
+  for (const Isa isa : usable_isas()) {
+    const std::vector<float> got = apply(model, x, make_cpu_backend(isa));
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      if (got[i] == want[i] || (std::isnan(got[i]) && std::isnan(want[i]))) continue;
+      ASSERT_TRUE(std::isfinite(want[i])) << got[i] << " of " << x[i] << " on " << to_string(isa);
+      ASSERT_NEAR(got[i], want[i], floor + units * 0x1p-23 * std::abs(want[i]))
+          << "of " << x[i] << " on " << to_string(isa);
     }
   }
+}
+
+TEST(CpuElementwise, FunctionsAreAccurateEverywhere) {
+  using enum ops::UnaryKind;
+  for (const ops::UnaryKind kind :
+       {kAtan, kCeil,     kCos,       kElu,  kErf,    kExp,      kExpm1, kFloor,
+        kGelu, kGeluTanh, kHardSwish, kLog,  kLog1p,  kLogistic, kRound, kRsqrt,
+        kSign, kSin,      kSoftplus,  kSqrt, kSquare, kTanh}) {
+    SCOPED_TRACE(to_string(kind));
+    const bool is_gated = kind == kGelu || kind == kGeluTanh || kind == kHardSwish;
+    std::vector<float> numbers = numbers_of_every_size();
+    if (is_gated) std::erase(numbers, -INFINITY);  // Their formulas multiply it by zero.
+    expect_accurate([&](TestGraph& g, ValueId x) { return g.add(ops::Unary{kind}, {x}); },
+                    is_gated ? 5e-7 : 2e-38, 4, numbers);
+  }
+}
+
+TEST(CpuElementwise, PowersAreAccurateEverywhere) {
+  const ops::Binary pow{ops::BinaryKind::kPow};
+  for (const double number :
+       {0.0, 0.5, 0.3, -0.5, 1.0, -1.0, 1.01, 4.0, -7.0, 10.0, 77.7, 3e9, double{NAN}}) {
+    SCOPED_TRACE(number);
+    expect_accurate(
+        [&](TestGraph& g, ValueId x) { return g.add(pow, {x, g.constant(floats({}), {number})}); },
+        2e-38);
+    expect_accurate(
+        [&](TestGraph& g, ValueId x) { return g.add(pow, {g.constant(floats({}), {number}), x}); },
+        2e-38);
+  }
+}
+
+TEST(CpuElementwise, HalvesAreExact) {
+  const auto there_and_back = [](TestGraph& g, ValueId x) {
+    const ValueId half = g.add(ops::Cast{}, {x}, TensorType{DType::kFloat16});
+    return g.add(ops::Cast{}, {half}, floats({}));
+  };
+  expect_accurate(there_and_back, 0, 0);
 }
 
 }  // namespace

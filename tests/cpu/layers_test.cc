@@ -2,6 +2,7 @@
 
 #include "cpu/differential.h"
 #include "ops/math/reduce.h"
+#include "ops/math/unary.h"
 #include "ops/nn/matmul.h"
 #include "ops/nn/resize.h"
 #include "ops/nn/softmax.h"

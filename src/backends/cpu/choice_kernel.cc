@@ -71,11 +71,13 @@ ChoiceLoop choice_loop(const Graph& graph, const Node& node) {
     const auto kind = static_cast<std::size_t>(compare->kind);
     if (type.is_quantized() || graph.type(node.inputs[0]).is_quantized()) return nullptr;
     if (type.dtype == DType::kFloat32) return kComparisons<float>.at(kind);
+    if (type.dtype == DType::kInt64) return kComparisons<std::int64_t>.at(kind);
     return type.dtype == DType::kInt32 ? kComparisons<std::int32_t>.at(kind) : nullptr;
   }
   const TensorType& out = graph.type(node.outputs[0]);
   if (!out.same_encoding(type) || !out.same_encoding(graph.type(node.inputs[2]))) return nullptr;
   if (element_size(out) == 1) return select_run<std::uint8_t>;
+  if (element_size(out) == 8) return select_run<std::uint64_t>;
   return element_size(out) == 4 ? select_run<std::uint32_t> : nullptr;
 }
 

@@ -52,7 +52,8 @@ void run_joined(const BoundLoop& bound, const simd::ElementwiseBlock& block) {
   JoinedOperand b(block.b, block.columns, bound.in_size);
   alignas(64) std::array<std::byte, kStagedElements * sizeof(float)> results;
   const Index row_size = block.columns * bound.out_size;
-  const Index most_rows = std::max<Index>(kStagedElements / bound.in_size / block.columns, 1);
+  const Index most_elements = kStagedElements / std::max(bound.in_size, bound.out_size / 4);
+  const Index most_rows = std::max<Index>(most_elements / block.columns, 1);
   for (Index first = 0; first < block.rows; first += most_rows) {
     const Index count = std::min(most_rows, block.rows - first);
     const Index elements = count * block.columns;

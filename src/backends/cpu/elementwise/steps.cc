@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/cpu/elementwise/exact_steps.h"
 #include "backends/cpu/elementwise/int16_steps.h"
 #include "base/error.h"
 #include "ops/convert/convert.h"
@@ -19,7 +20,7 @@ using BinaryLoop = simd::ElementwiseLoop simd::FloatBinaryLoops::*;
 
 UnaryLoop float_loop(UnaryKind kind) {
   using Loops = simd::FloatUnaryLoops;
-  constexpr std::array<std::pair<UnaryKind, UnaryLoop>, 18> kLoops{{
+  constexpr std::array<std::pair<UnaryKind, UnaryLoop>, 26> kLoops{{
       {UnaryKind::kAbs, &Loops::abs},
       {UnaryKind::kCeil, &Loops::ceil},
       {UnaryKind::kClamp, &Loops::clamp},
@@ -38,6 +39,14 @@ UnaryLoop float_loop(UnaryKind kind) {
       {UnaryKind::kSqrt, &Loops::sqrt},
       {UnaryKind::kSquare, &Loops::square},
       {UnaryKind::kTanh, &Loops::tanh},
+      {UnaryKind::kAtan, &Loops::atan},
+      {UnaryKind::kCos, &Loops::cos},
+      {UnaryKind::kErf, &Loops::erf},
+      {UnaryKind::kExpm1, &Loops::expm1},
+      {UnaryKind::kLog1p, &Loops::log1p},
+      {UnaryKind::kSign, &Loops::sign},
+      {UnaryKind::kSin, &Loops::sin},
+      {UnaryKind::kSoftplus, &Loops::softplus},
   }};
   for (const auto& [each, loop] : kLoops) {
     if (each == kind) return loop;
@@ -65,6 +74,8 @@ std::pair<BinaryLoop, BinaryLoop> float_loops(BinaryKind kind) {
       return {&Loops::squared_difference, &Loops::squared_difference};
     case BinaryKind::kPrelu:
       return {&Loops::prelu, nullptr};
+    case BinaryKind::kPow:
+      return {&Loops::pow, &Loops::reversed_pow};
     default:
       return {nullptr, nullptr};
   }
@@ -209,6 +220,20 @@ Refusal binary_refusal(const Graph& graph, const Node& node, const ops::Binary& 
   return fmt::format("it has no {} {}", out.dtype, op.kind);
 }
 
+bool is_one_half(const Value* constant) {
+  return constant != nullptr && constant->type.shape.elements() == 1 &&
+         constant->view().as<float>()[0] == 0.5F;
+}
+
+/// Null unless the node converts between float32 and float16.
+UnaryLoop half_loop(const Graph& graph, const Node& node) {
+  if (!node.op.is<ops::Cast>() && !node.op.is<ops::Dequantize>()) return nullptr;
+  const std::pair types(graph.type(node.inputs[0]).dtype, graph.type(node.outputs[0]).dtype);
+  if (types == std::pair(DType::kFloat16, DType::kFloat32)) return &simd::FloatUnaryLoops::widen;
+  if (types == std::pair(DType::kFloat32, DType::kFloat16)) return &simd::FloatUnaryLoops::narrow;
+  return nullptr;
+}
+
 ElementwiseStep binary_step(const Graph& graph, const Node& node, const simd::Kernels& kernels) {
   const auto& [kind, clamp] = *node.op.as<ops::Binary>();
   ElementwiseStep step{.a = node.inputs[0], .b = node.inputs[1]};
@@ -218,6 +243,8 @@ ElementwiseStep binary_step(const Graph& graph, const Node& node, const simd::Ke
     step.loop = kernels.binary.*loop;
     step.reversed_loop = reversed != nullptr ? kernels.binary.*reversed : nullptr;
     step.params.finish = finish_for(out, clamp);
+    if (kind == BinaryKind::kPow && is_one_half(constant_input(graph, node, 1)))
+      step.loop = kernels.binary.half_power;
     return step;
   }
   const simd::QuantizedLoops& loops = kernels.quantized;
@@ -243,7 +270,9 @@ bool is_elementwise(const Op& op) {
 }
 
 Refusal elementwise_refusal(const Graph& graph, const Node& node) {
-  if (is_table(graph, node, node) || has_int16_step(graph, node)) return std::nullopt;
+  if (is_table(graph, node, node) || has_int16_step(graph, node) ||
+      half_loop(graph, node) != nullptr || exact_step(graph, node))
+    return std::nullopt;
   if (const auto* binary = node.op.as<ops::Binary>()) return binary_refusal(graph, node, *binary);
   const TensorType& in = graph.type(node.inputs[0]);
   const TensorType& out = graph.type(node.outputs[0]);
@@ -290,6 +319,11 @@ ElementwiseStep make_step(const Graph& graph, std::span<const NodeId> nodes,
     return step;
   }
   if (has_int16_step(graph, node)) return make_int16_step(graph, node, kernels);
+  if (const UnaryLoop loop = half_loop(graph, node))
+    return {.loop = kernels.unary.*loop, .a = node.inputs[0]};
+  const bool widens_bytes = is_plain_8_bit(graph.type(node.inputs[0])) &&
+                            graph.type(node.outputs[0]).dtype == DType::kFloat32;
+  if (auto step = exact_step(graph, node); step && !widens_bytes) return *std::move(step);
   if (node.op.is<ops::Binary>()) return binary_step(graph, node, kernels);
 
   ElementwiseStep step{.a = node.inputs[0]};

@@ -1,5 +1,5 @@
 #include "backends/cpu/simd/finish.h"
-#include "backends/cpu/simd/functions.h"
+#include "backends/cpu/simd/rare_functions.h"
 
 namespace neurun::core::simd::NEURUN_SIMD {
 namespace {
@@ -87,6 +87,34 @@ HWY_INLINE Floats product_of(Floats a, Floats b) { return a * b; }
 HWY_INLINE Floats quotient_of(Floats a, Floats b) { return a / b; }
 HWY_INLINE Floats squared_difference_of(Floats a, Floats b) { return squared(a - b); }
 
+/// As pow() has it: without a negative zero, and with infinity for either.
+HWY_INLINE Floats half_power(Floats x, Floats /*half*/) {
+  return hn::IfThenElse(x == splat(-kInfinity), splat(kInfinity), hn::Abs(hn::Sqrt(x)));
+}
+
+void widen_halves(const ElementwiseBlock& block, const Params& /*params*/) {
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    map_to_floats(block.columns, block.out + row * block.out_stride,
+                  [&](Index column) NEURUN_ALWAYS_INLINE {
+                    return widen_half(load_widened<std::uint16_t>(a + 2 * column));
+                  });
+  }
+}
+
+void narrow_to_halves(const ElementwiseBlock& given, const Params& /*params*/) {
+  const ElementwiseBlock block = given;
+  const hn::Rebind<std::int16_t, decltype(kI32)> narrow;
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    auto* out = reinterpret_cast<std::int16_t*>(block.out + row * block.out_stride);
+    for (Index next = 0; next < block.columns; next += kLanes) {
+      const Index at = lesser(next, block.columns - kLanes);
+      hn::StoreU(hn::DemoteTo(narrow, narrow_to_half(load(a + at * kFloatSize))), narrow, out + at);
+    }
+  }
+}
+
 }  // namespace
 
 void add_float_elementwise(Kernels& kernels) {
@@ -108,7 +136,17 @@ void add_float_elementwise(Kernels& kernels) {
                    .sqrt = unary_loop<plain<square_root>>,
                    .square = unary_loop<plain<squared>>,
                    .swish = unary_loop<plain<swish>>,
-                   .tanh = unary_loop<plain<hyperbolic_tangent>>};
+                   .tanh = unary_loop<plain<hyperbolic_tangent>>,
+                   .atan = unary_loop<plain<arctangent>>,
+                   .cos = unary_loop<plain<sinusoid<true>>>,
+                   .erf = unary_loop<plain<error_function>>,
+                   .expm1 = unary_loop<plain<exponential_less_one>>,
+                   .log1p = unary_loop<plain<logarithm_of_one_plus>>,
+                   .sign = unary_loop<plain<sign_of>>,
+                   .sin = unary_loop<plain<sinusoid<false>>>,
+                   .softplus = unary_loop<plain<softplus>>,
+                   .widen = widen_halves,
+                   .narrow = narrow_to_halves};
   kernels.binary = {.add = binary_loop<sum_of>,
                     .sub = binary_loop<difference_of>,
                     .reversed_sub = binary_loop<reversed<difference_of>>,
@@ -118,7 +156,10 @@ void add_float_elementwise(Kernels& kernels) {
                     .maximum = binary_loop<maximum>,
                     .minimum = binary_loop<minimum>,
                     .squared_difference = binary_loop<squared_difference_of>,
-                    .prelu = binary_loop<prelu>};
+                    .prelu = binary_loop<prelu>,
+                    .pow = binary_loop<power_of>,
+                    .reversed_pow = binary_loop<reversed<power_of>>,
+                    .half_power = binary_loop<half_power>};
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

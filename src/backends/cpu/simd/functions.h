@@ -87,15 +87,25 @@ HWY_INLINE Floats gelu(Floats x) {
   return hn::NegMulAdd(a, tail, at_least(x, 0));
 }
 
+/// A positive number as mantissa * 2^power, with the mantissa near 1.
+struct SplitFloat {
+  Floats mantissa;
+  Floats power;
+
+  HWY_INLINE explicit SplitFloat(Floats x) {
+    const auto is_tiny = x < splat(0x1p-126F);
+    const Ints bits = hn::BitCast(kI32, hn::IfThenElse(is_tiny, x * splat(0x1p24F), x));
+    const Ints whole = hn::ShiftRight<23>(bits - hn::BitCast(kI32, splat(0.707106781F)));
+    mantissa = hn::BitCast(kF32, bits - hn::ShiftLeft<23>(whole));
+    power = hn::ConvertTo(kF32, whole) - hn::IfThenElseZero(is_tiny, splat(24));
+  }
+};
+
 HWY_INLINE Floats logarithm(Floats x) {
-  const auto is_tiny = x < splat(0x1p-126F);
-  const Ints bits = hn::BitCast(kI32, hn::IfThenElse(is_tiny, x * splat(0x1p24F), x));
-  const Ints power = hn::ShiftRight<23>(bits - hn::BitCast(kI32, splat(0.707106781F)));
-  const Floats mantissa = hn::BitCast(kF32, bits - hn::ShiftLeft<23>(power));
-  const Floats s = (mantissa - splat(1)) / (mantissa + splat(1));
+  const SplitFloat split(x);
+  const Floats s = (split.mantissa - splat(1)) / (split.mantissa + splat(1));
   const Floats z = s * s;
-  const Floats whole = hn::ConvertTo(kF32, power) - hn::IfThenElseZero(is_tiny, splat(24));
-  const Floats result = hn::MulAdd(whole, splat(0.693147181F),
+  const Floats result = hn::MulAdd(split.power, splat(0.693147181F),
                                    s * polynomial(z, 0.2955769F, 0.399896443F, 0.666666806F, 2.0F));
   // The square root gives NaN below zero, and keeps infinity and NaN.
   const Floats special = hn::IfThenElse(x == hn::Zero(kF32), splat(-kInfinity), hn::Sqrt(x));

@@ -298,12 +298,16 @@ using ElementwiseLoop = void (*)(const ElementwiseBlock&, const ElementwiseParam
 struct FloatUnaryLoops {
   ElementwiseLoop abs, ceil, clamp, elu, exp, floor, gelu, gelu_tanh, hard_swish, leaky_relu, log,
       logistic, neg, round, rsqrt, sqrt, square, swish, tanh;
+  ElementwiseLoop atan, cos, erf, expm1, log1p, sign, sin, softplus;
+  /// From and to float16.
+  ElementwiseLoop widen, narrow;
 };
 
 /// The reversed ones compute b op a.
 struct FloatBinaryLoops {
   ElementwiseLoop add, sub, reversed_sub, mul, div, reversed_div, maximum, minimum,
-      squared_difference, prelu;
+      squared_difference, prelu, pow, reversed_pow;
+  ElementwiseLoop half_power;  ///< pow, where b is 0.5.
 };
 
 struct QuantizedLoops {
