@@ -107,6 +107,19 @@ TEST(CpuElementwise, Formulas) {
   });
 }
 
+TEST(CpuElementwise, NormalizationOverPixels) {
+  check_against_reference({24, {"instance norm"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const int channels = g.channels();
+    const ValueId noise =
+        g.any_input({g.between(1, 2), g.between(1, 2), g.between(20, 700), channels});
+    const ValueId x = g.add(ops::Binary{}, {noise, g.any_constant(floats({channels}), 10)});
+    const auto terms = [&] {
+      return g.chance(25) ? kOmitted : g.any_input({g.one_of({1, channels})});
+    };
+    return std::vector{g.add(ops::InstanceNorm{.clamp = g.clamp()}, {x, terms(), terms()})};
+  });
+}
+
 TEST(CpuElementwise, Chains) {
   check_against_reference({60, {"logistic+mul"}}, [](RandomGraph& g) {
     Shape shape = g.any_shape();

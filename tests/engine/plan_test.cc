@@ -148,7 +148,7 @@ TEST(Aliases, AnElementwiseKernelOverwritesAnInputThatDies) {
 TEST(Placement, FollowsIndexThenKindThenOrder) {
   TestGraph g;
   const ValueId conv = ones_conv(g, g.input(floats({1, 2, 2, 1})), 4);
-  const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kSin}, {ones_conv(g, conv, 4)});
+  const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kAsin}, {ones_conv(g, conv, 4)});
   const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kNeg}, {sine})});
   CompileSettings settings = usual_settings();
   settings.placement.by_kind["Conv2D"] = settings.placement.order[1];
@@ -157,15 +157,15 @@ TEST(Placement, FollowsIndexThenKindThenOrder) {
   Names backends;
   for (const auto& step : plan.steps) backends.push_back(step.backend);
   EXPECT_EQ(backends, (Names{"reference", "cpu", "reference", "cpu"}));
-  EXPECT_EQ(plan.steps[2].refusals, "cpu: it has no float32 sin");
+  EXPECT_EQ(plan.steps[2].refusals, "cpu: it has no float32 asin");
 }
 
 TEST(Placement, ListsEveryNodeThatNoBackendTakes) {
   TestGraph g;
-  const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kSin}, {g.input(floats({4}))});
-  const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kCos}, {sine})});
+  const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kAsin}, {g.input(floats({4}))});
+  const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kAcos}, {sine})});
   EXPECT_TRUE(fails_with(ErrorCode::kUnsupported,
-                         "float32 sin\n  operation 1 (Unary): cpu: it has no float32 cos",
+                         "float32 asin\n  operation 1 (Unary): cpu: it has no float32 acos",
                          [&] { plan_of(model, {{{make_cpu_backend(Isa{})}}}); }));
 }
 

@@ -9,6 +9,7 @@
 #include "backends/cpu/elementwise/elementwise_kernel.h"
 #include "backends/cpu/elementwise/steps.h"
 #include "backends/cpu/grouping.h"
+#include "backends/cpu/instance_norm_kernel.h"
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/layers/weighted.h"
 #include "backends/cpu/matmul/attention_kernel.h"
@@ -49,6 +50,7 @@ constexpr std::array kLoneFamilies{
     LoneFamily{is_one_of<ops::BatchMatMul>, matmul_refusal, make_matmul_kernel},
     LoneFamily{is_one_of<ops::Attention>, attention_refusal, make_attention_kernel},
     LoneFamily{is_one_of<ops::LayerNorm, ops::RmsNorm>, norm_refusal, make_norm_kernel},
+    LoneFamily{is_one_of<ops::InstanceNorm>, instance_norm_refusal, make_instance_norm_kernel},
     LoneFamily{is_spectrum_operation, spectrum_refusal, make_spectrum_kernel},
     LoneFamily{is_one_of<ops::Gather>, gather_refusal, make_gather_kernel},
     LoneFamily{is_one_of<ops::Compare, ops::Select>, choice_refusal, make_choice_kernel},
@@ -102,7 +104,7 @@ class CpuBackend final : public HostBackend {
     const Node& node = graph.node(first);
     if (lone_family_of(graph, node) == nullptr)
       return group_chain(graph, first, is_free, kernels_, preparations);
-    if (is_one_of<ops::LayerNorm, ops::RmsNorm>(graph, node)) {
+    if (is_one_of<ops::LayerNorm, ops::RmsNorm, ops::InstanceNorm>(graph, node)) {
       return {.nodes = {first}, .overwritable = {node.inputs[0]}};
     }
     return {.nodes = {first}, .takes_pitch = is_copy(node.op) && !node.op.keeps_bytes()};

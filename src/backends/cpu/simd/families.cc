@@ -15,6 +15,7 @@ void add_all(Kernels& kernels) {
   add_table_look_up(kernels);
   add_int16_elementwise(kernels);
   add_rows(kernels);
+  add_columns(kernels);
   add_arg_reduce(kernels);
   add_integer_winograd(kernels);
   add_cells(kernels);

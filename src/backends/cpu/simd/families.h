@@ -17,6 +17,7 @@ void add_quantized_elementwise(Kernels& kernels);
 void add_table_look_up(Kernels& kernels);
 void add_int16_elementwise(Kernels& kernels);
 void add_rows(Kernels& kernels);
+void add_columns(Kernels& kernels);
 void add_arg_reduce(Kernels& kernels);
 void add_integer_winograd(Kernels& kernels);
 void add_cells(Kernels& kernels);

@@ -351,6 +351,14 @@ struct NormTerms {
   const float* shifts;
 };
 
+/// Down the columns of dense rows of floats.
+struct ColumnLoops {
+  /// The output is two rows: the means, and the sums of the squared deviations from them.
+  void (*moments)(const RowBlock& block);
+  /// (x - centre) * scale + shift, with `terms` as those three rows. The output may be the input.
+  void (*rescale)(const RowBlock& block, const float* terms, const Finish& finish);
+};
+
 struct RowLoops {
   void (*sum)(const RowBlock& block, float scale);
   void (*max)(const RowBlock& block);
@@ -465,6 +473,7 @@ struct Kernels {
   /// Rewrites a table of 256 bytes, followed by as much room, for QuantizedLoops::look_up.
   void (*prepare_table)(std::uint8_t* table);
   RowLoops row;
+  ColumnLoops column;
   ResizeLoops resize;
   CellLoops cell;
   void (*fourier)(const FourierBlock& block);

@@ -29,7 +29,7 @@ HWY_INLINE Floats less_half_turns(Floats x, Floats turns) {
     return x;
   };
   if constexpr (HWY_NATIVE_FMA) return subtract(0x1.921fb6p1F, -0x1.777a5cp-24F, -0x1.ee59dap-49F);
-  return subtract(0x1.92p1F, 0x1.fbp-11F, 0x1.51p-21F, 0x1.0b4612p-33F);
+  return subtract(0x1.92p1F, 0x1.fbp-11F, 0x1.51p-21F, 0x1.0b4p-33F, 0x1.84698ap-47F);
 }
 
 template <bool kIsCosine>
