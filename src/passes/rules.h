@@ -12,6 +12,7 @@ void join_list_updates(Graph& graph);
 
 // Rules that find one float32 operation in the arithmetic that converters write for it.
 bool fuse_norm(Rewriter& rewriter, const Node& node);
+bool fuse_instance_norm(Rewriter& rewriter, const Node& node);
 bool fuse_gelu(Rewriter& rewriter, const Node& node);
 bool fuse_attention(Rewriter& rewriter, const Node& node);
 

@@ -9,6 +9,7 @@
 #include "exec/instance.h"
 #include "ops/convert/convert.h"
 #include "ops/math/compare.h"
+#include "ops/math/reduce.h"
 #include "ops/math/unary.h"
 #include "ops/nn/normalize.h"
 #include "ops/nn/softmax.h"
@@ -117,6 +118,24 @@ TEST(CpuElementwise, NormalizationOverPixels) {
       return g.chance(25) ? kOmitted : g.any_input({g.one_of({1, channels})});
     };
     return std::vector{g.add(ops::InstanceNorm{.clamp = g.clamp()}, {x, terms(), terms()})};
+  });
+}
+
+TEST(CpuElementwise, NormalizationOverPixelsAsArithmetic) {
+  check_against_reference({12, {"instance norm"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    using enum ops::BinaryKind;
+    const ValueId x =
+        g.any_input({g.between(1, 2), g.between(1, 2), g.between(20, 70), g.channels()});
+    const ValueId axes = g.chance(50) ? g.integers({-2}) : g.integers({g.between(0, 1), 2});
+    const auto mean = [&](ValueId of) {
+      return g.add(ops::Reduce{ops::ReduceKind::kMean, true}, {of, axes});
+    };
+    const ValueId centred = g.add(ops::Binary{kSub}, {x, mean(x)});
+    const ValueId power =
+        g.add(ops::Binary{kAdd},
+              {mean(g.add(ops::Binary{kMul}, {centred, centred})), g.constant(floats({}), {0.1})});
+    return std::vector{
+        g.add(ops::Binary{kDiv}, {centred, g.add(ops::Unary{ops::UnaryKind::kSqrt}, {power})})};
   });
 }
 
