@@ -46,6 +46,7 @@ WeightedLayer::WeightedLayer(const Graph& graph, const Node& of_node)
   } else if (const auto* dense = node.op.as<ops::FullyConnected>()) {
     read(*dense, 2);
   } else if (const auto* transposed = node.op.as<ops::TransposeConv2D>()) {
+    groups = in.shape.last() / tap_depth;
     read(*transposed, 3);
   } else {
     const bool is_transposed = node.op.as<ops::BatchMatMul>()->transpose_a;

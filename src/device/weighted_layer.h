@@ -40,7 +40,7 @@ struct WeightedLayer {
   std::int64_t tap_depth;
   /// Products in each output.
   std::int64_t depth;
-  /// Of a grouped Conv2D; else 1.
+  /// Of a grouped Conv2D or TransposeConv2D; else 1.
   std::int64_t groups = 1;
 
   [[nodiscard]] bool has_constant_operands() const {

@@ -212,6 +212,31 @@ TEST(CpuLayers, TransposedConvolution) {
   });
 }
 
+TEST(CpuLayers, TransposedConvolutionInGroups) {
+  check_against_reference({30, {"depthwise", "conv"}}, [](RandomGraph& g) {
+    const int groups = g.between(2, 9);
+    const int depth = g.one_of({1, 1, 3});
+    const ValueId x = small_image(g, groups * depth);
+    const Shape taps{groups * g.between(1, 2), g.between(1, 3), g.between(2, 5), depth};
+    const auto axis = [&](std::int64_t most) {
+      const int stride = g.between(1, most);
+      return ops::WindowAxis{.stride = stride, .dilation = stride == 1 ? g.between(1, 3) : 1};
+    };
+    const std::vector<ValueId> in = g.weighted(x, taps, 0);
+    return std::vector{g.add(ops::TransposeConv2D{{axis(taps[1]), axis(taps[2])}, g.clamp()},
+                             {x, in[1], kOmitted, in[2]}, g.encoding())};
+  });
+}
+
+/// As in an inverse short-time Fourier transform.
+TEST(CpuLayers, TransposedConvolutionWithALongStride) {
+  check_against_reference({4, {}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const ValueId x = g.any_input({1, 1, g.between(2, 9), 10});
+    const std::vector<ValueId> in = g.weighted(x, {1, 1, g.one_of({400, 512}), 10}, 0);
+    return std::vector{g.add(ops::TransposeConv2D{{.x = {.stride = 128}}}, {x, in[1]})};
+  });
+}
+
 TEST(CpuLayers, ProductWithAConstant) {
   check_against_reference({20, {"conv 1x1"}}, [](RandomGraph& g) {
     const bool transposed = g.chance(50);

@@ -30,8 +30,9 @@ void TransposeConv2D::infer(InferContext& context) const {
   expect_layer_types(context, 0, kTransposedBiasInput);
   const Shape& input = context.shape(0);
   const Shape& weights = context.shape(1);
-  require(input[3] > 0 && weights[3] == input[3], "the weights {} do not fit {} input channels",
-          weights, input[3]);
+  require(input[3] > 0 && weights[3] > 0 && input[3] % weights[3] == 0 &&
+              weights[0] % (input[3] / weights[3]) == 0,
+          "the weights {} do not fit {} input channels", weights, input[3]);
   std::optional<Shape> wanted;
   if (context.has(kWantedShapeInput)) wanted = Shape(exact_integers(context, kWantedShapeInput, 4));
   const Sweeps sweeps = transposed_sweeps(window, input, weights, wanted);

@@ -8,8 +8,8 @@
 
 namespace neurun::core::ops {
 
-/// (input [N,H,W,C], weights [O,KH,KW,C], output shape [4], bias [O]), in the types and by the
-/// rules of convolution.h. Only the height and width of the output shape are read. It may be
+/// (input [N,H,W,C], weights [O,KH,KW,C/groups], output shape [4], bias [O]), in the types and by
+/// the rules of convolution.h. Only the height and width of the output shape are read. It may be
 /// omitted: see WindowAxis::transposed_sweep().
 struct TransposeConv2D {
   static constexpr std::string_view kName = "TransposeConv2D";

@@ -41,18 +41,21 @@ struct Phases {
         taps(ceil_div(sweep.taps, count)),
         longer(is_exact ? sweep.taps - (taps - 1) * count : count),
         cropped(sweep.before % count),
-        before(taps - 1 - sweep.before / count),
+        dilation(sweep.taps > 1 ? sweep.dilation : 1),
+        before((taps - 1) * dilation - sweep.before / count),
         after(
             std::max<std::int64_t>((sweep.before + sweep.input - 1) / count + 1 - sweep.output, 0)),
-        is_worthwhile(sweep.dilation == 1 && count <= std::min<std::int64_t>(sweep.taps, 64) &&
-                      before >= (longer < count ? 1 : 0) && after <= taps) {}
+        is_worthwhile((dilation == 1 || count == 1) && count <= sweep.taps &&
+                      before >= (longer < count ? 1 : 0) && after <= taps * dilation &&
+                      taps * dilation <= INT32_MAX) {}
 
   /// Of at most `most` phases each.
   [[nodiscard]] std::vector<PhaseRun> runs(std::int64_t most) const {
     std::vector<PhaseRun> all;
     for (std::int64_t first = 0; first < count; first += all.back().count) {
       const std::int64_t lacking = first < longer ? 0 : 1;
-      const ops::WindowAxis window{.before = static_cast<std::int32_t>(before - lacking),
+      const ops::WindowAxis window{.dilation = static_cast<std::int32_t>(dilation),
+                                   .before = static_cast<std::int32_t>(before - lacking),
                                    .after = static_cast<std::int32_t>(after)};
       const std::int64_t alike = (first < longer ? longer : count) - first;
       all.push_back({first, std::min(alike, most), taps - lacking, count, window});
@@ -65,6 +68,7 @@ struct Phases {
   /// How many phases have all the taps.
   std::int64_t longer;
   std::int64_t cropped;
+  std::int64_t dilation;
   std::int64_t before;
   std::int64_t after;
   bool is_worthwhile;
@@ -77,13 +81,17 @@ std::vector<T> repeated(std::span<const T> elements, std::int64_t times) {
   return result;
 }
 
-void arrange_by_phase(TensorView weights, const PhaseRun& y, const PhaseRun& x, std::byte* to) {
+/// As [phase][channel][tap], or for a depthwise convolution of one phase, [tap][channel].
+void arrange_by_phase(TensorView weights, const PhaseRun& y, const PhaseRun& x, bool is_depthwise,
+                      std::byte* all) {
   const Shape& shape = weights.shape();
   const std::int64_t size = shape[3] * static_cast<std::int64_t>(size_of(weights.dtype()));
   for (std::int64_t row = 0; row < y.count * x.count * shape[0]; ++row) {
     const std::int64_t channel = row % shape[0];
     const std::int64_t phase = row / shape[0];
-    for (std::int64_t tap = 0; tap < y.taps * x.taps; ++tap, to += size) {
+    for (std::int64_t tap = 0; tap < y.taps * x.taps; ++tap) {
+      std::byte* to =
+          all + (is_depthwise ? tap * shape[0] + row : row * y.taps * x.taps + tap) * size;
       const std::int64_t ky = y.original_tap(phase / x.count, tap / x.taps);
       const std::int64_t kx = x.original_tap(phase % x.count, tap % x.taps);
       if (ky < shape[1] && kx < shape[2]) {
@@ -95,9 +103,9 @@ void arrange_by_phase(TensorView weights, const PhaseRun& y, const PhaseRun& x, 
   }
 }
 
-Quantization along_first_axis(const Quantization& quant, std::int64_t copies) {
+Quantization along_axis(int axis, const Quantization& quant, std::int64_t copies) {
   return {.per_axis = std::make_shared<const Quantization::PerAxis>(
-              Quantization::PerAxis{0, repeated<float>(quant.per_axis->scales, copies),
+              Quantization::PerAxis{axis, repeated<float>(quant.per_axis->scales, copies),
                                     repeated<std::int32_t>(quant.per_axis->zero_points, copies)})};
 }
 
@@ -108,15 +116,21 @@ ValueId emit_phases(Rewriter& rewriter, const Node& node, const PhaseRun& y, con
   const Value given = graph.value(node.inputs[1]);
   const Shape& taps = given.type.shape;
   const std::int64_t phases = y.count * x.count;
-  Value weights{given.type.with_shape({phases * taps[0], y.taps, x.taps, taps[3]}), given.name};
-  if (given.type.quant.per_axis) weights.type.quant = along_first_axis(given.type.quant, phases);
-  const std::string recipe = fmt::format("phases {} {} {} {} {} {} {}", digest_of(given.type),
-                                         y.first, y.count, y.stride, x.first, x.count, x.stride);
-  weights.constant = derive_bytes({recipe, {*given.constant}, weights.type.bytes()},
-                                  [given, y, x](std::size_t /*offset*/, std::span<std::byte> into) {
-                                    ByteReader reader(*given.constant);
-                                    arrange_by_phase({given.type, reader.all()}, y, x, into.data());
-                                  });
+  const bool is_depthwise = taps[3] == 1 && graph.type(node.inputs[0]).shape.last() > 1;
+  const Shape shape = is_depthwise ? Shape{1, y.taps, x.taps, taps[0]}
+                                   : Shape{phases * taps[0], y.taps, x.taps, taps[3]};
+  Value weights{given.type.with_shape(shape), given.name};
+  if (given.type.quant.per_axis)
+    weights.type.quant = along_axis(is_depthwise ? 3 : 0, given.type.quant, phases);
+  const std::string recipe =
+      fmt::format("phases {} {} {} {} {} {} {} {}", digest_of(given.type), is_depthwise, y.first,
+                  y.count, y.stride, x.first, x.count, x.stride);
+  weights.constant =
+      derive_bytes({recipe, {*given.constant}, weights.type.bytes()},
+                   [given, y, x, is_depthwise](std::size_t /*offset*/, std::span<std::byte> into) {
+                     ByteReader reader(*given.constant);
+                     arrange_by_phase({given.type, reader.all()}, y, x, is_depthwise, into.data());
+                   });
   ValueId bias = node.inputs.size() > 3 ? node.inputs[3] : kOmitted;
   if (bias != kOmitted) {
     const TensorType type{graph.type(bias).dtype, {phases * taps[0]}};
@@ -124,7 +138,9 @@ ValueId emit_phases(Rewriter& rewriter, const Node& node, const PhaseRun& y, con
         {type, "", SharedBytes(repeated(graph.value(bias).view().bytes(), phases))});
   }
   const ValueId arranged = graph.add_value(std::move(weights));
-  return rewriter.emit(ops::Conv2D{{y.window, x.window}, conv.clamp, conv.hybrid},
+  const ops::Window2D window{y.window, x.window};
+  return rewriter.emit(is_depthwise ? Op(ops::DepthwiseConv2D{window, conv.clamp, conv.hybrid})
+                                    : Op(ops::Conv2D{window, conv.clamp, conv.hybrid}),
                        {node.inputs[0], arranged, bias}, rewriter.type(node.outputs[0]));
 }
 
@@ -146,11 +162,16 @@ bool make_phases(Rewriter& rewriter, const Node& node, const ops::TransposeConv2
     return Integers{y.cropped, y.before, y.after, x.cropped, x.before, x.after};
   });
   const auto [y, x] = phases_of(rewriter.type(node.inputs[0]).shape, out.shape);
+  // The channels of a group must stay together, so each phase then has a convolution of its own.
+  const bool is_grouped = weights.shape[3] < rewriter.type(node.inputs[0]).shape.last();
+  constexpr std::int64_t kMostParts = 256;
   if (!y.is_worthwhile || !x.is_worthwhile) return false;
+  const bool joins_rows = !is_grouped && x.longer == x.count;
+  if (!joins_rows && y.count * (is_grouped ? x.count : 2) > kMostParts) return false;
 
-  const std::vector<PhaseRun> columns = x.runs(x.count);
+  const std::vector<PhaseRun> columns = x.runs(is_grouped ? 1 : x.count);
   std::vector<ValueId> parts;
-  for (const PhaseRun& rows : y.runs(columns.size() == 1 ? y.count : 1)) {
+  for (const PhaseRun& rows : y.runs(joins_rows ? y.count : 1)) {
     for (const PhaseRun& run : columns) parts.push_back(emit_phases(rewriter, node, rows, run));
   }
   const ValueId by_phase =
@@ -188,7 +209,7 @@ void transpose_matrices(const Value& stack, std::byte* to) {
 ValueId add_weights(Rewriter& rewriter, const Value& right, bool is_transposed, const Shape& shape,
                     std::int64_t matrices) {
   Value weights{right.type.with_shape(shape), right.name, right.constant};
-  if (right.type.quant.per_axis) weights.type.quant = along_first_axis(right.type.quant, matrices);
+  if (right.type.quant.per_axis) weights.type.quant = along_axis(0, right.type.quant, matrices);
   if (!is_transposed) {
     const auto transpose =
         is_8_bit(right.type.dtype) ? transpose_matrices<1> : transpose_matrices<4>;
