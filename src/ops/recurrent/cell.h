@@ -48,6 +48,7 @@ struct CellFunction {
   float alpha = 0;
   float beta = 0;
 
+  bool operator==(const CellFunction&) const = default;
   void fields(auto&& f) const {
     f("kind", kind);
     if (alpha != 0) f("alpha", alpha);

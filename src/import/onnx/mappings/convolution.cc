@@ -6,7 +6,6 @@
 #include "ops/nn/convolution.h"
 #include "ops/nn/convolution_3d.h"
 #include "ops/nn/transpose_conv.h"
-#include "ops/tensor/rearrange.h"
 
 namespace neurun::core::onnx {
 namespace {
@@ -26,6 +25,19 @@ struct Convolution {
   [[nodiscard]] Extents taps() const {
     const Extents all = weights.extents();
     return {all.begin() + 2, all.end()};
+  }
+
+  /// The input as it is stored. The operations take the groups from the shapes, so those have to
+  /// agree with the attribute.
+  [[nodiscard]] Tensor image_of(Extent channels) const {
+    const Tensor image = x.stored_in(image_order(x.rank()));
+    if (!channels.is_known()) return image;
+    Extents shape = image.extents();
+    require(!shape.back().is_known() || shape.back().is(channels),
+            "the input has {} channels, but the weights are for {}", shape.back().number,
+            channels.number);
+    shape.back() = channels;
+    return image.builder().reshaped(image, shape);
   }
 
   /// For the operations that have no groups of their own.
@@ -60,16 +72,9 @@ Tensor convolve_forward(const Convolution& conv, const TensorType& encoding) {
         [&](const Convolution& one) { return convolve_forward(one, encoding); });
   }
   const AxisOrder order = image_order(rank);
-  Tensor image = conv.x.stored_in(order);
-  // The operations take the groups from the shapes, so those have to agree with the attribute.
-  if (const Extent depth = conv.weights.extent(1); depth.is_known()) {
-    const std::int64_t channels = checked_mul(depth.number, conv.groups);
-    Extents shape = image.extents();
-    require(!shape.back().is_known() || shape.back().is(channels),
-            "the input has {} channels, but the weights are for {}", shape.back().number, channels);
-    shape.back() = channels;
-    image = image.builder().reshaped(image, shape);
-  }
+  const Extent depth = conv.weights.extent(1);
+  const Tensor image =
+      conv.image_of(depth.is_known() ? checked_mul(depth.number, conv.groups) : depth);
   const auto emit = [&](const Op& op, const AxisOrder& weight_order) {
     return image.builder()
         .emit(op, {image, conv.weights.stored_in(weight_order), conv.bias},
@@ -118,52 +123,27 @@ void settle_transposed_padding(Operator& op, Convolution& conv) {
   }
 }
 
-/// A convolution of the spread input with the flipped weights does the same, and has groups.
-std::optional<Tensor> convolve_spread(Convolution conv) {
-  const std::optional<Integers> shape = numbers_of(conv.weights.extents());
-  if (!shape || (*shape)[0] % conv.groups != 0) return std::nullopt;
-  const AxisOrder order = image_order(conv.x.rank());
-  Integers strides(order.size(), 1);
-  Integers spatial;
-  const std::size_t count = conv.windows.axes.size();
-  for (std::size_t i = 0; i < count; ++i) {
-    ops::WindowAxis& axis = conv.windows.axes[i];
-    const std::int64_t reach = checked_mul((*shape)[i + 2] - 1, axis.dilation);
-    if (std::max(axis.before, axis.after) > reach) return std::nullopt;
-    strides[order.size() - 1 - count + i] = std::exchange(axis.stride, 1);
-    axis.before = checked_cast<std::int32_t>(reach - axis.before);
-    axis.after = checked_cast<std::int32_t>(reach - axis.after);
-    spatial.push_back(static_cast<std::int64_t>(i) + 2);
-  }
-  Builder& builder = conv.x.builder();
-  const Tensor image = conv.x.stored_in(order);
-  Extents spread = image.extents();
-  for (std::size_t i = 0; i < spread.size(); ++i)
-    spread[i] = strides[i] == 1 ? spread[i] : Extent::open();
-  conv.x = builder
-               .emit(ops::Dilate{}, {image, builder.integers(strides), number_like(0, image)},
-                     {spread, image.encoding()})
-               .seen_in(order);
+/// From [C,O/groups,...] to [C/groups,O,...], where the operation takes the groups from the shapes.
+Tensor outputs_by_group(const Convolution& conv) {
   Extents grouped = conv.weights.extents();
-  grouped[0] = (*shape)[0] / conv.groups;
-  Extents forward = grouped;
-  forward[1] = std::exchange(forward[0], Extent::open());
+  require(grouped[0].number % conv.groups == 0, "{} channels do not make {} groups",
+          grouped[0].number, conv.groups);
+  grouped[0] = grouped[0].number / conv.groups;
+  Extents joined = grouped;
+  joined[1] = checked_mul(joined[1].number, conv.groups);
   grouped.insert(grouped.begin(), conv.groups);
-  conv.weights =
-      reshape(swap_axes(reshape(reverse(conv.weights, spatial), grouped), 1, 2), forward);
-  return convolve_forward(conv, image.encoding());
+  return reshape(swap_axes(reshape(conv.weights, grouped), 0, 1), joined);
 }
 
 Tensor convolve_backward(const Convolution& conv) {
-  if (conv.groups > 1) {
-    const std::optional<Tensor> result = convolve_spread(conv);
-    return result ? *result : conv.group_by_group(convolve_backward);
-  }
   const int rank = conv.x.rank();
+  if (conv.groups > 1 && (rank == 5 || !numbers_of(conv.weights.extents())))
+    return conv.group_by_group(convolve_backward);
+  const Tensor weights = conv.groups > 1 ? outputs_by_group(conv) : conv.weights;
   const AxisOrder order = image_order(rank);
-  const Tensor image = conv.x.stored_in(order);
+  const Tensor image = conv.image_of(conv.weights.extent(0));
   Extents shape = image.extents();
-  shape.back() = conv.weights.extent(1);
+  shape.back() = weights.extent(1);
   for (std::size_t i = 0; i < conv.windows.axes.size(); ++i) {
     Extent& extent = shape[shape.size() - 1 - conv.windows.axes.size() + i];
     const Extent taps = conv.taps()[i];
@@ -178,7 +158,7 @@ Tensor convolve_backward(const Convolution& conv) {
                           : Op(ops::TransposeConv2D{conv.windows.plane()});
   const Tensor wanted = rank == 5 && numbers_of(shape) ? image.builder().list(shape) : Tensor();
   return image.builder()
-      .emit(op, {image, conv.weights.stored_in(weight_order), wanted, conv.bias},
+      .emit(op, {image, weights.stored_in(weight_order), wanted, conv.bias},
             {shape, image.encoding()})
       .seen_in(order);
 }

@@ -14,6 +14,7 @@ const Mapping* find_mapping(std::string_view domain, std::string_view name) {
         elementwise_mappings(),
         movement_mappings(),
         pooling_mappings(),
+        recurrent_mappings(),
         reduction_mappings(),
     };
     // clang-format on

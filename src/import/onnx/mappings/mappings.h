@@ -29,6 +29,8 @@ std::span<const Mapping> movement_mappings();
 
 std::span<const Mapping> pooling_mappings();
 
+std::span<const Mapping> recurrent_mappings();
+
 std::span<const Mapping> reduction_mappings();
 
 /// Null if no family has the operator.
