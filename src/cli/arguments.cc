@@ -63,6 +63,7 @@ Normalization parse_pixel_range(const std::string& text) {
 
 Dims parse_extents(const std::string& text) {
   Dims shape;
+  if (text.empty()) return shape;
   for (const std::string& extent : CLI::detail::split(text, ',')) {
     if (!CLI::detail::lexical_cast(extent, shape.emplace_back()) || shape.back() < 0) {
       throw CLI::ValidationError("--shape", text + " is not a shape such as 1,224,224,3");
@@ -88,7 +89,8 @@ void add_runtime_options(CLI::App& command, Options& options) {
 }
 
 void add_input_flags(CLI::App& command, ModelArguments& model) {
-  add_file(command, "-i,--input", model.inputs, "JPEG, PNG, BMP, WAV or .npy; once for each input");
+  add_file(command, "-i,--input", model.inputs,
+           "JPEG, PNG, BMP, WAV, .npy or a number; once for each input");
   command
       .add_option_function<std::vector<std::string>>(
           "--shape",
@@ -130,7 +132,8 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, const s
 CLI::App& add_model_command(CLI::App& app, const char* name, const char* help,
                             const std::string& example, ModelArguments& model) {
   CLI::App& command = add_command(app, name, help, example, model.json);
-  command.add_option("model", model.path, "A .tflite or .circle file, or an nnpackage")->required();
+  command.add_option("model", model.path, "An .onnx, .tflite or .circle file, or an nnpackage")
+      ->required();
   add_input_flags(command, model);
   command.add_option("--signature", model.signature, "Use this signature")->option_text("NAME");
   add_seconds(command, "--timeout", model.timeout_seconds, "Stop a run that takes longer");

@@ -53,6 +53,9 @@ class Session {
 
  private:
   void read_input(std::size_t index, const std::string& path, Purpose purpose);
+  /// Gives an input's named extents to the later inputs that have the same names and no --shape.
+  void share_extents(std::size_t index);
+  void note_open_extents() const;
 
   ModelArguments arguments_;
   Clock::time_point opened_ = Clock::now();

@@ -54,11 +54,31 @@ std::uint64_t total_macs(const Profile& profile) {
   return static_cast<std::uint64_t>(macs);
 }
 
+/// Such as "[batch,3,?,?]", or nothing if no extent has a name.
+std::string extent_names(const TensorMetadata& about) {
+  const auto is_named = [](const DeclaredExtent& extent) { return !extent.name.empty(); };
+  if (!about.shape || std::ranges::none_of(*about.shape, is_named)) return "";
+  return fmt::format("[{}]",
+                     joined(*about.shape, ",", [&](const DeclaredExtent& extent) -> std::string {
+                       if (extent.size >= 0) return std::to_string(extent.size);
+                       return is_named(extent) ? extent.name : "?";
+                     }));
+}
+
+/// A value can be a whole vocabulary.
+std::string property_text(const std::pair<std::string, std::string>& property) {
+  constexpr std::size_t kLongest = 40;
+  const auto& [key, value] = property;
+  return printable(value.size() > kLongest ? fmt::format("{} ({})", key, format_bytes(value.size()))
+                                           : key + "=" + value);
+}
+
 std::string port_notes(const TensorInfo& info, const TensorMetadata& about) {
   std::vector<std::string> notes;
   const auto numbers = [](const std::vector<double>& list) {
     return joined(list, ",", [](double number) { return fmt::format("{:g}", number); });
   };
+  if (std::string names = extent_names(about); !names.empty()) notes.push_back(std::move(names));
   const auto& [scales, zero_points, axis] = info.quantization;
   if (scales.size() == 1)
     notes.push_back(fmt::format("scale {:g}, zero point {}", scales[0], zero_points[0]));
@@ -97,6 +117,8 @@ void print_contents(Session& session, const Listing& listing,
                         {"Version", printable(metadata.version)},
                         {"Author", printable(metadata.author)},
                         {"License", printable(metadata.license)},
+                        {"Producer", printable(metadata.producer)},
+                        {"Properties", joined(metadata.properties, ", ", property_text)},
                         {"Metadata", joined(metadata.entries, ", ", printable)},
                         {"Attached", joined(metadata.files, ", ", printable)},
                         {"State", session.model().is_stateful() ? "kept from run to run" : ""},
@@ -168,6 +190,10 @@ Json ports_json(const std::vector<TensorInfo>& infos, const std::vector<TensorMe
                           {"std", about.deviation},
                           {"sample_rate", about.sample_rate},
                           {"labels_file", about.labels_file}};
+      if (about.shape) {
+        port["metadata"]["extent_names"] =
+            json_list(*about.shape, [](const DeclaredExtent& extent) { return Json(extent.name); });
+      }
     }
     ports.push_back(std::move(port));
   }
@@ -209,6 +235,9 @@ Json contents_json(Session& session, const Listing& listing, const PlanReport& p
             {"version", about.version},
             {"author", about.author},
             {"license", about.license},
+            {"producer", about.producer},
+            {"domain", about.domain},
+            {"properties", std::map(about.properties.begin(), about.properties.end())},
             {"entries", about.entries},
             {"files", about.files}}},
           {"is_stateful", session.model().is_stateful()},

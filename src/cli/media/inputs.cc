@@ -1,12 +1,14 @@
 #include "cli/media/inputs.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <random>
 
 #include "cli/media/files.h"
 #include "cli/media/npy.h"
 #include "cli/media/wav.h"
+#include "cli/numbers.h"
 #include "cli/text.h"
 
 namespace neurun::cli {
@@ -30,36 +32,53 @@ bool is_open(const InputTarget& target, std::size_t axis) {
 
 bool is_channel_count(std::int64_t extent) { return extent == 1 || extent == 3 || extent == 4; }
 
+bool is_side(std::int64_t extent) { return extent >= 1 && extent <= 16384; }
+
+[[noreturn]] void refuse_picture(DType dtype, std::span<const std::int64_t> shape) {
+  refuse("the model's input is {}, which is not one picture; give it as .npy",
+         format_type(dtype, shape));
+}
+
 PictureLayout layout_of(DType dtype, std::span<const std::int64_t> shape) {
-  const auto fits = [](std::int64_t extent) { return extent >= 1 && extent <= 16384; };
-  if (std::ranges::all_of(shape, fits)) {
+  if (std::ranges::all_of(shape, is_side)) {
     const std::span<const std::int64_t> one =
         shape.size() == 4 && shape[0] == 1 ? shape.subspan(1) : shape;
     const auto at = [&](std::size_t axis) { return static_cast<int>(one[axis]); };
     if (one.size() == 3 && is_channel_count(one[2])) return {at(0), at(1), at(2)};
     if (one.size() == 3 && is_channel_count(one[0])) return {at(1), at(2), at(0), true};
   }
-  refuse("the model's input is {}, which is not one picture; give it as .npy",
-         format_type(dtype, shape));
+  refuse_picture(dtype, shape);
 }
 
-/// Decodes the picture at the input's size, or resizes an input that has none to the picture's.
+/// Decodes the picture at the input's size. Open sides follow from the picture's proportions.
 std::pair<Picture, PictureLayout> fit_picture(const InputTarget& target, std::string_view file) {
   const DType dtype = declaration_of(target).dtype;
   Dims shape = present_shape(target);
   for (const bool planar : {false, true}) {
     const std::size_t rows = planar ? 2 : 1;
     const std::size_t channels = planar ? 1 : 3;
-    if (shape.size() == 4 && is_open(target, rows) && is_open(target, rows + 1) &&
-        is_channel_count(shape[channels])) {
-      Picture picture =
-          decode_picture(file, static_cast<int>(shape[channels]), target.memory_limit);
+    if (shape.size() != 4 || !is_channel_count(shape[channels]) || is_open(target, channels))
+      continue;
+    const bool is_height_open = is_open(target, rows);
+    const bool is_width_open = is_open(target, rows + 1);
+    if (!is_height_open && !is_width_open) continue;
+    Picture picture = decode_picture(file, static_cast<int>(shape[channels]), target.memory_limit);
+    if (is_height_open && is_width_open) {
       shape[rows] = picture.height;
       shape[rows + 1] = picture.width;
-      target.execution.resize_input(target.index, shape);
-      const PictureLayout layout{picture.height, picture.width, picture.channels, planar};
-      return {std::move(picture), layout};
+    } else {
+      const auto in_proportion = [](std::int64_t fixed, double ratio) {
+        return std::llround(std::clamp(static_cast<double>(fixed) * ratio, 1.0, 1e9));
+      };
+      const double aspect = static_cast<double>(picture.width) / picture.height;
+      if (is_width_open) shape[rows + 1] = in_proportion(shape[rows], aspect);
+      if (is_height_open) shape[rows] = in_proportion(shape[rows + 1], 1 / aspect);
+      if (!std::ranges::all_of(shape, is_side)) refuse_picture(dtype, shape);
+      picture = resized(picture, static_cast<int>(shape[rows + 1]), static_cast<int>(shape[rows]));
     }
+    target.execution.resize_input(target.index, shape);
+    const PictureLayout layout{picture.height, picture.width, picture.channels, planar};
+    return {std::move(picture), layout};
   }
   const PictureLayout layout = layout_of(dtype, shape);
   return {resized(decode_picture(file, layout.channels, target.memory_limit), layout.width,
@@ -193,6 +212,24 @@ void set_sound(const InputTarget& target, std::string_view wav_file) {
   from_reals(sound.resampled(rate, taken), tensor);
 }
 
+bool set_number(const InputTarget& target, std::string_view text) {
+  double number = 0;
+  const auto [end, fault] = std::from_chars(text.begin(), text.end(), number);
+  if (fault != std::errc() || end != text.end()) return false;
+  const MutableTensorRef tensor = target.execution.input(target.index);
+  const bool is_real = is_float(tensor.dtype) || tensor.scale != 0;
+  const std::size_t size = size_of(tensor.dtype);
+  if (tensor.bytes.empty()) return true;
+  const MutableTensorRef first{
+      tensor.dtype, {}, tensor.bytes.first(size), tensor.scale, tensor.zero_point};
+  from_reals({&number, 1}, first);
+  if (!is_real && to_reals({first.dtype, {}, first.bytes}).front() != number) {
+    refuse("the model's input is {}, which cannot hold that", to_string(tensor.dtype));
+  }
+  for (std::size_t i = size; i < tensor.bytes.size(); ++i) tensor.bytes[i] = tensor.bytes[i - size];
+  return true;
+}
+
 void fill_with_noise(Execution& execution) {
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): runs should repeat.
   for (std::size_t i = 0; i < execution.signature().inputs.size(); ++i) {
@@ -202,6 +239,11 @@ void fill_with_noise(Execution& execution) {
     } else if (input.dtype == DType::kFloat32) {
       std::uniform_real_distribution<float> between(-1, 1);
       std::ranges::generate(input.as<float>(), [&] { return between(random); });
+    } else if (is_float(input.dtype)) {
+      std::vector<double> reals(input.bytes.size() / size_of(input.dtype));
+      std::uniform_real_distribution<double> between(-1, 1);
+      std::ranges::generate(reals, [&] { return between(random); });
+      from_reals(reals, input);
     }
   }
 }

@@ -24,6 +24,8 @@ struct InputTarget {
 void set_array(const InputTarget& target, std::string_view npy_file);
 PictureLayout set_picture(const InputTarget& target, std::string_view picture_file);
 void set_sound(const InputTarget& target, std::string_view wav_file);
+/// Gives every element the number that `text` is. False if it is none.
+bool set_number(const InputTarget& target, std::string_view text);
 
 /// The same noise every time. Plain integers stay zero, since they are often indexes.
 void fill_with_noise(Execution& execution);

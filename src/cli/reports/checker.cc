@@ -1,10 +1,10 @@
 #include "cli/reports/checker.h"
 
 #include <algorithm>
-#include <array>
 #include <random>
 
 #include "cli/numbers.h"
+#include "cli/reports/operation_kinds.h"
 #include "cli/text.h"
 
 namespace neurun::cli {
@@ -17,12 +17,6 @@ Options reference_options(Options options) {
   options.optimize = false;
   options.dot_file.reset();
   return options;
-}
-
-bool adds_up(const OperationInfo& operation) {
-  constexpr std::array<std::string_view, 7> kNames{"ADD",    "ADD_N",          "SUB", "SUM", "MEAN",
-                                                   "CUMSUM", "AVERAGE_POOL_2D"};
-  return std::ranges::count(kNames, operation.name) > 0;
 }
 
 std::optional<StepReport> step_of(const Profile& profile, std::uint32_t graph, std::uint32_t node) {
@@ -162,7 +156,7 @@ Difference Checker::difference_in(std::uint32_t tensor, const TensorRef& got) {
 /// Among the floats that were added up to give a tensor. Zero if it is no sum.
 double Checker::largest_term(std::uint32_t tensor) const {
   const auto watched = std::ranges::find(watched_, tensor, &Watched::tensor);
-  if (watched == watched_.end() || !adds_up(graph_.operations()[watched->node])) return 0;
+  if (watched == watched_.end() || !adds_up(graph_.operations()[watched->node].name)) return 0;
   double largest = 0;
   for (const std::int32_t input : graph_.operations()[watched->node].inputs) {
     const auto term = reference_->results.find(static_cast<std::uint32_t>(input));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cli/reports/operation_kinds.h"
 #include "cli/reports/provenance.h"
 #include "cli/text.h"
 
@@ -81,9 +82,8 @@ class Interpreter {
   }
 
   void read_classes(std::size_t i) {
-    const bool is_softmax =
-        origins_[i].operation == "SOFTMAX" || origins_[i].operation == "LOG_SOFTMAX";
-    if (!labels_[i] && !arguments_.top && !is_softmax) return;
+    const std::string_view origin = origins_[i].operation;
+    if (!labels_[i] && !arguments_.top && !is_softmax(origin) && !is_log_softmax(origin)) return;
     const auto top = static_cast<std::size_t>(arguments_.top.value_or(kDefaultTop));
     result_.outputs[i].classes = find_classes(tensors_[i], top, labels_[i]);
   }
@@ -92,7 +92,7 @@ class Interpreter {
     const std::string_view origin = origins_[i].operation;
     // Beside other outputs, a grid of scores is more often a detector's or a pose's.
     const bool is_asked_for = !arguments_.drawing.empty() &&
-                              (tensors_.size() == 1 || origin == "ARG_MAX" || origin == "SOFTMAX");
+                              (tensors_.size() == 1 || is_argmax(origin) || is_softmax(origin));
     if (!session_.picture() || (!labels_[i] && !is_asked_for)) return;
     result_.outputs[i].mask =
         find_mask(tensors_[i], session_.picture()->layout, arguments_.lowest_score(), labels_[i]);

@@ -1,24 +1,12 @@
 #include "cli/reports/provenance.h"
 
 #include <algorithm>
-#include <array>
 
 #include "cli/numbers.h"
+#include "cli/reports/operation_kinds.h"
 
 namespace neurun::cli {
 namespace {
-
-bool only_recodes(const OperationInfo& operation) {
-  constexpr std::array<std::string_view, 6> kNames{"RESHAPE",  "SQUEEZE",    "EXPAND_DIMS",
-                                                   "QUANTIZE", "DEQUANTIZE", "CAST"};
-  return !operation.inputs.empty() && std::ranges::count(kNames, operation.name) > 0;
-}
-
-bool calls_a_graph(const OperationInfo& operation) {
-  constexpr std::array<std::string_view, 6> kNames{
-      "WHILE", "IF", "CALL", "STABLEHLO_WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"};
-  return std::ranges::count(kNames, operation.name) > 0;
-}
 
 bool is_quantized(const TensorDetails& tensor) {
   return !is_float(tensor.info.dtype) && !tensor.info.quantization.scales.empty();
@@ -45,8 +33,8 @@ Provenance::Provenance(const Model& model, std::uint32_t graph)
     return has(tensor) && is_quantized(at(tensor));
   };
   for (const OperationInfo& operation : operations_) {
-    const bool quantizes = operation.name == "FAKE_QUANT" ||
-                           (calls_quantize && calls_a_graph(operation)) ||
+    const bool quantizes = always_quantizes(operation.name) ||
+                           (calls_quantize && calls_a_graph(operation.name)) ||
                            std::ranges::any_of(operation.inputs, quantized) ||
                            std::ranges::any_of(operation.outputs, quantized);
     Exactness inherited = Exactness::kExact;
@@ -58,7 +46,7 @@ Provenance::Provenance(const Model& model, std::uint32_t graph)
     }
     for (const std::int32_t output : operation.outputs) {
       if (!has(output)) continue;
-      const bool rounds = is_float(at(output).info.dtype) && !only_recodes(operation);
+      const bool rounds = is_float(at(output).info.dtype) && !only_recodes(operation.name);
       exactness_[static_cast<std::size_t>(output)] =
           std::max(inherited, rounds ? Exactness::kRounded : Exactness::kExact);
     }
@@ -70,7 +58,7 @@ Provenance::Origin Provenance::origin(std::uint32_t tensor) const {
   for (auto operation = operations_.rbegin(); operation != operations_.rend(); ++operation) {
     const auto port = std::ranges::find(operation->outputs, wanted);
     if (port == operation->outputs.end()) continue;
-    if (!only_recodes(*operation)) {
+    if (operation->inputs.empty() || !only_recodes(operation->name)) {
       return {operation->name, static_cast<std::size_t>(port - operation->outputs.begin())};
     }
     wanted = operation->inputs[0];
