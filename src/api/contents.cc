@@ -106,7 +106,7 @@ std::vector<OperationInfo> Model::operations(std::uint32_t graph) const {
     const core::Graph& source = graph_at(impl_->model, graph);
     const core::SourceFile* file = file_of(impl_->model, graph);
     if (file == nullptr) return list_nodes(source);
-    auto stored = format_of(*file).list_operations(file->bytes, graph - file->first_graph);
+    auto stored = format_of(*file).list_operations(file->bytes, graph - file->first_graph, source);
     return stored ? std::move(*stored) : list_nodes(source);
   });
 }

@@ -56,7 +56,7 @@ class Format {
   virtual void restore_tensor(const SharedBytes& /*file*/, std::size_t /*graph*/,
                               TensorDetails& /*tensor*/) const {}
   [[nodiscard]] virtual std::optional<std::vector<OperationInfo>> list_operations(
-      const SharedBytes& /*file*/, std::size_t /*graph*/) const {
+      const SharedBytes& /*file*/, std::size_t /*graph*/, const Graph& /*imported*/) const {
     return std::nullopt;
   }
 

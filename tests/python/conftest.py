@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,9 @@ import pytest
 import small_models
 
 ROOT = Path(__file__).resolve().parents[2]
+
+# ONNX Runtime reports its use over the network unless it is told not to.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(scope="session")
@@ -51,6 +55,16 @@ def cli(build, tmp_path):
         )
         assert result.returncode == status, result.stderr
         return result.stderr if status in (1, 2, 3) else result.stdout
+
+    return run
+
+
+@pytest.fixture
+def python(build, tmp_path):
+    def run(*words, **variables):
+        variables = os.environ | {"PYTHONPATH": str(build.resolve() / "python")} | variables
+        command = [sys.executable, *map(str, words)]
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=variables)
 
     return run
 

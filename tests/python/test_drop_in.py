@@ -1,9 +1,5 @@
 """Unchanged programs, on neurun."""
 
-import os
-import subprocess
-import sys
-
 import pytest
 
 PROGRAM = """
@@ -20,16 +16,6 @@ if __name__ == "__main__":
         print(old.Interpreter.__module__, *pool.map(runtime, [0]), *sys.argv[1:])
     sys.exit(7)
 """
-
-
-@pytest.fixture
-def python(build, tmp_path):
-    def run(*words):
-        variables = os.environ | {"PYTHONPATH": str(build.resolve() / "python")}
-        command = [sys.executable, *map(str, words)]
-        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=variables)
-
-    return run
 
 
 @pytest.mark.parametrize("name", [["app.py"], ["-m", "app"]])

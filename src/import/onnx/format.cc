@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "graph/dead_code.h"
 #include "import/onnx/compose/compose.h"
+#include "import/onnx/description.h"
 #include "import/onnx/mappings/mappings.h"
 #include "import/onnx/node_order.h"
 #include "import/onnx/scope.h"
@@ -164,6 +165,15 @@ class OnnxFormat final : public Format {
       import.model.files.push_back({bytes, import.model.graphs.size()});
     }
     return std::move(import.model);
+  }
+
+  [[nodiscard]] std::optional<std::vector<OperationInfo>> list_operations(
+      const SharedBytes& file, std::size_t graph, const Graph& imported) const override {
+    return list_nodes(file, imported, graph == 0);
+  }
+
+  void read_metadata(const Model& model, Metadata& about) const override {
+    onnx::read_metadata(model, about);
   }
 };
 

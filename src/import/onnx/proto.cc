@@ -286,9 +286,10 @@ NodeProto parse_node(Fields fields) {
   return node;
 }
 
-GraphProto parse_graph(Fields fields) {
+GraphProto parse_graph_in(Detail detail, Fields fields) {
   GraphProto graph;
   while (const std::uint32_t field = fields.next()) {
+    if (detail == Detail::kInterface && (field == 1 || field == 5 || field == 15)) continue;
     if (field == 1) fields.append(graph.nodes, parse_node(fields.message()));
     if (field == 2) graph.name = fields.text();
     if (field == 5) fields.append(graph.initializers, parse_tensor(fields.message()));
@@ -300,6 +301,8 @@ GraphProto parse_graph(Fields fields) {
   }
   return graph;
 }
+
+GraphProto parse_graph(Fields fields) { return parse_graph_in(Detail::kAll, fields); }
 
 FunctionProto parse_function(Fields fields) {
   FunctionProto function;
@@ -316,7 +319,7 @@ FunctionProto parse_function(Fields fields) {
   return function;
 }
 
-void parse_model_fields(Fields fields, ModelProto& model) {
+void parse_model_fields(Fields fields, Detail detail, ModelProto& model) {
   bool has_graph = false;
   while (const std::uint32_t field = fields.next()) {
     if (field == 1) model.ir_version = fields.integer();
@@ -327,23 +330,24 @@ void parse_model_fields(Fields fields, ModelProto& model) {
     if (field == 6) model.description = fields.text();
     if (field == 7) {
       require(!std::exchange(has_graph, true), "the model has two main graphs");
-      model.graph = parse_graph(fields.message());
+      model.graph = parse_graph_in(detail, fields.message());
     }
     if (field == 8) fields.append(model.opsets, parse_opset(fields.message()));
     if (field == 14) fields.append(model.properties, parse_pair(fields.message()));
-    if (field == 25) fields.append(model.functions, parse_function(fields.message()));
+    if (field == 25 && detail == Detail::kAll)
+      fields.append(model.functions, parse_function(fields.message()));
   }
   require(has_graph, "the model has no graph");
 }
 
 }  // namespace
 
-ModelProto parse_model(const SharedBytes& file) {
+ModelProto parse_model(const SharedBytes& file, Detail detail) {
   ModelProto model;
   model.file = file;
   SparseFile source(file);
   try {
-    parse_model_fields({source, source.whole(), 0}, model);
+    parse_model_fields({source, source.whole(), 0}, detail, model);
   } catch (const protozero::end_of_buffer_exception&) {
     fail(ErrorCode::kInvalidModel,
          "the protobuf is truncated or malformed: a field runs past its end");

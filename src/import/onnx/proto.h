@@ -142,7 +142,12 @@ struct ModelProto {
   std::vector<FunctionProto> functions;
 };
 
+enum class Detail : std::uint8_t {
+  kAll,
+  kInterface,  ///< No nodes, initializers or functions.
+};
+
 /// Reads no weights. Throws for a malformed file, and past the limits.
-ModelProto parse_model(const SharedBytes& file);
+ModelProto parse_model(const SharedBytes& file, Detail detail = Detail::kAll);
 
 }  // namespace neurun::core::onnx

@@ -35,7 +35,7 @@ class TfliteFormat final : public Format {
   }
 
   [[nodiscard]] std::optional<std::vector<OperationInfo>> list_operations(
-      const SharedBytes& file, std::size_t graph) const override {
+      const SharedBytes& file, std::size_t graph, const Graph& /*imported*/) const override {
     return list_operators(file, graph);
   }
 
