@@ -22,6 +22,7 @@ bool decompose_attention(Rewriter& rewriter, const Node& node);
 
 // Rules that write an operation as the ones that every backend tunes.
 bool rewrite_as_layer(Rewriter& rewriter, const Node& node);
+bool rewrite_as_resize(Rewriter& rewriter, const Node& node);
 bool rewrite_as_moves(Rewriter& rewriter, const Node& node);
 bool rewrite_as_arithmetic(Rewriter& rewriter, const Node& node);
 

@@ -85,7 +85,7 @@ void LocalResponseNorm::eval(const EvalContext& context) const {
         const std::vector<double> original(line.begin(), line.end());
         for (std::size_t i = 0; i < line.size(); ++i) {
           const std::size_t first = i - std::min(i, reach);
-          const std::size_t last = std::min(i + reach + 1, line.size());
+          const std::size_t last = std::min(i + reach + (is_even ? 2 : 1), line.size());
           line[i] *= std::pow(
               bias + alpha * sum_of_squares(std::span(original).subspan(first, last - first)),
               -double{beta});

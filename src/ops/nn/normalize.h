@@ -31,6 +31,8 @@ struct LocalResponseNorm {
   float alpha = 1;
   float beta = 0.5F;
   std::int32_t axis = -1;
+  /// The window has one more element at its end.
+  bool is_even = false;
 
   void fields(auto&& f) const {
     f("radius", radius);
@@ -38,6 +40,7 @@ struct LocalResponseNorm {
     f("alpha", alpha);
     f("beta", beta);
     f("axis", axis);
+    f("is_even", is_even);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;

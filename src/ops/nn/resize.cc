@@ -50,8 +50,8 @@ float blend(float first, float second, float weight) { return first + (second - 
 
 /// Calls visit(output pixel, the first row of its batch, row sample, column sample).
 void for_each_resized(const Resize& op, const Shape& input, const Shape& output, auto&& visit) {
-  const std::vector<Sample> rows = op.samples(input[1], output[1]);
-  const std::vector<Sample> columns = op.samples(input[2], output[2]);
+  const std::vector<Sample> rows = op.samples(1, input[1], output[1]);
+  const std::vector<Sample> columns = op.samples(2, input[2], output[2]);
   std::int64_t pixel = 0;
   for (std::int64_t batch = 0; batch < input[0]; ++batch) {
     for (const Sample& y : rows) {
@@ -95,17 +95,20 @@ std::string_view to_string(ResizeKind kind) {
   return kind == ResizeKind::kBilinear ? "bilinear" : "nearest";
 }
 
-std::vector<Sample> Resize::samples(std::int64_t input, std::int64_t output) const {
+std::vector<Sample> Resize::samples(int axis, std::int64_t input, std::int64_t output) const {
   const auto inside = [&](float index) {
     return std::clamp<std::int64_t>(to_integer(index), 0, input - 1);
   };
   std::vector<Sample> result;
   result.reserve(static_cast<std::size_t>(output));
+  const Stretch stretch(input, output, scales.at(axis - 1));
   for (std::int64_t index = 0; index < output; ++index) {
-    const float position = resize_position(*this, index, input, output);
+    const float position =
+        spacing ? spacing->position(stretch, index) : resize_position(*this, index, input, output);
     const float below = std::floor(position);
     if (kind == ResizeKind::kNearest) {
-      const std::int64_t nearest = inside(align_corners ? std::round(position) : below);
+      const std::int64_t nearest = spacing ? spacing->nearest(stretch, index)
+                                           : inside(align_corners ? std::round(position) : below);
       result.push_back({nearest, nearest, 0});
     } else {
       const std::int64_t first = inside(below);

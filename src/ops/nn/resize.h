@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "ops/context.h"
+#include "ops/support/spacing.h"
 
 namespace neurun::core::ops {
 
@@ -32,15 +35,23 @@ struct Resize {
   bool half_pixel = false;
   /// Bilinear rounds the ratio to 1024ths, as fixed-point implementations do.
   bool coarse_ratio = false;
+  /// Takes the place of those three.
+  std::optional<Spacing> spacing{};
+  /// For the spacing, height first. A 0 stands for the ratio of the extents.
+  std::array<float, 2> scales{};
 
-  /// One for each output along an axis. Neither extent may be zero.
-  [[nodiscard]] std::vector<Sample> samples(std::int64_t input, std::int64_t output) const;
+  /// One for each output along axis 1 or 2. Neither extent may be zero.
+  [[nodiscard]] std::vector<Sample> samples(int axis, std::int64_t input,
+                                            std::int64_t output) const;
 
   void fields(auto&& f) const {
     f("kind", kind);
     f("align_corners", align_corners);
     f("half_pixel", half_pixel);
     f("coarse_ratio", coarse_ratio);
+    if (!spacing) return;
+    f("spacing", spacing);
+    f("scales", scales);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;

@@ -15,8 +15,8 @@ namespace {
 
 /// Where each output of one axis reads the input.
 struct Samples {
-  Samples(const ops::Resize& op, const ops::Sweep& sweep) {
-    for (const auto& [low, high, weight] : op.samples(sweep.input, sweep.output)) {
+  Samples(const ops::Resize& op, int axis, const ops::Sweep& sweep) {
+    for (const auto& [low, high, weight] : op.samples(axis, sweep.input, sweep.output)) {
       lows.push_back(low);
       highs.push_back(high);
       weights.push_back(weight);
@@ -31,8 +31,8 @@ class ResizeStage : public Stage {
  public:
   ResizeStage(const Layer& layer, std::string_view name)
       : Stage(layer),
-        y_(*layer.node->op.as<ops::Resize>(), layer.y),
-        x_(*layer.node->op.as<ops::Resize>(), layer.x) {
+        y_(*layer.node->op.as<ops::Resize>(), 1, layer.y),
+        x_(*layer.node->op.as<ops::Resize>(), 2, layer.x) {
     edit_traits().kind = name;
     edit_traits().cycles_per_row =
         0.4 * static_cast<double>(layer.out.width * (layer.out.channels + 4));

@@ -231,7 +231,7 @@ class MoveFinder {
   [[nodiscard]] Move nearest(const ops::Resize& op) const {
     std::vector<std::int32_t> nearest;
     for (const int axis : {1, 2}) {
-      for (const ops::Sample& sample : op.samples(in_[axis], out_[axis])) {
+      for (const ops::Sample& sample : op.samples(axis, in_[axis], out_[axis])) {
         nearest.push_back(static_cast<std::int32_t>(sample.low));
       }
     }

@@ -52,7 +52,7 @@ void add_bilinear(Source& source, const Lowering& lowering, const ops::Resize& r
   for (const auto& [axis, name] : {std::pair{1, 'Y'}, {2, 'X'}}) {
     source.define(fmt::format("INPUT_{}", name), in.shape[axis]);
     source.define(fmt::format("OUTPUT_{}", name), out.shape[axis]);
-    for (const auto [low, high, weight] : resize.samples(in.shape[axis], out.shape[axis])) {
+    for (const auto [low, high, weight] : resize.samples(axis, in.shape[axis], out.shape[axis])) {
       samples.insert(samples.end(),
                      {static_cast<std::int32_t>(low), static_cast<std::int32_t>(high),
                       std::bit_cast<std::int32_t>(weight), 0});

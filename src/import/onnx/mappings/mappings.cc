@@ -13,9 +13,11 @@ const Mapping* find_mapping(std::string_view domain, std::string_view name) {
         convolution_mappings(),
         elementwise_mappings(),
         movement_mappings(),
+        normalization_mappings(),
         pooling_mappings(),
         recurrent_mappings(),
         reduction_mappings(),
+        resizing_mappings(),
     };
     // clang-format on
     std::map<std::pair<std::string_view, std::string_view>, const Mapping*> all;

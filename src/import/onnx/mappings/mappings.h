@@ -27,11 +27,15 @@ std::span<const Mapping> elementwise_mappings();
 
 std::span<const Mapping> movement_mappings();
 
+std::span<const Mapping> normalization_mappings();
+
 std::span<const Mapping> pooling_mappings();
 
 std::span<const Mapping> recurrent_mappings();
 
 std::span<const Mapping> reduction_mappings();
+
+std::span<const Mapping> resizing_mappings();
 
 /// Null if no family has the operator.
 const Mapping* find_mapping(std::string_view domain, std::string_view name);
