@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -38,6 +39,7 @@ class CompiledModel {
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const std::shared_ptr<MemoryBudget>& budget() const { return budget_; }
+  [[nodiscard]] const auto& draws() const { return draws_; }
   [[nodiscard]] ThreadPool& pool() const { return *pool_; }
   [[nodiscard]] WeightStore& weights() const { return *weights_; }
   [[nodiscard]] Planning planning() const { return {settings_, *weights_, budget_}; }
@@ -50,6 +52,8 @@ class CompiledModel {
   std::unique_ptr<ThreadPool> pool_;
   std::unique_ptr<WeightStore> weights_;
   std::shared_ptr<PlanCache> plans_;
+  std::shared_ptr<std::atomic<std::uint64_t>> draws_ =
+      std::make_shared<std::atomic<std::uint64_t>>();
 };
 
 }  // namespace neurun::core

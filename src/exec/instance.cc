@@ -47,7 +47,7 @@ class Instance::Turn {
 
 Instance::Instance(std::shared_ptr<const CompiledModel> model)
     : model_(std::move(model)),
-      resources_(std::make_unique<Resources>(model_->budget())),
+      resources_(std::make_unique<Resources>(model_->budget(), model_->draws())),
       runner_(std::make_unique<Runner>(model_, *resources_)),
       has_outputs_(model_->model().graphs.size()) {}
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -81,8 +82,15 @@ class HashTable {
 /// The changes since begin() can be rolled back, even by a child that was forked amid them.
 class Resources {
  public:
-  explicit Resources(std::shared_ptr<MemoryBudget> budget = std::make_shared<MemoryBudget>())
-      : budget_(std::move(budget)) {}
+  /// How many times the executions of one compiled model have drawn random numbers.
+  using DrawCount = std::atomic<std::uint64_t>;
+
+  explicit Resources(std::shared_ptr<MemoryBudget> budget = std::make_shared<MemoryBudget>(),
+                     std::shared_ptr<DrawCount> draws = std::make_shared<DrawCount>())
+      : budget_(std::move(budget)), draws_(std::move(draws)) {}
+
+  /// A number that no other draw gets. It is never rolled back.
+  std::uint64_t next_draw() { return draws_->fetch_add(1, std::memory_order_relaxed); }
 
   void begin() { ++turn_; }
   void roll_back();
@@ -131,6 +139,7 @@ class Resources {
   };
 
   std::shared_ptr<MemoryBudget> budget_;
+  std::shared_ptr<DrawCount> draws_;
   /// Keeps a fork out of every change but the overwriting of a variable's elements.
   Mutex mutex_;
   std::uint64_t turn_ = 1;

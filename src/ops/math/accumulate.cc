@@ -1,6 +1,8 @@
 #include "ops/math/accumulate.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <span>
 #include <utility>
 #include <vector>
@@ -21,14 +23,23 @@ std::int64_t sorted_segment_count(const std::vector<std::int64_t>& ids) {
   return checked_add(ids.back(), 1);
 }
 
+double log_of_added_exponentials(double a, double b) {
+  const double larger = maximum(a, b);
+  return std::isinf(larger) ? larger : larger + std::log1p(std::exp(-std::abs(a - b)));
+}
+
 template <class T>
-void running_sums(std::span<T> line, bool exclusive, bool reverse) {
-  T sum = 0;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    T& value = line[reverse ? line.size() - 1 - i : i];
-    const T before = std::exchange(sum, plus(sum, value));
-    value = exclusive ? before : sum;
-  }
+void accumulate_line(const Cumulative& op, std::span<T> line) {
+  const auto run = [&](T total, auto step) {
+    for (std::size_t i = 0; i < line.size(); ++i) {
+      T& value = line[op.reverse ? line.size() - 1 - i : i];
+      const T before = std::exchange(total, step(total, value));
+      value = op.exclusive ? before : total;
+    }
+  };
+  if (op.kind == CumulativeKind::kSum) return run(0, [](T a, T b) { return plus(a, b); });
+  if (op.kind == CumulativeKind::kProduct) return run(1, [](T a, T b) { return times(a, b); });
+  if constexpr (std::is_floating_point_v<T>) run(-HUGE_VAL, log_of_added_exponentials);
 }
 
 /// Where ReduceWindow's windows start, and what the first of them covers.
@@ -74,7 +85,7 @@ void SegmentReduce::eval(const EvalContext& context) const {
   const std::vector<std::int64_t> ids = read_integers(context.input(1));
   const std::int64_t segments = output.shape()[0];
   const std::size_t length = output.size() / static_cast<std::size_t>(segments);
-  with_number_type(is_exact(output.type()), [&]<class T>(T) {
+  with_number_type(output.type(), [&]<class T>(T) {
     const std::vector<T> values = read_numbers<T>(context.input(0));
     std::vector<T> totals(output.size(), empty_fold<T>(kind, output.type()));
     std::vector<std::int64_t> counts(static_cast<std::size_t>(segments));
@@ -95,20 +106,26 @@ void SegmentReduce::eval(const EvalContext& context) const {
   });
 }
 
-void Cumsum::infer(InferContext& context) const {
+std::string_view to_string(CumulativeKind kind) {
+  constexpr std::array kNames{"sum", "product", "log_sum_exp"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+void Cumulative::infer(InferContext& context) const {
   expect_arity(context, 2);
   expect_foldable(context, ReduceKind::kSum);
+  if (kind == CumulativeKind::kLogSumExp) expect_float(context, 0);
   expect_integer(context, 1);
   expect_elements(context, 1, 1);
   context.set_shape(0, context.shape(0));
 }
 
-void Cumsum::eval(const EvalContext& context) const {
+void Cumulative::eval(const EvalContext& context) const {
   const TensorView input = context.input(0);
   const int axis = resolve_axis(read_integers(context.input(1)).front(), input.shape().rank());
-  with_number_type(is_exact(input.type()), [&]<class T>(T) {
+  with_number_type(input.type(), [&]<class T>(T) {
     rewrite_lines<T>(input, axis, context.output(),
-                     [&](std::span<T> line) { running_sums(line, exclusive, reverse); });
+                     [&](std::span<T> line) { accumulate_line(*this, line); });
   });
 }
 
@@ -130,7 +147,7 @@ void ReduceWindow::eval(const EvalContext& context) const {
   const WindowPlaces places(input.shape(), per_axis(2), per_axis(3), per_axis(4));
   const std::vector<std::size_t> origins = places.origins.offsets();
   const std::vector<std::size_t> taps = places.window.offsets();
-  with_number_type(is_exact(input.type()), [&]<class T>(T) {
+  with_number_type(input.type(), [&]<class T>(T) {
     const std::vector<T> values = read_numbers<T>(input);
     std::vector<T> totals(context.output().size(), read_numbers<T>(context.input(1)).front());
     for (std::size_t i = 0; i < totals.size(); ++i) {

@@ -21,13 +21,18 @@ struct SegmentReduce {
   void eval(const EvalContext& context) const;
 };
 
-/// (input, axis).
-struct Cumsum {
-  static constexpr std::string_view kName = "Cumsum";
+enum class CumulativeKind : std::uint8_t { kSum, kProduct, kLogSumExp };
+std::string_view to_string(CumulativeKind kind);
+
+/// (input, axis): the running totals along the axis.
+struct Cumulative {
+  static constexpr std::string_view kName = "Cumulative";
+  CumulativeKind kind = CumulativeKind::kSum;
   bool exclusive = false;
   bool reverse = false;
 
   void fields(auto&& f) const {
+    f("kind", kind);
     f("exclusive", exclusive);
     f("reverse", reverse);
   }

@@ -28,14 +28,23 @@ std::int64_t integer_division(BinaryKind kind, std::int64_t a, std::int64_t b) {
   const std::int64_t quotient = b == -1 ? negated(a) : a / b;
   const std::int64_t remainder = b == -1 ? 0 : a % b;
   if (kind == BinaryKind::kDiv) return quotient;
+  if (kind == BinaryKind::kTruncMod) return remainder;
   const std::int64_t floored = floored_remainder(remainder, b);
   if (kind == BinaryKind::kFloorMod) return floored;
   return floored == remainder ? quotient : quotient - 1;
 }
 
-std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
-  require(exponent >= 0, "an integer is raised to the negative power {}", exponent);
-  std::int64_t result = 1;
+std::uint64_t integer_division(BinaryKind kind, std::uint64_t a, std::uint64_t b) {
+  if (b == 0 && kind == BinaryKind::kFloorDivOrZero) return 0;
+  require(b != 0, "an integer is divided by zero");
+  return kind == BinaryKind::kFloorMod || kind == BinaryKind::kTruncMod ? a % b : a / b;
+}
+
+template <class T>
+T integer_power(T base, T exponent) {
+  require(std::cmp_greater_equal(exponent, 0), "an integer is raised to the negative power {}",
+          exponent);
+  T result = 1;
   for (; exponent > 0; exponent /= 2) {
     if (exponent % 2 == 1) result = times(result, base);
     base = times(base, base);
@@ -44,7 +53,8 @@ std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
 }
 
 /// For the kinds that are not the same in both arithmetics.
-std::int64_t particular_result(BinaryKind kind, std::int64_t a, std::int64_t b) {
+template <std::integral T>
+T particular_result(BinaryKind kind, T a, T b) {
   switch (kind) {
     case BinaryKind::kPow:
       return integer_power(a, b);
@@ -59,7 +69,9 @@ std::int64_t particular_result(BinaryKind kind, std::int64_t a, std::int64_t b) 
     case BinaryKind::kBitwiseAnd:
       return a & b;
     case BinaryKind::kLeftShift:
-      return b >= 0 && b < 64 ? a << b : 0;
+      return static_cast<std::uint64_t>(b) < 64 ? a << b : 0;
+    case BinaryKind::kBitwiseOr:
+      return a | b;
     default:
       return integer_division(kind, a, b);
   }
@@ -75,6 +87,8 @@ double particular_result(BinaryKind kind, double a, double b) {
       return a / b;
     case BinaryKind::kFloorMod:
       return floored_remainder(std::fmod(a, b), b);
+    case BinaryKind::kTruncMod:
+      return std::fmod(a, b);
     default:
       return std::floor(a / b);
   }
@@ -96,7 +110,7 @@ T binary_result(BinaryKind kind, T a, T b) {
     case BinaryKind::kSquaredDifference:
       return times(minus(a, b), minus(a, b));
     case BinaryKind::kPrelu:
-      return a < 0 ? times(a, b) : a;
+      return a < T{} ? times(a, b) : a;
     default:
       return particular_result(kind, a, b);
   }
@@ -106,17 +120,19 @@ bool adds_or_multiplies(BinaryKind kind) {
   return kind == BinaryKind::kAdd || kind == BinaryKind::kSub || kind == BinaryKind::kMul;
 }
 
+template <class T>
 void eval_exact_binary(const Binary& op, TensorView a, TensorView b, MutableView output) {
-  std::vector<std::int64_t> left = read_broadcast<std::int64_t>(a, output.shape());
-  std::vector<std::int64_t> right = read_broadcast<std::int64_t>(b, output.shape());
+  std::vector<T> left = read_broadcast<T>(a, output.shape());
+  std::vector<T> right = read_broadcast<T>(b, output.shape());
   if (op.kind == BinaryKind::kRightShift) {
-    const auto widest = static_cast<std::int64_t>(8 * size_of(a.dtype()) - 1);
-    for (std::int64_t& shift : right) shift = std::clamp<std::int64_t>(shift, 0, widest);
+    const auto widest = static_cast<T>(8 * size_of(a.dtype()) - 1);
+    for (T& shift : right) shift = std::clamp<T>(shift, 0, widest);
   }
   for (std::size_t i = 0; i < left.size(); ++i) {
-    left[i] = clamp_integer(binary_result(op.kind, left[i], right[i]), op.clamp);
+    left[i] = binary_result(op.kind, left[i], right[i]);
+    if constexpr (std::is_signed_v<T>) left[i] = clamp_integer(left[i], op.clamp);
   }
-  write_integers(output, left);
+  write_numbers(output, left);
 }
 
 void eval_real_binary(const Binary& op, TensorView a, TensorView b, MutableView output) {
@@ -210,8 +226,9 @@ void expect_binary_types(BinaryKind kind, const InferContext& context) {
     return;
   }
   if (kind == BinaryKind::kAtan2) expect_float(context, 0);
-  if (kind == BinaryKind::kBitwiseXor || kind == BinaryKind::kBitwiseAnd ||
-      kind == BinaryKind::kRightShift || kind == BinaryKind::kLeftShift) {
+  if (kind == BinaryKind::kBitwiseXor || kind == BinaryKind::kBitwiseOr ||
+      kind == BinaryKind::kBitwiseAnd || kind == BinaryKind::kRightShift ||
+      kind == BinaryKind::kLeftShift) {
     require(is_exact(context.type(0)), "input 0 is {}, but must hold plain integers",
             context.type(0));
   }
@@ -247,7 +264,9 @@ std::string_view to_string(BinaryKind kind) {
                               "bitwise_xor",
                               "right_shift",
                               "bitwise_and",
-                              "left_shift"};
+                              "left_shift",
+                              "bitwise_or",
+                              "trunc_mod"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -262,8 +281,11 @@ void Binary::eval(const EvalContext& context) const {
   const TensorView b = context.input(1);
   if (a.dtype() == DType::kComplex64) {
     eval_complex_binary(kind, a, b, context.output());
+  } else if (a.dtype() == DType::kUInt64) {
+    require(clamp.is_none(), "a uint64 result cannot be clamped");
+    eval_exact_binary<std::uint64_t>(*this, a, b, context.output());
   } else if (is_exact(a.type())) {
-    eval_exact_binary(*this, a, b, context.output());
+    eval_exact_binary<std::int64_t>(*this, a, b, context.output());
   } else if (a.dtype() == DType::kInt16 && context.output().dtype() == DType::kInt16 &&
              adds_or_multiplies(kind)) {
     eval_int16_binary(*this, a, b, context.output());

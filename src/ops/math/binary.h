@@ -28,6 +28,8 @@ enum class BinaryKind : std::uint8_t {
   kRightShift,
   kBitwiseAnd,
   kLeftShift,  ///< Gives zero for a negative shift.
+  kBitwiseOr,
+  kTruncMod,  ///< What kDiv leaves of integers: it has the sign of a.
 };
 std::string_view to_string(BinaryKind kind);
 

@@ -87,7 +87,7 @@ void Compare::eval(const EvalContext& context) const {
                 output);
     return;
   }
-  with_number_type(is_exact(a.type()) && is_exact(b.type()), [&]<class T>(T) {
+  with_number_type(is_exact(a.type()) ? b.type() : a.type(), [&]<class T>(T) {
     compare_all(kind, read_broadcast<T>(a, output.shape()), read_broadcast<T>(b, output.shape()),
                 output);
   });

@@ -21,8 +21,14 @@ namespace {
 /// Integers that are ordered as the elements are, and equal only if those are. All NaNs are one
 /// value, above every number.
 std::vector<std::int64_t> order_keys(TensorView tensor) {
-  if (!is_float(tensor.dtype())) return read_integers(tensor);
   std::vector<std::int64_t> keys;
+  if (!is_float(tensor.dtype())) {
+    keys = read_integers(tensor);
+    if (tensor.dtype() == DType::kUInt64) {
+      for (std::int64_t& key : keys) key = plus(key, INT64_MIN);
+    }
+    return keys;
+  }
   keys.reserve(tensor.size());
   for (const double value : read_reals(tensor)) {
     const auto magnitude = std::bit_cast<std::int64_t>(std::abs(value));
@@ -32,34 +38,52 @@ std::vector<std::int64_t> order_keys(TensorView tensor) {
   return keys;
 }
 
-/// For operations that give some of the input's elements, and indexes up to its last extent.
+/// For operations that give some of the input's elements, and indexes.
 void expect_values_and_indexes(const InferContext& context, std::size_t inputs) {
   context.expect_inputs(inputs);
-  context.expect_outputs(2);
   expect_numeric_or_bool(context, 0);
   require(!context.type(0).quant.per_axis, "the input cannot be quantized per axis");
   expect_output_like(context, 0);
-  expect_index_output(context, 1, context.shape(0).last() - 1);
 }
 
 struct Distinct {
-  explicit Distinct(TensorView tensor) {
-    std::map<std::int64_t, std::int64_t> seen;
-    for (const std::int64_t key : order_keys(tensor)) {
-      const auto [entry, is_new] = seen.try_emplace(key, std::ssize(first_places));
-      if (is_new) first_places.push_back(std::ssize(indexes));
+  Distinct(TensorView tensor, bool sorted) {
+    using Slice = std::span<const std::int64_t>;
+    const std::vector<std::int64_t> keys = order_keys(tensor);
+    const auto length = static_cast<std::size_t>(tensor.shape().product(1, tensor.shape().rank()));
+    const auto precedes = [](Slice a, Slice b) {
+      return std::ranges::lexicographical_compare(a, b);
+    };
+    std::map<Slice, std::int64_t, decltype(precedes)> seen;
+    for (std::int64_t row = 0; row < tensor.shape()[0]; ++row) {
+      const auto [entry, is_new] =
+          seen.try_emplace(Slice(keys).subspan(row * length, length), std::ssize(seen));
       indexes.push_back(entry->second);
+    }
+    if (sorted) {
+      std::vector<std::int64_t> ranks(seen.size());
+      std::int64_t rank = 0;
+      for (const auto& [slice, index] : seen) ranks[index] = rank++;
+      for (std::int64_t& index : indexes) index = ranks[index];
+    }
+    first_places.resize(seen.size());
+    counts.resize(seen.size());
+    for (std::int64_t row = 0; row < std::ssize(indexes); ++row) {
+      if (counts[indexes[row]]++ == 0) first_places[indexes[row]] = row;
     }
   }
 
-  std::vector<std::int64_t> first_places;
   std::vector<std::int64_t> indexes;
+  std::vector<std::int64_t> first_places;
+  std::vector<std::int64_t> counts;
 };
 
 }  // namespace
 
 void TopK::infer(InferContext& context) const {
   expect_values_and_indexes(context, 2);
+  context.expect_outputs(2);
+  expect_index_output(context, 1, context.shape(0).last() - 1);
   expect_rank_at_least(context, 0, 1);
   Shape shape = context.shape(0);
   const std::int64_t k = single_integer(context, 1);
@@ -82,7 +106,7 @@ void TopK::eval(const EvalContext& context) const {
     std::iota(order.begin(), order.end(), std::int64_t{0});
     std::partial_sort(order.begin(), order.begin() + k, order.end(),
                       [&](std::int64_t a, std::int64_t b) {
-                        if (row[a] != row[b]) return row[a] > row[b];
+                        if (row[a] != row[b]) return (row[a] < row[b]) == smallest;
                         return later_first ? a > b : a < b;
                       });
     for (const std::int64_t index : std::span(order).first(static_cast<std::size_t>(k))) {
@@ -95,18 +119,33 @@ void TopK::eval(const EvalContext& context) const {
 
 void Unique::infer(InferContext& context) const {
   expect_values_and_indexes(context, 1);
-  context.expect_rank(0, 1);
-  context.set_shape(1, context.shape(0));
-  context.set_shape(0, {std::ssize(Distinct(context.data(0)).first_places)});
+  if (context.output_count() != 4) context.expect_outputs(2);
+  for (std::size_t i = 1; i < context.output_count(); ++i) context.offer_type(i, DType::kInt64);
+  expect_rank_at_least(context, 0, 1);
+  Shape shape = context.shape(0);
+  require(shape[0] == 0 || shape.elements() > 0, "the slices of {} are empty", shape);
+  expect_index_output(context, 1, shape[0] - 1);
+  context.set_shape(1, {shape[0]});
+  shape[0] = std::ssize(Distinct(context.data(0), sorted).counts);
+  context.set_shape(0, shape);
+  for (std::size_t i = 2; i < context.output_count(); ++i) {
+    expect_index_output(context, i, context.shape(0)[0]);
+    context.set_shape(i, {shape[0]});
+  }
 }
 
 void Unique::eval(const EvalContext& context) const {
-  const Distinct distinct(context.input(0));
-  for (std::size_t i = 0; i < context.output(0).size(); ++i) {
-    copy_run(context.input(0), distinct.first_places.at(i), context.output(0),
-             static_cast<std::int64_t>(i));
-  }
+  const Distinct distinct(context.input(0), sorted);
+  const Shape& shape = context.output(0).shape();
+  require(std::ssize(distinct.counts) == shape[0], "the input has changed during the run");
+  const std::int64_t length = shape.product(1, shape.rank());
+  for (std::int64_t i = 0; i < shape[0]; ++i)
+    copy_run(context.input(0), distinct.first_places[i] * length, context.output(0), i * length,
+             length);
   write_integers(context.output(1), distinct.indexes);
+  if (context.output_count() == 2) return;
+  write_integers(context.output(2), distinct.first_places);
+  write_integers(context.output(3), distinct.counts);
 }
 
 void Bucketize::infer(InferContext& context) const {

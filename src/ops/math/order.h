@@ -13,16 +13,27 @@ namespace neurun::core::ops {
 struct TopK {
   static constexpr std::string_view kName = "TopK";
   bool later_first = false;
+  /// The smallest instead, in rising order.
+  bool smallest = false;
 
-  void fields(auto&& f) const { f("later_first", later_first); }
+  void fields(auto&& f) const {
+    f("later_first", later_first);
+    if (smallest) f("smallest", smallest);
+  }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };
 
-/// (input [N]) -> (the distinct elements in order of appearance, for each element its index among
-/// those).
+/// (input [N,...]) -> (the distinct ones of its N slices, for each slice its index among those).
+/// Two more outputs may follow: where each distinct slice first appears, and how often it does.
 struct Unique {
   static constexpr std::string_view kName = "Unique";
+  /// Or else they are in order of appearance.
+  bool sorted = false;
+
+  void fields(auto&& f) const {
+    if (sorted) f("sorted", sorted);
+  }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

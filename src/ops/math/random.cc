@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/rounding.h"
+#include "ops/resources.h"
 #include "ops/support/checks.h"
 #include "ops/support/floats.h"
 #include "tensor/values.h"
@@ -123,6 +124,18 @@ std::vector<double> cumulative_weights(std::span<const float> logits) {
 }
 
 }  // namespace
+
+void NewSeeds::infer(InferContext& context) {
+  expect_arity(context, 0);
+  context.expect_output_dtype(0, {DType::kInt64});
+  context.set_shape(0, {2});
+}
+
+void NewSeeds::eval(const EvalContext& context) const {
+  const auto seeds = context.output().as<std::uint64_t>();
+  seeds[0] = seed;
+  seeds[1] = context.resources().next_draw();
+}
 
 void Random::infer(InferContext& context) {
   context.expect_output_dtype(0, {DType::kFloat32});

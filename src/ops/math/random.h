@@ -10,6 +10,18 @@
 
 namespace neurun::core::ops {
 
+/// () -> int64 [2]: seeds that start with `seed`, and that the compiled model has not given before.
+/// This one is not pure, but keeps nothing in an execution, so executions can run side by side.
+struct NewSeeds {
+  static constexpr std::string_view kName = "NewSeeds";
+  static constexpr bool kStateful = true;
+  std::uint64_t seed = 0;
+
+  void fields(auto&& f) const { f("seed", seed); }
+  static void infer(InferContext& context);
+  void eval(const EvalContext& context) const;
+};
+
 /// (seeds, position, shape) -> (float32 values, position).
 struct Random {
   static constexpr std::string_view kName = "Random";

@@ -78,7 +78,7 @@ void Reduce::eval(const EvalContext& context) const {
                       [&](std::size_t i) { return static_cast<float>(sums[i]) * factor; });
     return;
   }
-  with_number_type(is_exact(input.type()), [&]<class T>(T) {
+  with_number_type(input.type(), [&]<class T>(T) {
     std::vector<T> totals = fold_rows(kind, rows.pick(read_numbers<T>(input)), output.size(),
                                       empty_fold<T>(kind, output.type()));
     for (T& total : totals) total = finish_fold(kind, total, count);
@@ -104,7 +104,7 @@ void ArgReduce::eval(const EvalContext& context) const {
   const int axis = resolve_axis(read_integers(context.input(1)).front(), input.shape().rank());
   std::vector<std::int64_t> indexes(context.output().size());
   const auto length = static_cast<std::ptrdiff_t>(input.size() / indexes.size());
-  with_number_type(is_exact(input.type()), [&]<class T>(T) {
+  with_number_type(input.type(), [&]<class T>(T) {
     const std::vector<T> values =
         Layout(input.shape()).move_to_end(axis).pick(read_numbers<T>(input));
     auto row = values.begin();

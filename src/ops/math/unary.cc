@@ -127,6 +127,18 @@ std::optional<std::int64_t> exact_unary_result(const Unary& op, std::int64_t x) 
   }
 }
 
+std::uint64_t unsigned_unary_result(const Unary& op, std::uint64_t x) {
+  if (op.kind == UnaryKind::kAbs) return x;
+  if (op.kind == UnaryKind::kSign) return x != 0 ? 1 : 0;
+  if (op.kind != UnaryKind::kClamp)
+    return static_cast<std::uint64_t>(
+        exact_unary_result(op, static_cast<std::int64_t>(x)).value_or(0));
+  const auto whole = [](float bound) {
+    return bound < 0x1p64F ? static_cast<std::uint64_t>(std::max(bound, 0.0F)) : UINT64_MAX;
+  };
+  return std::min(std::max(x, whole(op.clamp.min)), whole(op.clamp.max));
+}
+
 /// Whether the kind is one that LiteRT computes in fixed point, and the result has been written.
 bool eval_int16_unary(const Unary& op, TensorView input, MutableView output) {
   const Quantization& from = input.quant();
@@ -194,6 +206,12 @@ void Unary::infer(InferContext& context) const {
 }
 
 void Unary::eval(const EvalContext& context) const {
+  if (context.output().dtype() == DType::kUInt64) {
+    std::vector<std::uint64_t> values = read_numbers<std::uint64_t>(context.input(0));
+    for (std::uint64_t& value : values) value = unsigned_unary_result(*this, value);
+    write_numbers(context.output(), values);
+    return;
+  }
   if (is_exact(context.input(0).type())) {
     std::vector<std::int64_t> values = read_integers(context.input(0));
     for (std::int64_t& value : values) value = exact_unary_result(*this, value).value_or(0);

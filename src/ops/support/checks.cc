@@ -36,8 +36,8 @@ void expect_integer(const InferContext& context, std::size_t input) {
 
 void expect_numeric(const InferContext& context, std::size_t input) {
   const DType dtype = context.dtype(input);
-  require(is_float(dtype) || (is_integer(dtype) && dtype != DType::kUInt64),
-          "input {} is {}, but must hold floats or integers that fit int64", input, dtype);
+  require(is_float(dtype) || is_integer(dtype), "input {} is {}, but must hold floats or integers",
+          input, dtype);
 }
 
 void expect_numeric_or_bool(const InferContext& context, std::size_t input) {

@@ -23,7 +23,7 @@ void expect_elements(const InferContext& context, std::size_t input, std::int64_
 
 void expect_float(const InferContext& context, std::size_t input);
 void expect_integer(const InferContext& context, std::size_t input);
-/// Floats, or integers that an int64 holds.
+/// Floats or integers.
 void expect_numeric(const InferContext& context, std::size_t input);
 void expect_numeric_or_bool(const InferContext& context, std::size_t input);
 /// Floats, or integers of up to 16 bits that are quantized per tensor.

@@ -34,7 +34,9 @@ double fold_of_nothing(ReduceKind kind, const TensorType& type);
 
 template <class T>
 T empty_fold(ReduceKind kind, const TensorType& type) {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_unsigned_v<T>) {
+    return kind == ReduceKind::kMin ? UINT64_MAX : static_cast<T>(fold_of_nothing(kind, type));
+  } else if constexpr (std::is_integral_v<T>) {
     return to_integer(fold_of_nothing(kind, type));
   } else {
     return fold_of_nothing(kind, type);

@@ -23,9 +23,16 @@ bool is_narrow_quantized(const TensorType& type);
 /// Calls `f` with a zero of the type to compute in.
 void with_number_type(bool exact, auto&& f) { exact ? f(std::int64_t{}) : f(double{}); }
 
+/// The same for an operation that also takes uint64, which is a third kind.
+void with_number_type(const TensorType& type, auto&& f) {
+  type.dtype == DType::kUInt64 ? f(std::uint64_t{}) : with_number_type(is_exact(type), f);
+}
+
 template <class T>
 std::vector<T> read_numbers(TensorView tensor) {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_unsigned_v<T>) {
+    return {tensor.as<T>().begin(), tensor.as<T>().end()};
+  } else if constexpr (std::is_integral_v<T>) {
     return read_integers(tensor);
   } else {
     return read_reals(tensor);
@@ -33,6 +40,9 @@ std::vector<T> read_numbers(TensorView tensor) {
 }
 inline void write_numbers(MutableView tensor, const std::vector<std::int64_t>& values) {
   write_integers(tensor, values);
+}
+inline void write_numbers(MutableView tensor, const std::vector<std::uint64_t>& values) {
+  write_integers(tensor, std::vector<std::int64_t>(values.begin(), values.end()));
 }
 inline void write_numbers(MutableView tensor, const std::vector<double>& values) {
   write_reals(tensor, values);
@@ -103,6 +113,9 @@ T minimum(T a, T b) {
 constexpr double plus(double a, double b) { return a + b; }
 constexpr double minus(double a, double b) { return a - b; }
 constexpr double times(double a, double b) { return a * b; }
+constexpr std::uint64_t plus(std::uint64_t a, std::uint64_t b) { return a + b; }
+constexpr std::uint64_t minus(std::uint64_t a, std::uint64_t b) { return a - b; }
+constexpr std::uint64_t times(std::uint64_t a, std::uint64_t b) { return a * b; }
 constexpr std::int64_t plus(std::int64_t a, std::int64_t b) {
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
 }

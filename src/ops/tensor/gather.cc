@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "ops/support/addresses.h"
 #include "ops/support/checks.h"
 #include "ops/support/elements.h"
 #include "ops/support/numbers.h"
@@ -11,12 +12,6 @@
 
 namespace neurun::core::ops {
 namespace {
-
-std::int64_t index_within(std::int64_t index, std::int64_t extent, bool counts_back = false) {
-  require(index >= (counts_back ? -extent : 0) && index < extent,
-          "index {} is out of range for an extent of {}", index, extent);
-  return index < 0 ? index + extent : index;
-}
 
 struct GatherAxes {
   GatherAxes(const Gather& op, const Shape& input, const Shape& indexes)
@@ -34,36 +29,6 @@ struct GatherAxes {
 
 void append_extents(Shape& to, const Shape& from, int first, int last) {
   for (int axis = first; axis < last; ++axis) to.push_back(from[axis]);
-}
-
-/// The shape of what the rows of `indexes` address in a tensor.
-Shape addressed_shape(const Shape& indexes, const Shape& tensor) {
-  require(indexes.rank() >= 1 && indexes.last() <= tensor.rank(),
-          "the indexes {} do not fit the shape {}", indexes, tensor);
-  Shape shape = indexes;
-  shape.erase(shape.rank() - 1);
-  append_extents(shape, tensor, static_cast<int>(indexes.last()), tensor.rank());
-  return shape;
-}
-
-/// The first element that each of `rows` rows of `width` indexes addresses in a tensor.
-std::vector<std::int64_t> addressed_starts(TensorView indexes, std::int64_t rows, int width,
-                                           const Shape& tensor) {
-  const std::vector<std::int64_t> values = read_integers(indexes);
-  std::vector<std::int64_t> starts(static_cast<std::size_t>(rows));
-  auto next = values.begin();
-  for (std::int64_t& start : starts) {
-    for (int axis = 0; axis < width; ++axis)
-      start = start * tensor[axis] + index_within(*next++, tensor[axis]);
-    start *= tensor.product(width, tensor.rank());
-  }
-  return starts;
-}
-
-std::vector<std::int64_t> addressed_starts(TensorView indexes, const Shape& tensor) {
-  const Shape& shape = indexes.shape();
-  return addressed_starts(indexes, shape.product(0, shape.rank() - 1),
-                          static_cast<int>(shape.last()), tensor);
 }
 
 std::int64_t sparse_count(const Shape& indexes) { return indexes.rank() == 0 ? 1 : indexes[0]; }
@@ -107,16 +72,32 @@ void GatherNd::infer(InferContext& context) const {
   expect_arity(context, 2);
   expect_integer(context, 1);
   expect_output_like(context, 0);
-  context.set_shape(0, addressed_shape(context.shape(1), context.shape(0)));
+  context.set_shape(0, addressed_shape(context.shape(1), context.shape(0), batch_dims));
 }
 
 void GatherNd::eval(const EvalContext& context) const {
+  const TensorView indexes = context.input(1);
   const std::vector<std::int64_t> starts =
-      addressed_starts(context.input(1), context.input(0).shape());
+      addressed_starts(indexes, indexes.shape(), context.input(0).shape(), counts_back, batch_dims);
   const std::int64_t length = context.output().shape().elements() / std::ssize(starts);
   std::int64_t row = 0;
   for (const std::int64_t start : starts)
     copy_run(context.input(0), start, context.output(), row++ * length, length);
+}
+
+void GatherElements::infer(InferContext& context) const {
+  expect_arity(context, 2);
+  expect_integer(context, 1);
+  expect_output_like(context, 0);
+  expect_element_indexes(context.shape(1), context.shape(0), axis);
+  context.set_shape(0, context.shape(1));
+}
+
+void GatherElements::eval(const EvalContext& context) const {
+  const TensorView input = context.input(0);
+  std::int64_t next = 0;
+  for (const std::int64_t place : addressed_elements(context.input(1), input.shape(), axis))
+    copy_run(input, place, context.output(), next++);
 }
 
 void ScatterNd::infer(InferContext& context) const {
@@ -131,7 +112,8 @@ void ScatterNd::infer(InferContext& context) const {
 
 void ScatterNd::eval(const EvalContext& context) const {
   const MutableView output = context.output();
-  const std::vector<std::int64_t> starts = addressed_starts(context.input(0), output.shape());
+  const std::vector<std::int64_t> starts =
+      addressed_starts(context.input(0), context.input(0).shape(), output.shape());
   with_number_type(!is_float(output.dtype()), [&]<class T>(T) {
     const std::vector<T> updates = read_numbers<T>(context.input(1));
     std::vector<T> sums(output.size());
@@ -164,8 +146,8 @@ void SparseToDense::eval(const EvalContext& context) const {
   const TensorView values = context.input(2);
   fill_with(output, context.input(3));
   std::int64_t row = 0;
-  for (const std::int64_t start : addressed_starts(indexes, sparse_count(indexes.shape()),
-                                                   output.shape().rank(), output.shape())) {
+  const Shape rows{sparse_count(indexes.shape()), output.shape().rank()};
+  for (const std::int64_t start : addressed_starts(indexes, rows, output.shape())) {
     copy_run(values, values.shape().rank() == 0 ? 0 : row++, output, start);
   }
 }

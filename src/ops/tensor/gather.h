@@ -26,9 +26,27 @@ struct Gather {
   void eval(const EvalContext& context) const;
 };
 
-/// (input, indexes [...,n]) -> indexes[:-1] + input[n:].
+/// (input, indexes [...,n]) -> indexes[:-1] + input[batch_dims+n:].
 struct GatherNd {
   static constexpr std::string_view kName = "GatherNd";
+  std::int32_t batch_dims = 0;
+  bool counts_back = false;
+
+  void fields(auto&& f) const {
+    if (batch_dims != 0) f("batch_dims", batch_dims);
+    if (counts_back) f("counts_back", counts_back);
+  }
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
+/// (input, indexes of its rank) -> the shape of the indexes. Each takes the place of its own
+/// coordinate along the axis. A negative one counts from the end.
+struct GatherElements {
+  static constexpr std::string_view kName = "GatherElements";
+  std::int32_t axis = 0;
+
+  void fields(auto&& f) const { f("axis", axis); }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

@@ -87,6 +87,7 @@ void Fill::eval(const EvalContext& context) const { fill_with(context.output(), 
 void Range::infer(InferContext& context) const {
   expect_arity(context, 3);
   expect_numeric(context, 0);
+  require(context.dtype(0) != DType::kUInt64, "a range cannot be uint64");
   for (std::size_t i = 0; i < 3; ++i) expect_fill_value(context, i);
   with_number_type(is_exact(context.output_type()), [&]<class T>(T) {
     const T start = read_numbers<T>(context.data(0)).front();

@@ -93,7 +93,7 @@ class MoveFinder {
     if (op.is<ops::Tile>()) return tiled();
     if (op.is<ops::SpaceToBatch>()) return to_batch();
     if (op.is<ops::BatchToSpace>()) return to_space();
-    if (op.is<ops::GatherNd>()) return gathered_nd();
+    if (const auto* gather = op.as<ops::GatherNd>()) return gathered_nd(*gather);
     if (const auto* gather = op.as<ops::Gather>()) return gathered(*gather);
     if (const auto* shuffle = op.as<ops::ChannelShuffle>()) return shuffled(*shuffle);
     if (const auto* pad = op.as<ops::Pad>()) return padded(pad->mode);
@@ -281,14 +281,17 @@ class MoveFinder {
         op.counts_back);
   }
 
-  [[nodiscard]] Move gathered_nd() const {
+  [[nodiscard]] Move gathered_nd(const ops::GatherNd& op) const {
     const auto axes = static_cast<int>(lowering_.type(node_.inputs[1]).shape.last());
+    const int batch = op.batch_dims;
     Coordinates coordinates;
+    for (int axis = 0; axis < batch; ++axis) coordinates.push_back(coordinate(axis));
     for (int axis = 0; axis < axes; ++axis) {
       coordinates.push_back(fmt::format("index_at(ARGUMENTS, i / {}u * {}u + {}u, {}u)",
-                                        in_.product(axes, in_.rank()), axes, axis, in_[axis]));
+                                        in_.product(batch + axes, in_.rank()), axes, axis,
+                                        in_[batch + axis]));
     }
-    return with_indexes(pick(coordinates));
+    return with_indexes(pick(coordinates), op.counts_back);
   }
 
   const Lowering& lowering_;

@@ -58,6 +58,8 @@ std::string float_function(ops::BinaryKind kind) {
       return "{0} / {1}";
     case kFloorMod:
       return "floored_remainder({0}, {1})";
+    case kTruncMod:
+      return "fmod({0}, {1})";
     case kPow:
       return "pow({0}, {1})";
     case kMaximum:
@@ -188,6 +190,8 @@ class FormulaFinder {
         return divides("floored_quotient({0}, {1})");
       case kFloorMod:
         return divides("{0} - floored_quotient({0}, {1}) * {1}");
+      case kTruncMod:
+        return divides("{0} - quotient_of({0}, {1}) * {1}");
       default:
         return std::nullopt;
     }

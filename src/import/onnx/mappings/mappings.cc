@@ -9,12 +9,16 @@ const Mapping* find_mapping(std::string_view domain, std::string_view name) {
   static const auto kByName = [] {
     // clang-format off
     const std::array families = {
+        bit_mappings(),
         control_mappings(),
         convolution_mappings(),
         elementwise_mappings(),
+        indexing_mappings(),
         movement_mappings(),
         normalization_mappings(),
+        ordering_mappings(),
         pooling_mappings(),
+        random_mappings(),
         recurrent_mappings(),
         reduction_mappings(),
         resizing_mappings(),

@@ -19,17 +19,25 @@ struct Mapping {
   std::string_view domain{};
 };
 
+std::span<const Mapping> bit_mappings();
+
 std::span<const Mapping> control_mappings();
 
 std::span<const Mapping> convolution_mappings();
 
 std::span<const Mapping> elementwise_mappings();
 
+std::span<const Mapping> indexing_mappings();
+
 std::span<const Mapping> movement_mappings();
 
 std::span<const Mapping> normalization_mappings();
 
+std::span<const Mapping> ordering_mappings();
+
 std::span<const Mapping> pooling_mappings();
+
+std::span<const Mapping> random_mappings();
 
 std::span<const Mapping> recurrent_mappings();
 

@@ -128,7 +128,8 @@ void segment_reduction(OperatorImport& op) {
 void import_cumsum(OperatorImport& op) {
   enum Slot : std::uint8_t { kExclusive, kReverse };
   const Table options = op.options(Options::kCumsum);
-  op.emit(ops::Cumsum{options.flag(kExclusive), options.flag(kReverse)});
+  op.emit(
+      ops::Cumulative{.exclusive = options.flag(kExclusive), .reverse = options.flag(kReverse)});
 }
 
 void import_reduce_window(OperatorImport& op) {
