@@ -24,6 +24,7 @@ CompiledModel::CompiledModel(Model model, CompileSettings settings)
   verify_structure(model_);
   if (settings_.optimize) {
     for (Graph& graph : model_.graphs) simplify(graph, budget_);
+    hoist_from_loops(model_);
   }
   plans_ = std::make_shared<PlanCache>(model_, planning(), *pool_);
   budget_->add(plans_);

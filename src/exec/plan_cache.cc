@@ -25,7 +25,7 @@ bool exclude_unfit_device(const Plan& plan, Exclusions& excluded) {
 class PlanCache::Situation {
  public:
   Situation(const Model& model, std::uint32_t graph, NodeId start, const RunState& state)
-      : source_(model.graphs[graph]), graph_(graph), start_(start), state_(state) {}
+      : graphs_(model.graphs), graph_(graph), start_(start), state_(state) {}
 
   bool fits(const Plan& plan) {
     bool is_same = true;
@@ -52,18 +52,18 @@ class PlanCache::Situation {
   }
 
   [[nodiscard]] Cutting cut(const Planning& planning) const {
-    return cut_and_rewrite(source_, graph_, start_, state_, planning);
+    return cut_and_rewrite(graphs_, graph_, start_, state_, planning);
   }
 
  private:
   void for_each_shape(const Segment& segment, const auto& visit) {
     for (const ValueId id : segment.source_inputs) visit(state_.value(id).type->shape);
     if (!segment.needs_data) return;
-    if (!first_outputs_) first_outputs_ = infer_with_data(source_, start_, state_);
+    if (!first_outputs_) first_outputs_ = infer_with_data(graphs_[graph_], start_, state_);
     for (const TensorType& type : *first_outputs_) visit(type.shape);
   }
 
-  const Graph& source_;
+  std::span<const Graph> graphs_;
   std::uint32_t graph_;
   NodeId start_;
   const RunState& state_;

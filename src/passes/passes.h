@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
-#include "graph/graph.h"
+#include "graph/model.h"
 
 namespace neurun::core {
 
@@ -13,6 +13,11 @@ class MemoryBudget;
 
 /// The rewrites that need no shapes, for a whole graph.
 void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget);
+
+/// A recurrent layer that is written as a loop multiplies each turn's input by the same weights.
+/// This does that for all turns at once, before the loop. The graphs have been simplified, and no
+/// two loops share a body.
+void hoist_from_loops(Model& model);
 
 /// What it takes to give a rewritten graph other extents than the ones that it was rewritten with.
 struct ShapeNotes {

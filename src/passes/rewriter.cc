@@ -91,6 +91,11 @@ ValueId Rewriter::emit(Op op, std::vector<ValueId> inputs, TensorType like) {
   return node.outputs[0];
 }
 
+ValueId Rewriter::emit_for(const Node& earlier, TensorType like) {
+  origin_ = earlier.origin;
+  return emit(earlier.op, earlier.inputs, std::move(like));
+}
+
 ValueId Rewriter::move_with(Op op, ValueId input, const Integers& parameter) {
   const ValueId constant = graph_.add_integers(parameter);
   return emit(std::move(op), {input, constant}, graph_.type(input));

@@ -13,8 +13,11 @@ void join_list_updates(Graph& graph);
 // Rules that find one float32 operation in the arithmetic that converters write for it.
 bool fuse_norm(Rewriter& rewriter, const Node& node);
 bool fuse_instance_norm(Rewriter& rewriter, const Node& node);
-bool fuse_gelu(Rewriter& rewriter, const Node& node);
+bool fuse_function(Rewriter& rewriter, const Node& node);
 bool fuse_attention(Rewriter& rewriter, const Node& node);
+
+/// Moves a sum or a product with a constant into the weights and the bias of the layer before it.
+bool fold_into_layer(Rewriter& rewriter, const Node& node);
 
 // Rules that take such an operation apart, for a backend that refuses it.
 bool decompose_norm(Rewriter& rewriter, const Node& node);

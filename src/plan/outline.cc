@@ -2,12 +2,11 @@
 
 namespace neurun::core {
 
-Cutting cut_and_rewrite(const Graph& source, std::uint32_t graph, NodeId start,
+Cutting cut_and_rewrite(std::span<const Graph> graphs, std::uint32_t graph, NodeId start,
                         const RunState& state, const Planning& planning) {
   const PlanSettings& settings = planning.settings;
   Cutting cutting =
-      cut_segment(source, start, state, settings.optimize ? planning.budget : nullptr);
-  cutting.segment.source_graph = graph;
+      cut_segment(graphs, graph, start, state, settings.optimize ? planning.budget : nullptr);
   if (!settings.optimize) return cutting;
   const auto is_refused = [&](const Graph& rewritten, NodeId id) {
     return is_refused_at_first(rewritten, id, settings.placement, graph == 0);

@@ -28,7 +28,7 @@ struct Planning {
 };
 
 /// Cuts a segment from a graph and rewrites it, for the backends that its nodes are meant for.
-Cutting cut_and_rewrite(const Graph& source, std::uint32_t graph, NodeId start,
+Cutting cut_and_rewrite(std::span<const Graph> graphs, std::uint32_t graph, NodeId start,
                         const RunState& state, const Planning& planning);
 
 /// The part of planning a segment that does not depend on its open extents: the rewritten graph,

@@ -48,10 +48,11 @@ struct Cutting {
   std::vector<std::pair<ValueId, Shape>> declared;
 };
 
-/// With a budget, nodes that follow from shapes and constants alone become constants. Throws
-/// NeedsData if the first node needs something that `state` lacks.
-Cutting cut_segment(const Graph& source, NodeId start, const RunState& state,
-                    const std::shared_ptr<MemoryBudget>& folding_budget);
+/// With a budget, nodes that follow from shapes and constants alone become constants, and an If
+/// that they decide becomes its branch. Throws NeedsData if the first node needs something that
+/// `state` lacks.
+Cutting cut_segment(std::span<const Graph> graphs, std::uint32_t graph, NodeId start,
+                    const RunState& state, const std::shared_ptr<MemoryBudget>& folding_budget);
 
 /// Whether a value is small enough to be computed while planning, and kept with the plan.
 bool is_foldable(const TensorType& type);

@@ -22,8 +22,8 @@ void withdraw_refused(core::Model translated, std::span<const std::string> backe
     if (!source.type(id).shape.is_concrete()) throw core::NeedsData();
     return core::KnownInput{&source.type(id)};
   };
-  const core::Cutting cutting =
-      core::cut_and_rewrite(source, 0, 0, {declared, nullptr}, compiled.planning());
+  const core::Cutting cutting = core::cut_and_rewrite(compiled.model().graphs, 0, 0,
+                                                      {declared, nullptr}, compiled.planning());
   for (const core::NodeId id : source.node_ids()) {
     if (id >= cutting.segment.end) supported[source.node(id).origin] = false;
   }

@@ -82,6 +82,10 @@ void Reduce::eval(const EvalContext& context) const {
     std::vector<T> totals = fold_rows(kind, rows.pick(read_numbers<T>(input)), output.size(),
                                       empty_fold<T>(kind, output.type()));
     for (T& total : totals) total = finish_fold(kind, total, count);
+    if constexpr (std::is_floating_point_v<T>) {
+      const bool is_infinite = count == 0 && starts_infinite;
+      for (T& total : totals) total *= is_infinite ? std::numeric_limits<T>::infinity() : 1;
+    }
     write_numbers(output, totals);
   });
 }

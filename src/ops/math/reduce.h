@@ -17,10 +17,13 @@ struct Reduce {
   static constexpr std::string_view kName = "Reduce";
   ReduceKind kind = ReduceKind::kSum;
   bool keep_dims = false;
+  /// Whether the maximum and minimum of no floats are infinite, instead of the last finite number.
+  bool starts_infinite = false;
 
   void fields(auto&& f) const {
     f("kind", kind);
     f("keep_dims", keep_dims);
+    if (starts_infinite) f("starts_infinite", starts_infinite);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;

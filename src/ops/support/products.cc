@@ -46,8 +46,8 @@ void expect_layer_types(const InferContext& context, int channel_axis, std::size
                         WideTypes wide) {
   const TensorType& input = context.type(0);
   const TensorType& weights = context.type(1);
-  context.expect_dtype(0, {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt8,
-                           DType::kUInt8, DType::kInt16});
+  context.expect_dtype(0, {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kFloat64,
+                           DType::kInt8, DType::kUInt8, DType::kInt16});
   expect_real(input, "input");
   const auto is_wide = [&](DType operands) {
     return wide == WideTypes::kAllowed && input.dtype == operands && weights.dtype == operands &&

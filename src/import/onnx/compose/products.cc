@@ -8,6 +8,10 @@
 namespace neurun::core::onnx {
 namespace {
 
+ops::Reduce reduction(ReduceKind kind, bool keeps_axes) {
+  return {kind, keeps_axes, kind == ReduceKind::kMax || kind == ReduceKind::kMin};
+}
+
 bool is_constant_matrix(const Tensor& x) { return x.is_constant() && x.rank() == 2; }
 
 /// Of a stack of matrices, which a product can read either way round.
@@ -50,15 +54,14 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 
 Tensor reduce(ReduceKind kind, const Tensor& x, const Integers& axes, bool keeps_axes) {
   Builder& builder = x.builder();
-  if (!x.has_rank())
-    return builder.emit(ops::Reduce{kind, keeps_axes}, {x, builder.integers(axes)});
+  if (!x.has_rank()) return builder.emit(reduction(kind, keeps_axes), {x, builder.integers(axes)});
   if (axes.empty() || x.rank() == 0) return x;
   Extents shape = x.stored().extents();
   Integers places;
   for (const std::int64_t axis : axes) shape[places.emplace_back(x.place_of(axis))] = 1;
   std::ranges::sort(places);
   const Tensor kept = builder
-                          .emit(ops::Reduce{kind, true}, {x.stored(), builder.integers(places)},
+                          .emit(reduction(kind, true), {x.stored(), builder.integers(places)},
                                 {shape, x.encoding()})
                           .seen_like(x);
   return keeps_axes ? kept : squeeze(kept, axes);
@@ -69,7 +72,7 @@ Tensor reduce(ReduceKind kind, const Tensor& x, const Tensor& axes, bool keeps_a
     return reduce(kind, x, *known, keeps_axes);
   KnownShape shape;
   if (x.has_rank() && keeps_axes) shape = open_extents(x.rank());
-  return x.builder().emit(ops::Reduce{kind, keeps_axes}, {x, axes}, {shape, x.encoding()});
+  return x.builder().emit(reduction(kind, keeps_axes), {x, axes}, {shape, x.encoding()});
 }
 
 Tensor softmax(const Tensor& x, std::int64_t axis, bool takes_log) {

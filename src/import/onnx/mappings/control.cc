@@ -80,56 +80,96 @@ void map_if(Operator& op) {
 /// carried values, and those to be stacked.
 using LoopTurn = FunctionRef<Tensors(Body& body, const Tensor& turn, const Tensors& state)>;
 
-/// The last carried values, and then the stacks. `state` starts with the condition.
-Tensors emit_loop(Operator& op, const Tensor& turns, const Tensors& state, LoopTurn make_turn) {
-  // A carried value keeps the extents that a turn proves to leave alone.
-  std::vector<KnownShape> shapes;
-  for (const Tensor& each : state) shapes.push_back(seen_from_outside(each.shape()));
-  for (bool is_settled = false;;) {
-    Body body(op);
-    Tensors carried;
-    for (std::size_t i = 0; i < state.size(); ++i) {
-      carried.push_back(
-          with_types_of(body.builder.input(state[i].encoding(), shapes[i]), state[i]));
-      body.inputs.push_back(carried.back().id());
-    }
-    const Tensor turn = body.builder.input({DType::kInt64}, Extents{});
-    body.inputs.push_back(turn.id());
-    const Tensors results = make_turn(body, with_types_of(turn, turns), carried);
-    require(results.size() >= state.size(), "its body gives {} outputs, but must give at least {}",
-            results.size(), state.size());
+/// Builds a loop's body as often as it takes to learn what its turns leave alone.
+class LoopMaker {
+ public:
+  /// `state` starts with the condition.
+  LoopMaker(Operator& op, const Tensors& state) : op_(op) {
+    for (const Tensor& each : state) state_.push_back({each, seen_from_outside(each.shape())});
+  }
 
-    is_settled = true;
-    for (std::size_t i = 0; i < state.size(); ++i) {
-      const KnownShape both = either_shape(shapes[i], results[i].shape());
-      const auto count_known = [](const KnownShape& shape) {
-        return shape ? std::ranges::count_if(*shape, &Extent::is_known) : -1;
-      };
-      is_settled = is_settled && count_known(both) == count_known(shapes[i]);
-      shapes[i] = both;
+  /// The last carried values, and then the stacks.
+  Tensors emit(const Tensor& turns, LoopTurn make_turn) && {
+    while (true) {
+      Body body(op_);
+      Tensors own;
+      for (const Carried& each : state_) {
+        if (each.is_fixed) {
+          own.push_back(body.builder.capture(each.start));
+        } else {
+          own.push_back(
+              with_types_of(body.builder.input(each.start.encoding(), each.shape), each.start));
+          body.inputs.push_back(own.back().id());
+        }
+      }
+      Tensor turn = body.builder.input({DType::kInt64}, Extents{});
+      turn.nominal = ElementType::kInt64;
+      body.inputs.push_back(turn.id());
+      const Tensors results = make_turn(body, turn, own);
+      require(results.size() >= own.size(), "its body gives {} outputs, but must give at least {}",
+              results.size(), own.size());
+      if (!learns_from(own, results)) return finish(body, turns, results);
     }
-    if (!is_settled) continue;
+  }
 
-    Tensors arguments = state;
+ private:
+  struct Carried {
+    Tensor start;
+    KnownShape shape;
+    /// TensorFlow carries even the weights, which kernels can pack only as constants.
+    bool is_fixed = false;
+  };
+
+  bool learns_from(const Tensors& own, const Tensors& results) {
+    const auto count_known = [](const KnownShape& shape) {
+      return shape ? std::ranges::count_if(*shape, &Extent::is_known) : -1;
+    };
+    bool learns = false;
+    for (std::size_t i = 0; i < state_.size(); ++i) {
+      Carried& each = state_[i];
+      if (each.is_fixed) continue;
+      const KnownShape both = either_shape(each.shape, results[i].shape());
+      each.is_fixed = i > 0 && results[i].id() == own[i].id() && results[i].is_plain();
+      learns = learns || each.is_fixed || count_known(both) != count_known(each.shape);
+      each.shape = both;
+    }
+    return learns;
+  }
+
+  Tensors finish(Body& body, const Tensor& turns, const Tensors& results) {
+    Tensors arguments;
+    Tensors given;
+    std::vector<Result> outputs;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const bool is_carried = i < state_.size();
+      if (is_carried && state_[i].is_fixed) continue;
+      if (is_carried) arguments.push_back(state_[i].start);
+      given.push_back(results[i]);
+      KnownShape shape = is_carried ? state_[i].shape : seen_from_outside(results[i].shape());
+      if (shape && !is_carried) shape->insert(shape->begin(), Extent::open());
+      if (i > 0) outputs.push_back({shape, results[i].encoding()});
+    }
+    ops::Loop loop;
+    loop.carried = static_cast<std::uint32_t>(arguments.size());
     arguments.push_back(turns);
     for (const Builder::Capture& each : body.builder.captures()) {
       arguments.push_back(each.outer);
       body.inputs.push_back(each.inner);
     }
-    std::vector<Result> outputs;
+    loop.body_graph = op_.scope().import().add_graph(body.builder, body.inputs, given);
+    const Tensors computed = op_.builder().emit_all(loop, arguments, std::move(outputs));
+    Tensors ends;
+    auto next = computed.begin();
     for (std::size_t i = 1; i < results.size(); ++i) {
-      KnownShape shape = i < state.size() ? shapes[i] : seen_from_outside(results[i].shape());
-      if (shape && i >= state.size()) shape->insert(shape->begin(), Extent::open());
-      outputs.push_back({shape, results[i].encoding()});
+      const bool is_fixed = i < state_.size() && state_[i].is_fixed;
+      ends.push_back(is_fixed ? state_[i].start : with_types_of(*next++, results[i]));
     }
-    ops::Loop loop;
-    loop.carried = static_cast<std::uint32_t>(state.size());
-    loop.body_graph = op.scope().import().add_graph(body.builder, body.inputs, results);
-    Tensors ends = op.builder().emit_all(loop, arguments, std::move(outputs));
-    for (std::size_t i = 0; i < ends.size(); ++i) ends[i] = with_types_of(ends[i], results[i + 1]);
     return ends;
   }
-}
+
+  Operator& op_;
+  std::vector<Carried> state_;
+};
 
 Tensors run_with(Body& body, const GraphProto& graph, const Tensors& arguments) {
   require(graph.inputs.size() == arguments.size(), "its body takes {} inputs, but is given {}",
@@ -142,8 +182,7 @@ Tensors run_with(Body& body, const GraphProto& graph, const Tensors& arguments) 
 void map_loop(Operator& op) {
   Builder& builder = op.builder();
   const GraphProto& graph = op.graph("body");
-  Tensor turns = op.has(0) ? op.input(0) : builder.integer(INT64_MAX);
-  turns.nominal = ElementType::kInt64;
+  const Tensor turns = op.has(0) ? op.input(0) : builder.integer(INT64_MAX);
   Tensors state{op.has(1) ? op.input(1) : builder.number(1, DType::kBool)};
   state[0].nominal = ElementType::kBool;
   for (std::size_t i = 2; i < op.input_count(); ++i) {
@@ -151,7 +190,7 @@ void map_loop(Operator& op) {
     state.push_back(op.any_input(i));
   }
   const Tensors ends =
-      emit_loop(op, turns, state, [&](Body& body, const Tensor& turn, Tensors carried) {
+      LoopMaker(op, state).emit(turns, [&](Body& body, const Tensor& turn, Tensors carried) {
         carried.insert(carried.begin(), turn);
         return run_with(body, graph, carried);
       });
@@ -183,19 +222,18 @@ void map_scan(Operator& op) {
   });
   Tensors state{op.builder().number(1, DType::kBool)};
   state.insert(state.end(), inputs.begin(), inputs.end() - scanned);
-  const Tensors ends =
-      emit_loop(op, turns, state, [&](Body& body, const Tensor& turn, const Tensors& own) {
-        Tensors arguments(own.begin() + 1, own.end());
-        for (std::size_t i = 0; i < static_cast<std::size_t>(scanned); ++i) {
-          const Tensor whole = body.builder.capture(inputs[carried + i]);
-          const Tensor index = entry("scan_input_directions", i) != 0 ? -1 - turn : turn;
-          arguments.push_back(
-              with_types_of(gather(whole, index, entry("scan_input_axes", i)), whole));
-        }
-        Tensors results = run_with(body, graph, arguments);
-        results.insert(results.begin(), own[0]);
-        return results;
-      });
+  const Tensors ends = LoopMaker(op, state).emit(turns, [&](Body& body, const Tensor& turn,
+                                                            const Tensors& own) {
+    Tensors arguments(own.begin() + 1, own.end());
+    for (std::size_t i = 0; i < static_cast<std::size_t>(scanned); ++i) {
+      const Tensor whole = body.builder.capture(inputs[carried + i]);
+      const Tensor index = entry("scan_input_directions", i) != 0 ? -1 - turn : turn;
+      arguments.push_back(with_types_of(gather(whole, index, entry("scan_input_axes", i)), whole));
+    }
+    Tensors results = run_with(body, graph, arguments);
+    results.insert(results.begin(), own[0]);
+    return results;
+  });
 
   op.pass_over("scan_output_axes");
   op.pass_over("scan_output_directions");

@@ -181,13 +181,15 @@ void map_pad(Operator& op) {
   const std::optional<Extents> known = amounts.elements();
   if (known && !axes) x = x.with_rank(static_cast<int>(known->size() / 2));
   const auto may_crop = [](Extent amount) { return amount.is_open() || amount.number < 0; };
-  if (!known || std::ranges::any_of(*known, may_crop)) {
-    x = crop(x, amounts, axes);
-    amounts = map_amounts(amounts, [](std::int64_t n) { return std::max<std::int64_t>(n, 0); });
-  }
+  const bool crops = !known || std::ranges::any_of(*known, may_crop);
+  const Tensor given = amounts;
+  if (crops)
+    amounts = map_amounts(given, [](std::int64_t n) { return std::max<std::int64_t>(n, 0); });
   if (border == Border::kConstant) {
-    return op.give(pad(x, amounts, axes, value ? reshape(value, Extents{}) : value));
+    x = pad(x, amounts, axes, value ? reshape(value, Extents{}) : value);
+    return op.give(crops ? crop(x, given, axes) : x);
   }
+  if (crops) x = crop(x, given, axes);
   const int rank = x.rank();
   const Tensor all =
       builder.from_integers({amounts, axes}, 2 * rank, [=, has_axes = op.has(3)](auto of) {

@@ -135,7 +135,16 @@ Tensor average_pool(Operator& op, const Tensor& x) {
   const auto is_padded = [](const ops::WindowAxis& axis) {
     return axis.padding != ops::Padding::kExplicit || axis.before != 0 || axis.after != 0;
   };
-  return op.flag("count_include_pad") && std::ranges::any_of(pool.windows.axes, is_padded)
+  const bool counts_padding = op.flag("count_include_pad");
+  const auto is_disputed = [](const ops::WindowAxis& axis) {
+    return axis.rounds_up && axis.dilation > 1;
+  };
+  if (counts_padding && std::ranges::any_of(pool.windows.axes, is_disputed)) {
+    fail(ErrorCode::kUnsupported,
+         "dilations with ceil_mode and count_include_pad are not supported, since ONNX and ONNX "
+         "Runtime disagree on the last window");
+  }
+  return counts_padding && std::ranges::any_of(pool.windows.axes, is_padded)
              ? average_with_padding(pool, x.with_rank(static_cast<int>(pool.taps.size()) + 2))
              : pool.pool(ops::PoolKind::kAverage, x);
 }

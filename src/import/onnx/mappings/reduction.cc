@@ -111,12 +111,12 @@ void map_softmax(Operator& op) {
 }
 
 void map_gemm(Operator& op) {
-  const auto operand = [&](std::size_t index, std::string_view transposes) {
-    const Tensor matrix = op.input(index).with_rank(2);
-    return op.flag(transposes) ? swap_axes(matrix, 0, 1) : matrix;
+  const auto operand = [&](const Tensor& x, std::string_view transposes) {
+    return op.flag(transposes) && x.rank() > 1 ? swap_axes(x, -1, -2) : x;
   };
-  const Tensor a = operand(0, "transA");
-  const Tensor product = matmul(a, operand(1, "transB")) * op.number("alpha", 1);
+  const Tensor a = operand(op.opset() >= 29 ? op.input(0) : op.input(0).with_rank(2), "transA");
+  const Tensor b = operand(op.input(1).with_rank(2), "transB");
+  const Tensor product = matmul(a, b) * op.number("alpha", 1);
   const float beta = op.number("beta", 1);
   const Tensor addend = op.optional(2);
   op.give(addend && beta != 0 ? product + addend * beta : product);
