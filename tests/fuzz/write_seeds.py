@@ -6,6 +6,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+import onnx_seeds
+
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared" / "models"
 LARGEST = 64 * 1024
@@ -35,7 +37,7 @@ def real():
 def main():
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    for number, content in enumerate([*generated(), *real()]):
+    for number, content in enumerate([*generated(), *real(), *onnx_seeds.seeds()]):
         if len(content) <= LARGEST:
             (folder / f"seed-{number}").write_bytes(content)
 

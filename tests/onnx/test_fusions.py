@@ -1,0 +1,41 @@
+"""What exporters write around layers, and what the passes make of it."""
+
+import numpy as np
+import pytest
+from graphs import check, floats
+
+NUMBERS = {"three": 3, "six": 6, "zero": 0, "one": 1, "half": 0.5, "root": 2**0.5}
+TERMS = {name: np.float32(value) for name, value in NUMBERS.items()}
+TERMS |= {"v": abs(floats(6)) + 0.5, "m": floats(6, seed=1), "c": floats(6, 1, 1)}
+
+
+@pytest.mark.parametrize(
+    ("layer", "weights"),
+    [
+        ("Conv(x, w, m)", (6, 6, 3, 3)),
+        ("Conv<group = 6>(x, w)", (6, 1, 3, 3)),
+        ("ConvTranspose<strides = [2, 2]>(x, w)", (6, 6, 3, 3)),
+    ],
+)
+@pytest.mark.parametrize(
+    "after",
+    [
+        "y = BatchNormalization(a, m, v, m, v)",
+        "b = Sub(a, c)  d = Div(b, c)  y = Sub(c, d)",
+        "b = Mul(a, zero)  y = Add(b, a)",
+        "b = Relu(a)  y = Mul(b, c)",
+        "b = Add(a, three)  d = Clip(b, zero, six)  e = Mul(a, d)  y = Div(e, six)",
+        "b = HardSigmoid<alpha = 0.16666667>(a)  y = Mul(a, b)",
+        "b = HardSigmoid(a)  y = Mul(a, b)",
+        "b = Div(a, root)  d = Erf(b)  e = Add(d, one)  f = Mul(a, e)  y = Mul(f, half)",
+    ],
+)
+def test_arithmetic_after_a_layer(layer, weights, after):
+    constants = TERMS | {"w": floats(*weights) / 3}
+    check(f"a = {layer}  {after}", constants=constants, tolerance=1e-4, x=floats(2, 6, 5, 4))
+
+
+@pytest.mark.parametrize("shape", [(), (6,), (3, 1), (1, 1, 1, 6)])
+def test_a_constant_of_any_shape_after_a_product(shape):
+    constants = {"w": floats(20, 6), "c": floats(*shape)}
+    check("a = MatMul(x, w)  b = Mul(a, c)  y = Add(c, b)", constants=constants, x=floats(3, 20))
