@@ -220,7 +220,9 @@ void Runner::run_loop(const ops::While& loop, CallState& state, const RunControl
 void Runner::run_loop(const ops::Loop& loop, CallState& state, const RunControl& control) {
   const RunControl limited = within_loop(control);
   const Graph& body = frame(loop.body_graph).graph();
-  const auto item_type = [&](std::size_t i) { return body.type(body.outputs()[loop.carried + i]); };
+  const auto item = [&](std::size_t i) -> const Value& {
+    return body.value(body.outputs()[loop.carried + i]);
+  };
   std::vector<Argument>& arguments = state.arguments;
   const auto most = only_element<std::int64_t>(arguments[loop.carried], "count");
   state.fixed.assign(arguments.begin() + loop.carried, arguments.end());
@@ -231,7 +233,7 @@ void Runner::run_loop(const ops::Loop& loop, CallState& state, const RunControl&
     arguments.insert(arguments.end(), state.fixed.begin(), state.fixed.end());
     call(loop.body_graph, state, state.results[state.turn % 2], limited);
     for (std::size_t i = 0; i < state.stacks.size(); ++i) {
-      push(state.stacks[i], state.turn, arguments[loop.carried + i], item_type(i).dtype,
+      push(state.stacks[i], state.turn, arguments[loop.carried + i], item(i).type.dtype,
            model_->budget());
     }
   }
@@ -239,7 +241,8 @@ void Runner::run_loop(const ops::Loop& loop, CallState& state, const RunControl&
   arguments.erase(arguments.begin());
   for (std::size_t i = 0; i < state.stacks.size(); ++i) {
     Shape shape{state.turn};
-    for (const std::int64_t extent : state.turn > 0 ? state.stacks[i].item : item_type(i).shape) {
+    if (state.turn == 0) state.stacks[i].item = item(i).default_shape.value_or(item(i).type.shape);
+    for (const std::int64_t extent : state.stacks[i].item) {
       shape.push_back(std::max<std::int64_t>(extent, 0));
     }
     arguments.push_back({shape, state.stacks[i].bytes.data()});

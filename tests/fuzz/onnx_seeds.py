@@ -7,7 +7,23 @@ import numpy as np
 import onnx
 from onnx.backend.test.case.node import collect_testcases
 
-ODD_NUMBERS = (0, 1, -1, 2, -2, 3, 5, 13, 64, 2**15, 2**31 - 1, -(2**31), 2**40, 2**63 - 1, -(2**63))
+ODD_NUMBERS = (
+    0,
+    1,
+    -1,
+    2,
+    -2,
+    3,
+    5,
+    13,
+    64,
+    2**15,
+    2**31 - 1,
+    -(2**31),
+    2**40,
+    2**63 - 1,
+    -(2**63),
+)
 ELEMENT_TYPES = (1, 2, 3, 6, 7, 8, 9, 10, 11, 13, 14, 22)
 
 
@@ -44,7 +60,9 @@ def change_constant(graph, rng):
     tensor = rng.choice(graph.initializer)
     array = onnx.numpy_helper.to_array(tensor).copy()
     if array.size and array.dtype.kind in "if" and rng.random() < 0.7:
-        array.flat[rng.randrange(array.size)] = np.int64(rng.choice(ODD_NUMBERS)).astype(array.dtype)
+        array.flat[rng.randrange(array.size)] = np.int64(rng.choice(ODD_NUMBERS)).astype(
+            array.dtype
+        )
     else:
         array = np.resize(array, [rng.randrange(4) for _ in range(rng.randrange(4))])
     tensor.CopyFrom(onnx.numpy_helper.from_array(array, tensor.name))

@@ -17,7 +17,9 @@ SQUEEZE_IF_ONE = """
 
 
 def test_an_if_on_shapes_follows_each_shape():
-    model = make_model(SQUEEZE_IF_ONE, {"x": floats(2, 1, 3)}, constants={"one": [1]}, shapes="open")
+    model = make_model(
+        SQUEEZE_IF_ONE, {"x": floats(2, 1, 3)}, constants={"one": [1]}, shapes="open"
+    )
     session = InferenceSession(model)
     for shape in [(2, 1, 3), (2, 4, 3), (5, 1, 2), (2, 3, 3), (2, 1, 3)]:
         inputs = {"x": floats(*shape)}
@@ -94,7 +96,9 @@ def with_functions(main, functions):
     header = '<ir_version: 10, opset_import: ["" : 20, "own" : 1]>'
     own = '<domain: "own", opset_import: ["" : 20, "own" : 1]>'
     text = f"{header} g (float[2] x) => (float[2] y) {{ {main} }}"
-    return onnx.parser.parse_model(text + "".join(own + each for each in functions)).SerializeToString()
+    return onnx.parser.parse_model(
+        text + "".join(own + each for each in functions)
+    ).SerializeToString()
 
 
 def test_local_functions_pass_attributes_on_and_have_defaults():
@@ -111,4 +115,6 @@ def test_functions_that_never_end_are_refused():
         InferenceSession(with_functions("y = own.F(x)", ["F (a) => (b) { b = own.F(a) }"]))
     doubling = [f"F{i} (a) => (b) {{ c = own.F{i + 1}(a) b = own.F{i + 1}(c) }}" for i in range(40)]
     with pytest.raises(Exception, match="over 1000000 operators"):
-        InferenceSession(with_functions("y = own.F0(x)", [*doubling, "F40 (a) => (b) { b = Identity(a) }"]))
+        InferenceSession(
+            with_functions("y = own.F0(x)", [*doubling, "F40 (a) => (b) { b = Identity(a) }"])
+        )

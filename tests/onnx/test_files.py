@@ -48,9 +48,13 @@ def test_outputs_that_are_inputs_constants_or_each_other():
     assert_same(session.run(None, {"x": X}), [X, X, -X, -X, W, W])
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "int8", "int64", "uint64", "bool"])
+@pytest.mark.parametrize(
+    "dtype", ["float32", "float16", "float64", "int8", "int64", "uint64", "bool"]
+)
 def test_weights_stored_as_lists_of_numbers(dtype):
-    values = (np.arange(-200, 200) % (2 if dtype == "bool" else 999) - 100 * ("u" not in dtype)).astype(dtype)
+    values = (
+        np.arange(-200, 200) % (2 if dtype == "bool" else 999) - 100 * ("u" not in dtype)
+    ).astype(dtype)
     model = onnx.load_from_string(make_model("y = Concat<axis = 0>(x, w)", {"x": values}))
     element = onnx.helper.np_dtype_to_tensor_dtype(values.dtype)
     model.graph.initializer.append(onnx.helper.make_tensor("w", element, [400], values))
@@ -60,9 +64,14 @@ def test_weights_stored_as_lists_of_numbers(dtype):
 def test_a_sparse_initializer():
     model = onnx.load_from_string(make_model("y = Add(x, w)", {"x": X}))
     values = onnx.numpy_helper.from_array(np.array([5], np.float32), "w")
-    sparse = onnx.helper.make_sparse_tensor(values, onnx.numpy_helper.from_array(np.array([41])), X.shape)
+    sparse = onnx.helper.make_sparse_tensor(
+        values, onnx.numpy_helper.from_array(np.array([41])), X.shape
+    )
     model.graph.sparse_initializer.append(sparse)
-    assert_same(run(model.SerializeToString(), {"x": X}), [X + 5 * (np.arange(80) == 41).reshape(2, 40).astype("f")])
+    assert_same(
+        run(model.SerializeToString(), {"x": X}),
+        [X + 5 * (np.arange(80) == 41).reshape(2, 40).astype("f")],
+    )
 
 
 def test_all_unsupported_operators_are_listed():
@@ -84,7 +93,7 @@ def test_a_fixed_extent_cannot_be_resized():
 def test_a_truncated_file_is_refused_at_any_length():
     whole = product().SerializeToString()
     for size in [*range(60), *range(60, len(whole) - 30, 97)]:
-        with pytest.raises(Exception, match=r"truncated|empty|no graph"):
+        with pytest.raises(Exception, match=r"truncated|empty|[Nn]o graph"):
             InferenceSession(whole[:size])
 
 

@@ -90,15 +90,21 @@ class Chain:
             taken = self.aside(f"Gather({whole}, {self.ints([i])})")
             parts[i] = self.pick(parts[i], taken, self.ints([0]))
         parts[self.rng.integers(len(parts))] = self.ints([-1])
-        self.add(f"Reshape({self.x}, {self.aside('Concat<axis = 0>(' + ', '.join(parts) + ')')})", shape)
+        self.add(
+            f"Reshape({self.x}, {self.aside('Concat<axis = 0>(' + ', '.join(parts) + ')')})", shape
+        )
 
     def step_squeeze(self):
         given, axis = self.axis()
         if self.shape[axis] == 1 and len(self.shape) > 2:
-            self.add(f"Squeeze({self.x}, {self.ints([given])})", np.delete(self.shape, axis).tolist())
+            self.add(
+                f"Squeeze({self.x}, {self.ints([given])})", np.delete(self.shape, axis).tolist()
+            )
         elif len(self.shape) < 5:
             axis += self.pick(0, 1)
-            self.add(f"Unsqueeze({self.x}, {self.ints([axis])})", np.insert(self.shape, axis, 1).tolist())
+            self.add(
+                f"Unsqueeze({self.x}, {self.ints([axis])})", np.insert(self.shape, axis, 1).tolist()
+            )
 
     def step_reduce(self):
         (given, axis), keeps = self.axis(), self.pick(1, int(len(self.shape) < 3))
@@ -120,7 +126,9 @@ class Chain:
         given, axis = self.axis()
         mode = self.pick("constant", "edge", "wrap", *["reflect"] * (self.shape[axis] > 2))
         lists = f"{self.ints([1, 2])}, , {self.ints([given])}"
-        self.add(f'Pad<mode = "{mode}">({self.x}, {lists})', self.changed(axis, self.shape[axis] + 3))
+        self.add(
+            f'Pad<mode = "{mode}">({self.x}, {lists})', self.changed(axis, self.shape[axis] + 3)
+        )
 
     def step_join(self):
         given, axis = self.axis()
@@ -129,12 +137,16 @@ class Chain:
         self.add(f"Concat<axis = {given}>({other}, {self.x})", self.changed(axis, 2 * extent))
         if self.pick(True, False):
             sizes = self.ints([1, 2 * extent - 1])
-            self.add(f"Split<axis = {given}>({self.x}, {sizes})", self.changed(axis, 2 * extent - 1))
+            self.add(
+                f"Split<axis = {given}>({self.x}, {sizes})", self.changed(axis, 2 * extent - 1)
+            )
             self.lines[-1] = f"unused{len(self.lines)}, {self.lines[-1]}"
 
     def step_gather(self):
         given, axis = self.axis()
-        picks = self.pick((2,), (1, 2) if len(self.shape) < 5 else (1,), () if len(self.shape) > 2 else (3,))
+        picks = self.pick(
+            (2,), (1, 2) if len(self.shape) < 5 else (1,), () if len(self.shape) > 2 else (3,)
+        )
         indexes = self.ints(self.rng.integers(-self.shape[axis], self.shape[axis], picks))
         shape = [*self.shape[:axis], *picks, *self.shape[axis + 1 :]]
         self.add(f"Gather<axis = {given}>({self.x}, {indexes})", shape)
@@ -150,7 +162,9 @@ class Chain:
         if self.pick(True, False):
             self.add(f"MatMul({self.x}, {self.weights(self.shape[-1], 5)})", self.changed(last, 5))
         elif last > 0:
-            self.add(f"MatMul({self.weights(3, self.shape[-2])}, {self.x})", self.changed(last - 1, 3))
+            self.add(
+                f"MatMul({self.weights(3, self.shape[-2])}, {self.x})", self.changed(last - 1, 3)
+            )
 
 
 STEPS = [getattr(Chain, name) for name in dir(Chain) if name.startswith("step_")]

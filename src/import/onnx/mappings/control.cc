@@ -179,6 +179,18 @@ Tensors run_with(Body& body, const GraphProto& graph, const Tensors& arguments) 
   return body.scope.run(graph);
 }
 
+/// After no turn at all, only the file can say what extents a stack's items would have had.
+void suggest_shape(const Tensor& item, const TypeProto& declared) {
+  if (!declared.shape || !item.has_rank() || std::ssize(*declared.shape) != item.rank()) return;
+  Value& value = item.builder().graph().value(item.id());
+  Shape shape = value.type.shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] < 0)
+      shape[axis] = std::max<std::int64_t>((*declared.shape)[axis].value.value_or(0), 0);
+  }
+  value.default_shape = shape;
+}
+
 void map_loop(Operator& op) {
   Builder& builder = op.builder();
   const GraphProto& graph = op.graph("body");
@@ -192,7 +204,11 @@ void map_loop(Operator& op) {
   const Tensors ends =
       LoopMaker(op, state).emit(turns, [&](Body& body, const Tensor& turn, Tensors carried) {
         carried.insert(carried.begin(), turn);
-        return run_with(body, graph, carried);
+        Tensors results = run_with(body, graph, carried);
+        for (std::size_t i = state.size(); i < results.size(); ++i) {
+          suggest_shape(results[i] = results[i].plain(), graph.outputs[i].type);
+        }
+        return results;
       });
   for (std::size_t i = 0; i < ends.size(); ++i) op.give(i, ends[i]);
 }
