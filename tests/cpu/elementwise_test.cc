@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include <cmath>
 #include <numbers>
 
@@ -117,7 +119,9 @@ TEST(CpuElementwise, NormalizationOverPixels) {
     const auto terms = [&] {
       return g.chance(25) ? kOmitted : g.any_input({g.one_of({1, channels})});
     };
-    return std::vector{g.add(ops::InstanceNorm{.clamp = g.clamp()}, {x, terms(), terms()})};
+    const int groups = g.one_of({0, 0, 1, std::gcd(channels, 12)});
+    return std::vector{
+        g.add(ops::InstanceNorm{.clamp = g.clamp(), .groups = groups}, {x, terms(), terms()})};
   });
 }
 

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "cpu/differential.h"
+#include "ops/audio/fourier.h"
 #include "ops/convert/convert.h"
 #include "ops/math/complex.h"
 
@@ -22,6 +23,19 @@ TEST(CpuSpectrum, TransformsRowsThatAreCutOrPadded) {
     return std::vector{g.add(ops::Cast{}, {bins}, floats({})),
                        g.add(ops::ComplexPart{kImaginary}, {bins}, floats({})),
                        g.add(ops::ComplexPart{kMagnitude}, {bins}, floats({}))};
+  });
+}
+
+TEST(CpuSpectrum, TransformsFramesOfMixedFactors) {
+  check_against_reference({40, {"fft"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const int length =
+        (2 << g.between(0, 3)) * g.one_of({1, 3, 5, 7, 11, 13}) * g.one_of({1, 3, 5});
+    const ValueId x = g.any_input({g.between(1, 3), length + g.between(0, 200), 1});
+    const ValueId window = g.chance(70) ? g.any_input({length}) : kOmitted;
+    const ValueId step = g.integers({g.between(1, 30)});
+    return std::vector{g.add(ops::Stft{}, {x, step, g.integers({length}), window}),
+                       g.add(ops::Dft{.is_one_sided = true},
+                             {x, g.integers({1}), g.integers({length * g.between(1, 2)})})};
   });
 }
 

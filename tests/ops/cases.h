@@ -20,6 +20,7 @@ struct Case {
 
 std::vector<Case> layer_cases();
 std::vector<Case> image_cases();
+std::vector<Case> sampling_cases();
 std::vector<Case> arithmetic_cases();
 std::vector<Case> reduction_cases();
 std::vector<Case> movement_cases();

@@ -257,6 +257,7 @@ TEST_P(Operations, RunOrRefuseChangedOperands) {
 
 INSTANTIATE_TEST_SUITE_P(, Operations,
                          testing::Values(Table{"Layers", layer_cases}, Table{"Images", image_cases},
+                                         Table{"Sampling", sampling_cases},
                                          Table{"Arithmetic", arithmetic_cases},
                                          Table{"Reductions", reduction_cases},
                                          Table{"Movement", movement_cases},

@@ -1,5 +1,6 @@
 #include "ops/cases.h"
 #include "ops/nn/attention.h"
+#include "ops/nn/linear_attention.h"
 #include "ops/nn/normalize.h"
 #include "ops/nn/pooling.h"
 #include "ops/nn/resize.h"
@@ -90,6 +91,15 @@ std::vector<Case> image_cases() {
       {"by batch and channel", InstanceNorm{0},
        {"f32[2,2,1,2] 1 10 3 0 5 0 1 8", "f32[2] 1 2", "f32[] 10"},
        {"f32[2,2,1,2] 9 12 11 8 11 8 9 12"}},
+      {"groups", InstanceNorm{.epsilon = 0, .groups = 2}, {"f32[1,2,4] 1 3 0 0 3 1 8 8", "f32[4] 1 2 3 4"},
+       {"f32[1,2,4] -1 2 -3 -4 1 -2 3 4"}},
+      {"uneven groups", InstanceNorm{.groups = 2}, {"f32[1,2,3]"}, {"f32[]"}, "do not form 2 groups"},
+      {"one state that decays", LinearAttention{1},
+       {"f32[1,2,1,1] 1 2", "f32[1,2,1,1] 3 1", "f32[1,2,1,2] 1 2 3 4", "-", "f32[1,2,1,1] 0 -0.69314718"},
+       {"f32[1,2,1,2] 3 6 9 14", "f32[1,1,1,2] 4.5 7"}},
+      {"the delta rule replaces what a key held", LinearAttention{1},
+       {"f32[1,1,1,2] 1 1", "f32[1,1,1,2] 0 1", "f32[1,1,1,1] 9", "f32[1,1,2,1] 2 5", "-", "f32[1,1,1] 1"},
+       {"f32[1,1,1,1] 11", "f32[1,1,2,1] 2 9"}},
       {"gamma", InstanceNorm{}, {"f32[1,1,3]", "f32[2]"}, {"f32[]"}, "must have 3 elements"},
       {"gamma and beta", LayerNorm{0}, {"f32[2,2] 1 7 4 2", "f32[2] 5 10", "f32[2] 1 2"}, {"f32[2,2] -4 12 6 -8"}},
       {"two keys, of which a mask hides one from the second query", Attention{}, {"f32[2,1] 0 1", "f32[2,1] 3 4", "f32[2,2] 1 2 5 8", "f32[2,2] 0 0 -1000 0"}, {"f32[2,2] 3 5 5 8"}},

@@ -8,6 +8,7 @@
 #include "backends/cpu/copies/gather.h"
 #include "backends/cpu/elementwise/elementwise_kernel.h"
 #include "backends/cpu/elementwise/steps.h"
+#include "backends/cpu/grid_sample_kernel.h"
 #include "backends/cpu/grouping.h"
 #include "backends/cpu/instance_norm_kernel.h"
 #include "backends/cpu/layers/layers.h"
@@ -21,6 +22,7 @@
 #include "backends/cpu/spectrum_kernels.h"
 #include "ops/math/compare.h"
 #include "ops/nn/attention.h"
+#include "ops/nn/grid_sample.h"
 #include "ops/nn/matmul.h"
 #include "ops/nn/normalize.h"
 #include "ops/recurrent/lstm.h"
@@ -51,6 +53,7 @@ constexpr std::array kLoneFamilies{
     LoneFamily{is_one_of<ops::Attention>, attention_refusal, make_attention_kernel},
     LoneFamily{is_one_of<ops::LayerNorm, ops::RmsNorm>, norm_refusal, make_norm_kernel},
     LoneFamily{is_one_of<ops::InstanceNorm>, instance_norm_refusal, make_instance_norm_kernel},
+    LoneFamily{is_one_of<ops::GridSample>, grid_sample_refusal, make_grid_sample_kernel},
     LoneFamily{is_spectrum_operation, spectrum_refusal, make_spectrum_kernel},
     LoneFamily{is_one_of<ops::Gather>, gather_refusal, make_gather_kernel},
     LoneFamily{is_one_of<ops::Compare, ops::Select>, choice_refusal, make_choice_kernel},

@@ -47,6 +47,7 @@ class InstanceNormKernel final : public Kernel {
         loops_.moments(block);
       });
       merge(moments, sums, sums + channels_);
+      if (op_.groups > 0) merge_groups(sums, sums + channels_);
       make_terms(context, sums, terms);
       for_each_block(context, image, [&](Index /*index*/, const simd::RowBlock& block) {
         loops_.rescale(block, terms, finish);
@@ -88,6 +89,21 @@ class InstanceNormKernel final : public Kernel {
         const double apart = own[c] - means[c];
         variances[c] += each * own[channels_ + c] + share * apart * apart;
       }
+    }
+  }
+
+  void merge_groups(double* means, double* variances) const {
+    const Index width = channels_ / op_.groups;
+    const double each = 1 / static_cast<double>(width);
+    for (Index group = 0; group < op_.groups; ++group, means += width, variances += width) {
+      double mean = 0;
+      double variance = 0;
+      for (Index c = 0; c < width; ++c) mean += each * means[c];
+      for (Index c = 0; c < width; ++c) {
+        variance += each * (variances[c] + (means[c] - mean) * (means[c] - mean));
+      }
+      std::fill_n(means, width, mean);
+      std::fill_n(variances, width, variance);
     }
   }
 

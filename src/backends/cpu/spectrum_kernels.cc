@@ -8,36 +8,113 @@
 #include "base/checked.h"
 #include "base/rounding.h"
 #include "base/thread_pool.h"
+#include "ops/audio/fourier.h"
 #include "ops/audio/spectrum.h"
 #include "ops/convert/convert.h"
 #include "ops/math/complex.h"
+#include "tensor/values.h"
 
 namespace neurun::core::cpu {
 namespace {
 
 constexpr Index kPartSize = sizeof(float);
 
+/// Real rows whose one-sided spectra are wanted. They come in runs, and may overlap within those.
+struct Frames {
+  Index runs;
+  Index run_stride;
+  Index rows;
+  Index step;
+  Index length;
+  /// Samples of a row that are not padding.
+  Index given;
+  bool has_window = false;
+};
+
+/// Nothing if the node does other work.
+std::optional<Frames> frames_of(const Graph& graph, const Node& node) {
+  const Shape& in = graph.type(node.inputs[0]).shape;
+  const Shape& out = graph.type(node.outputs[0]).shape;
+  const int rank = in.rank();
+  if (node.op.is<ops::Rfft2D>()) {
+    if (out[rank - 2] != 1) return std::nullopt;
+    const Index length = 2 * (out.last() - 1);
+    return Frames{1,
+                  0,
+                  out.product(0, rank - 1),
+                  in.product(rank - 2, rank),
+                  length,
+                  std::min(in.last(), length)};
+  }
+  const auto is_given = [&](std::size_t input) {
+    return input < node.inputs.size() && node.inputs[input] != kOmitted;
+  };
+  const auto is_known = [&](std::size_t input) {
+    return constant_input(graph, node, input) != nullptr;
+  };
+  const auto number = [&](std::size_t input) {
+    return read_integers(constant_input(graph, node, input)->view())[0];
+  };
+  if (graph.type(node.inputs[0]).dtype != DType::kFloat32 || !is_known(1) ||
+      (is_given(2) && !is_known(2))) {
+    return std::nullopt;
+  }
+  if (const auto* stft = node.op.as<ops::Stft>()) {
+    if (!stft->is_one_sided) return std::nullopt;
+    return Frames{in[0],     in[1],     out[1],     std::min(number(1), in[1]),
+                  number(2), number(2), is_given(3)};
+  }
+  const auto& dft = *node.op.as<ops::Dft>();
+  if (!dft.is_one_sided || dft.is_inverse || resolve_axis(number(1), rank) != rank - 2)
+    return std::nullopt;
+  const Index samples = in[rank - 2];
+  const Index length = is_given(2) ? number(2) : samples;
+  return Frames{1, 0, in.product(0, rank - 2), samples, length, std::min(samples, length)};
+}
+
+/// Ascending. Nothing if one is too large for the loops.
+std::optional<std::vector<Index>> small_factors(Index number) {
+  std::vector<Index> factors;
+  for (Index factor = 2; factor <= simd::FourierBlock::kLargestFactor; ++factor) {
+    for (; number % factor == 0; number /= factor) factors.push_back(factor);
+  }
+  return number == 1 ? std::optional(factors) : std::nullopt;
+}
+
+/// What depends only on the length.
+struct FourierTables {
+  explicit FourierTables(Index half) {
+    const std::vector<Index> factors = *small_factors(half);
+    for (Index k = 0; k < half; ++k) {
+      Index place = 0;
+      for (Index rest = k; const Index factor : factors) {
+        place = place * factor + rest % factor;
+        rest /= factor;
+      }
+      reversed.push_back(static_cast<std::int32_t>(place));
+      const double angle = -std::numbers::pi * static_cast<double>(k) / static_cast<double>(half);
+      roots.insert(roots.end(), {std::cos(angle), std::sin(angle)});
+    }
+    for (Index i = 0; i < 2 * half; ++i) roots.push_back(0 - roots[i]);
+  }
+
+  std::vector<std::int32_t> reversed;
+  std::vector<double> roots;
+};
+
 /// A few rows at a time are turned on their side, so that each lane transforms one of them.
 class FourierKernel final : public Kernel {
  public:
-  FourierKernel(const Lowering& lowering, const Shape& in, const Shape& out)
-      : rows_(out.elements() / out.last()),
-        half_(out.last() - 1),
-        given_(std::min(in.last(), 2 * half_)),
-        in_stride_(in.product(in.rank() - 2, in.rank()) * kPartSize),
-        kernels_(lowering.kernels.for_channels(2 * rows_)),
+  FourierKernel(const Lowering& lowering, const Frames& frames)
+      : frames_(frames),
+        half_(frames.length / 2),
+        kernels_(lowering.kernels.for_channels(2 * frames.rows)),
         signals_(kernels_.lanes / 2),
+        blocks_(ceil_div(frames.rows, signals_)),
         floats_size_(round_up((half_ + 1) * kernels_.lanes * kPartSize, 64)),
         threads_(lowering.request.threads),
-        parts_(lowering.threads_for(40 * static_cast<double>(half_ * ceil_div(rows_, signals_)))),
-        reversed_(half_) {
-    for (Index k = 0; k < half_; ++k) {
-      const double angle = -std::numbers::pi * static_cast<double>(k) / static_cast<double>(half_);
-      roots_.insert(roots_.end(), {std::cos(angle), std::sin(angle)});
-      reversed_[k] = static_cast<std::int32_t>(reversed_[k / 2] / 2 + k % 2 * half_ / 2);
-    }
-    roots_.insert(roots_.end(), {-1, 0});
-  }
+        parts_(lowering.threads_for(40 * static_cast<double>(half_ * frames.runs * blocks_))),
+        tables_(half_) {}
 
   [[nodiscard]] std::string name() const override { return "fft"; }
   [[nodiscard]] std::size_t scratch_bytes() const override {
@@ -46,41 +123,47 @@ class FourierKernel final : public Kernel {
 
   void run(const RunContext& context) const override {
     context.pool.for_each(parts_, [&](std::size_t part, int thread) {
-      const Range blocks = share_of(ceil_div(rows_, signals_), static_cast<Index>(part), parts_);
+      const Range blocks = share_of(frames_.runs * blocks_, static_cast<Index>(part), parts_);
       for (Index block = blocks.begin; block < blocks.end; ++block) {
-        transform(context, block * signals_, context.scratch + 3 * floats_size_ * thread);
+        transform(context, block / blocks_, block % blocks_ * signals_,
+                  context.scratch + 3 * floats_size_ * thread);
       }
     });
   }
 
  private:
-  void transform(const RunContext& context, Index first, std::byte* scratch) const {
-    const Index count = std::min(signals_, rows_ - first);
+  void transform(const RunContext& context, Index run, Index first, std::byte* scratch) const {
+    const Index count = std::min(signals_, frames_.rows - first);
     const Index sample_size = signals_ * kPartSize;
     const Index bins_size = 2 * (half_ + 1) * kPartSize;
-    if (count < signals_ || given_ < 2 * half_) std::memset(scratch, 0, floats_size_);
-    kernels_.transpose(context.addresses.front() + first * in_stride_, in_stride_, count, given_,
-                       scratch, sample_size);
+    if (count < signals_ || frames_.given < 2 * half_) std::memset(scratch, 0, floats_size_);
+    const Index start = run * frames_.run_stride + first * frames_.step;
+    kernels_.transpose(context.addresses.front() + start * kPartSize, frames_.step * kPartSize,
+                       count, frames_.given, scratch, sample_size);
     auto* floats = reinterpret_cast<float*>(scratch);
-    kernels_.fourier({floats, half_, roots_.data(), reversed_.data(),
+    kernels_.fourier({floats, frames_.has_window ? context.at<const float>(3) : nullptr, half_,
+                      tables_.roots.data(), tables_.reversed.data(),
                       reinterpret_cast<double*>(scratch + floats_size_), floats});
     kernels_.transpose(scratch, sample_size, 2 * (half_ + 1), count,
-                       context.addresses.back() + first * bins_size, bins_size);
+                       context.addresses.back() + (run * frames_.rows + first) * bins_size,
+                       bins_size);
   }
 
-  Index rows_;
+  Frames frames_;
   Index half_;
-  /// Samples of a row that are not padding.
-  Index given_;
-  Index in_stride_;
   const simd::Kernels& kernels_;
   Index signals_;
+  /// In each run.
+  Index blocks_;
   Index floats_size_;
   Index threads_;
   Index parts_;
-  std::vector<std::int32_t> reversed_;
-  std::vector<double> roots_;
+  FourierTables tables_;
 };
+
+bool is_transform(const Op& op) {
+  return op.is<ops::Rfft2D>() || op.is<ops::Stft>() || op.is<ops::Dft>();
+}
 
 class ComplexPartKernel final : public Kernel {
  public:
@@ -111,24 +194,27 @@ class ComplexPartKernel final : public Kernel {
 }  // namespace
 
 bool is_spectrum_operation(const Graph& graph, const Node& node) {
-  return node.op.is<ops::Rfft2D>() || node.op.is<ops::ComplexPart>() ||
+  return is_transform(node.op) || node.op.is<ops::ComplexPart>() ||
          (node.op.is<ops::Cast>() && graph.type(node.inputs[0]).dtype == DType::kComplex64 &&
           graph.type(node.outputs[0]).dtype == DType::kFloat32);
 }
 
 Refusal spectrum_refusal(const Graph& graph, const Node& node) {
-  if (!node.op.is<ops::Rfft2D>()) return std::nullopt;
-  const Shape& out = graph.type(node.outputs[0]).shape;
-  if (out[out.rank() - 2] != 1) return "it has a kernel only for transforms along one axis";
-  if (out.last() < 2 || out.last() > 1 << 20) return "its length is one, or millions";
+  if (!is_transform(node.op)) return std::nullopt;
+  const std::optional<Frames> frames = frames_of(graph, node);
+  if (!frames) return "it has a kernel only for one-sided transforms of real rows";
+  if (frames->length < 2 || frames->length >= 1 << 21) return "its length is one, or millions";
+  if (frames->length % 2 != 0 || !small_factors(frames->length)) {
+    return "its length is odd, or has a large prime factor";
+  }
   return std::nullopt;
 }
 
 std::unique_ptr<const Kernel> make_spectrum_kernel(const Lowering& lowering) {
   const Node& node = lowering.first_node();
   const Shape& out = lowering.type(node.outputs[0]).shape;
-  if (node.op.is<ops::Rfft2D>())
-    return std::make_unique<FourierKernel>(lowering, lowering.type(node.inputs[0]).shape, out);
+  if (is_transform(node.op))
+    return std::make_unique<FourierKernel>(lowering, *frames_of(lowering.graph(), node));
   const auto* part = node.op.as<ops::ComplexPart>();
   return std::make_unique<ComplexPartKernel>(
       part != nullptr ? part->kind : ops::ComplexPartKind::kReal, out.elements());

@@ -1,5 +1,7 @@
 #include "ops/audio/fft.h"
 
+#include <algorithm>
+#include <bit>
 #include <numbers>
 
 namespace neurun::core::ops {
@@ -61,6 +63,36 @@ void Fft::transform_real(std::span<const double> samples, std::span<Complex> bin
     bins[k] = even + odd;
     bins[half - k] = std::conj(even - odd);
   }
+}
+
+AnyFft::AnyFft(std::size_t length)
+    : work_(std::has_single_bit(length) ? 0 : std::bit_ceil(2 * length - 1)),
+      fft_(std::max(length, work_.size())),
+      filter_(work_.size()) {
+  if (work_.empty()) return;
+  const double step = -std::numbers::pi / static_cast<double>(length);
+  for (std::size_t k = 0; k < length; ++k) {
+    chirp_.push_back(std::polar(1.0, step * static_cast<double>(k * k % (2 * length))));
+    filter_[k] = filter_[(work_.size() - k) % work_.size()] =
+        std::conj(chirp_[k]) / static_cast<double>(work_.size());
+  }
+  fft_.transform(filter_);
+}
+
+void AnyFft::transform(std::span<Complex> values) {
+  if (work_.empty()) {
+    fft_.transform(values);
+    return;
+  }
+  std::ranges::fill(work_, Complex());
+  std::ranges::transform(values, chirp_, work_.begin(), complex_product);
+  fft_.transform(work_);
+  // The inverse transform is the forward one between two conjugations.
+  for (std::size_t k = 0; k < work_.size(); ++k)
+    work_[k] = std::conj(complex_product(work_[k], filter_[k]));
+  fft_.transform(work_);
+  for (std::size_t k = 0; k < values.size(); ++k)
+    values[k] = complex_product(std::conj(work_[k]), chirp_[k]);
 }
 
 }  // namespace neurun::core::ops

@@ -1,4 +1,4 @@
-// Fourier transforms whose length is a power of two.
+// Fast Fourier transforms.
 #pragma once
 
 #include <complex>
@@ -10,6 +10,7 @@ namespace neurun::core::ops {
 
 using Complex = std::complex<double>;
 
+/// For a length that is a power of two.
 class Fft {
  public:
   explicit Fft(std::size_t length);
@@ -22,6 +23,21 @@ class Fft {
 
  private:
   std::vector<Complex> roots_;  ///< exp(-2 pi i k / length), for k below length / 2.
+};
+
+/// For any length. One that is no power of two becomes a convolution with a chirp (Bluestein).
+class AnyFft {
+ public:
+  explicit AnyFft(std::size_t length);
+
+  /// In place.
+  void transform(std::span<Complex> values);
+
+ private:
+  std::vector<Complex> work_;
+  Fft fft_;
+  std::vector<Complex> chirp_;   ///< exp(-pi i k^2 / length). Empty for a power of two.
+  std::vector<Complex> filter_;  ///< The spectrum of its conjugate.
 };
 
 }  // namespace neurun::core::ops

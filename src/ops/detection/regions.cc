@@ -43,16 +43,27 @@ struct RegionSide {
   std::int64_t size;
 };
 
-std::vector<RegionTaps> bilinear_taps(const RegionSide& side, std::int32_t samples) {
-  const float step = std::max(side.end - side.start, 1.0F) / static_cast<float>(side.bins);
+std::vector<RegionTaps> bilinear_taps(const RoiAlign& op, const RegionSide& side,
+                                      std::int32_t samples) {
+  const float length =
+      op.allows_small ? side.end - side.start : std::max(side.end - side.start, 1.0F);
+  const float step = length / static_cast<float>(side.bins);
   const auto count = samples > 0 ? samples : static_cast<std::int64_t>(std::ceil(step));
-  const float share = 1 / static_cast<float>(count);
+  const float apart = 1 / static_cast<float>(std::max<std::int64_t>(count, 1));
+  const float share = op.takes_max ? 1 : apart;
   const auto last = static_cast<std::size_t>(side.size - 1);
   std::vector<RegionTaps> bins(side.bins);
   for (std::size_t bin = 0; bin < bins.size(); ++bin) {
     for (std::int64_t sample = 0; sample < count; ++sample) {
-      const float within = (static_cast<float>(sample) + 0.5F) * share;
-      const float place = side.start + (static_cast<float>(bin) + within) * step;
+      const float within = (static_cast<float>(sample) + 0.5F) * apart;
+      const float wanted = side.start + (static_cast<float>(bin) + within) * step;
+      if (op.grid.allows_outside && (wanted < -1 || wanted > static_cast<float>(side.size))) {
+        // Its zero matters only to a maximum, and then once.
+        if (op.takes_max && (bins[bin].empty() || bins[bin].back().weight != 0))
+          bins[bin].push_back({0, 0});
+        continue;
+      }
+      const float place = std::clamp(wanted, 0.0F, static_cast<float>(last));
       const auto pixel = static_cast<std::size_t>(place);
       const float past = place - std::floor(place);
       bins[bin].push_back({std::min(pixel, last), (1 - past) * share});
@@ -64,11 +75,12 @@ std::vector<RegionTaps> bilinear_taps(const RegionSide& side, std::int32_t sampl
 
 std::vector<RegionTaps> covering_taps(const RegionSide& side) {
   const std::int64_t first = std::llround(side.start);
-  const std::int64_t length = std::llround(side.end) - first + 1;
+  const std::int64_t length = std::max<std::int64_t>(std::llround(side.end) - first + 1, 1);
   std::vector<RegionTaps> bins(side.bins);
   for (std::int64_t bin = 0; bin < side.bins; ++bin) {
     const std::int64_t end = first + ceil_div(checked_mul(length, bin + 1), side.bins);
-    for (auto pixel = first + length * bin / side.bins; pixel < std::min(end, side.size); ++pixel) {
+    for (auto pixel = std::max<std::int64_t>(first + length * bin / side.bins, 0);
+         pixel < std::min(end, side.size); ++pixel) {
       bins[bin].push_back({static_cast<std::size_t>(pixel), 1});
     }
   }
@@ -100,13 +112,17 @@ void pool_regions(const RegionGrid& grid, const EvalContext& context, TapsOfSide
     }
     out += channels;
   };
+  const auto is_near = [&](const RegionSide& side) {
+    constexpr float kFarthest = 1 << 20;  // Which bounds the number of samples.
+    return grid.allows_outside ? std::abs(side.start) < kFarthest && std::abs(side.end) < kFarthest
+                               : side.start >= 0 && side.end <= static_cast<float>(side.size);
+  };
   for (std::size_t i = 0; i < context.input(2).size(); ++i) {
     const std::size_t map = batch_at(context.input(2), i, shape[0]);
-    const Box box = Box::ordered_at(regions, i);
+    const Box box = grid.allows_outside ? Box::at(regions, i) : Box::ordered_at(regions, i);
     const RegionSide y{box.y1 / grid.stride_y, box.y2 / grid.stride_y, grid.height, shape[1]};
     const RegionSide x{box.x1 / grid.stride_x, box.x2 / grid.stride_x, grid.width, shape[2]};
-    require(y.start >= 0 && x.start >= 0 && y.end <= static_cast<float>(y.size) &&
-                x.end <= static_cast<float>(x.size),
+    require(is_near(y) && is_near(x),
             "region {} reaches from ({}, {}) to ({}, {}), outside the maps {}", i, x.start, y.start,
             x.end, y.end, shape);
     const std::vector<RegionTaps> column_bins = taps_of(x, false);
@@ -170,9 +186,13 @@ void RoiAlign::infer(InferContext& context) const {
 
 void RoiAlign::eval(const EvalContext& context) const {
   const auto taps_of = [&](const RegionSide& side, bool vertical) {
-    return bilinear_taps(side, vertical ? samples_y : samples_x);
+    return bilinear_taps(*this, side, vertical ? samples_y : samples_x);
   };
-  pool_regions(grid, context, taps_of, [](float sum, float value) { return sum + value; });
+  if (takes_max) {
+    pool_regions(grid, context, taps_of, maximum<float>);
+  } else {
+    pool_regions(grid, context, taps_of, [](float sum, float value) { return sum + value; });
+  }
 }
 
 void RoiMaxPool::infer(InferContext& context) const { infer_regions(grid, context); }

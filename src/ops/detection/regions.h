@@ -14,12 +14,15 @@ struct RegionGrid {
   std::int32_t width = 1;
   float stride_y = 1;
   float stride_x = 1;
+  /// Or else they may lie anywhere. Zeros then surround the map, from one pixel off it.
+  bool allows_outside = false;
 
   void fields(auto&& f) const {
     f("height", height);
     f("width", width);
     f("stride_y", stride_y);
     f("stride_x", stride_x);
+    if (allows_outside) f("allows_outside", allows_outside);
   }
 };
 
@@ -31,11 +34,15 @@ struct RoiAlign {
   RegionGrid grid{};
   std::int32_t samples_y = 0;  ///< Zero for one in each pixel, rounded up.
   std::int32_t samples_x = 0;
+  bool allows_small = false;  ///< A region keeps its size even below a pixel.
+  bool takes_max = false;     ///< Of all the weighted pixels of all the samples.
 
   void fields(auto&& f) const {
     f("grid", grid);
     f("samples_y", samples_y);
     f("samples_x", samples_x);
+    if (allows_small) f("allows_small", allows_small);
+    if (takes_max) f("takes_max", takes_max);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "ops/detection/boxes.h"
+#include "ops/support/checks.h"
 
 namespace neurun::core::ops {
 namespace {
@@ -58,7 +59,81 @@ std::vector<Candidate> suppress_in_images(const SuppressPerClass& op, TensorView
   return survivors;
 }
 
+Box upright_box(const Floats& boxes, std::size_t index) {
+  const auto [x1, y1, x2, y2] = Box::at(boxes, index);
+  return Box{std::min(x1, x2), std::min(y1, y2), std::max(x1, x2), std::max(y1, y2)};
+}
+
+/// Looks no further down the ranks than it must. The boxes start at `first`.
+std::vector<Candidate> choose_greedily(std::vector<Candidate> pool, const Floats& boxes,
+                                       std::size_t first, std::size_t limit, float threshold) {
+  const auto ranks_after = [](const Candidate& a, const Candidate& b) {
+    return ranks_before(b, a);
+  };
+  std::vector<Candidate> chosen;
+  std::vector<Box> taken;
+  std::ranges::make_heap(pool, ranks_after);
+  for (; !pool.empty() && chosen.size() < limit; pool.pop_back()) {
+    std::ranges::pop_heap(pool, ranks_after);
+    const Box box = upright_box(boxes, first + pool.back().index);
+    if (std::ranges::any_of(taken,
+                            [&](const Box& other) { return overlap(box, other) > threshold; }))
+      continue;
+    chosen.push_back(pool.back());
+    taken.push_back(box);
+  }
+  return chosen;
+}
+
 }  // namespace
+
+void ChooseBoxes::infer(InferContext& context) {
+  context.expect_inputs(4, 5);
+  context.expect_outputs(2);
+  context.expect_output_dtype(0, {DType::kInt64});
+  context.expect_output_dtype(1, {DType::kInt64});
+  for (const std::size_t input : {0, 1, 3, 4}) {
+    if (!context.has(input)) continue;
+    expect_float(context, input);
+    if (input > 2) expect_elements(context, input, 1);
+  }
+  context.expect_rank(1, 3);
+  const Shape& scores = context.shape(1);
+  context.expect_shape(0, {scores[0], scores[2], Box::kCoordinates});
+  const std::int64_t limit = std::clamp<std::int64_t>(single_integer(context, 2), 0, scores[2]);
+  context.set_shape(0, {scores[0] * scores[1] * limit, 3});
+  context.set_shape(1, {1});
+}
+
+void ChooseBoxes::eval(const EvalContext& context) {
+  const Shape& shape = context.input(1).shape();
+  const Floats boxes(context.input(0));
+  const Floats scores(context.input(1));
+  const float overlap_threshold = Floats(context.input(3))[0];
+  require(overlap_threshold >= 0 && overlap_threshold <= 1,
+          "the overlap threshold {} is not from 0 to 1", overlap_threshold);
+  const bool has_floor = context.has(4);
+  const float floor = has_floor ? Floats(context.input(4))[0] : 0;
+  const std::span<std::int64_t> rows = context.output().as<std::int64_t>();
+  const std::int64_t lists = rows.empty() ? 0 : shape[0] * shape[1];
+  auto next = rows.begin();
+  for (std::int64_t list = 0; list < lists; ++list) {
+    std::vector<Candidate> pool;
+    for (std::size_t i = 0; const float score : scores.row(list, shape[2])) {
+      if (has_floor ? score > floor : !std::isnan(score)) pool.push_back({score, i});
+      ++i;
+    }
+    const std::int64_t image = list / shape[1];
+    for (const Candidate& found : choose_greedily(std::move(pool), boxes, image * shape[2],
+                                                  rows.size() / 3 / lists, overlap_threshold)) {
+      next = std::ranges::copy(
+                 std::array{image, list % shape[1], static_cast<std::int64_t>(found.index)}, next)
+                 .out;
+    }
+  }
+  context.output(1).as<std::int64_t>()[0] = (next - rows.begin()) / 3;
+  std::fill(next, rows.end(), 0);
+}
 
 void NonMaxSuppression::infer(InferContext& context) {
   context.expect_inputs(5, 6);
@@ -91,10 +166,7 @@ void NonMaxSuppression::eval(const EvalContext& context) {
   for (std::size_t i = 0; i < scores.size(); ++i) {
     if (scores[i] > score_threshold) pool.push_back({scores[i], i});
   }
-  const auto box_of = [&](std::size_t index) {
-    const auto [x1, y1, x2, y2] = Box::at(boxes, index);
-    return Box{std::min(x1, x2), std::min(y1, y2), std::max(x1, x2), std::max(y1, y2)};
-  };
+  const auto box_of = [&](std::size_t index) { return upright_box(boxes, index); };
   const auto penalty = [&](float score, float overlap) {
     if (sigma > 0) score *= std::exp(-0.5F / sigma * overlap * overlap);
     return overlap < overlap_threshold && score > score_threshold ? std::optional(score)

@@ -18,6 +18,17 @@ struct NonMaxSuppression {
   static void eval(const EvalContext& context);
 };
 
+/// (boxes [B,N,4], scores [B,C,N], limit, overlap threshold, score threshold) -> (int64 rows of
+/// image, class and box [B*C*min(limit,N),3], how many of them count [1]), by image, class and
+/// falling score. The limit is for each class. A box is any two opposite corners, and is dropped if
+/// it overlaps a chosen one by more than the threshold. A score must be above its own, if that is
+/// given. Zeros pad.
+struct ChooseBoxes {
+  static constexpr std::string_view kName = "ChooseBoxes";
+  static void infer(InferContext& context);
+  static void eval(const EvalContext& context);
+};
+
 /// The factor on a score whose box overlaps a chosen one.
 enum class ScoreDecay : std::uint8_t {
   kHard,      ///< 0 from the overlap threshold on.

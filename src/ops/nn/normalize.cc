@@ -1,6 +1,7 @@
 #include "ops/nn/normalize.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -85,7 +86,7 @@ void LocalResponseNorm::eval(const EvalContext& context) const {
         const std::vector<double> original(line.begin(), line.end());
         for (std::size_t i = 0; i < line.size(); ++i) {
           const std::size_t first = i - std::min(i, reach);
-          const std::size_t last = std::min(i + reach + (is_even ? 2 : 1), line.size());
+          const std::size_t last = std::min(i + reach + 1, line.size());
           line[i] *= std::pow(
               bias + alpha * sum_of_squares(std::span(original).subspan(first, last - first)),
               -double{beta});
@@ -96,24 +97,29 @@ void LocalResponseNorm::eval(const EvalContext& context) const {
 void InstanceNorm::infer(InferContext& context) const {
   infer_normalization(context, 3);
   expect_rank_at_least(context, 0, 2);
+  require(groups == 0 || (groups > 0 && context.shape(0).last() % groups == 0),
+          "{} channels do not form {} groups", context.shape(0).last(), groups);
 }
 
 void InstanceNorm::eval(const EvalContext& context) const {
   const Shape& shape = context.input(0).shape();
-  const Shape flat{shape[0], shape.product(1, shape.rank() - 1), shape.last()};
-  const TensorType input = context.input(0).type().with_shape(flat);
-  const TensorType output = context.output().type().with_shape(flat);
+  const std::int64_t pixels = shape.product(1, shape.rank() - 1);
+  const std::int64_t width = groups == 0 ? 1 : shape.last() / groups;
+  const Layout by_group =
+      Layout({shape[0], pixels, shape.last() / width, width}).permute(std::array{0, 2, 1, 3});
+  std::vector<double> values = by_group.pick(read_reals(context.input(0)));
+  for (std::int64_t start = 0; start < std::ssize(values); start += pixels * width) {
+    const std::span<double> group = std::span(values).subspan(start, pixels * width);
+    centre(group);
+    divide_by_rms(group, epsilon);
+  }
+  values = by_group.put_back(values);
   const std::vector<double> gamma = channel_values(context, 1, 1);
   const std::vector<double> beta = channel_values(context, 2, 0);
-  std::size_t lines = 0;
-  rewrite_lines<double>({input, context.input(0).data()}, 1, {output, context.output().data()},
-                        [&](std::span<double> line) {
-                          const std::size_t channel = lines++ % gamma.size();
-                          centre(line);
-                          divide_by_rms(line, epsilon);
-                          for (double& value : line)
-                            value = clamp.apply(value * gamma[channel] + beta[channel]);
-                        });
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = values[i] * gamma[i % gamma.size()] + beta[i % beta.size()];
+  }
+  write_clamped(context.output(), std::move(values), clamp);
 }
 
 void LayerNorm::infer(InferContext& context) const {

@@ -31,8 +31,6 @@ struct LocalResponseNorm {
   float alpha = 1;
   float beta = 0.5F;
   std::int32_t axis = -1;
-  /// The window has one more element at its end.
-  bool is_even = false;
 
   void fields(auto&& f) const {
     f("radius", radius);
@@ -40,7 +38,6 @@ struct LocalResponseNorm {
     f("alpha", alpha);
     f("beta", beta);
     f("axis", axis);
-    f("is_even", is_even);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
@@ -52,10 +49,13 @@ struct InstanceNorm {
   static constexpr std::string_view kName = "InstanceNorm";
   float epsilon = 1e-5F;
   Clamp clamp{};
+  /// If above zero, the channels form so many runs, each with one mean and one variance.
+  std::int32_t groups = 0;
 
   void fields(auto&& f) const {
     f("epsilon", epsilon);
     f("clamp", clamp);
+    if (groups != 0) f("groups", groups);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;

@@ -27,7 +27,9 @@ void MaxPoolWithArgmax::infer(InferContext& context) const {
   expect_float(context, 0);
   expect_output_like(context, 0);
   const Sweeps sweeps = Sweeps::over(context.shape(0), window, height, width);
-  if (!is_float(context.output_type(1).dtype)) expect_index_output(context, 1, sweeps.taps() - 1);
+  if (!is_float(context.output_type(1).dtype))
+    expect_index_output(context, 1,
+                        (gives_pixels ? context.shape(0).product(0, 3) : sweeps.taps()) - 1);
   const Shape output{sweeps.batches, sweeps.y.output, sweeps.x.output, context.shape(0)[3]};
   context.set_shape(0, output);
   context.set_shape(1, output);
@@ -48,7 +50,7 @@ void MaxPoolWithArgmax::eval(const EvalContext& context) const {
           const double value = values[static_cast<std::size_t>(pixel * channels + c)];
           if (is_first || beats(value, maxima[at], true)) {
             maxima[at] = value;
-            positions[at] = static_cast<double>(tap);
+            positions[at] = static_cast<double>(gives_pixels ? pixel : tap);
           }
         }
       });

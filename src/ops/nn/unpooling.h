@@ -18,12 +18,15 @@ struct MaxPoolWithArgmax {
   std::int32_t width = 1;
   Window2D window{};
   Clamp clamp{};
+  /// A position is then (n * H + y) * W + x in the input.
+  bool gives_pixels = false;
 
   void fields(auto&& f) const {
     f("height", height);
     f("width", width);
     f("window", window);
     f("clamp", clamp);
+    if (gives_pixels) f("gives_pixels", gives_pixels);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;

@@ -37,7 +37,8 @@ class Formulas {
       if (shape_.rank() <= 2) return false;
       Integers pixels(shape_.rank() - 2);
       std::iota(pixels.begin(), pixels.end(), 1);
-      const ValueId result = normalize(pixels, instance->epsilon);
+      const ValueId result = instance->groups == 0 ? normalize(pixels, instance->epsilon)
+                                                   : normalize_groups(*instance);
       if (!instance->clamp.is_none()) emit(ops::Unary{Unary::kClamp, instance->clamp}, {result});
     } else {
       take_log_softmax(*op.as<ops::Softmax>());
@@ -88,6 +89,17 @@ class Formulas {
     const ValueId centred = binary(Binary::kSub, x_, reduce(Reduce::kMean, x_, axes));
     const ValueId scaled = by_channel(Binary::kMul, standardize(centred, axes, epsilon), 1);
     return by_channel(Binary::kAdd, scaled, 2);
+  }
+
+  ValueId normalize_groups(const ops::InstanceNorm& norm) {
+    const auto by_group = [groups = norm.groups](auto of) {
+      return Integers{of[0][0], -1, groups, of[0].last() / groups};
+    };
+    const ValueId x = rewriter_.reshape_to(x_, rewriter_.from_shapes({x_}, by_group));
+    const ValueId centred = binary(Binary::kSub, x, reduce(Reduce::kMean, x, {1, 3}));
+    const ValueId whole =
+        rewriter_.reshape_to(standardize(centred, {1, 3}, norm.epsilon), rewriter_.shape_of(x_));
+    return by_channel(Binary::kAdd, by_channel(Binary::kMul, whole, 1), 2);
   }
 
   void take_log_softmax(const ops::Softmax& softmax) {

@@ -412,6 +412,27 @@ struct Blend {
   std::byte* out;
 };
 
+/// A coordinate c lies at the pixel (c + before) * factor + after, but not outside the bounds.
+struct GridAxis {
+  float before;
+  float factor;
+  float after;
+  float lowest;
+  float highest;
+  float extent;
+};
+
+/// Bilinear samples of one dense image, with zeros around it.
+struct GridPoints {
+  const float* image;
+  Index channels;
+  const float* grid;  ///< x and y for each point.
+  Index count;
+  GridAxis x;
+  GridAxis y;
+  float* out;
+};
+
 struct ResizeLoops {
   /// For each of `pixels`, blends two pixels of `row` into the next of `out`. Both have room for a
   /// vector past their end.
@@ -419,15 +440,20 @@ struct ResizeLoops {
                        const float* weights, Index pixels, Index channels, float* out);
   void (*blend_rows)(const Blend& blend);
   void (*blend_rows_8_bit)(const Blend& blend, float scale, const Finish& finish);
+  void (*sample_grid)(const GridPoints& points);
 };
 
 /// Fourier transforms of half as many real signals as a vector has floats, one in each lane. They
 /// are computed in double precision, since a spectrum's weakest bins are what its logarithm shows.
 struct FourierBlock {
+  static constexpr Index kLargestFactor = 13;
+
   const float* samples;  ///< [2 * half][lane].
-  Index half;
-  const double* roots;  ///< The real and imaginary part of exp(-pi i k / half), for k up to half.
-  /// Each index below `half` with its bits reversed.
+  const float* window;   ///< A factor for each sample. May be null.
+  Index half;            ///< None of its prime factors is above kLargestFactor.
+  const double*
+      roots;  ///< The real and imaginary part of exp(-pi i k / half), for k below 2 * half.
+  /// Each index below `half` with its digits reversed. Their bases are those factors, ascending.
   const std::int32_t* reversed;
   double* work;  ///< As many as the samples.
   float* bins;   ///< [half + 1][real, imaginary][lane]. May be `samples`.

@@ -212,6 +212,9 @@ Refusal line_refusal(const Graph& graph, const Node& node, const Target& target)
   if (in.quant.per_axis || (in.is_quantized() && !is_8_bit(in.dtype))) {
     return fmt::format("it has no kernel for {}", in);
   }
+  if (const auto* norm = op.as<ops::InstanceNorm>(); norm != nullptr && norm->groups != 0) {
+    return "it has no kernel for groups of channels";
+  }
   if (op.is<ops::ArgReduce>()) return std::nullopt;
   if (in.is_quantized() && in.shape.elements() / out.shape.elements() > kLongestQuantizedLine) {
     return "its sums could wrap around";

@@ -65,6 +65,12 @@ Tensor reshape(const Tensor& x, Extents extents);
 Tensor reshape(const Tensor& x, const Tensor& shape, bool zero_copies = false);
 /// To [the axes before `axis`, the others].
 Tensor flatten(const Tensor& x, std::int64_t axis);
+/// Makes each axis of the result of so many neighbouring axes.
+Tensor merge_axes(const Tensor& x, const Integers& counts);
+/// One of the extents may be open, and takes what is left of the axis.
+Tensor split_axis(const Tensor& x, std::int64_t axis, const Extents& extents);
+/// The same tensor, seen over the input of the transpose that made it, if one did.
+Tensor behind_transpose(const Tensor& x);
 Tensor squeeze(const Tensor& x, const Integers& axes);
 /// The axes are the result's.
 Tensor unsqueeze(const Tensor& x, Integers axes);

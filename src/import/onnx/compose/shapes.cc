@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "import/onnx/compose/compose.h"
 #include "ops/tensor/generate.h"
+#include "ops/tensor/rearrange.h"
 #include "ops/tensor/reshape.h"
 
 namespace neurun::core::onnx {
@@ -160,7 +161,8 @@ Tensor reshape(const Tensor& x, Extents extents) {
     *open = left_over(x.extents(), extents);
   }
   const std::optional<AxisOrder> order = x.is_plain() ? std::nullopt : reshaped_order(x, extents);
-  if (!order) return x.builder().reshaped(x.plain(), extents);
+  // A reshape that undoes another may arrive at a transpose, which need not be made after all.
+  if (!order) return behind_transpose(x.builder().reshaped(x.plain(), extents));
   Extents stored;
   for (const int axis : *order) stored.push_back(extents[axis]);
   return x.builder().reshaped(x.stored(), stored).seen_in(*order);
@@ -196,6 +198,45 @@ Tensor flatten(const Tensor& x, std::int64_t axis) {
     const int cut = cut_at(shape.rank());
     return Integers{shape.product(0, cut), shape.product(cut, shape.rank())};
   }));
+}
+
+Tensor merge_axes(const Tensor& x, const Integers& counts) {
+  const Extents all = x.extents();
+  Extents merged;
+  for (auto first = all.begin(); const std::int64_t count : counts) {
+    require(count <= all.end() - first, "a tensor of rank {} has too few axes", all.size());
+    merged.push_back(left_over({first, first + count}, {}));
+    first += count;
+  }
+  if (std::ranges::count_if(merged, &Extent::is_open) <= 1) return reshape(x, merged);
+  const Tensor shape =
+      x.builder().from_integers({shape_of(x)}, std::ssize(counts), [counts](auto of) {
+        Integers products;
+        for (int first = 0; const std::int64_t count : counts) {
+          products.push_back(Shape(of[0]).product(first, first + static_cast<int>(count)));
+          first += static_cast<int>(count);
+        }
+        return products;
+      });
+  return x.builder().emit(ops::Reshape{}, {x, shape}, {merged, x.encoding()});
+}
+
+Tensor split_axis(const Tensor& x, std::int64_t axis, const Extents& extents) {
+  Extents parts = extents;
+  std::ranges::replace_if(parts, &Extent::is_open, left_over({x.extent(axis)}, extents));
+  Extents shape = x.extents();
+  shape.insert(shape.erase(shape.begin() + x.axis(axis)), parts.begin(), parts.end());
+  return reshape(x, shape);
+}
+
+Tensor behind_transpose(const Tensor& x) {
+  Builder& builder = x.builder();
+  const NodeId maker = builder.graph().producer(x.id());
+  if (!x.is_plain() || maker == kNoNode || x.is_constant()) return x;
+  const Node node = builder.graph().node(maker);
+  if (!node.op.is<ops::Transpose>() || node.inputs.size() < 2) return x;
+  const std::optional<Integers> permutation = Tensor(builder, node.inputs[1]).integers();
+  return permutation ? transpose({builder, node.inputs[0]}, *permutation) : x;
 }
 
 Tensor squeeze(const Tensor& x, const Integers& axes) {

@@ -110,16 +110,27 @@ void map_dropout(Operator& op) {
 }
 
 void map_batch_normalization(Operator& op) {
-  op.pass_over("momentum");
+  const double momentum = op.number("momentum", 0.9F);
   op.pass_over("is_test");
-  if (op.flag("training_mode") || (op.opset() < 14 && op.wants(1))) {
-    fail(ErrorCode::kUnsupported, "training mode is not supported");
+  if (op.opset() < 14 && op.wants(1)) {
+    fail(ErrorCode::kUnsupported, "training mode is not supported before opset 14");
   }
   const Tensor x = op.input();
   const bool is_by_channel = op.flag("spatial", true);
   const auto term = [&](std::size_t index) { return cast(op.input(index), x.dtype()); };
-  const Tensor factor = term(1) / unary(UnaryKind::kSqrt, term(4) + op.number("epsilon", 1e-5F));
-  const Tensor shift = term(2) - term(3) * factor;
+  Tensor mean = term(3);
+  Tensor variance = term(4);
+  if (op.flag("training_mode")) {
+    Integers axes{0};
+    for (int axis = 2; axis < x.rank(); ++axis) axes.push_back(axis);
+    const Tensor centre = reduce(ReduceKind::kMean, x, axes);
+    mean = squeeze(centre, axes);
+    variance = reduce(ReduceKind::kMean, unary(UnaryKind::kSquare, x - centre), axes, false);
+    op.give(1, cast(term(3) * momentum + mean * (1 - momentum), *op.input(3).nominal));
+    op.give(2, cast(term(4) * momentum + variance * (1 - momentum), *op.input(4).nominal));
+  }
+  const Tensor factor = term(1) / unary(UnaryKind::kSqrt, variance + op.number("epsilon", 1e-5F));
+  const Tensor shift = term(2) - mean * factor;
   const auto by_channel = [&](const Tensor& terms) {
     if (!is_by_channel || x.rank() <= 2) return terms;
     Extents shape(x.rank() - 1, 1);

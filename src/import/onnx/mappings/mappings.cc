@@ -9,11 +9,15 @@ const Mapping* find_mapping(std::string_view domain, std::string_view name) {
   static const auto kByName = [] {
     // clang-format off
     const std::array families = {
+        attention_mappings(),
         bit_mappings(),
         control_mappings(),
         convolution_mappings(),
+        detection_mappings(),
+        einsum_mappings(),
         elementwise_mappings(),
         indexing_mappings(),
+        microsoft_mappings(),
         movement_mappings(),
         normalization_mappings(),
         ordering_mappings(),
@@ -22,6 +26,8 @@ const Mapping* find_mapping(std::string_view domain, std::string_view name) {
         recurrent_mappings(),
         reduction_mappings(),
         resizing_mappings(),
+        sampling_mappings(),
+        signal_mappings(),
     };
     // clang-format on
     std::map<std::pair<std::string_view, std::string_view>, const Mapping*> all;

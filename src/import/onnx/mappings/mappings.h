@@ -19,15 +19,23 @@ struct Mapping {
   std::string_view domain{};
 };
 
+std::span<const Mapping> attention_mappings();
+
 std::span<const Mapping> bit_mappings();
 
 std::span<const Mapping> control_mappings();
 
 std::span<const Mapping> convolution_mappings();
 
+std::span<const Mapping> detection_mappings();
+
+std::span<const Mapping> einsum_mappings();
+
 std::span<const Mapping> elementwise_mappings();
 
 std::span<const Mapping> indexing_mappings();
+
+std::span<const Mapping> microsoft_mappings();
 
 std::span<const Mapping> movement_mappings();
 
@@ -44,6 +52,13 @@ std::span<const Mapping> recurrent_mappings();
 std::span<const Mapping> reduction_mappings();
 
 std::span<const Mapping> resizing_mappings();
+
+std::span<const Mapping> sampling_mappings();
+
+std::span<const Mapping> signal_mappings();
+
+/// A Gemm with the node's inputs and attributes.
+Tensor gemm(Operator& op);
 
 /// Null if no family has the operator.
 const Mapping* find_mapping(std::string_view domain, std::string_view name);

@@ -5,6 +5,7 @@
 #include "import/onnx/mappings/mappings.h"
 #include "import/onnx/mappings/norms.h"
 #include "ops/nn/normalize.h"
+#include "ops/tensor/reshape.h"
 
 namespace neurun::core::onnx {
 namespace {
@@ -37,26 +38,82 @@ void map_row_norm(Operator& op) {
   norm.give_statistics(op, x, kCentres ? 2 : 1);
 }
 
-void map_instance_norm(Operator& op) {
-  const Tensor x = op.input();
+Tensor normalize_image(const ops::InstanceNorm& norm, const Tensor& x, const Tensor& scale,
+                       const Tensor& bias) {
   const AxisOrder order = image_order(x.rank());
   const Tensor image = x.stored_in(order);
-  op.give(op.builder()
-              .emit(ops::InstanceNorm{op.number("epsilon", 1e-5F)},
-                    {image, op.input(1), op.input(2)}, {image.shape(), x.encoding()})
-              .seen_in(order));
+  return x.builder()
+      .emit(norm, {image, like_input(scale, x), like_input(bias, x)}, {image.shape(), x.encoding()})
+      .seen_in(order);
 }
 
+/// The term of each group, for each of an image's channels.
+Tensor by_channel(const Tensor& terms, std::int64_t groups, const Tensor& image) {
+  const Tensor channels = extent_of(image, 1);
+  return gather(reshape(terms, {groups}), range(channels) * static_cast<double>(groups) / channels,
+                0);
+}
+
+/// PyTorch writes a GroupNorm as a reshape to [N,groups,-1], and this operator. Gives the image
+/// behind that, if it is stored with its channels last.
+Tensor image_behind_groups(const Tensor& x) {
+  Builder& builder = x.builder();
+  const NodeId maker = builder.graph().producer(x.id());
+  if (!x.is_plain() || x.rank() != 3 || !x.extent(1).is_known() || x.extent(1).number <= 0 ||
+      maker == kNoNode || !builder.graph().node(maker).op.is<ops::Reshape>()) {
+    return {};
+  }
+  const Tensor image = behind_transpose({builder, builder.graph().node(maker).inputs[0]});
+  const bool fits = !image.is_plain() && image.rank() > 3 && image.extent(0).is(x.extent(0)) &&
+                    image.extent(1).is_known() && image.extent(1).number % x.extent(1).number == 0;
+  return fits ? image : Tensor();
+}
+
+void map_instance_norm(Operator& op) {
+  const Tensor x = op.input();
+  const float epsilon = op.number("epsilon", 1e-5F);
+  if (const Tensor image = image_behind_groups(x)) {
+    const std::int64_t groups = x.extent(1).number;
+    const Tensor result =
+        normalize_groups(image, groups, epsilon, by_channel(op.input(1), groups, image),
+                         by_channel(op.input(2), groups, image));
+    op.give(op.builder().reshaped(result.plain(), x.extents()));
+  } else if (x.is_plain() && x.rank() == 3) {
+    const auto column = [&](std::size_t index) {
+      return reshape(like_input(op.input(index), x), {x.extent(1), 1});
+    };
+    op.give(RowNorm{true, epsilon}.of(x, column(1), column(2)));
+  } else {
+    op.give(normalize_image({epsilon}, x, op.input(1), op.input(2)));
+  }
+}
+
+void map_group_norm(Operator& op) {
+  const Tensor x = op.input();
+  const std::int64_t groups = op.integer("num_groups");
+  op.pass_over("stash_type");
+  const auto terms = [&](std::size_t index) {
+    return op.opset() >= 21 ? op.input(index) : by_channel(op.input(index), groups, x);
+  };
+  op.give(normalize_groups(x, groups, op.number("epsilon", 1e-5F), terms(1), terms(2)));
+}
+
+/// As elementwise operations, which every backend tunes.
 void map_lrn(Operator& op) {
-  const auto size = checked_cast<std::int32_t>(op.integer("size"));
+  constexpr std::int64_t kWidest = 1024;
+  Builder& builder = op.builder();
+  const std::int64_t size = op.integer("size");
   require(size > 0, "the size {} is not positive", size);
-  const Tensor x = op.input().with_last(1);
-  const ops::LocalResponseNorm norm{.radius = (size - 1) / 2,
-                                    .bias = op.number("bias", 1),
-                                    .alpha = op.number("alpha", 1e-4F) / static_cast<float>(size),
-                                    .beta = op.number("beta", 0.75F),
-                                    .is_even = size % 2 == 0};
-  op.give(elementwise(norm, {x.stored()}, x.encoding()).seen_like(x));
+  if (size > kWidest) fail(ErrorCode::kUnsupported, "its size is over {}", kWidest);
+  const Tensor x = op.input();
+  const Tensor squares = pad(unary(UnaryKind::kSquare, x),
+                             builder.integers({(size - 1) / 2, size / 2}), builder.integers({1}));
+  Tensor sum = slice(squares, 1, size - 1, INT64_MAX);
+  for (std::int64_t tap = 0; tap + 1 < size; ++tap)
+    sum = sum + slice(squares, 1, tap, tap + 1 - size);
+  const Tensor base =
+      sum * (op.number("alpha", 1e-4F) / static_cast<double>(size)) + op.number("bias", 1);
+  op.give(x * unary(UnaryKind::kExp, unary(UnaryKind::kLog, base) * -op.number("beta", 0.75F)));
 }
 
 void map_lp_norm(Operator& op) {
@@ -74,7 +131,7 @@ void map_mean_variance_norm(Operator& op) {
   const Integers axes = op.integers("axes").value_or(Integers{0, 2, 3});
   const Tensor centred = op.input() - reduce(ReduceKind::kMean, op.input(), axes);
   const Tensor variance = reduce(ReduceKind::kMean, unary(UnaryKind::kSquare, centred), axes);
-  op.give(centred / (unary(UnaryKind::kSqrt, variance) + 1e-9));
+  op.give(centred / (unary(UnaryKind::kSqrt, variance) + op.number("epsilon", 1e-9F)));
 }
 
 void map_hardmax(Operator& op) {
@@ -92,6 +149,7 @@ void map_hardmax(Operator& op) {
 }
 
 constexpr std::array kNormalizationMappings{
+    Mapping{"GroupNormalization", map_group_norm},
     Mapping{"Hardmax", map_hardmax},
     Mapping{"InstanceNormalization", map_instance_norm},
     Mapping{"LRN", map_lrn},
@@ -136,6 +194,14 @@ void RowNorm::give_statistics(Operator& op, const Tensor& x, std::size_t inverse
   };
   if (centres) op.give(1, stashed(mean));
   op.give(inverse_output, stashed(unary(UnaryKind::kRsqrt, power + epsilon)));
+}
+
+Tensor normalize_groups(const Tensor& x, std::int64_t groups, float epsilon, const Tensor& scale,
+                        const Tensor& bias) {
+  require(groups > 0, "it has {} groups", groups);
+  const ops::InstanceNorm norm{.epsilon = epsilon, .groups = checked_cast<std::int32_t>(groups)};
+  return x.rank() == 2 ? squeeze(normalize_image(norm, unsqueeze(x, {2}), scale, bias), {2})
+                       : normalize_image(norm, x, scale, bias);
 }
 
 std::span<const Mapping> normalization_mappings() { return kNormalizationMappings; }

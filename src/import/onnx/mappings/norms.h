@@ -1,4 +1,4 @@
-// Layer and RMS normalization, for the operators that are built on them too.
+// Normalizations, for the operators that are built on them too.
 #pragma once
 
 #include "import/onnx/operator.h"
@@ -16,5 +16,9 @@ struct RowNorm {
   float epsilon;
   std::int64_t axis = -1;
 };
+
+/// Of an image [N,C,...], over each of so many groups of channels. The terms are for each channel.
+Tensor normalize_groups(const Tensor& x, std::int64_t groups, float epsilon, const Tensor& scale,
+                        const Tensor& bias);
 
 }  // namespace neurun::core::onnx

@@ -7,6 +7,7 @@
 #include "import/onnx/mappings/windows.h"
 #include "ops/math/sliding.h"
 #include "ops/nn/pooling.h"
+#include "ops/nn/unpooling.h"
 #include "tensor/dtype.h"
 
 namespace neurun::core::onnx {
@@ -98,9 +99,36 @@ Tensor average_with_padding(Pool pool, const Tensor& x) {
                slice(shape_of(usual), 0, 2, INT64_MAX), spatial);
 }
 
+/// Where each maximum lies among all the elements of `x`, which may count its pixels by column.
+Tensor find_maxima(const Pool& pool, const Tensor& x, bool is_by_column) {
+  if (pool.taps.size() > 2) fail(ErrorCode::kUnsupported, "a 3-D pool gives no indexes");
+  const Tensor image = cast(x.stored_in(pool.order), DType::kFloat64);
+  const ops::MaxPoolWithArgmax op{
+      .height = pool.taps.size() == 1 ? 1 : static_cast<std::int32_t>(pool.taps[0]),
+      .width = static_cast<std::int32_t>(pool.taps.back()),
+      .window = pool.windows.plane(),
+      .gives_pixels = true};
+  const Result maxima = pool.result(image);
+  const Tensor pixels =
+      x.builder().emit_all(op, {image}, {maxima, {maxima.shape, TensorType{DType::kInt64}}})[1];
+  const Tensor height = extent_of(image, 1);
+  const Tensor width = extent_of(image, 2);
+  const Tensor channels = extent_of(image, 3);
+  const Tensor area = height * width;
+  const Tensor batch = pixels / area;
+  Tensor place = pixels - batch * area;
+  if (is_by_column) {
+    const Tensor row = place / width;
+    place = (place - row * width) * height + row;
+  }
+  return ((batch * channels + range(channels)) * area + place).seen_in(pool.order);
+}
+
 void map_max_pool(Operator& op) {
-  op.pass_over("storage_order");  // It is about the indexes.
-  op.give(Pool(op).pool(ops::PoolKind::kMax, op.input()));
+  const Pool pool(op);
+  const bool is_by_column = op.flag("storage_order");
+  op.give(pool.pool(ops::PoolKind::kMax, op.input()));
+  if (op.wants(1)) op.give(1, find_maxima(pool, op.input(), is_by_column));
 }
 
 /// (the sum of |x| ^ p) ^ (1 / p).

@@ -110,22 +110,10 @@ void map_softmax(Operator& op) {
                                       : reshape(softmax(flatten(x, axis), 1, kLog), shape_of(x)));
 }
 
-void map_gemm(Operator& op) {
-  const auto operand = [&](const Tensor& x, std::string_view transposes) {
-    return op.flag(transposes) && x.rank() > 1 ? swap_axes(x, -1, -2) : x;
-  };
-  const Tensor a = operand(op.opset() >= 29 ? op.input(0) : op.input(0).with_rank(2), "transA");
-  const Tensor b = operand(op.input(1).with_rank(2), "transB");
-  const Tensor product = matmul(a, b) * op.number("alpha", 1);
-  const float beta = op.number("beta", 1);
-  const Tensor addend = op.optional(2);
-  op.give(addend && beta != 0 ? product + addend * beta : product);
-}
-
 constexpr std::array kReductionMappings{
     Mapping{"ArgMax", map_arg_reduce<true>},
     Mapping{"ArgMin", map_arg_reduce<false>},
-    Mapping{"Gemm", map_gemm},
+    Mapping{"Gemm", [](Operator& op) { op.give(gemm(op)); }},
     Mapping{"LogSoftmax", map_softmax<true>},
     Mapping{"MatMul", [](Operator& op) { op.give(matmul(op.input(0), op.input(1))); }},
     Mapping{"ReduceL1", map_sum_of<UnaryKind::kAbs>},
@@ -142,6 +130,18 @@ constexpr std::array kReductionMappings{
 };
 
 }  // namespace
+
+Tensor gemm(Operator& op) {
+  const auto operand = [&](const Tensor& x, std::string_view transposes) {
+    return op.flag(transposes) && x.rank() > 1 ? swap_axes(x, -1, -2) : x;
+  };
+  const Tensor a = operand(op.opset() >= 29 ? op.input(0) : op.input(0).with_rank(2), "transA");
+  const Tensor b = operand(op.input(1).with_rank(2), "transB");
+  const Tensor product = matmul(a, b) * op.number("alpha", 1);
+  const float beta = op.number("beta", 1);
+  const Tensor addend = op.optional(2);
+  return addend && beta != 0 ? product + addend * beta : product;
+}
 
 std::span<const Mapping> reduction_mappings() { return kReductionMappings; }
 

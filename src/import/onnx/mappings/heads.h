@@ -1,0 +1,64 @@
+// Attention, for the operators that are built on it. Tensors are [batch,heads,tokens,depth].
+#pragma once
+
+#include <cmath>
+#include <optional>
+
+#include "import/onnx/operator.h"
+
+namespace neurun::core::onnx {
+
+/// From [batch,tokens,heads*depth], and back.
+Tensor split_heads(const Tensor& x, std::int64_t heads);
+Tensor join_heads(const Tensor& x);
+
+/// The queries may have several heads for each of the keys'.
+class Attending {
+ public:
+  Attending(const Tensor& query, const Tensor& key, const Tensor& value);
+
+  /// Puts earlier keys and values before the new ones.
+  void recall(const Tensor& past_key, const Tensor& past_value);
+  [[nodiscard]] const Tensor& key() const { return key_; }
+  [[nodiscard]] const Tensor& value() const { return value_; }
+  /// [keys], in int64.
+  [[nodiscard]] Tensor key_places() const;
+  /// How far each key lies after each query, of which the first stands at `start`.
+  [[nodiscard]] Tensor distances(const Tensor& start) const;
+
+  /// Each broadcasts to [batch,heads,queries,keys].
+  void add_bias(const Tensor& bias);
+  void allow(const Tensor& condition, double penalty = -HUGE_VAL);
+
+  /// With `may_hide_all`, a query that sees no key gets zeros instead of NaN.
+  [[nodiscard]] Tensor result(bool may_hide_all) const;
+  /// The steps on the way.
+  [[nodiscard]] Tensor scores() const;
+  [[nodiscard]] Tensor capped_scores() const;
+  [[nodiscard]] Tensor biased_scores() const;
+  [[nodiscard]] Tensor weights(bool may_hide_all) const;
+
+  /// By default 1 / sqrt(depth).
+  std::optional<float> scale{};
+  /// If it is above zero, scores become cap * tanh(score / cap).
+  float cap = 0;
+
+ private:
+  [[nodiscard]] std::optional<float> known_scale() const;
+  [[nodiscard]] Tensor for_each_query_head(const Tensor& shared) const;
+  [[nodiscard]] Tensor zero_where_hidden(const Tensor& rows) const;
+  /// Empty if ops::Attention cannot do it.
+  [[nodiscard]] Tensor fused() const;
+
+  Tensor query_;
+  Tensor key_;
+  Tensor value_;
+  Tensor bias_;
+};
+
+/// Rotary position embedding of the first `width` elements of each head, or of all if that is 0.
+/// The tables are [batch,tokens,width/2].
+Tensor rotate_heads(const Tensor& x, const Tensor& cosines, const Tensor& sines, std::int64_t width,
+                    bool is_interleaved);
+
+}  // namespace neurun::core::onnx
