@@ -135,6 +135,17 @@ void ElementwiseChain::run_step(const Step& step, std::span<std::byte* const> ad
   }
 }
 
+void ElementwiseChain::for_each_operand(std::span<std::byte* const> addresses, Range rows,
+                                        FunctionRef<void(const std::byte*, Index)> visit) const {
+  for (const Step& step : steps_) {
+    for (const Source* source : {&step.a, &step.b}) {
+      if (source->kind != Source::Kind::kPort || source->axes.size() != 1) continue;
+      const Index stride = source->axes[0].stride;
+      visit(addresses[source->port] + rows.begin * stride, rows.size() * stride);
+    }
+  }
+}
+
 void ElementwiseChain::run(std::span<std::byte* const> addresses, const Block& block) const {
   if (steps_.size() <= 1) {
     if (!steps_.empty()) run_step(steps_[0], addresses, block);

@@ -30,6 +30,9 @@ class ElementwiseChain {
   [[nodiscard]] std::string name() const;
 
   void run(std::span<std::byte* const> addresses, const Block& block) const;
+  /// Calls visit(address, bytes) for these rows of each operand that is as large as the output.
+  void for_each_operand(std::span<std::byte* const> addresses, Range rows,
+                        FunctionRef<void(const std::byte*, Index)> visit) const;
 
  private:
   struct Axis {

@@ -25,7 +25,8 @@ bool has_long_runs(const simd::Kernels& kernels, const Layer& layer, const Weigh
   const bool is_unbroken =
       given.groups == 1 && along.dilation == 1 && (layer.x.taps > 1 || layer.in.width == 1);
   return 2 * given.channels / given.groups <= kernels.lanes &&
-         given.tap_depth * (is_unbroken ? along.taps : 1) >= 8 * kernels.lanes;
+         given.tap_depth * (is_unbroken ? along.taps : 1) >=
+             (given.channels == given.groups ? 2 : 8) * kernels.lanes;
 }
 
 class FloatConvolution final : public Stage {

@@ -96,12 +96,14 @@ simd::GemmRows Patches::read(const StageWork& work, std::int32_t zero_point) con
   const auto padding = static_cast<std::uint8_t>(zero_point ^ conversion_.flip);
   const Index top = reach_of(y_.sweep, work.rows).begin;
   const Index rows = y_.extent(work.rows.size());
-  const bool is_one_piece = conversion_.convert != nullptr && y_.pick == 1 && x_.pick == 1 &&
-                            top >= 0 && top + rows <= in_.height && in_.pitch == in_.pixel_size() &&
-                            x_.sweep.before == 0 && row_stride_ == in_.width * pixel_stride_;
-  if (is_one_piece) {
+  const bool has_same_rows = y_.pick == 1 && x_.pick == 1 && in_.pitch == in_.pixel_size() &&
+                             x_.sweep.before == 0 && row_stride_ == in_.width * pixel_stride_;
+  const bool is_one_piece = has_same_rows && top >= 0 && top + rows <= in_.height;
+  const bool is_in_place =
+      !copies_ || (is_one_piece && conversion_.convert == nullptr && !conversion_.reads_past_runs);
+  if (is_one_piece && conversion_.convert != nullptr) {
     conversion_.convert(work.in, rows * in_.width * in_.channels, conversion_.flip, work.scratch);
-  } else if (copies_) {
+  } else if (!is_in_place) {
     for (Index row = 0; row < rows; ++row) {
       const Index y = top + row * y_.pick;
       std::byte* to = work.scratch + row * row_stride_;
@@ -112,7 +114,7 @@ simd::GemmRows Patches::read(const StageWork& work, std::int32_t zero_point) con
       }
     }
   }
-  return {.data = copies_ ? work.scratch : work.in,
+  return {.data = is_in_place ? work.in : work.scratch,
           .count = work.rows.size() * x_.sweep.output,
           .row_stride = x_.sweep.output == 1 ? y_.step() * row_stride_ : x_.step() * pixel_stride_,
           .row_offsets = offsets_.empty() ? nullptr : offsets_.data(),

@@ -21,6 +21,9 @@ class Pipeline final : public Kernel {
     granules_ = ceil_div(last().layer().out.height, last().traits().row_granule);
     divide_among_threads(lowering.threads_for(cycles()));
     lay_out_scratch();
+    const Image& out = last().layer().out;
+    looks_ahead_ = last().traits().fetches_ahead && channel_parts_ == 1 &&
+                   out.height * out.row_stride() > static_cast<Index>(2 * l2_cache_bytes());
     scratch_threads_ = tasks() > 1 ? lowering.request.threads : 1;
     if (links_.size() * tasks() * tiles_per_band_ * batches() == 1) {
       whole_input_offset_ =
@@ -60,6 +63,7 @@ class Pipeline final : public Kernel {
     /// The rows that each link's window holds.
     std::array<Range, kMostLinks> held{};
     std::optional<simd::Extremes> extremes{};
+    Lookahead ahead{};
   };
 
   [[nodiscard]] const Stage& last() const { return *links_.back().stage; }
@@ -168,6 +172,7 @@ class Pipeline final : public Kernel {
     const auto& [stage, epilogue] = links_.front();
     const Image& out = stage->layer().out;
     std::optional<simd::Extremes> extremes;
+    Lookahead ahead;
     stage->run({context.addresses.front() + *whole_input_offset_,
                 context.addresses.back(),
                 {0, out.height},
@@ -175,7 +180,8 @@ class Pipeline final : public Kernel {
                 0,
                 context.scratch,
                 context.addresses,
-                extremes});
+                extremes,
+                ahead});
     if (epilogue.steps() == 0) return;
     epilogue.run(context.addresses,
                  {context.addresses.back(), out.pitch, {0, out.pixels()}, {0, out.channels}});
@@ -194,10 +200,38 @@ class Pipeline final : public Kernel {
         const Range part = share_of(band.size(), tile, tiles_per_band_);
         const Range rows{(band.begin + part.begin) * granule,
                          std::min((band.begin + part.end) * granule, out.height)};
+        if (looks_ahead_) look_ahead(pass, rows);
         produce(pass, links_.size() - 1, rows,
                 context.addresses.back() + (image * out.height + rows.begin) * out.row_stride());
       }
     }
+  }
+
+  /// Lists what the last link's epilogue reads for these rows, and what the next rows touch.
+  void look_ahead(Pass& pass, Range rows) const {
+    const std::span<std::byte* const> addresses = pass.context.addresses;
+    const auto add = [&](const std::byte* data, Index bytes) { pass.ahead.add(data, bytes); };
+    const auto pixels_of = [&](const Image& image, Range some) {
+      const Index above = pass.image * image.height;
+      return Range{(above + some.begin) * image.width, (above + some.end) * image.width};
+    };
+    const auto add_rows = [&](const std::byte* data, const Image& image, Range some) {
+      add(data + pixels_of(image, some).begin * image.pitch, some.size() * image.row_stride());
+    };
+    const Image& out = last().layer().out;
+    pass.ahead.clear();
+    links_.back().epilogue.for_each_operand(addresses, pixels_of(out, rows), add);
+    Range next{rows.end, std::min(rows.end + rows.size(), out.height)};
+    if (next.size() == 0) return;
+    add_rows(addresses.back(), out, next);
+    for (std::size_t i = links_.size(); i-- > 0;) {
+      const Link& link = links_[i];
+      if (i + 1 < links_.size())
+        link.epilogue.for_each_operand(addresses, pixels_of(link.stage->layer().out, next), add);
+      rows = link.stage->input_rows(rows);
+      next = {rows.end, link.stage->input_rows(next).end};
+    }
+    add_rows(addresses.front(), links_.front().stage->layer().in, next);
   }
 
   /// Makes a link's window hold these rows, and computes those that it lacks.
@@ -223,8 +257,8 @@ class Pipeline final : public Kernel {
     const Range units =
         index + 1 == links_.size() ? pass.units : Range{0, std::ssize(stage->traits().units)};
     const Index first_pixel = (pass.image * layer.out.height + rows.begin) * layer.out.width;
-    stage->run(
-        {in, out, rows, units, first_pixel, pass.scratch, pass.context.addresses, pass.extremes});
+    stage->run({in, out, rows, units, first_pixel, pass.scratch, pass.context.addresses,
+                pass.extremes, pass.ahead});
     epilogue.run(pass.context.addresses,
                  {out,
                   layer.out.pitch,
@@ -234,6 +268,7 @@ class Pipeline final : public Kernel {
 
   std::vector<Link> links_;
   Index granules_;
+  bool looks_ahead_ = false;
   Index batch_parts_ = 1;
   Index channel_parts_ = 1;
   Index bands_ = 1;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/cpu/layers/layer.h"
+#include "backends/cpu/layers/lookahead.h"
 
 namespace neurun::core::cpu {
 
@@ -25,6 +26,7 @@ struct StageWork {
   std::span<std::byte* const> addresses;
   /// Of the whole input image, for a first stage to keep from one call to the next.
   std::optional<simd::Extremes>& extremes;
+  Lookahead& ahead;
 };
 
 /// What a pipeline needs to know to cut a stage's work.
@@ -43,6 +45,8 @@ struct StageTraits {
   /// The first channel of each group of output channels that can be computed alone. The
   /// stage keeps them alive.
   std::span<const Index> units = kOneUnit;
+  /// Whether it makes use of StageWork::ahead.
+  bool fetches_ahead = false;
 
   static constexpr std::array<Index, 1> kOneUnit{0};
 };

@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <array>
-#include <utility>
 
 #include "backends/cpu/layers/panels.h"
 #include "backends/cpu/layers/weighted.h"
 #include "backends/cpu/layers/winograd_outliers.h"
-#include "backends/cpu/layers/winograd_tiling.h"
+#include "backends/cpu/layers/winograd_transforms.h"
 #include "base/error.h"
 #include "base/lazy_storage.h"
 #include "base/rounding.h"
@@ -16,7 +14,7 @@ namespace neurun::core::cpu {
 namespace {
 
 constexpr Index kSizeOfFloat = sizeof(float);
-constexpr Index kMostPoints = 64;
+constexpr Index kMostPoints = simd::WinogradKernels::kMostPoints;
 
 /// Whole cache lines, and an odd number of them, so that the points fall into different sets.
 Index point_stride_for(Index bytes) { return (ceil_div(bytes, 64) | 1) * 64; }
@@ -35,8 +33,7 @@ class WinogradConvolution final : public Stage {
         is_integer_(layer.in.element_size == 1),
         point_size_(layer.in.channels * (is_integer_ ? 2 : kSizeOfFloat)),
         vector_size_(tiling_.parts * point_size_ * kernels_.lanes),
-        flip_(flip_to_unsigned(given.in.dtype)),
-        padding_(layer.in.pixel_size(), static_cast<std::byte>(given.in.quant.zero_point)),
+        transforms_(*this, winograd, given.in),
         finish_(finish_for(given.out, given.clamp)) {
     prepared_ = LayerWeights::prepare(
         lowering, layer, LayerWeights::Form::kWinograd,
@@ -54,7 +51,8 @@ class WinogradConvolution final : public Stage {
                      .weight_bytes = weight_bytes,
                      .row_granule = tiling_.block_rows,
                      .least_pixels = 24 * winograd.y.outputs * winograd.x.outputs,
-                     .units = prepared_->units};
+                     .units = prepared_->units,
+                     .fetches_ahead = true};
   }
 
   [[nodiscard]] std::string name() const override {
@@ -75,6 +73,7 @@ class WinogradConvolution final : public Stage {
   void run(const StageWork& work) const override {
     const Index tiles = tiling_.tiles_in(work.rows.size());
     const Index batches = ceil_div(tiles, most_tiles_);
+    work.ahead.divide(batches * work.units.size() * points_);
     for (Index batch = 0; batch < batches; ++batch)
       run_batch(work, share_of(tiles, batch, batches));
     if (is_integer_) return;
@@ -84,28 +83,6 @@ class WinogradConvolution final : public Stage {
   }
 
  private:
-  struct Products {
-    const std::byte* data;
-    Index tile_size;
-  };
-
-  /// Calls visit(y, x) with the first output of each tile, among the work's rows.
-  void for_each_tile(Range tiles, auto visit) const {
-    const Index dilation = layer().y.dilation;
-    const Index columns = tiling_.block_tiles / dilation;
-    Index top = tiles.begin / tiling_.block_tiles * tiling_.block_rows;
-    Index phase = tiles.begin / columns % dilation;
-    Index column = tiles.begin % columns;
-    for (Index left = tiles.size(); left > 0; --left) {
-      visit(top + phase, column * winograd_.x.outputs);
-      if (++column < columns) continue;
-      column = 0;
-      if (++phase < dilation) continue;
-      phase = 0;
-      top += tiling_.block_rows;
-    }
-  }
-
   /// In tiles. Small batches need less scratch, but each reads all the weights again.
   [[nodiscard]] Index largest_batch(Index weight_bytes) const {
     constexpr Index kNeverSplit = 32;
@@ -117,7 +94,8 @@ class WinogradConvolution final : public Stage {
 
   void run_batch(const StageWork& work, Range batch) const {
     const Index tiles = batch.size();
-    transform_input(work, {batch.begin, batch.end + tiling_.extra_tiles()}, input_stride(tiles));
+    transforms_.to_points(work, {batch.begin, batch.end + tiling_.extra_tiles()},
+                          {work.scratch, point_size_, input_stride(tiles)});
     std::byte* products = work.scratch + points_ * input_stride(tiles);
 
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
@@ -126,6 +104,7 @@ class WinogradConvolution final : public Stage {
       const Index tile_size = panel.vectors * kernels_.lanes * kSizeOfFloat;
       const std::byte* weights = weights_->data() + panel.vectors_before * points_ * vector_size_;
       for (Index point = 0; point < points_; ++point, weights += size) {
+        work.ahead.fetch_part();
         // The last point has the last tap alone, which only the last part has.
         const Index skipped = point + 1 == points_ ? tiling_.parts - 1 : 0;
         const simd::GemmRows rows{.data = work.scratch + point * input_stride(tiles),
@@ -138,7 +117,8 @@ class WinogradConvolution final : public Stage {
         multiply(rows, {weights + unread, panel.width, weights + size},
                  products + point * product_stride(tiles), tile_size);
       }
-      transform_output(work, batch, panel, {products, tile_size}, product_stride(tiles));
+      transforms_.from_points(work, batch, {products, tile_size, product_stride(tiles)},
+                              tile_like(work, panel));
     }
   }
 
@@ -207,7 +187,7 @@ class WinogradConvolution final : public Stage {
                          LayerWeights& weights) const {
     const auto spreads = WeightSpreads::of(lowering.graph(), given, lowering.request.preparations);
     weights.integer_biases = given.integer_biases(given.channels);
-    const Index input_zero = given.in.quant.zero_point + flip_;
+    const Index input_zero = given.in.quant.zero_point + flip_to_unsigned(given.in.dtype);
     for (Index channel = 0; channel < given.channels; ++channel) {
       const Index sum = spreads->by_channel->as<WeightSpread>()[channel].sum;
       std::int32_t& bias = weights.integer_biases[channel];
@@ -225,62 +205,17 @@ class WinogradConvolution final : public Stage {
     }
   }
 
-  void transform_input(const StageWork& work, Range batch, Index point_stride) const {
-    const Image& in = layer().in;
-    const Range given = input_rows(work.rows);
-    std::array<const std::byte*, kMostPoints> pixels{};
-    std::byte* out = work.scratch;
-    const Index dilation = layer().y.dilation;
-    const Index rows = winograd_.y.points();
-    const Index columns = winograd_.x.points();
-    const Index step = dilation * in.row_stride();
-    for_each_tile(batch, [&](Index first_y, Index first_x) {
-      const Index top = work.rows.begin + first_y - layer().y.before;
-      const Index left = first_x - layer().x.before;
-      const bool is_inner_column = columns == 1 && left >= 0 && left < in.width &&
-                                   top >= given.begin && top + (rows - 1) * dilation < given.end;
-      const std::byte** pixel = pixels.data();
-      if (is_inner_column) {
-        const std::byte* first = work.in + ((top - given.begin) * in.width + left) * in.pitch;
-        for (Index i = 0; i < rows; ++i) pixel[i] = first + i * step;
-      }
-      for (Index y = top; !is_inner_column && y < top + rows * dilation; y += dilation) {
-        const Index width = y >= given.begin && y < given.end ? in.width : 0;
-        for (Index x = left; x < left + columns; ++x) {
-          *pixel++ = x >= 0 && x < width ? work.in + ((y - given.begin) * in.width + x) * in.pitch
-                                         : padding_.data();
-        }
-      }
-      winograd_.transform_input(pixels.data(), in.channels, flip_, out, point_stride);
-      out += point_size_;
-    });
-  }
-
-  void transform_output(const StageWork& work, Range batch, const Panel& panel, Products products,
-                        Index point_stride) const {
-    const Image& out = layer().out;
+  [[nodiscard]] simd::WinogradTile tile_like(const StageWork& work, const Panel& panel) const {
     const std::byte* biases = is_integer_
                                   ? std::as_bytes(std::span(prepared_->integer_biases)).data()
                                   : std::as_bytes(std::span(prepared_->biases)).data();
-    const Index dilation = layer().y.dilation;
-    for_each_tile(batch, [&](Index y, Index x) {
-      const std::byte* sums = std::exchange(products.data, products.data + products.tile_size);
-      const Index rows_left = work.rows.size() - y;
-      if (rows_left <= 0) return;
-      winograd_.transform_output(
-          {.products = sums,
-           .point_stride = point_stride,
-           .width = panel.width,
-           .bias = biases + panel.first * kSizeOfFloat,
-           .scales = is_integer_ ? &prepared_->scales[panel.first] : nullptr,
-           .out = work.out + (y * out.width + x) * out.pitch + panel.first * out.element_size,
-           .rows = rows_left >= tiling_.block_rows ? winograd_.y.outputs
-                                                   : ceil_div(rows_left, dilation),
-           .row_stride = dilation * out.row_stride(),
-           .columns = out.width - x,
-           .column_stride = out.pitch,
-           .finish = finish_});
-    });
+    simd::WinogradTile tile{};
+    tile.width = panel.width;
+    tile.bias = biases + panel.first * kSizeOfFloat;
+    tile.scales = is_integer_ ? &prepared_->scales[panel.first] : nullptr;
+    tile.out = work.out + panel.first * layer().out.element_size;
+    tile.finish = finish_;
+    return tile;
   }
 
   const simd::Kernels& kernels_;
@@ -295,8 +230,7 @@ class WinogradConvolution final : public Stage {
   Index point_size_;
   /// The bytes of weights for one point and one of a panel's vectors.
   Index vector_size_;
-  std::uint8_t flip_;
-  std::vector<std::byte> padding_;
+  WinogradTransforms transforms_;
   simd::Finish finish_;
   std::shared_ptr<const LayerWeights> prepared_;
   /// Of that.

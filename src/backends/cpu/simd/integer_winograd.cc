@@ -80,35 +80,39 @@ void transform_integer_weights(const std::byte* in, Index size, std::byte* out) 
 }
 
 template <WinogradAxis kAxis>
-void transform_bytes(const std::byte* const* pixels, Index channels, std::uint8_t flip,
-                     std::byte* out, Index point_stride) {
-  const hn::Rebind<std::uint8_t, decltype(kI16)> narrow;
-  for (Index next = 0; next < channels; next += 2 * kLanes) {
-    const Index at = lesser(next, channels - 2 * kLanes);
-    transform_to_points<InputLine, kAxis, kAxis>(
-        [&](Index point) NEURUN_ALWAYS_INLINE {
-          const auto* from = reinterpret_cast<const std::uint8_t*>(pixels[point] + at);
-          return hn::PromoteTo(kI16, hn::Xor(hn::LoadU(narrow, from), hn::Set(narrow, flip)));
-        },
-        out + 2 * at, point_stride);
-  }
+void transform_bytes(const WinogradInput& first, const TileSeries& series) {
+  for_each_input(first, series, [](const WinogradInput& tile, Index offset) NEURUN_ALWAYS_INLINE {
+    const hn::Rebind<std::uint8_t, decltype(kI16)> narrow;
+    for (Index next = 0; next < tile.channels; next += 2 * kLanes) {
+      const Index at = lesser(next, tile.channels - 2 * kLanes);
+      transform_to_points<InputLine, kAxis, kAxis>(
+          [&](Index point) NEURUN_ALWAYS_INLINE {
+            const auto* from =
+                reinterpret_cast<const std::uint8_t*>(tile.pixels[point] + offset + at);
+            return hn::PromoteTo(kI16,
+                                 hn::Xor(hn::LoadU(narrow, from), hn::Set(narrow, tile.flip)));
+          },
+          tile.out + 2 * at, tile.point_stride);
+    }
+  });
 }
 
 template <WinogradAxis kAxis>
-void transform_sums(const WinogradTile& given) {
-  const WinogradTile tile = given;  // A copy, which no store can change.
-  for (Index next = 0; next < tile.width; next += kLanes) {
-    const Index channel = lesser(next, tile.width - kLanes);
-    const std::byte* products = tile.products + channel * kFloatSize;
-    const Ints bias = load_ints(tile.bias + channel * kFloatSize);
-    const Floats scale = load(tile.scales + channel);
-    transform_from_points<OutputLine, kAxis, kAxis, std::uint8_t>(
-        tile, tile.out + channel,
-        [&](Index offset) NEURUN_ALWAYS_INLINE { return load_ints(products + offset); },
-        [&](Ints multiple) NEURUN_ALWAYS_INLINE {
-          return hn::ConvertTo(kF32, divide_exactly<kAxis>(multiple) + bias) * scale;
-        });
-  }
+void transform_sums(const WinogradTile& first, const TileSeries& series) {
+  for_each_output(first, series, [](const WinogradTile& tile) NEURUN_ALWAYS_INLINE {
+    for (Index next = 0; next < tile.width; next += kLanes) {
+      const Index channel = lesser(next, tile.width - kLanes);
+      const std::byte* products = tile.products + channel * kFloatSize;
+      const Ints bias = load_ints(tile.bias + channel * kFloatSize);
+      const Floats scale = load(tile.scales + channel);
+      transform_from_points<OutputLine, kAxis, kAxis, std::uint8_t>(
+          tile, tile.out + channel,
+          [&](Index offset) NEURUN_ALWAYS_INLINE { return load_ints(products + offset); },
+          [&](Ints multiple) NEURUN_ALWAYS_INLINE {
+            return hn::ConvertTo(kF32, divide_exactly<kAxis>(multiple) + bias) * scale;
+          });
+    }
+  });
 }
 
 template <WinogradAxis kAxis, std::int32_t kGrowth, std::int32_t kLostBits>

@@ -218,6 +218,23 @@ struct WinogradAxis {
   [[nodiscard]] constexpr Index points() const { return outputs + taps - 1; }
 };
 
+/// Tiles that are alike, and the bytes from one to the next: in the image, and among the points.
+struct TileSeries {
+  Index count;
+  Index image_step;
+  Index point_step;
+};
+
+/// From a pixel for each point, to `channels` elements for each point. 8-bit pixels are taken as
+/// the uint8 of (stored ^ flip), and need twice `lanes` channels.
+struct WinogradInput {
+  const std::byte* const* pixels;
+  Index channels;
+  std::uint8_t flip;
+  std::byte* out;
+  Index point_stride;
+};
+
 /// One tile of a panel's outputs, from [point] x [vector][lane] products.
 struct WinogradTile {
   const std::byte* products;
@@ -236,15 +253,14 @@ struct WinogradTile {
 /// For floats, or for 8 bits with int16 points and int32 products. Those wrap around, and yet the
 /// result is exact within the bounds given here.
 struct WinogradKernels {
+  static constexpr Index kMostPoints = 64;
+
   WinogradAxis y;
   WinogradAxis x;
   /// From [tap][size] bytes of floats or int16 to [point][size]; `size` is whole vectors.
   void (*transform_weights)(const std::byte* in, Index size, std::byte* out);
-  /// From a pixel for each point, to `channels` elements for each point. 8-bit pixels are taken as
-  /// the uint8 of (stored ^ flip), and need twice `lanes` channels.
-  void (*transform_input)(const std::byte* const* pixels, Index channels, std::uint8_t flip,
-                          std::byte* out, Index point_stride);
-  void (*transform_output)(const WinogradTile& tile);
+  void (*transform_input)(const WinogradInput& first, const TileSeries& series);
+  void (*transform_output)(const WinogradTile& first, const TileSeries& series);
   std::int32_t largest_weight = 0;
   std::int32_t largest_sum = 0;
   /// For floats: undoes transform_weights(), for `size` bytes of each point.

@@ -166,26 +166,28 @@ void transform_weights(const std::byte* in, Index size, std::byte* out) {
 }
 
 template <WinogradAxis kY, WinogradAxis kX>
-void transform_input(const std::byte* const* pixels, Index channels, std::uint8_t /*flip*/,
-                     std::byte* out, Index point_stride) {
-  for (Index next = 0; next < channels; next += kLanes) {
-    const Index at = lesser(next, channels - kLanes) * kFloatSize;
-    transform_to_points<ToPoints, kY, kX>(
-        [&](Index point) NEURUN_ALWAYS_INLINE { return load(pixels[point] + at); }, out + at,
-        point_stride);
-  }
+void transform_input(const WinogradInput& first, const TileSeries& series) {
+  for_each_input(first, series, [](const WinogradInput& tile, Index offset) NEURUN_ALWAYS_INLINE {
+    for (Index next = 0; next < tile.channels; next += kLanes) {
+      const Index at = lesser(next, tile.channels - kLanes) * kFloatSize;
+      transform_to_points<ToPoints, kY, kX>(
+          [&](Index point) NEURUN_ALWAYS_INLINE { return load(tile.pixels[point] + offset + at); },
+          tile.out + at, tile.point_stride);
+    }
+  });
 }
 
 template <WinogradAxis kY, WinogradAxis kX>
-void transform_output(const WinogradTile& given) {
-  const WinogradTile tile = given;  // A copy, which no store can change.
-  for (Index next = 0; next < tile.width; next += kLanes) {
-    const Index at = lesser(next, tile.width - kLanes) * kFloatSize;
-    transform_from_points<FromPoints, kY, kX, float>(
-        tile, tile.out + at,
-        [&](Index offset) NEURUN_ALWAYS_INLINE { return load(tile.products + at + offset); },
-        [&](Floats sum) NEURUN_ALWAYS_INLINE { return sum + load(tile.bias + at); });
-  }
+void transform_output(const WinogradTile& first, const TileSeries& series) {
+  for_each_output(first, series, [](const WinogradTile& tile) NEURUN_ALWAYS_INLINE {
+    for (Index next = 0; next < tile.width; next += kLanes) {
+      const Index at = lesser(next, tile.width - kLanes) * kFloatSize;
+      transform_from_points<FromPoints, kY, kX, float>(
+          tile, tile.out + at,
+          [&](Index offset) NEURUN_ALWAYS_INLINE { return load(tile.products + at + offset); },
+          [&](Floats sum) NEURUN_ALWAYS_INLINE { return sum + load(tile.bias + at); });
+    }
+  });
 }
 
 template <WinogradAxis kY, WinogradAxis kX>

@@ -74,4 +74,18 @@ HWY_INLINE void transform_from_points(const WinogradTile& tile, std::byte* out, 
       });
 }
 
+/// Calls transform(the tile, what to add to its pixels) for each of a series.
+HWY_INLINE void for_each_input(WinogradInput tile, TileSeries series, auto transform) {
+  for (Index i = 0; i < series.count; ++i, tile.out += series.point_step)
+    transform(tile, i * series.image_step);
+}
+
+HWY_INLINE void for_each_output(WinogradTile tile, TileSeries series, auto transform) {
+  for (Index left = series.count; left > 0; --left) {
+    transform(tile);
+    tile.products += series.point_step;
+    tile.out += series.image_step;
+  }
+}
+
 }  // namespace neurun::core::simd::NEURUN_SIMD
