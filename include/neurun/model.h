@@ -58,6 +58,8 @@ class NEURUN_API Model {
   /// A model whose main signature gives these tensors too, after its own outputs. Nothing is fused
   /// across them, so it runs slower.
   [[nodiscard]] Model with_outputs(std::span<const std::uint32_t> tensors) const;
+  /// A model whose random numbers are the same in each program, where an ONNX file gives no seed.
+  [[nodiscard]] Model with_seed(std::uint64_t seed) const;
 
   /// These two throw kInvalidModel if what they read is damaged. Such a model still runs.
   [[nodiscard]] Metadata metadata() const;

@@ -154,6 +154,7 @@ void bind_models(nb::module_& module) {
              return std::vector(model.signatures().begin(), model.signatures().end());
            })
       .def("metadata", &Model::metadata)
+      .def("with_seed", &Model::with_seed)
       .def("is_stateful", &Model::is_stateful)
       .def("graph_count", &Model::graph_count)
       .def("tensor", &Model::tensor)

@@ -7,6 +7,7 @@
 #include "api/model_impl.h"
 #include "import/format.h"
 #include "ops/control/state.h"
+#include "ops/math/random.h"
 
 namespace neurun {
 namespace {
@@ -144,6 +145,22 @@ Model Model::with_outputs(std::span<const std::uint32_t> tensors) const {
       outputs.push_back(tensor);
     }
     main.set_outputs(std::move(outputs));
+    return Model(std::make_shared<const Impl>(std::move(model)));
+  });
+}
+
+Model Model::with_seed(std::uint64_t seed) const {
+  return guarded([&] {
+    core::Model model = impl_->model;
+    for (core::Graph& graph : model.graphs) {
+      for (const core::NodeId id : graph.node_ids()) {
+        const auto* seeds = graph.node(id).op.as<core::ops::NewSeeds>();
+        if (seeds == nullptr || !seeds->is_arbitrary) continue;
+        core::Node node = graph.node(id);
+        node.op = core::ops::NewSeeds{.seed = seed, .is_arbitrary = true};
+        graph.replace_node(id, std::move(node));
+      }
+    }
     return Model(std::make_shared<const Impl>(std::move(model)));
   });
 }

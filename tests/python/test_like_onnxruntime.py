@@ -293,6 +293,19 @@ def test_binding(ort, session):
         session.run_with_iobinding(binding)
 
 
+def test_a_seed_makes_random_numbers_repeat(ort):
+    def draws(seed):
+        ort.set_seed(seed)
+        session = ort.InferenceSession(
+            model("g (float[8] x) => (float[8] y) { y = RandomNormalLike(x) }")
+        )
+        return [session.run(None, {"x": floats([0] * 8)})[0].tolist() for _ in range(2)]
+
+    first = draws(5)
+    assert first == draws(5) != draws(6)
+    assert first[0] != first[1]
+
+
 def test_calls_for_the_whole_process(ort):
     assert ort.__version__ == ort.get_version_string() == "1.32.0"
     ort.disable_telemetry_events()

@@ -21,7 +21,7 @@ classifier (float[batch, 3, height, width] pixels) => (float[batch, 2] scores)
 }"""
 BRANCHES = """
 branches (float[2] x, bool flips) => (float[2] y) {
-  y = If (flips) <then_branch = a () => (float[2] t) { t = Neg(x) },
+  y = If (flips) <then_branch = a () => (float[2] t) { same = Identity(x) t = Neg(same) },
                   else_branch = b () => (float[2] e) { e = Sigmoid(x) }>
 }"""
 PAIR = "g (float[b, n] x, float[b, n] mask) => (float[c, n] y) { y = Concat <axis = 0> (x, mask) }"
@@ -91,6 +91,7 @@ def test_inspect_speaks_of_the_files_nodes(cli, cli_json, onnx_file):
     assert found["metadata"]["properties"]["stride"] == "32"
     assert "[batch,3,height,width]" in cli("inspect", path)
     assert cli_json("inspect", onnx_file(BRANCHES))["operations"] == {
+        "Identity": 1,
         "If": 1,
         "Neg": 1,
         "Sigmoid": 1,

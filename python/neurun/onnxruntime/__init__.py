@@ -12,6 +12,7 @@ from neurun.onnxruntime._process import (
     preload_dlls,
     set_default_logger_severity,
     set_default_logger_verbosity,
+    set_seed,
 )
 from neurun.onnxruntime._providers import get_all_providers, get_available_providers, get_device
 from neurun.onnxruntime._session import InferenceSession
@@ -48,4 +49,5 @@ __all__ = [
     "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "set_seed",
 ]

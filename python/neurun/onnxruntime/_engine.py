@@ -11,7 +11,7 @@ import numpy as np
 from neurun import _native
 from neurun._details import numpy_dtype
 from neurun._options import make_options
-from neurun.onnxruntime import _errors, _providers
+from neurun.onnxruntime import _errors, _process, _providers
 from neurun.onnxruntime._descriptions import (
     ModelMetadata,
     NodeArg,
@@ -120,6 +120,8 @@ class Engine:
         if lacking := options._lacking_features():
             raise _errors.NotImplemented.because(f"neurun lacks {', '.join(lacking)}")
         model, about = _load(source)
+        if (seed := _process.settings.get("set_seed")) is not None:
+            model = model.with_seed(seed % 2**64)
         self.provider_options = _providers.granted(request)
         threads = min(options.intra_op_num_threads, _MOST_THREADS)
         settings = {

@@ -52,8 +52,8 @@ class _Twin:
 class _OriginalEngine:
     def __init__(self, source: str | bytes, options: SessionOptions, request: Choice) -> None:
         original = _original.load()
-        for setter, level in _process.log_levels.items():
-            getattr(original, setter)(level)
+        for setter, value in _process.settings.items():
+            getattr(original, setter)(value)
         with _raising_ours():
             self._twin = _Twin(options, "Session")
             for extent in options._extents.items():

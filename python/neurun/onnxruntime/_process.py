@@ -1,12 +1,14 @@
 """What holds for the whole process. neurun keeps no log, and reports its use to nobody."""
 
+import operator
+
 from neurun import _native
 
 #: The release whose API this is. Programs parse it as three numbers.
 VERSION = "1.32.0"
 
-#: By setter, for the original to be told if it comes to serve a model.
-log_levels: dict[str, int] = {}
+#: By the name of their setter, so that the original can be told if it comes to serve a model.
+settings: dict[str, int] = {}
 
 
 def get_version_string() -> str:
@@ -20,11 +22,16 @@ def get_build_info() -> str:
 def set_default_logger_severity(severity: int, /) -> None:
     if not 0 <= severity <= 4:
         raise RuntimeError("Invalid logging severity: it runs from 0, verbose, to 4, fatal")
-    log_levels["set_default_logger_severity"] = severity
+    settings["set_default_logger_severity"] = severity
 
 
 def set_default_logger_verbosity(verbosity: int, /) -> None:
-    log_levels["set_default_logger_verbosity"] = verbosity
+    settings["set_default_logger_verbosity"] = verbosity
+
+
+def set_seed(seed: int, /) -> None:
+    """For the sessions that are created from now on."""
+    settings["set_seed"] = operator.index(seed)
 
 
 def enable_telemetry_events() -> None:

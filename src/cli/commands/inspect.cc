@@ -56,7 +56,11 @@ std::uint64_t total_macs(const Profile& profile) {
 
 /// Such as "[batch,3,?,?]", or nothing if no extent has a name.
 std::string extent_names(const TensorMetadata& about) {
-  const auto is_named = [](const DeclaredExtent& extent) { return !extent.name.empty(); };
+  // Some exporters write whole formulas.
+  constexpr std::size_t kLongest = 32;
+  const auto is_named = [](const DeclaredExtent& extent) {
+    return !extent.name.empty() && extent.name.size() <= kLongest;
+  };
   if (!about.shape || std::ranges::none_of(*about.shape, is_named)) return "";
   return fmt::format("[{}]",
                      joined(*about.shape, ",", [&](const DeclaredExtent& extent) -> std::string {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <string>
-#include <unordered_map>
 
 #include "base/error.h"
 #include "import/onnx/constants.h"
@@ -38,15 +37,32 @@ void add_default(const ModelProto& proto, const ValueInfoProto& info, Metadata& 
   }
 }
 
-using OperatorsByOutput = std::unordered_map<std::string_view, std::string_view>;
-
-void add_inner_operators(const GraphProto& graph, OperatorsByOutput& operators) {
-  for (const NodeProto& node : graph.nodes) {
-    for (const std::string_view output : node.outputs) operators.emplace(output, node.type);
-    for (const AttributeProto& attribute : node.attributes) {
-      if (attribute.graph) add_inner_operators(*attribute.graph, operators);
+/// Nothing records which of the file's inner graphs one came from, but values keep their names and
+/// operations their nodes' indexes. Null if no name is left.
+const GraphProto* source_within(const GraphProto& outer, const Graph& imported) {
+  const auto has_node = [&](const GraphProto& candidate, const Node& node) {
+    if (node.origin >= candidate.nodes.size() || node.outputs.empty()) return false;
+    const std::string& name = imported.value(node.outputs[0]).name;
+    return !name.empty() && std::ranges::count(candidate.nodes[node.origin].outputs, name) > 0;
+  };
+  const std::vector<NodeId> ids = imported.node_ids();
+  const GraphProto* best = nullptr;
+  std::ptrdiff_t most = 0;
+  for (std::vector pending{&outer}; !pending.empty();) {
+    const GraphProto& graph = *pending.back();
+    pending.pop_back();
+    for (const NodeProto& node : graph.nodes) {
+      for (const AttributeProto& attribute : node.attributes) {
+        if (attribute.graph) pending.push_back(attribute.graph.get());
+      }
     }
+    const std::ptrdiff_t shared =
+        std::ranges::count_if(ids, [&](NodeId id) { return has_node(graph, imported.node(id)); });
+    if (&graph == &outer || shared <= most) continue;
+    best = &graph;
+    most = shared;
   }
+  return best;
 }
 
 /// One entry for each origin, named after the last of its operations.
@@ -111,20 +127,9 @@ void read_metadata(const Model& model, Metadata& about) {
 std::vector<OperationInfo> list_nodes(const SharedBytes& file, const Graph& graph, bool is_main) {
   const ModelProto proto = parse_model(file);
   std::vector<OperationInfo> nodes = grouped_by_origin(graph);
-  if (is_main) {
-    nodes.resize(std::max(nodes.size(), proto.graph.nodes.size()));
-    for (std::size_t i = 0; i < proto.graph.nodes.size(); ++i)
-      nodes[i].name = proto.graph.nodes[i].type;
-    return nodes;
-  }
-  // Nothing tells which of the file's graphs this was, but its values have kept their names.
-  OperatorsByOutput operators;
-  add_inner_operators(proto.graph, operators);
-  for (OperationInfo& node : nodes) {
-    if (node.outputs.empty()) continue;
-    const std::string& output = graph.value(static_cast<ValueId>(node.outputs[0])).name;
-    const auto found = operators.find(output);
-    if (!output.empty() && found != operators.end()) node.name = found->second;
+  if (const GraphProto* source = is_main ? &proto.graph : source_within(proto.graph, graph)) {
+    nodes.resize(std::max(nodes.size(), source->nodes.size()));
+    for (std::size_t i = 0; i < source->nodes.size(); ++i) nodes[i].name = source->nodes[i].type;
   }
   return nodes;
 }

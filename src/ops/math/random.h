@@ -16,8 +16,13 @@ struct NewSeeds {
   static constexpr std::string_view kName = "NewSeeds";
   static constexpr bool kStateful = true;
   std::uint64_t seed = 0;
+  /// The model gave no seed, so its user may.
+  bool is_arbitrary = false;
 
-  void fields(auto&& f) const { f("seed", seed); }
+  void fields(auto&& f) const {
+    f("seed", seed);
+    f("is_arbitrary", is_arbitrary);
+  }
   static void infer(InferContext& context);
   void eval(const EvalContext& context) const;
 };

@@ -17,7 +17,7 @@ Tensor draw(Operator& op, const Op& drawing, const Tensors& operands, Result res
     return std::uint64_t{device()} << 32U | device();
   };
   const std::optional<float> given = op.optional_number("seed");
-  const ops::NewSeeds seeds{given ? std::bit_cast<std::uint32_t>(*given) : any_seed()};
+  const ops::NewSeeds seeds{given ? std::bit_cast<std::uint32_t>(*given) : any_seed(), !given};
   const TensorType integers{DType::kInt64};
   Tensors inputs{op.builder().emit(seeds, {}, {Extents{2}, integers}), Tensor()};
   inputs.insert(inputs.end(), operands.begin(), operands.end());
