@@ -33,6 +33,19 @@ def test_instance_norm_of_rows():
     check("y = InstanceNormalization(x, g, b)", x=floats(2, 3, 9), constants=terms)
 
 
+@pytest.mark.parametrize("opset", [18, 21])
+@pytest.mark.parametrize("channels", [2, 6])
+def test_group_norm_has_terms_for_groups_before_opset_21(opset, channels):
+    count = channels if opset >= 21 else 2
+    terms = {"g": floats(count), "b": floats(count, seed=1)}
+    x = floats(2, channels, 7)
+    groups = x.reshape(2, 2, -1)
+    y = (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 1e-5)
+    y = y.reshape(2, count, -1) * terms["g"][:, None] + terms["b"][:, None]
+    nodes = "y = GroupNormalization<num_groups = 2>(x, g, b)"
+    check(nodes, x=x, constants=terms, opset=opset, want=[y.reshape(x.shape)])
+
+
 def test_group_norm_as_pytorch_writes_it():
     check(
         IMAGE

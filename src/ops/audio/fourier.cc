@@ -74,20 +74,18 @@ void Dft::eval(const EvalContext& context) const {
   std::vector<Complex> results(out.product(0, out.rank() - 1));
   std::vector<Complex> line(length);
   AnyFft fft(line.size());
-  for (std::int64_t i = 0; i < in.product(0, axis) * inner; ++i) {
-    const auto at = [&](const Shape& shape, std::int64_t k) {
-      return (i / inner * shape[axis] + k) * inner + i % inner;
-    };
+  const double factor = is_inverse ? 1 / static_cast<double>(length) : 1;
+  for (std::int64_t i = 0; given > 0 && i < in.product(0, axis) * inner; ++i) {
+    const Complex* from = values.data() + i / inner * in[axis] * inner + i % inner;
+    Complex* to = results.data() + i / inner * out[axis] * inner + i % inner;
     std::ranges::fill(line, Complex());
     for (std::int64_t k = 0; k < given; ++k) {
-      if (mirrors) line[(length - k) % length] = std::conj(values[at(in, k)]);
-      line[k] = values[at(in, k)];
+      if (mirrors && k > 0) line[length - k] = std::conj(from[k * inner]);
+      line[k] = from[k * inner];
     }
     fft.transform(line);
-    for (std::int64_t k = 0; k < out[axis]; ++k) {
-      results[at(out, k)] =
-          is_inverse ? line[(length - k) % length] / static_cast<double>(length) : line[k];
-    }
+    if (is_inverse) std::reverse(line.begin() + 1, line.end());
+    for (std::int64_t k = 0; k < out[axis]; ++k) to[k * inner] = line[k] * factor;
   }
   write_signal(context.output(), results);
 }

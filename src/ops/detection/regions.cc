@@ -89,9 +89,9 @@ std::vector<RegionTaps> covering_taps(const RegionSide& side) {
 
 using TapsOfSide = FunctionRef<std::vector<RegionTaps>(const RegionSide& side, bool vertical)>;
 
-/// Gives each bin the fold of its weighted pixels, or zero if it has none.
+/// Gives each bin the sum or the largest of its weighted pixels, or zero if it has none.
 void pool_regions(const RegionGrid& grid, const EvalContext& context, TapsOfSide taps_of,
-                  auto fold) {
+                  bool takes_max) {
   const Shape& shape = context.input(0).shape();
   const std::size_t channels = shape[3];
   const Floats maps(context.input(0));
@@ -103,9 +103,10 @@ void pool_regions(const RegionGrid& grid, const EvalContext& context, TapsOfSide
     for (const RegionTap& y : rows) {
       for (const RegionTap& x : columns) {
         const auto pixel = maps.row((map * shape[1] + y.pixel) * shape[2] + x.pixel, channels);
-        for (std::size_t c = 0; c < channels; ++c) {
-          const float value = pixel[c] * y.weight * x.weight;
-          out[c] = first ? value : fold(out[c], value);
+        const float weight = y.weight * x.weight;
+        if (!takes_max) add_scaled(pixel.data(), weight, shape[3], out);
+        for (std::size_t c = 0; takes_max && c < channels; ++c) {
+          out[c] = first ? pixel[c] * weight : maximum(out[c], pixel[c] * weight);
         }
         first = false;
       }
@@ -188,18 +189,14 @@ void RoiAlign::eval(const EvalContext& context) const {
   const auto taps_of = [&](const RegionSide& side, bool vertical) {
     return bilinear_taps(*this, side, vertical ? samples_y : samples_x);
   };
-  if (takes_max) {
-    pool_regions(grid, context, taps_of, maximum<float>);
-  } else {
-    pool_regions(grid, context, taps_of, [](float sum, float value) { return sum + value; });
-  }
+  pool_regions(grid, context, taps_of, takes_max);
 }
 
 void RoiMaxPool::infer(InferContext& context) const { infer_regions(grid, context); }
 
 void RoiMaxPool::eval(const EvalContext& context) const {
   const auto taps_of = [](const RegionSide& side, bool) { return covering_taps(side); };
-  pool_regions(grid, context, taps_of, maximum<float>);
+  pool_regions(grid, context, taps_of, true);
 }
 
 void HeatmapPeaks::infer(InferContext& context) {

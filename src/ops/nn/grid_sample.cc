@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "ops/support/checks.h"
+#include "ops/support/floats.h"
 #include "ops/support/numbers.h"
 
 namespace neurun::core::ops {
@@ -109,9 +110,8 @@ void GridSample::eval(const EvalContext& context) const {
       taps.swap(extended);
     }
     for (const GridTap& tap : taps) {
-      for (std::int64_t c = 0; c < channels; ++c) {
-        results[point * channels + c] += values[tap.pixel * channels + c] * tap.weight;
-      }
+      add_scaled(values.data() + tap.pixel * channels, tap.weight, channels,
+                 results.data() + point * channels);
     }
   }
   write_reals(context.output(), results);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "ops/support/checks.h"
+#include "ops/support/floats.h"
 
 namespace neurun::core::ops {
 namespace {
@@ -35,7 +36,7 @@ class HeadMemory {
     return cells_.subspan(i * width_, width_);
   }
   static void add(std::span<const float> terms, float factor, std::span<float> sums) {
-    for (std::size_t j = 0; j < sums.size(); ++j) sums[j] += factor * terms[j];
+    add_scaled(terms.data(), factor, std::ssize(sums), sums.data());
   }
 
   std::span<float> cells_;

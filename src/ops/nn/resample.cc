@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <optional>
 #include <span>
 
 #include "base/error.h"
 #include "ops/support/checks.h"
 #include "ops/support/elements.h"
+#include "ops/support/floats.h"
 #include "ops/support/numbers.h"
 
 namespace neurun::core::ops {
@@ -42,10 +44,11 @@ std::vector<Stretch> stretches_of(const Resample& op, const Shape& shape,
 }
 
 /// Calls step(the shape so far, the axis). Those that shrink go first, so that no tensor on the way
-/// is larger than both the input and the output.
+/// is larger than both the input and the output. The last axes, which are slow, get the least work.
 void for_each_stretched(Shape shape, const std::vector<Stretch>& stretches, auto&& step) {
   for (const bool shrinks : {true, false}) {
-    for (int axis = shape.rank(); axis-- > 0;) {
+    for (int i = 0; i < shape.rank(); ++i) {
+      const int axis = shrinks ? i : shape.rank() - 1 - i;
       const Stretch& stretch = stretches[axis];
       if (stretch.is_idle() || shrinks != (stretch.output < stretch.input)) continue;
       step(shape, axis);
@@ -64,10 +67,14 @@ void copy_nearest(const Resample& op, TensorView input, const std::vector<Stretc
     shape[axis] = stretch.output;
     Temporary next(input.type().with_shape(shape));
     const TensorView from = held ? TensorView(held->view()) : input;
-    for (std::int64_t run = 0; run < shape.product(0, axis + 1); ++run) {
-      const std::int64_t nearest = op.spacing.nearest(stretch, run % stretch.output);
-      copy_run(from, (run / stretch.output * stretch.input + nearest) * inner, next.view(),
-               run * inner, inner);
+    std::vector<std::int64_t> nearest(stretch.output);
+    for (std::int64_t i = 0; i < stretch.output; ++i) nearest[i] = op.spacing.nearest(stretch, i);
+    std::int64_t at = 0;
+    for (std::int64_t line = 0; line < shape.product(0, axis); ++line) {
+      for (const std::int64_t index : nearest) {
+        copy_run(from, (line * stretch.input + index) * inner, next.view(), at, inner);
+        at += inner;
+      }
     }
     held = std::move(next);
   });
@@ -124,28 +131,40 @@ class AxisFilter {
 };
 
 template <class T>
-std::vector<T> filter_axes(const Resample& op, std::vector<T> values, const Shape& input,
-                           const std::vector<Stretch>& stretches) {
-  for_each_stretched(input, stretches, [&](const Shape& shape, int axis) {
-    const Stretch& stretch = stretches[axis];
-    const AxisFilter filter(op, stretch);
-    const std::int64_t outer = shape.product(0, axis);
-    const std::int64_t inner = shape.product(axis + 1, shape.rank());
-    std::vector<T> results(static_cast<std::size_t>(outer * stretch.output * inner));
-    T* to = results.data();
-    for (std::int64_t line = 0; line < outer; ++line) {
-      for (std::int64_t index = 0; index < stretch.output; ++index, to += inner) {
-        if (filter.of(index).empty()) std::fill_n(to, inner, op.outside);
-        for (const AxisFilter::Tap& tap : filter.of(index)) {
-          const T* from = values.data() + (line * stretch.input + tap.input) * inner;
-          const auto weight = static_cast<T>(tap.weight);
-          for (std::int64_t i = 0; i < inner; ++i) to[i] += from[i] * weight;
-        }
+void filter_axis(const Resample& op, const T* from, const Shape& shape, int axis,
+                 const Stretch& stretch, T* to) {
+  const AxisFilter filter(op, stretch);
+  const std::int64_t outer = shape.product(0, axis);
+  const std::int64_t inner = shape.product(axis + 1, shape.rank());
+  for (std::int64_t line = 0; line < outer; ++line, from += stretch.input * inner) {
+    for (std::int64_t index = 0; index < stretch.output; ++index, to += inner) {
+      const std::span<const AxisFilter::Tap> taps = filter.of(index);
+      T sum = taps.empty() ? op.outside : 0;
+      if (inner == 1) {
+        for (const auto& [input, weight] : taps) sum += from[input] * static_cast<T>(weight);
+        *to = sum;
+        continue;
+      }
+      std::fill_n(to, inner, sum);
+      for (const auto& [input, weight] : taps) {
+        add_scaled(from + input * inner, static_cast<T>(weight), inner, to);
       }
     }
-    values = std::move(results);
+  }
+}
+
+template <class T>
+void filter_axes(const Resample& op, std::span<const T> values, const Shape& input,
+                 const std::vector<Stretch>& stretches, std::span<T> results) {
+  auto left = std::ranges::count_if(stretches, std::not_fn(&Stretch::is_idle));
+  if (left == 0) std::ranges::copy(values, results.begin());
+  std::vector<T> held;
+  for_each_stretched(input, stretches, [&](const Shape& shape, int axis) {
+    const Stretch& stretch = stretches[axis];
+    std::vector<T> next(--left == 0 ? 0 : shape.elements() / stretch.input * stretch.output);
+    filter_axis(op, values.data(), shape, axis, stretch, left == 0 ? results.data() : next.data());
+    values = held = std::move(next);
   });
-  return values;
 }
 
 }  // namespace
@@ -209,12 +228,11 @@ void Resample::eval(const EvalContext& context) const {
       input.type().same_encoding(output.type())) {
     copy_nearest(*this, input, stretches, output);
   } else if (input.dtype() == DType::kFloat32) {
-    const std::span<const float> values = input.as<float>();
-    std::ranges::copy(
-        filter_axes<float>(*this, {values.begin(), values.end()}, input.shape(), stretches),
-        output.as<float>().begin());
+    filter_axes(*this, input.as<float>(), input.shape(), stretches, output.as<float>());
   } else {
-    write_reals(output, filter_axes(*this, read_reals(input), input.shape(), stretches));
+    std::vector<double> results(output.size());
+    filter_axes<double>(*this, read_reals(input), input.shape(), stretches, results);
+    write_reals(output, results);
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -27,6 +29,19 @@ class Floats {
   std::span<const float> borrowed_;
   std::vector<float> own_;
 };
+
+/// sums += terms * factor. Blocks of a fixed length become vector instructions even at -O2.
+template <class T>
+void add_scaled(const T* terms, T factor, std::int64_t count, T* sums) {
+  constexpr std::int64_t kBlock = 4;
+  std::int64_t i = 0;
+  for (; i + kBlock <= count; i += kBlock) {
+    std::array<T, kBlock> block{};
+    for (std::int64_t j = 0; j < kBlock; ++j) block[j] = sums[i + j] + terms[i + j] * factor;
+    for (std::int64_t j = 0; j < kBlock; ++j) sums[i + j] = block[j];
+  }
+  for (; i < count; ++i) sums[i] += terms[i] * factor;
+}
 
 /// As write_reals(). Elements past the end of `values` become real zeros.
 void write_floats(MutableView tensor, std::span<const float> values);

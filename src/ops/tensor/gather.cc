@@ -117,10 +117,10 @@ void ScatterNd::eval(const EvalContext& context) const {
   with_number_type(!is_float(output.dtype()), [&]<class T>(T) {
     const std::vector<T> updates = read_numbers<T>(context.input(1));
     std::vector<T> sums(output.size());
-    for (std::size_t i = 0; i < updates.size(); ++i) {
-      const std::size_t length = updates.size() / starts.size();
-      T& sum = sums[static_cast<std::size_t>(starts[i / length]) + i % length];
-      sum = plus(sum, updates[i]);
+    const std::size_t length = starts.empty() ? 0 : updates.size() / starts.size();
+    for (std::size_t row = 0; row < starts.size(); ++row) {
+      T* slice = sums.data() + starts[row];
+      for (std::size_t i = 0; i < length; ++i) slice[i] = plus(slice[i], updates[row * length + i]);
     }
     write_numbers(output, sums);
   });

@@ -234,7 +234,10 @@ Tensor behind_transpose(const Tensor& x) {
   const NodeId maker = builder.graph().producer(x.id());
   if (!x.is_plain() || maker == kNoNode || x.is_constant()) return x;
   const Node node = builder.graph().node(maker);
-  if (!node.op.is<ops::Transpose>() || node.inputs.size() < 2) return x;
+  if (!node.op.is<ops::Transpose>() || node.inputs.size() < 2 ||
+      !x.encoding().same_encoding(builder.graph().type(node.inputs[0]))) {
+    return x;
+  }
   const std::optional<Integers> permutation = Tensor(builder, node.inputs[1]).integers();
   return permutation ? transpose({builder, node.inputs[0]}, *permutation) : x;
 }

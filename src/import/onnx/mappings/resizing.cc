@@ -45,7 +45,9 @@ struct Resizing {
 
   [[nodiscard]] Tensor emit(ops::Resample op) const {
     const Extents result = extents(op.fit);
-    const AxisOrder stored = order(result);
+    // Only the common forms have kernels, which want their own order.
+    const bool is_common = op.interpolation != ops::Interpolation::kCubic && !op.antialias;
+    const AxisOrder stored = is_common ? order(result) : x.order();
     for (const std::int64_t axis : axes) {
       op.axes.push_back(
           static_cast<std::int32_t>(std::ranges::find(stored, x.axis(axis)) - stored.begin()));
