@@ -28,6 +28,7 @@ void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets) {
   rewriter.apply(kFusions);
   // Transposed convolutions are about to be taken apart, and products to become layers.
   rewriter.apply(kFoldings);
+  fuse_activations(graph);
   rewriter.apply(kDecompositions);
   rewriter.apply(kFoldings);
   cancel_transposes(rewriter);

@@ -7,6 +7,7 @@
 #include "ops/math/binary.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/transpose_conv.h"
+#include "passes/fusions/clamps.h"
 #include "passes/rules.h"
 
 namespace neurun::core {
@@ -99,6 +100,7 @@ bool fold_operand(Rewriter& rewriter, const Node& node, ops::BinaryKind kind, st
         {given.type, given.name, scaled_weights(*given.constant, *terms, is_depthwise)});
   }
   layer.inputs[*bias] = graph.add_constant<float>({DType::kFloat32, {channels}}, *biases);
+  layer.op = with_clamp(layer.op, *clamp_of(node.op));
   rewriter.emit_for(layer, out);
   return true;
 }
@@ -108,7 +110,7 @@ bool fold_operand(Rewriter& rewriter, const Node& node, ops::BinaryKind kind, st
 bool fold_into_layer(Rewriter& rewriter, const Node& node) {
   using enum ops::BinaryKind;
   const auto* op = node.op.as<ops::Binary>();
-  if (op == nullptr || !op->clamp.is_none() || rewriter.is_pinned(node) ||
+  if (op == nullptr || rewriter.is_pinned(node) ||
       rewriter.graph().type(node.outputs[0]).dtype != DType::kFloat32 ||
       (op->kind != kAdd && op->kind != kSub && op->kind != kMul && op->kind != kDiv)) {
     return false;

@@ -22,7 +22,7 @@ struct ColumnBlock {
 };
 
 /// The loop whose taps share input columns between outputs, or else the one that fits any window.
-const simd::DepthwiseKernel& choose_loops(const std::array<simd::DepthwiseKernel, 5>& family,
+const simd::DepthwiseKernel& choose_loops(const std::array<simd::DepthwiseKernel, 6>& family,
                                           const ops::Sweep& x) {
   return *std::find_if(family.begin(), family.end() - 1, [&](const simd::DepthwiseKernel& loops) {
     return loops.taps == x.taps && loops.step == x.stride && (x.stride == 1 || x.dilation == 1);

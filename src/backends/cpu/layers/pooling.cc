@@ -68,18 +68,23 @@ class Pool final : public Stage {
     window.column_stride = l.in.pitch;
     window.channels = channels.size();
     window.finish = finish_;
+    window.step = l.x.stride * l.in.pitch;
+    window.out_stride = l.out.pitch;
     const std::byte* in = work.in + channels.begin * l.in.element_size;
     window.out = work.out + channels.begin * l.in.element_size;
     for (Index y = work.rows.begin; y < work.rows.end; ++y) {
       const Range rows = taps_inside(l.y, y);
-      for (Index x = 0; x < l.out.width; ++x, window.out += l.out.pitch) {
+      for (Index x = 0; x < l.out.width; x += window.count) {
         const Range columns = taps_inside(l.x, x);
+        const Index whole_ones = (l.x.input - columns.end) / l.x.stride + 1;
+        window.count = columns.size() == l.x.taps ? std::min(whole_ones, l.out.width - x) : 1;
         if (rows.size() != window.rows || columns.size() != window.columns) {
           resize_window(window, rows.size(), columns.size());
         }
         window.first =
             in + (rows.begin - first_row) * window.row_stride + columns.begin * l.in.pitch;
         loop_(window);
+        window.out += window.count * l.out.pitch;
       }
     }
   }

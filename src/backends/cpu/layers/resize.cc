@@ -64,7 +64,14 @@ class ResizeStage : public Stage {
 
 class NearestResize final : public ResizeStage {
  public:
-  explicit NearestResize(const Layer& layer) : ResizeStage(layer, "resize nearest") {}
+  explicit NearestResize(const Layer& layer)
+      : ResizeStage(layer, "resize nearest"), repeats_(layer.out.width / layer.in.width) {
+    bool is_even = repeats_ * layer.in.width == layer.out.width;
+    for (Index column = 0; is_even && column < layer.out.width; ++column) {
+      is_even = x().lows[column] == column / repeats_;
+    }
+    if (!is_even) repeats_ = 0;
+  }
 
   void run(const StageWork& work) const override {
     const Image& out = layer().out;
@@ -75,12 +82,20 @@ class NearestResize final : public ResizeStage {
         continue;
       }
       const std::byte* from = input_row(work, y().lows[row]);
-      for (Index column = 0; column < out.width; ++column) {
+      for (Index phase = 0; phase < repeats_; ++phase) {
+        copy_runs({from, layer().in.pitch}, {to + phase * out.pitch, repeats_ * out.pitch},
+                  layer().in.width, out.pixel_size());
+      }
+      for (Index column = 0; repeats_ == 0 && column < out.width; ++column) {
         std::memcpy(to + column * out.pitch, from + x().lows[column] * layer().in.pitch,
                     out.pixel_size());
       }
     }
   }
+
+ private:
+  /// How often each input pixel stands in a row, or zero if that varies.
+  Index repeats_;
 };
 
 /// Each input row is widened once, as floats. An output row is then a blend of two of those.

@@ -197,7 +197,7 @@ struct DotDepthwiseLoops {
   std::array<std::array<void (*)(const DotDepthwiseRow&), 2>, 2> rows;
 };
 
-/// One output of a pool, over rows x columns input pixels.
+/// `count` outputs of a pool, each over rows x columns input pixels.
 struct PoolWindow {
   const std::byte* first;
   Index rows;
@@ -209,6 +209,9 @@ struct PoolWindow {
   float scale;
   std::byte* out;
   Finish finish;
+  Index count;
+  Index step;  ///< From one output's window to the next's.
+  Index out_stride;
 };
 
 /// Winograd's F(outputs, taps) along one axis.
@@ -498,7 +501,7 @@ struct Kernels {
   HybridLoops hybrid;
 
   /// By Element. The last of each has one tap, and so fits any window.
-  std::array<std::array<DepthwiseKernel, 5>, 3> depthwise;
+  std::array<std::array<DepthwiseKernel, 6>, 3> depthwise;
   /// By Element.
   std::array<void (*)(const PoolWindow&), 3> sum_pool;
   std::array<void (*)(const PoolWindow&), 3> max_pool;

@@ -74,16 +74,27 @@ HWY_INLINE void pool_bytes(const PoolWindow& window) {
 
 template <class T, bool kIsMax>
 void pool(const PoolWindow& given) {
-  const PoolWindow window = given;  // A copy, which no store can change.
+  PoolWindow window = given;  // A copy, which no store can change.
+  const auto for_each_output = [&](auto pool_one) NEURUN_ALWAYS_INLINE {
+    for (; window.count > 0; --window.count) {
+      pool_one();
+      window.first += window.step;
+      window.out += window.out_stride;
+    }
+  };
   if constexpr (kIsMax && sizeof(T) == 1) {
     const bool keeps_encoding =
         window.scale == 1 && window.bias + window.finish.zero_point == window.finish.flip;
-    if (keeps_encoding && window.channels >= kVectorSize) return pool_bytes<T>(window);
+    if (keeps_encoding && window.channels >= kVectorSize) {
+      return for_each_output([&]() NEURUN_ALWAYS_INLINE { pool_bytes<T>(window); });
+    }
   }
   const Index vectors = (window.channels + kLanes - 1) / kLanes;
-  Index first = 0;
-  for (; first + 2 < vectors; first += 4) pool_vectors<T, kIsMax, 4>(window, first);
-  if (first < vectors) pool_vectors<T, kIsMax, 2>(window, first);
+  for_each_output([&]() NEURUN_ALWAYS_INLINE {
+    Index first = 0;
+    for (; first + 2 < vectors; first += 4) pool_vectors<T, kIsMax, 4>(window, first);
+    if (first < vectors) pool_vectors<T, kIsMax, 2>(window, first);
+  });
 }
 
 }  // namespace

@@ -35,12 +35,16 @@ void transpose(const std::byte* in, Index in_stride, Index rows, Index columns, 
     const auto copy = [&](Index r, Index c) NEURUN_ALWAYS_INLINE {
       __builtin_memcpy(out + c * out_stride + r * kSize, in + r * in_stride + c * kSize, kSize);
     };
-    // The long side is the inner loop.
-    for (Index i = 0; i < lesser(rows, columns); ++i) {
-      if (rows < columns) {
-        for (Index c = 0; c < columns; ++c) copy(i, c);
-      } else {
-        for (Index r = 0; r < rows; ++r) copy(r, i);
+    // The long side is the inner loop, in pieces that stay in the cache for all of the short one.
+    constexpr Index kPiece = 256;
+    for (Index first = 0; first < greater(rows, columns); first += kPiece) {
+      const Index end = lesser(first + kPiece, greater(rows, columns));
+      for (Index i = 0; i < lesser(rows, columns); ++i) {
+        if (rows < columns) {
+          for (Index c = first; c < end; ++c) copy(i, c);
+        } else {
+          for (Index r = first; r < end; ++r) copy(r, i);
+        }
       }
     }
     return;
