@@ -45,7 +45,8 @@ def test_a_recurrent_loop_that_carries_its_weights(turns):
     nodes = """
         last, count, same, y = Loop(turns, , start, zero, w) <
             body = b (int64 i, bool go, float[2, 20] h, int64 t, float[20, 20] m)
-                    => (bool on, float[2, 20] next, int64 later, float[20, 20] kept, float[2, 20] out) {
+                    => (bool on, float[2, 20] next, int64 later, float[20, 20] kept,
+                        float[2, 20] out) {
                 on = Identity(go)
                 kept = Identity(m)
                 later = Add(t, one)

@@ -39,3 +39,23 @@ def test_arithmetic_after_a_layer(layer, weights, after):
 def test_a_constant_of_any_shape_after_a_product(shape):
     constants = {"w": floats(20, 6), "c": floats(*shape)}
     check("a = MatMul(x, w)  b = Mul(a, c)  y = Add(c, b)", constants=constants, x=floats(3, 20))
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_attention_as_pytorch_writes_it_with_a_query_that_sees_nothing(backend, monkeypatch):
+    monkeypatch.setenv("NEURUN_BACKENDS", backend)
+    nodes = """
+        queries = Transpose<perm = [0, 2, 1, 3]>(q)
+        keys = Transpose<perm = [0, 2, 3, 1]>(k)
+        a = Mul(queries, half)
+        b = Mul(keys, half)
+        scores = MatMul(a, b)
+        masked = Add(scores, mask)
+        weights = Softmax(masked)
+        is_nan = IsNaN(weights)
+        safe = Where(is_nan, zero, weights)
+        y = MatMul(safe, values)"""
+    mask = floats(5, 20)
+    mask[2] = mask[3, 1:] = -np.inf
+    operands = {"q": floats(2, 5, 3, 8), "k": floats(2, 20, 3, 8), "values": floats(2, 3, 20, 8)}
+    check(nodes, constants=TERMS, mask=mask, **operands)

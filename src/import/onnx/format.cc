@@ -63,7 +63,7 @@ KnownShape shape_declared_by(const TypeProto& type) {
   Extents extents;
   for (const TypeProto::Dimension& dimension : *type.shape) {
     const std::int64_t value = dimension.value.value_or(-1);
-    extents.push_back(value >= 0 ? value : Extent::open());
+    extents.push_back(value > 0 ? value : Extent::open());
   }
   return extents;
 }

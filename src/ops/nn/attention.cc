@@ -121,10 +121,11 @@ void Attention::eval(const EvalContext& context) const {
       }
       for (double& weight : weights) weight = std::exp(weight - largest);
       const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+      for (double& weight : weights) weight = zeroes_nan && std::isnan(total) ? 0 : weight / total;
       for (std::int64_t column = 0; column < shape.last(); ++column) {
         double sum = 0;
         for (std::int64_t token = 0; const double weight : weights) {
-          sum += weight / total * v(token++, column);
+          sum += weight * v(token++, column);
         }
         out(row, column) = static_cast<float>(sum);
       }

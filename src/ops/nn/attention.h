@@ -31,6 +31,8 @@ struct Attention {
   HeadAxes key = HeadAxes::kHeadsFirst;
   HeadAxes value = HeadAxes::kHeadsFirst;
   HeadAxes output = HeadAxes::kHeadsFirst;
+  /// Whether a query whose softmax is NaN, as when the mask hides every key, weighs all by zero.
+  bool zeroes_nan = false;
 
   void fields(auto&& f) const {
     f("scale", scale);
@@ -38,6 +40,7 @@ struct Attention {
     f("key", key);
     f("value", value);
     f("output", output);
+    if (zeroes_nan) f("zeroes_nan", zeroes_nan);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;

@@ -1,6 +1,7 @@
 #include "ops/nn/attention.h"
 
 #include "ops/math/binary.h"
+#include "ops/math/compare.h"
 #include "ops/nn/matmul.h"
 #include "ops/nn/softmax.h"
 #include "ops/tensor/rearrange.h"
@@ -32,7 +33,13 @@ bool decompose_attention(Rewriter& rewriter, const Node& node) {
     }
     scores = rewriter.emit(ops::Binary{ops::BinaryKind::kAdd}, {scores, node.inputs[3]}, out);
   }
-  const ValueId weights = rewriter.emit(softmax, {scores}, out);
+  ValueId weights = rewriter.emit(softmax, {scores}, out);
+  if (op->zeroes_nan) {
+    const ValueId is_nan = rewriter.emit(ops::Compare{ops::CompareKind::kNotEqual},
+                                         {weights, weights}, {DType::kBool});
+    const ValueId zero = rewriter.graph().add_constant<float>({DType::kFloat32}, std::array{0.0F});
+    weights = rewriter.emit(ops::Select{}, {is_nan, zero, weights}, out);
+  }
   by_head(rewriter.emit(ops::BatchMatMul{.transpose_b = op->value == HeadAxes::kDepthFirst},
                         {weights, value}, out),
           op->output);

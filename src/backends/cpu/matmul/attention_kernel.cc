@@ -1,6 +1,7 @@
 #include "backends/cpu/matmul/attention_kernel.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/cpu/elementwise/short_rows.h"
 #include "backends/cpu/layers/panels.h"
@@ -62,6 +63,7 @@ class AttentionKernel final : public Kernel {
   AttentionKernel(const Lowering& lowering, const Node& node, const ops::Attention& op)
       : kernels_(lowering.kernels.widest()),
         scale_(op.scale),
+        zeroes_nan_(op.zeroes_nan),
         shape_(ops::swap_head_axes(op.output, lowering.type(node.outputs[0]).shape)),
         query_(strides_of(lowering, node.inputs[0], op.query)),
         key_(strides_of(lowering, node.inputs[1], op.key)),
@@ -140,6 +142,10 @@ class AttentionKernel final : public Kernel {
                  scores);
       }
       kernels_.row.softmax({scores, scores, count, tokens_}, mask_ ? 1 : scale_);
+      for (Index i = 0; zeroes_nan_ && i < count; ++i) {
+        float* weights = reinterpret_cast<float*>(scores) + i * tokens_;
+        if (std::isnan(*weights)) std::fill_n(weights, tokens_, 0.0F);
+      }
       values_.multiply({scores, scores_stride}, count, packed_values,
                        at(context.addresses.size() - 1, out_, row), out_.row() * kScoreSize);
     }
@@ -172,6 +178,7 @@ class AttentionKernel final : public Kernel {
 
   const simd::Kernels& kernels_;
   float scale_;
+  bool zeroes_nan_;
   /// Of the output, with its heads first.
   Shape shape_;
   ops::HeadStrides query_;
