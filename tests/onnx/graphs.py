@@ -7,6 +7,8 @@ The nodes are in onnx.parser's form, and each keyword that is not an option is a
 """
 
 import os
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -55,6 +57,14 @@ def make_model(nodes, inputs, outputs="y", constants=None, opset=OPSET, shapes="
 def run(model, inputs):
     feeds = {name: np.asarray(value) for name, value in inputs.items()}
     return neurun.onnxruntime.InferenceSession(model).run(None, feeds)
+
+
+def compiled_graph(model, inputs):
+    """What neurun runs for these inputs, in Graphviz's text."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "graph.dot"
+        neurun.load(model, dot_file=str(path))(**inputs)
+        return path.read_text()
 
 
 def run_oracle(model, inputs):

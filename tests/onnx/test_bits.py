@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from graphs import check, check_error, floats
+from graphs import check, check_error, floats, integers
 
 TOP = 2**64 - 1
 
@@ -53,3 +53,21 @@ def test_bit_cast_sees_the_files_own_types():
     check("y = BitCast<to = 4>(x)", x=halves, want=[halves.view(np.uint16)])
     check("y = BitCast<to = 10>(x)", x=halves.view(np.int16), want=[halves])
     check_error("y = BitCast<to = 6>(x)", "differ in width", x=halves)
+
+
+@pytest.mark.parametrize("codes", ["bits = 3", "radix = 3, group_size = 39"])
+@pytest.mark.parametrize("word", [2, 12])
+def test_unpack_undoes_pack(codes, word):
+    nodes = f"""p = Pack<{codes}, axis = 0, output_type = {word}>(x)
+                y = Unpack<{codes}, axis = 0>(p, count)"""
+    x = integers(0, 3, 50, 2, dtype=np.uint8)
+    check(nodes, x=x, count=50, want=[x])
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint32, np.uint64])
+def test_products_of_integers_are_exact(dtype):
+    a, b = (integers(0, np.iinfo(dtype).max, *s, dtype=dtype) for s in [(2, 3, 4), (4, 5)])
+    check("y = MatMul(a, b)", a=a, b=b, want=[a @ b])
+    check("y = MatMul(a, b)", a=a, constants={"b": b}, want=[a @ b])
+    small = {"a": np.array([[3, 4]], dtype), "c": np.array([1], dtype)}
+    check("y = Gemm<alpha = 0.5, beta = 2.0, transB = 1>(a, a, c)", want=[[[14]]], **small)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from graphs import check, check_error, floats, integers
+from graphs import check, check_error, compiled_graph, floats, integers, make_model
 
 ANY_SHAPES = ("fixed", "open", "unranked")
 # Leaves `t` stored with its axes in another order.
@@ -93,3 +93,49 @@ def test_tensor_scatter_does_not_write_past_the_cache():
         **inputs,
     )
     check_error("y = TensorScatter(cache, new, at)", "out of range", at=[0, 2], **inputs)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.float32, np.int32, np.int64, np.uint8])
+@pytest.mark.parametrize("shape", [(70,), (3, 1, 4, 9)])
+def test_non_zero(dtype, shape):
+    x = integers(-1, 2, *shape).astype(dtype)
+    check("y = NonZero(x)", x=x, want=[np.array(x.nonzero())], shapes=ANY_SHAPES)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, np.int64])
+def test_ranges_and_fills_that_are_too_long_to_fold(dtype):
+    check("y = Range(a, b, c)", a=dtype(70_000), b=dtype(-5), c=dtype(-3))
+    check("y = ConstantOfShape<value = int64[1] {-3}>(shape)", shape=[300, 301])
+
+
+def assignment(rows, columns):
+    """x[rows, columns] = u, as PyTorch writes it. `all0` and `all1` count along x's axes."""
+    spread = """mask{0} = Equal(grid, minus) shape{0} = Where(mask{0}, ones, grid)
+                wide{0} = Expand({0}, shape{0}) part{0} = Unsqueeze(wide{0}, last)"""
+    return f"""s = Shape(x) n0 = Gather(s, zero) n1 = Gather(s, one)
+        all0 = Range(zero, n0, one) all1 = Range(zero, n1, one)
+        back0 = Slice(all0, last, far, first, last)
+        r = Reshape({rows}, column) c = Identity({columns}) both = Add(r, c) grid = Shape(both)
+        {spread.format("r")} {spread.format("c")} i = Concat<axis = -1>(partr, partc)
+        v = Expand(u, grid) y = ScatterND(x, i, v)"""
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "is_simple"),
+    [
+        ("all0", "some", True),
+        ("some", "all1", True),
+        ("all0", "all1", True),
+        ("back0", "all1", True),
+        ("back0", "some", False),
+        ("all1", "all0", False),
+    ],
+)
+def test_assignments_to_slices(rows, columns, is_simple):
+    lists = {"minus": [-1, -1], "ones": [1, 1], "last": [-1], "first": [0], "far": [-99]}
+    constants = lists | {"zero": 0, "one": 1, "column": [-1, 1], "some": [3, -4]}
+    inputs = {"x": floats(4, 4), "u": floats(2 if columns == "some" else 4)}
+    nodes = assignment(rows, columns)
+    check(nodes, constants=constants, **inputs)
+    model = make_model(nodes, inputs, constants=constants, shapes="open")
+    assert ("UpdateElements" in compiled_graph(model, inputs)) == is_simple

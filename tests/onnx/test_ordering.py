@@ -37,3 +37,7 @@ def test_running_products_and_exponentials():
     check("y = CumProd<exclusive = 1>(x, axis)", x=[2, 3, 4], axis=0, want=[[1, 2, 6]])
     x = np.float32([-np.inf, 1000, 1000, np.inf, np.nan])
     check("y = LogCumSumExp(x)", x=x, want=[[-np.inf, 1000, 1000 + np.log(2), np.inf, np.nan]])
+
+
+def test_det():
+    check("y = Det(x)", x=floats(2, 3, 5, 5), shapes=("fixed", "open", "unranked"), tolerance=1e-4)

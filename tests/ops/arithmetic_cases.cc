@@ -1,4 +1,5 @@
 #include "ops/cases.h"
+#include "ops/convert/codes.h"
 #include "ops/convert/convert.h"
 #include "ops/math/binary.h"
 #include "ops/math/compare.h"
@@ -73,6 +74,12 @@ std::vector<Case> arithmetic_cases() {
        {"i32[4] 3 -4 -4 -3"}},
       {"flooring floats", Binary{kFloorDiv}, {"f32[2] 7 -7", "f32[] 2"}, {"f32[2] 3 -4"}},
       {"or zero", Binary{kFloorDivOrZero}, {"i32[2] -7", "i32[2] 2 0"}, {"i32[2] -4 0"}},
+      {"the dividend's sign", Binary{kTruncMod}, {"i32[3] 7 -7 7", "i32[3] 3 3 -3"}, {"i32[3] 1 -1 1"}},
+      {"or", Binary{kBitwiseOr}, {"i8[2] 5 -128", "i8[] 3"}, {"i8[2] 7 -125"}},
+      {"across bytes", PackCodes{{32, 1}}, {"u8[2,3] 1 2 3 31 0 16"}, {"u8[2,2] 65 12 31 64"}},
+      {"code", PackCodes{{3, 5}}, {"u8[1] 3"}, {"u8[]"}, "not below 3"},
+      {"a short group", UnpackCodes{{3, 5}}, {"u8[2] 102 7", "i64[] 7"}, {"u8[7] 0 1 2 0 1 1 2"}},
+      {"count", UnpackCodes{{3, 5}}, {"u8[1]", "i64[] 7"}, {"u8[]"}, "take 2 words"},
       {"the divisor's sign", Binary{kFloorMod}, {"i32[4] 7 -7 7 -6", "i32[4] 3 3 -3 3"},
        {"i32[4] 1 2 -2 0"}},
       {"the divisor's sign, floats", Binary{kFloorMod}, {"f32[2] -7.5 7.5", "f32[2] 2 -2"},

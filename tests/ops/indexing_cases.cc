@@ -3,12 +3,16 @@
 #include "ops/tensor/gather.h"
 #include "ops/tensor/generate.h"
 #include "ops/tensor/indexed_slices.h"
+#include "ops/tensor/sequence.h"
+#include "ops/tensor/update.h"
 
 namespace neurun::core::ops {
 
 std::vector<Case> indexing_cases() {
   const SliceAxes rows{.within = {1}, .dropped = {0}, .indexed = {0}, .vector_axis = 1};
   const SliceAxes runs{.within = {1}, .indexed = {0}, .vector_axis = 1};
+  // A list of one scalar of uint8, which is 7.
+  const std::string_view seven = "u8[24] 5 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 7 0 0 0 0 0 0 0";
   // clang-format off
   return {
       {"columns", Gather{-1}, {"i32[2,3]", "i64[2] 2 0"}, {"i32[2,2] 2 0 5 3"}},
@@ -21,6 +25,29 @@ std::vector<Case> indexing_cases() {
       {"rows", GatherNd{}, {"i32[2,2,2]", "i32[2,2] 1 0 0 1"}, {"i32[2,2] 4 5 2 3"}},
       {"no indexes in a row", GatherNd{}, {"i32[2]", "i32[2,0]"}, {"i32[2,2] 0 1 0 1"}},
       {"each axis is checked", GatherNd{}, {"i32[2,2]", "i32[2] 0 2"}, {"i32[]"}, "out of range"},
+      {"batches, from the end", GatherNd{1, true}, {"i32[2,3]", "i64[2,1] -1 0"}, {"i32[2] 2 3"}},
+      {"batches", GatherNd{1}, {"i32[2,3]", "i64[3,1] 0"}, {"i32[]"}, "do not fit"},
+      {"fewer rows", GatherElements{1}, {"i32[3,3]", "i64[2,2] 2 -3 1 1"}, {"i32[2,2] 2 0 4 4"}},
+      {"more rows", GatherElements{1}, {"i32[1,3]", "i64[2,1] 0"}, {"i32[]"}, "do not fit"},
+      {"the last row stays", UpdateNd{}, {"f32[3,2] 9", "i64[2,1] -1 2", "f32[2,2]"},
+       {"f32[3,2] 9 9 9 9 2 3"}},
+      {"no updates", UpdateNd{}, {"str[2] a b", "i64[0,1]", "str[0]"}, {"str[2] a b"}},
+      {"a mean has the old element", UpdateNd{ReduceKind::kMean},
+       {"i32[2] -4 5", "i64[2,1] 0 0", "i32[2] 1 2"}, {"i32[2] -1 5"}},
+      {"products", UpdateElements{0, ReduceKind::kProduct},
+       {"f32[2,2] 2", "i32[2,2] 1 0 1 1", "f32[2,2] 3 4 5 6"}, {"f32[2,2] 2 8 30 12"}},
+      {"index", UpdateElements{}, {"f32[2]", "i32[1] 2", "f32[1]"}, {"f32[]"}, "out of range"},
+      {"one item", SequenceOf{}, {"u8[] 7"}, {seven}},
+      {"one item", SequenceSplit{0, true}, {"u8[1] 7"}, {seven}},
+      {"sizes", SequenceSplit{}, {"u8[3]", "i64[2] 1 1"}, {"u8[]"}, "add up to 2"},
+      {"into an empty list", SequenceInsert{}, {"u8[0]", "i32[] 0", "u8[] 7"}, {seven}},
+      {"type", SequenceInsert{}, {seven, "-", "f32[] 7"}, {"u8[]"}, "holds uint8"},
+      {"the only item", SequenceErase{}, {seven, "i64[] -1"}, {"u8[0]"}},
+      {"the last item", SequenceAt{}, {seven, "i64[] -1"}, {"u8[] 7"}},
+      {"position", SequenceAt{}, {seven, "i64[] 1"}, {"u8[]"}, "out of range"},
+      {"one item", SequenceLength{}, {seven}, {"i64[] 1"}},
+      {"other bytes", SequenceLength{}, {"u8[16] 9"}, {"i64[]"}, "holds no list"},
+      {"a new axis", SequenceJoin{0, true}, {seven}, {"u8[1] 7"}},
       {"repeats add up", ScatterNd{}, {"i32[3,1] 2 0 2", "f32[3,2]", "i32[2] 3 2"},
        {"f32[3,2] 2 3 0 0 4 6"}},
       {"index", ScatterNd{}, {"i32[1,1] 3", "f32[1]", "i32[1] 3"}, {"f32[]"}, "out of range"},

@@ -1,5 +1,6 @@
 #include "ops/cases.h"
 #include "ops/math/accumulate.h"
+#include "ops/math/determinant.h"
 #include "ops/math/order.h"
 #include "ops/math/reduce.h"
 #include "ops/math/sliding.h"
@@ -65,6 +66,12 @@ std::vector<Case> reduction_cases() {
       {"narrow indexes", TopK{}, {"f32[200]", "i32[] 1"}, {"f32[]", "i8[]"}, "cannot hold 199"},
       {"in order of appearance", Unique{}, {"f32[5] 4 -1 4 0 -1"},
        {"f32[3] 4 -1 0", "i32[5] 0 1 0 2 1"}},
+      {"the smallest", TopK{.smallest = true}, {"f32[4] nan 2 -1 2", "i32[] 3"},
+       {"f32[3] -1 2 2", "i32[3] 2 1 3"}},
+      {"sorted rows", Unique{true}, {"i32[3,2] 1 5 1 2 1 5"},
+       {"i32[2,2] 1 2 1 5", "i64[3] 1 0 1", "i64[2] 1 0", "i64[2] 1 2"}},
+      {"a zero pivot, and singular", Determinant{}, {"f32[2,2,2] 0 2 3 4 1 2 2 4"}, {"f32[2] -6 0"}},
+      {"not square", Determinant{}, {"f32[2,3]"}, {"f32[]"}, "not square"},
       {"on and between", Bucketize{{0, 10}}, {"i32[4] -1 0 9 10"}, {"i32[4] 0 1 1 2"}},
       {"order", Bucketize{{1, 0}}, {"f32[1]"}, {"i32[]"}, "not sorted"},
 
@@ -89,8 +96,13 @@ std::vector<Case> reduction_cases() {
        {"f32[2] 2 3.402823e38"}},
       {"order", SegmentReduce{}, {"f32[2]", "i32[2] 1 0"}, {"f32[]"}, "not sorted"},
       {"id", SegmentReduce{}, {"f32[1]", "i32[1] 2", "i32[] 2"}, {"f32[]"}, "not below"},
+      {"products", Cumulative{CumulativeKind::kProduct}, {"i32[3] 2 3 4", "i32[] 0"},
+       {"i32[3] 2 6 24"}},
+      {"large exponents", Cumulative{CumulativeKind::kLogSumExp}, {"f32[3] -inf 900 900", "i32[] 0"},
+       {"f32[3] -inf 900 900.69315"}},
       {"first axis", Cumulative{}, {"i32[3,2]", "i32[] 0"}, {"i32[3,2] 0 1 2 4 6 9"}},
-      {"exclusive and reverse", Cumulative{.exclusive = true, .reverse = true}, {"f32[3] 1 2 4", "i32[] -1"}, {"f32[3] 6 4 0"}},
+      {"exclusive and reverse", Cumulative{.exclusive = true, .reverse = true},
+       {"f32[3] 1 2 4", "i32[] -1"}, {"f32[3] 6 4 0"}},
       {"NaN", ReduceWindow{kMin},
        {"f32[4] 1 nan 2 3", "f32[] inf", "i64[1] 2", "i64[1] 1", "i64[1] 1"}, {"f32[3] nan nan 2"}},
       {"strided and dilated", ReduceWindow{},

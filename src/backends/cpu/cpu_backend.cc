@@ -6,6 +6,8 @@
 #include "backends/cpu/choice_kernel.h"
 #include "backends/cpu/copies/copies.h"
 #include "backends/cpu/copies/gather.h"
+#include "backends/cpu/copies/indexed.h"
+#include "backends/cpu/counting_kernels.h"
 #include "backends/cpu/elementwise/elementwise_kernel.h"
 #include "backends/cpu/elementwise/steps.h"
 #include "backends/cpu/grid_sample_kernel.h"
@@ -16,11 +18,15 @@
 #include "backends/cpu/matmul/attention_kernel.h"
 #include "backends/cpu/matmul/matmul_kernel.h"
 #include "backends/cpu/norm_kernel.h"
+#include "backends/cpu/random_kernel.h"
 #include "backends/cpu/recurrent/lstm_kernel.h"
 #include "backends/cpu/recurrent/rnn_kernels.h"
 #include "backends/cpu/row_kernels.h"
 #include "backends/cpu/spectrum_kernels.h"
+#include "backends/cpu/top_k_kernel.h"
 #include "ops/math/compare.h"
+#include "ops/math/order.h"
+#include "ops/math/random.h"
 #include "ops/nn/attention.h"
 #include "ops/nn/grid_sample.h"
 #include "ops/nn/matmul.h"
@@ -56,6 +62,10 @@ constexpr std::array kLoneFamilies{
     LoneFamily{is_one_of<ops::GridSample>, grid_sample_refusal, make_grid_sample_kernel},
     LoneFamily{is_spectrum_operation, spectrum_refusal, make_spectrum_kernel},
     LoneFamily{is_one_of<ops::Gather>, gather_refusal, make_gather_kernel},
+    LoneFamily{is_indexed_move, indexed_refusal, make_indexed_kernel},
+    LoneFamily{is_counting, counting_refusal, make_counting_kernel},
+    LoneFamily{is_one_of<ops::TopK>, top_k_refusal, make_top_k_kernel},
+    LoneFamily{is_one_of<ops::Random>, random_refusal, make_random_kernel},
     LoneFamily{is_one_of<ops::Compare, ops::Select>, choice_refusal, make_choice_kernel},
     LoneFamily{is_one_of<ops::Lstm>, lstm_refusal, make_lstm_kernel},
     LoneFamily{is_one_of<ops::Gru, ops::Rnn>, rnn_refusal, make_rnn_kernel}};

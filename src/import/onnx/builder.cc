@@ -280,7 +280,8 @@ Tensor Builder::emit_once(const Op& op, const Tensor& input, const Tensor& param
                           Result result) {
   const std::tuple key(op.name(), input.id(), parameter.id());
   if (const auto known = emitted_.find(key); known != emitted_.end()) return {*this, known->second};
-  const Tensor output = emit(op, {input, parameter}, std::move(result));
+  const Tensor output =
+      emit(op, parameter ? Tensors{input, parameter} : Tensors{input}, std::move(result));
   emitted_.emplace(key, output.id());
   return output;
 }
@@ -369,7 +370,7 @@ Tensor Builder::capture(const Tensor& outer) {
   }
   Tensor result = inner->seen_like(outer);
   result.nominal = outer.nominal;
-  result.sequence_of = outer.sequence_of;
+  result.sequence_of = either_sequence(outer.sequence_of, outer.sequence_of);
   return result;
 }
 

@@ -40,6 +40,29 @@ std::optional<Integers> numbers_of(const Extents& extents) {
   return numbers;
 }
 
+KnownShape either_shape(const KnownShape& a, const KnownShape& b) {
+  if (!a || !b || a->size() != b->size()) return std::nullopt;
+  Extents shape = *a;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!shape[axis].is_known() || !shape[axis].is((*b)[axis])) shape[axis] = Extent::open();
+  }
+  return shape;
+}
+
+std::optional<Sequence> either_sequence(const std::optional<Sequence>& a,
+                                        const std::optional<Sequence>& b) {
+  if ((a && a->is_absent) != (b && b->is_absent))
+    fail(ErrorCode::kUnsupported, "only a run can tell whether an optional has a value");
+  if (!a && !b) return std::nullopt;
+  require(a && b && a->element == b->element, "a sequence meets a value of another type");
+  Sequence both{.element = a->element, .is_absent = a->is_absent};
+  if (a->item_shape || b->item_shape) {
+    both.item_shape = either_shape(a->item_shape ? *a->item_shape : *b->item_shape,
+                                   b->item_shape ? *b->item_shape : *a->item_shape);
+  }
+  return both;
+}
+
 AxisOrder plain_order(int rank) {
   AxisOrder order(rank);
   std::iota(order.begin(), order.end(), 0);

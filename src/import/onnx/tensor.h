@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -11,6 +12,7 @@
 namespace neurun::core::onnx {
 
 class Builder;
+class Tensor;
 
 /// What is known of an extent, or of an integer, before any run: its number, or that it is the same
 /// as some tensor's extent, or nothing.
@@ -45,6 +47,22 @@ inline Extents open_extents(int rank) {
 }
 /// Nothing unless all are known.
 std::optional<Integers> numbers_of(const Extents& extents);
+/// What holds for both, in any graph.
+KnownShape either_shape(const KnownShape& a, const KnownShape& b);
+
+/// What is known of a sequence of tensors before any run.
+struct Sequence {
+  ElementType element;
+  /// What all the items share. Nothing if there are none.
+  std::optional<KnownShape> item_shape{};
+  /// Null unless each is known. They are tensors of the graph that made the sequence.
+  std::shared_ptr<const std::vector<Tensor>> items{};
+  /// Set if it is no sequence at all, but an optional without a value.
+  bool is_absent = false;
+};
+/// What holds for both, in any graph. Throws unless both are sequences of one type, or neither is.
+std::optional<Sequence> either_sequence(const std::optional<Sequence>& a,
+                                        const std::optional<Sequence>& b);
 
 /// For each axis of a stored value, the ONNX axis that it holds, or kExtra.
 using AxisOrder = std::vector<int>;
@@ -108,8 +126,8 @@ class Tensor {
   /// The type in the file, which may be narrower than dtype(). A mapping sets it only if it is not
   /// that of the first input with the same dtype().
   std::optional<ElementType> nominal{};
-  /// Set if the value encodes a sequence of tensors, which have this type.
-  std::optional<ElementType> sequence_of{};
+  /// Set if the value encodes a sequence of tensors.
+  std::optional<Sequence> sequence_of{};
 
  private:
   Builder* builder_ = nullptr;

@@ -62,6 +62,12 @@ std::vector<std::int64_t> nonzero_positions(TensorView tensor) {
   return positions;
 }
 
+/// Every run asks this, to learn a shape.
+std::int64_t count_nonzero(TensorView tensor) {
+  if (tensor.dtype() != DType::kBool) return std::ssize(nonzero_positions(tensor));
+  return std::ssize(tensor.bytes()) - std::ranges::count(tensor.bytes(), std::byte{});
+}
+
 }  // namespace
 
 std::string_view to_string(CompareKind kind) {
@@ -128,7 +134,7 @@ void Where::infer(InferContext& context) const {
   expect_arity(context, 1);
   expect_numeric_or_bool(context, 0);
   expect_index_output(context, 0, context.shape(0).elements() - 1);
-  context.set_shape(0, {std::ssize(nonzero_positions(context.data(0))), context.shape(0).rank()});
+  context.set_shape(0, {count_nonzero(context.data(0)), context.shape(0).rank()});
 }
 
 void Where::eval(const EvalContext& context) const {

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/copies/boxes.h"
 #include "ops/support/margins.h"
+#include "ops/tensor/generate.h"
 #include "ops/tensor/join.h"
 #include "ops/tensor/pad.h"
 #include "ops/tensor/rearrange.h"
@@ -16,6 +17,10 @@ namespace {
 bool joins_parts(const Op& op) { return op.is<ops::Concat>() || op.is<ops::Pack>(); }
 
 bool repeats_input(const Op& op) { return op.is<ops::Tile>() || op.is<ops::BroadcastTo>(); }
+
+auto count_long_axes(const Shape& shape) {
+  return std::ranges::count_if(shape, [](Index extent) { return extent != 1; });
+}
 
 /// Lists the boxes that one node copies.
 class BoxList {
@@ -47,6 +52,10 @@ class BoxList {
       add_transposed();
     } else if (op.is<ops::Reverse>()) {
       add_reversed();
+    } else if (op.is<ops::Fill>()) {
+      const bool is_constant = constant_input(lowering_.graph(), node_, 1) != nullptr;
+      const Place value{.port = 1, .strides = std::vector<Index>(output_.rank())};
+      boxes_.push_back({is_constant ? Place{} : value, to_, output_});
     } else if (repeats_input(op)) {
       add_repeated();
     } else {
@@ -132,6 +141,7 @@ class BoxList {
   void add_repeated() {
     Box box{.from = {.port = from_.port}, .to = {.port = to_.port}, .extents = {}};
     const auto add_axis = [&](Index extent, Index from, Index to) {
+      if (extent == 1) return;
       box.extents.push_back(extent);
       box.from.strides.push_back(from);
       box.to.strides.push_back(to);
@@ -173,10 +183,11 @@ class BoxList {
 };
 
 std::vector<std::byte> fill_of(const Graph& graph, const Node& node) {
-  if (!node.op.is<ops::Pad>()) return {};
+  const bool pads = node.op.is<ops::Pad>();
+  if (!pads && !node.op.is<ops::Fill>()) return {};
   const TensorType element = graph.type(node.outputs[0]).with_shape({});
   std::vector<std::byte> fill(element.bytes());
-  if (const Value* given = constant_input(graph, node, 2)) {
+  if (const Value* given = constant_input(graph, node, pads ? 2 : 1)) {
     std::copy_n(given->constant->data(), fill.size(), fill.begin());
   } else if (element.is_quantized()) {
     const Index zero_point = element.quant.zero_point;
@@ -190,17 +201,21 @@ std::vector<std::byte> fill_of(const Graph& graph, const Node& node) {
 bool is_copy(const Op& op) {
   return op.keeps_bytes() || joins_parts(op) || op.is<ops::Split>() || op.is<ops::Unpack>() ||
          op.is<ops::Pad>() || op.is<ops::Transpose>() || op.is<ops::Slice>() ||
-         op.is<ops::StridedSlice>() || op.is<ops::Reverse>() || repeats_input(op);
+         op.is<ops::StridedSlice>() || op.is<ops::Reverse>() || op.is<ops::Fill>() ||
+         repeats_input(op);
 }
 
 Refusal copy_refusal(const Graph& graph, const Node& node) {
   if (node.op.keeps_bytes()) return std::nullopt;
   const TensorType& output = graph.type(node.outputs[0]);
   if (output.quant.per_axis) return "it is quantized per axis";
-  if (repeats_input(node.op) && 2 * output.shape.rank() > Shape::kMaxRank)
+  if (node.op.is<ops::Fill>()) return std::nullopt;
+  const Shape& input = graph.type(node.inputs[0]).shape;
+  if (repeats_input(node.op) &&
+      count_long_axes(input) + count_long_axes(output.shape) > Shape::kMaxRank)
     return "it has too many axes";
   const bool joins = joins_parts(node.op);
-  for (std::size_t i = 1; i < node.inputs.size() && !joins; ++i) {
+  for (std::size_t i = 1; i < node.inputs.size() && !joins && !repeats_input(node.op); ++i) {
     if (node.inputs[i] != kOmitted && constant_input(graph, node, i) == nullptr) {
       return "its parameters are not constant";
     }

@@ -24,6 +24,44 @@ Tensor with_rank_at_least(const Tensor& x, int rank) {
   return unsqueeze(x, {added.begin(), added.end()});
 }
 
+/// The elements of a list of int64, unless some are open.
+std::optional<Extents> settled_list(const Tensor& x) {
+  if (x.dtype() != DType::kInt64 || !x.has_rank() || x.rank() != 1) return std::nullopt;
+  const std::optional<Extents> elements = x.elements();
+  return elements && std::ranges::none_of(*elements, &Extent::is_open) ? elements : std::nullopt;
+}
+
+/// Before each Expand, PyTorch looks for -1 in the shape and puts 1 in its place. An extent is
+/// never negative, so these two know the result, and the shape is not lost.
+Tensor known_equality(const Tensor& a, const Tensor& b) {
+  const std::optional<Extents> left = settled_list(a);
+  const std::optional<Extents> right = left ? settled_list(b) : std::nullopt;
+  if (!right || right->size() != left->size()) return {};
+  std::vector<double> answers;
+  for (std::size_t i = 0; i < left->size(); ++i) {
+    const Extent x = (*left)[i];
+    const Extent y = (*right)[i];
+    if (!x.is(y) && !(x.is_known() && y.is_known()) && std::min(x.number, y.number) >= 0) return {};
+    answers.push_back(x.is(y) ? 1 : 0);
+  }
+  return a.builder().numbers(answers, {DType::kBool, {std::ssize(answers)}});
+}
+
+Tensor known_selection(const Tensor& condition, const Tensor& a, const Tensor& b) {
+  const std::optional<Extents> if_so = settled_list(a);
+  std::optional<Extents> chosen = if_so ? settled_list(b) : std::nullopt;
+  if (!chosen || chosen->size() != if_so->size() || condition.dtype() != DType::kBool ||
+      !condition.has_rank() || condition.rank() != 1) {
+    return {};
+  }
+  const std::optional<Integers> holds = condition.integers();
+  if (!holds || holds->size() != chosen->size()) return {};
+  for (std::size_t i = 0; i < holds->size(); ++i) {
+    if ((*holds)[i] != 0) (*chosen)[i] = (*if_so)[i];
+  }
+  return a.builder().list(*chosen);
+}
+
 }  // namespace
 
 KnownShape broadcast_shapes(const KnownShape& a, const KnownShape& b) {
@@ -82,6 +120,8 @@ Tensor binary(BinaryKind kind, const Tensor& a, double b) {
 }
 
 Tensor compare(CompareKind kind, const Tensor& a, const Tensor& b) {
+  if (const Tensor known = kind == CompareKind::kEqual ? known_equality(a, b) : Tensor())
+    return known;
   return elementwise(ops::Compare{kind}, {a, b}, {DType::kBool});
 }
 
@@ -90,6 +130,7 @@ Tensor compare(CompareKind kind, const Tensor& a, double b) {
 }
 
 Tensor select(const Tensor& condition, const Tensor& a, const Tensor& b) {
+  if (const Tensor known = known_selection(condition, a, b)) return known;
   return elementwise(ops::Select{}, {condition, a, b}, a.encoding());
 }
 

@@ -2,6 +2,7 @@
 
 #include "import/onnx/constants.h"
 #include "import/onnx/mappings/mappings.h"
+#include "ops/convert/codes.h"
 #include "ops/convert/convert.h"
 
 namespace neurun::core::onnx {
@@ -49,6 +50,31 @@ void map_bit_cast(Operator& op) {
   op.give(result);
 }
 
+ops::CodeGroups read_code_groups(Operator& op) {
+  const std::optional<std::int64_t> bits = op.optional_integer("bits");
+  if (!bits) return {op.integer("radix"), op.integer("group_size")};
+  require(*bits >= 1 && *bits <= 8, "a code has {} bits, but must have 1 to 8", *bits);
+  return {std::int64_t{1} << *bits, 1};
+}
+
+/// For an operation that changes the extent of the last axis.
+void recode_rows(Operator& op, const Op& recoding, Tensors operands, DType result) {
+  const Tensor rows = op.input().with_last(op.integer("axis", -1));
+  Extents shape = rows.stored().extents();
+  shape.back() = Extent::open();
+  operands.insert(operands.begin(), rows.stored());
+  op.give(op.builder().emit(recoding, operands, {shape, TensorType{result}}).seen_like(rows));
+}
+
+void map_pack(Operator& op) {
+  const ElementType word = op.element_type("output_type").value_or(ElementType::kUInt8);
+  recode_rows(op, ops::PackCodes{read_code_groups(op)}, {}, dtype_of(word));
+}
+
+void map_unpack(Operator& op) {
+  recode_rows(op, ops::UnpackCodes{read_code_groups(op)}, {op.input(1)}, DType::kUInt8);
+}
+
 void map_mod(Operator& op) {
   op.give(binary(op.flag("fmod") ? BinaryKind::kTruncMod : BinaryKind::kFloorMod, op.input(0),
                  op.input(1)));
@@ -62,6 +88,8 @@ constexpr std::array kBitMappings{
     Mapping{"BitwiseOr", map_bitwise<BinaryKind::kBitwiseOr>},
     Mapping{"BitwiseXor", map_bitwise<BinaryKind::kBitwiseXor>},
     Mapping{"Mod", map_mod},
+    Mapping{"Pack", map_pack},
+    Mapping{"Unpack", map_unpack},
 };
 
 }  // namespace

@@ -30,16 +30,6 @@ KnownShape seen_from_outside(KnownShape shape) {
   return shape;
 }
 
-/// What holds for both.
-KnownShape either_shape(const KnownShape& a, const KnownShape& b) {
-  if (!a || !b || a->size() != b->size()) return std::nullopt;
-  Extents shape = *a;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (!shape[axis].is_known() || !shape[axis].is((*b)[axis])) shape[axis] = Extent::open();
-  }
-  return shape;
-}
-
 void map_if(Operator& op) {
   const Tensor condition = op.input();
   const std::array graphs{&op.graph("then_branch"), &op.graph("else_branch")};
@@ -72,8 +62,11 @@ void map_if(Operator& op) {
   choice.then_graph = import.add_graph(bodies[0].builder, bodies[0].inputs, results[0]);
   choice.else_graph = import.add_graph(bodies[1].builder, bodies[1].inputs, results[1]);
   const Tensors chosen = op.builder().emit_all(choice, arguments, std::move(outputs));
-  for (std::size_t i = 0; i < chosen.size(); ++i)
-    op.give(i, with_types_of(chosen[i], results[0][i]));
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    Tensor result = with_types_of(chosen[i], results[0][i]);
+    result.sequence_of = either_sequence(results[0][i].sequence_of, results[1][i].sequence_of);
+    op.give(i, result);
+  }
 }
 
 /// Gets the turn's number, the condition and the carried values. Gives the next condition, the next
@@ -85,7 +78,10 @@ class LoopMaker {
  public:
   /// `state` starts with the condition.
   LoopMaker(Operator& op, const Tensors& state) : op_(op) {
-    for (const Tensor& each : state) state_.push_back({each, seen_from_outside(each.shape())});
+    for (Tensor each : state) {
+      each.sequence_of = either_sequence(each.sequence_of, each.sequence_of);
+      state_.push_back({each, seen_from_outside(each.shape())});
+    }
   }
 
   /// The last carried values, and then the stacks.
@@ -124,6 +120,9 @@ class LoopMaker {
     const auto count_known = [](const KnownShape& shape) {
       return shape ? std::ranges::count_if(*shape, &Extent::is_known) : -1;
     };
+    const auto count_known_of_items = [&](const std::optional<Sequence>& list) {
+      return list && list->item_shape ? count_known(*list->item_shape) : -2;
+    };
     bool learns = false;
     for (std::size_t i = 0; i < state_.size(); ++i) {
       Carried& each = state_[i];
@@ -132,6 +131,10 @@ class LoopMaker {
       each.is_fixed = i > 0 && results[i].id() == own[i].id() && results[i].is_plain();
       learns = learns || each.is_fixed || count_known(both) != count_known(each.shape);
       each.shape = both;
+      const std::optional<Sequence> list =
+          either_sequence(each.start.sequence_of, results[i].sequence_of);
+      learns = learns || count_known_of_items(list) != count_known_of_items(each.start.sequence_of);
+      each.start.sequence_of = list;
     }
     return learns;
   }
@@ -144,6 +147,7 @@ class LoopMaker {
       const bool is_carried = i < state_.size();
       if (is_carried && state_[i].is_fixed) continue;
       if (is_carried) arguments.push_back(state_[i].start);
+      require(is_carried || !results[i].sequence_of, "sequences cannot be stacked");
       given.push_back(results[i]);
       KnownShape shape = is_carried ? state_[i].shape : seen_from_outside(results[i].shape());
       if (shape && !is_carried) shape->insert(shape->begin(), Extent::open());
@@ -163,6 +167,7 @@ class LoopMaker {
     for (std::size_t i = 1; i < results.size(); ++i) {
       const bool is_fixed = i < state_.size() && state_[i].is_fixed;
       ends.push_back(is_fixed ? state_[i].start : with_types_of(*next++, results[i]));
+      if (i < state_.size()) ends.back().sequence_of = state_[i].start.sequence_of;
     }
     return ends;
   }

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/checked.h"
+#include "import/onnx/mappings/index_grids.h"
 #include "import/onnx/mappings/mappings.h"
 #include "ops/tensor/gather.h"
 #include "ops/tensor/generate.h"
@@ -77,8 +78,13 @@ void map_scatter_elements(Operator& op) {
 
 void map_scatter_nd(Operator& op) {
   const Tensor x = op.input(0);
-  op.give(op.builder().emit(ops::UpdateNd{read_scatter_reduction(op)},
-                            {x, op.input(1), op.input(2)}, {x.shape(), x.encoding()}));
+  const std::optional<ReduceKind> kind = read_scatter_reduction(op);
+  if (const std::optional<AxisChoice> choice = find_axis_choice(x, op.input(1))) {
+    const Tensor indexes = expand(choice->chosen, op.builder().list(choice->grid));
+    return op.give(update_elements(x, indexes, op.input(2), choice->axis, kind));
+  }
+  op.give(op.builder().emit(ops::UpdateNd{kind}, {x, op.input(1), op.input(2)},
+                            {x.shape(), x.encoding()}));
 }
 
 /// A list as a tensor of `rank` axes, along one of them.
@@ -102,10 +108,10 @@ void map_tensor_scatter(Operator& op) {
   op.give(update_elements(cache, expand(steps, shape_of(update)), update, axis));
 }
 
-/// [count, rank].
+/// [count, rank]. Each ends a plan, and exporters repeat it for every use of a mask.
 Tensor nonzero_coordinates(const Tensor& x) {
   const Extents shape{Extent::open(), x.has_rank() ? Extent(x.rank()) : Extent::open()};
-  return x.builder().emit(ops::Where{}, {x}, {shape, TensorType{DType::kInt64}});
+  return x.builder().emit_once(ops::Where{}, x.plain(), {}, {shape, TensorType{DType::kInt64}});
 }
 
 void map_compress(Operator& op) {

@@ -27,6 +27,7 @@ const Mapping* find_mapping(std::string_view domain, std::string_view name) {
         reduction_mappings(),
         resizing_mappings(),
         sampling_mappings(),
+        sequence_mappings(),
         signal_mappings(),
     };
     // clang-format on

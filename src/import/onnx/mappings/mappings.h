@@ -55,6 +55,8 @@ std::span<const Mapping> resizing_mappings();
 
 std::span<const Mapping> sampling_mappings();
 
+std::span<const Mapping> sequence_mappings();
+
 std::span<const Mapping> signal_mappings();
 
 /// A Gemm with the node's inputs and attributes.

@@ -49,7 +49,7 @@ void map_random(Operator& op) {
   const std::optional<Integers> shape = op.integers("shape");
   require(shape.has_value(), "the attribute shape is missing");
   const Tensor standard = draw_floats(op, kIsNormal, op.builder().integers(*shape));
-  op.give(fit_distribution(op, kIsNormal, standard, element_type_of(DType::kFloat32)));
+  op.give(fit_distribution(op, kIsNormal, standard, ElementType::kFloat));
 }
 
 template <bool kIsNormal>
@@ -68,7 +68,7 @@ void map_bernoulli(Operator& op) {
 void map_multinomial(Operator& op) {
   const Tensor logits = cast(op.input(), DType::kFloat32).with_rank(2);
   const std::int64_t count = op.integer("sample_size", 1);
-  const ElementType type = op.element_type("dtype").value_or(element_type_of(DType::kInt32));
+  const ElementType type = op.element_type("dtype").value_or(ElementType::kInt32);
   op.give(draw(op, ops::Multinomial{}, {logits, op.builder().integer(count)},
                {Extents{logits.extent(0), count}, TensorType{dtype_of(type)}}));
 }

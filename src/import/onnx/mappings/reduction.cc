@@ -1,7 +1,9 @@
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "import/onnx/mappings/mappings.h"
+#include "ops/math/determinant.h"
 #include "tensor/dtype.h"
 
 namespace neurun::core::onnx {
@@ -110,9 +112,18 @@ void map_softmax(Operator& op) {
                                       : reshape(softmax(flatten(x, axis), 1, kLog), shape_of(x)));
 }
 
+void map_det(Operator& op) {
+  const Tensor x = op.input();
+  KnownShape shape = x.shape();
+  require(!shape || shape->size() >= 2, "the input is no matrix");
+  if (shape) shape->erase(shape->end() - 2, shape->end());
+  op.give(op.builder().emit(ops::Determinant{}, {x}, {shape, x.encoding()}));
+}
+
 constexpr std::array kReductionMappings{
     Mapping{"ArgMax", map_arg_reduce<true>},
     Mapping{"ArgMin", map_arg_reduce<false>},
+    Mapping{"Det", map_det},
     Mapping{"Gemm", [](Operator& op) { op.give(gemm(op)); }},
     Mapping{"LogSoftmax", map_softmax<true>},
     Mapping{"MatMul", [](Operator& op) { op.give(matmul(op.input(0), op.input(1))); }},
@@ -137,10 +148,14 @@ Tensor gemm(Operator& op) {
   };
   const Tensor a = operand(op.opset() >= 29 ? op.input(0) : op.input(0).with_rank(2), "transA");
   const Tensor b = operand(op.input(1).with_rank(2), "transB");
-  const Tensor product = matmul(a, b) * op.number("alpha", 1);
+  const float alpha = op.number("alpha", 1);
   const float beta = op.number("beta", 1);
+  const bool leaves_integers =
+      is_integer(a.dtype()) && (alpha != std::trunc(alpha) || beta != std::trunc(beta));
+  const DType scaled = leaves_integers ? DType::kFloat64 : a.dtype();
+  const Tensor product = cast(matmul(a, b), scaled) * alpha;
   const Tensor addend = op.optional(2);
-  return addend && beta != 0 ? product + addend * beta : product;
+  return cast(addend && beta != 0 ? product + cast(addend, scaled) * beta : product, a.dtype());
 }
 
 std::span<const Mapping> reduction_mappings() { return kReductionMappings; }
