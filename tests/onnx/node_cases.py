@@ -34,6 +34,7 @@ class Verdict(NamedTuple):
     refusal: str
 
 
+@functools.cache
 def load_cases():
     if not CACHE.exists():
         from onnx.backend.test.case.node import collect_testcases
@@ -58,6 +59,8 @@ def words_of(graph):
 
 
 def as_array(value):
+    if isinstance(value, list):  # A sequence, which the session will refuse.
+        return value
     if isinstance(value, onnx.TensorProto):
         return onnx.numpy_helper.to_array(value)
     return np.asarray(value)
@@ -77,14 +80,30 @@ def is_same(got, want, case, is_drawn):
     return np.allclose(got.astype(complex), want.astype(complex), rtol, atol, equal_nan=True)
 
 
-def judge(case):
+def in_form(model, feeds, form):
+    """The cases fix all extents, and feed even what a real file stores. The forms undo that."""
+    changed = onnx.ModelProto()
+    changed.CopyFrom(model)
+    graph = changed.graph
+    if form == "open":
+        for info in graph.input:
+            for extent in info.type.tensor_type.shape.dim:
+                extent.Clear()
+    if form == "stored":
+        for info in graph.input[1:]:
+            graph.initializer.append(onnx.numpy_helper.from_array(feeds.pop(info.name), info.name))
+        del graph.input[1:]
+    return changed.SerializeToString()
+
+
+def judge(case, form):
     graph = case.model.graph
     words = " ".join([case.name, *words_of(graph)])
     is_wrong, refusal = False, ""
     try:
-        session = InferenceSession(case.model.SerializeToString())
         for inputs, outputs in case.data_sets:
             feeds = {info.name: as_array(x) for info, x in zip(graph.input, inputs, strict=True)}
+            session = InferenceSession(in_form(case.model, feeds, form))
             for got, want in zip(session.run(None, feeds), outputs, strict=True):
                 is_wrong |= not is_same(got, as_array(want), case, bool(DRAWS.search(words)))
     except StatusError as why:
@@ -94,6 +113,9 @@ def judge(case):
 
 
 @functools.cache
-def verdicts():
+def verdicts(form="given"):
+    cases = load_cases()
+    if form != "given":
+        cases = [case for case, given in zip(cases, verdicts(), strict=True) if not given.refusal]
     with np.errstate(all="ignore"):
-        return [judge(case) for case in load_cases()]
+        return [judge(case, form) for case in cases]

@@ -71,3 +71,10 @@ def test_products_of_integers_are_exact(dtype):
     check("y = MatMul(a, b)", a=a, constants={"b": b}, want=[a @ b])
     small = {"a": np.array([[3, 4]], dtype), "c": np.array([1], dtype)}
     check("y = Gemm<alpha = 0.5, beta = 2.0, transB = 1>(a, a, c)", want=[[[14]]], **small)
+
+
+@pytest.mark.parametrize("shape", [(3,), (2, 3), (70, 3), (3, 1)])
+def test_short_rows_are_divided_by_a_constant(shape):
+    x = integers(-99, 99, *shape)
+    nodes = "y = Div(x, seven) z = Mod(x, seven)"
+    check(nodes, outputs="y z", x=x, constants={"seven": 7})

@@ -139,3 +139,8 @@ def test_assignments_to_slices(rows, columns, is_simple):
     check(nodes, constants=constants, **inputs)
     model = make_model(nodes, inputs, constants=constants, shapes="open")
     assert ("UpdateElements" in compiled_graph(model, inputs)) == is_simple
+
+
+def test_a_range_that_leads_away_from_its_limit_is_empty():
+    check("y = Range(a, b, c)", a=5, b=0, c=1)
+    check("y = Range(a, b, c)", a=0.0, b=2.0, c=-1.0)

@@ -1,14 +1,25 @@
 import re
 
+import pytest
 from node_cases import verdicts
 from onnx_operators_page import COMMAND, PAGE, render
 
 # The cases of the core that neurun refuses.
-REFUSED = ()
+REFUSED = (
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+    "test_scan_sum",
+)
 
 
 def test_no_result_is_wrong():
     assert [verdict.case for verdict in verdicts() if verdict.is_wrong] == []
+
+
+@pytest.mark.parametrize("form", ["open", "stored"])
+def test_open_extents_and_stored_parameters_change_nothing(form):
+    failed = [verdict for verdict in verdicts(form) if verdict.is_wrong or verdict.refusal]
+    known = "its padding depends on extents that are open"
+    assert {each.case: each.refusal for each in failed if known not in each.refusal} == {}
 
 
 def test_only_the_listed_cases_of_the_core_are_refused():

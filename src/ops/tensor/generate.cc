@@ -93,6 +93,8 @@ void Range::infer(InferContext& context) const {
     const T start = read_numbers<T>(context.data(0)).front();
     const T limit = read_numbers<T>(context.data(1)).front();
     const T delta = read_numbers<T>(context.data(2)).front();
+    if (may_lead_away && ((delta > 0 && start > limit) || (delta < 0 && start < limit)))
+      return context.set_shape(0, {0});
     require((delta > 0 && start <= limit) || (delta < 0 && start >= limit),
             "steps of {} do not lead from {} to {}", delta, start, limit);
     context.set_shape(0, {range_length(start, limit, delta)});

@@ -49,6 +49,12 @@ struct Fill {
 /// (start, limit, delta), one element each.
 struct Range {
   static constexpr std::string_view kName = "Range";
+  /// Whether steps that lead away from the limit give no elements. Otherwise they are an error.
+  bool may_lead_away = false;
+
+  void fields(auto&& f) const {
+    if (may_lead_away) f("may_lead_away", may_lead_away);
+  }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

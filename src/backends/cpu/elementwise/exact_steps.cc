@@ -120,9 +120,15 @@ template <class T>
 T smaller_of(T a, T b) {
   return std::min(a, b);
 }
+/// These also run on the zeros that pad a short row, which must not trap.
+template <class T>
+T truncated_quotient(T a, T positive) {
+  return a / std::max<T>(positive, 1);
+}
 template <class T>
 T floored_modulus(T a, T positive) {
-  return a % positive + (a % positive < 0 ? positive : 0);
+  const T rest = a % std::max<T>(positive, 1);
+  return rest + (rest < 0 ? positive : 0);
 }
 template <class T>
 T wrapping_negative(T a) {
@@ -153,7 +159,7 @@ ElementwiseStep integer_step(const Graph& graph, const Node& node, ops::BinaryKi
   if (kind == kBitwiseAnd) return commutative_step<Wrapping, std::bit_and<>{}>();
   if (kind == kBitwiseXor) return commutative_step<Wrapping, std::bit_xor<>{}>();
   if ((kind != kDiv && kind != kFloorMod) || !is_positive_number(graph, node)) return {};
-  if (kind == kDiv) return {map_two<T, std::divides<>{}>};
+  if (kind == kDiv) return {map_two<T, truncated_quotient<T>>};
   return {map_two<T, floored_modulus<T>>};
 }
 

@@ -260,7 +260,7 @@ Tensor range(const Tensor& start, const Tensor& limit, const Tensor& step) {
   const std::optional<Extents> end = limit.elements();
   const bool counts = start.number() == 0 && step.number() == 1 && end && end->size() == 1 &&
                       !end->front().is_known();
-  return start.builder().emit(ops::Range{}, {start, limit, step},
+  return start.builder().emit(ops::Range{.may_lead_away = true}, {start, limit, step},
                               {counts ? *end : open_extents(1), start.encoding()});
 }
 

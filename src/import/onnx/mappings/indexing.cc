@@ -125,9 +125,7 @@ void map_one_hot(Operator& op) {
   Builder& builder = op.builder();
   const Tensor depth = reshape(cast(op.input(1), DType::kInt64), Extents{});
   Tensor indexes = cast(op.input(0), DType::kInt64);
-  if (op.opset() >= 11) {
-    indexes = select(compare(CompareKind::kLess, indexes, 0), indexes + depth, indexes);
-  }
+  indexes = select(compare(CompareKind::kLess, indexes, 0), indexes + depth, indexes);
   const auto axis = checked_cast<std::int32_t>(op.integer("axis", -1));
   KnownShape shape = indexes.shape();
   if (shape) {
