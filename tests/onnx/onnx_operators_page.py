@@ -18,10 +18,8 @@ UNKNOWN = "unsupported operators"
 INTRODUCTION = f"""\
 # ONNX operators
 
-The operators that `.onnx` files may use, in opsets 7 to {onnx.defs.onnx_opset_version()}. A file's
-own functions are inlined. A model with other operators is refused, with a list of them all. So is a
-node with an attribute or an input that neurun does not know. [operators.md](operators.md) has the
-operators of `.tflite` and `.circle` files.
+The operators that [`.onnx` files](onnx.md) may use. A model with others is refused, with a list of
+them all. [operators.md](operators.md) has those of `.tflite` and `.circle` files.
 
 This page is generated, and a test checks that it is current. After `make test`:
 
@@ -34,7 +32,7 @@ LIMITS = """\
 | Subject | In neurun |
 |---|---|
 | Ranks | At most 12. An operator that moves axes, such as `Conv`, needs to know its input's rank. |
-| float16, bfloat16 | Computed in float32. Only `Cast` and the model's outputs round. |
+| Open extents | `ConvTranspose` with `output_shape` or a `SAME` padding may be refused for them. |
 | Integers | They wrap around. Dividing by zero is an error. |
 | Indexes | One out of range is an error. Of equal indexes in a scatter, the last counts. |
 | `TopK`, `Unique` | NaN is above every number, and all NaNs are one value. |

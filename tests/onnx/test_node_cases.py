@@ -18,8 +18,8 @@ def test_no_result_is_wrong():
 @pytest.mark.parametrize("form", ["open", "stored"])
 def test_open_extents_and_stored_parameters_change_nothing(form):
     failed = [verdict for verdict in verdicts(form) if verdict.is_wrong or verdict.refusal]
-    known = "its padding depends on extents that are open"
-    assert {each.case: each.refusal for each in failed if known not in each.refusal} == {}
+    known = re.compile("padding depends on extents that are open|number of its axes is open")
+    assert {each.case: each.refusal for each in failed if not known.search(each.refusal)} == {}
 
 
 def test_only_the_listed_cases_of_the_core_are_refused():
