@@ -71,7 +71,7 @@ TEST(CpuLayers, WinogradOnLines) {
     constexpr std::array kTaps{2, 3, 5, 7, 9, 11, 13, 15, 21};
     const int taps = kTaps.at(turn++ % kTaps.size());
     const bool is_long = turn % 10 == 2;
-    const int length = is_long ? 5000 : g.between(200, 400);
+    const int length = is_long ? 5000 : g.between(400, 600);
     const int padding = g.chance(70) ? taps / 2 : 0;
     const int dilation = g.one_of({1, 1, 2, 3, 5});
     const ops::WindowAxis axis{.dilation = dilation,
@@ -122,6 +122,14 @@ TEST(CpuLayers, IntegerWinogradNeverWraps) {
     out.quant.scale = 0.1F;
     return std::vector{
         g.add(ops::Conv2D{RandomGraph::same()}, {x, g.constant(stored, weights)}, out)};
+  });
+}
+
+TEST(CpuLayers, DepthwiseOfLines) {
+  check_against_reference({16, {"depthwise 1x7"}}, [](RandomGraph& g) {
+    const ValueId x = g.any_input({1, 1, g.between(40, 150), g.between(100, 300)});
+    const int width = g.one_of({3, 6, 7, 7, 9, 10, 14, 15, 31});
+    return std::vector{g.depthwise(x, 1, width, g.window(x, 1, width))};
   });
 }
 

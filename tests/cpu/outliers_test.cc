@@ -191,7 +191,7 @@ TEST(CpuOutliers, WinogradKeepsThemInTheirWindows) {
                                                  {"F(2x1,7x1)", 7, 1, 13},
                                                  {"F(1x4,1x3)", 1, 3, 15},
                                                  {"F(4x1,3x1)", 3, 1, 15},
-                                                 {"F(5x1,2x1)", 1, 2, 400, true},
+                                                 {"F(5x1,2x1)", 1, 2, 900, true},
                                                  {"F(6x1,5x1)", 1, 5, 300, true},
                                                  {"F(4x1,7x1)", 1, 7, 200, true},
                                                  {"F(5x1,11x1)", 1, 11, 200, true}}};

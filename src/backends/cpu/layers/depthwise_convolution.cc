@@ -25,7 +25,7 @@ struct ColumnBlock {
 const simd::DepthwiseKernel& choose_loops(const std::array<simd::DepthwiseKernel, 6>& family,
                                           const ops::Sweep& x) {
   return *std::find_if(family.begin(), family.end() - 1, [&](const simd::DepthwiseKernel& loops) {
-    return loops.taps == x.taps && loops.step == x.stride && (x.stride == 1 || x.dilation == 1);
+    return x.taps % loops.taps == 0 && loops.step == x.stride && (x.stride == 1 || x.dilation == 1);
   });
 }
 
@@ -42,6 +42,10 @@ class Depthwise final : public Stage {
         padding_(layer.in.pixel_size(), static_cast<std::byte>(given.in.quant.zero_point)),
         finish_(finish_for(given.out, given.clamp)) {
     cut_rows_into_blocks();
+    // An image of one row has only its channels to divide among threads.
+    for (Index first = kUnit; layer.out.height == 1 && first + kUnit <= layer.out.channels;
+         first += kUnit)
+      units_.push_back(first);
     const Index vectors = ceil_div(layer.out.channels, kernels_.lanes);
     const Index size = vectors * kernels_.lanes * Index{sizeof(float)};
     weights_ = LayerWeights::prepare(
@@ -58,7 +62,8 @@ class Depthwise final : public Stage {
         .kind = "depthwise",
         .has_window = true,
         .cycles_per_row = 0.7 * static_cast<double>(layer.out.width * vectors * layer.taps()),
-        .weight_bytes = size * layer.taps()};
+        .weight_bytes = size * layer.taps(),
+        .units = units_};
   }
 
   [[nodiscard]] Index scratch_bytes(Index /*rows*/) const override {
@@ -69,16 +74,19 @@ class Depthwise final : public Stage {
   void run(const StageWork& work) const override {
     const Layer& l = layer();
     auto* pixels = reinterpret_cast<const std::byte**>(work.scratch);
-    simd::DepthwiseBlock call{.pixels = pixels,
-                              .offset = 0,
-                              .rows = l.taps() / loops_.taps,
-                              .channels = l.out.channels,
-                              .weights = weights_->packed->as<float>(),
-                              .terms = weights_->biases.data(),
-                              .out = nullptr,
-                              .out_stride = output_step_ * l.out.pitch,
-                              .count = 0,
-                              .finish = finish_};
+    const Range channels = channels_of(work.units);
+    const Index skipped = channels.begin * l.in.element_size;
+    simd::DepthwiseBlock call{
+        .pixels = pixels,
+        .offset = 0,
+        .rows = l.taps() / loops_.taps,
+        .channels = channels.size(),
+        .weights = weights_->packed->as<float>() + channels.begin * l.taps(),
+        .terms = weights_->biases.data() + channels.begin * (l.in.element_size == 1 ? 3 : 1),
+        .out = nullptr,
+        .out_stride = output_step_ * l.out.pitch,
+        .count = 0,
+        .finish = finish_};
     const Index first_row = input_rows(work.rows).begin;
     // Blocks inside the image differ only by an offset, so they share one list of pixels.
     Index listed_width = 0;
@@ -94,8 +102,9 @@ class Depthwise final : public Stage {
           listed_width = is_inside ? block.width : 0;
           listed_at = at;
         }
-        call.offset = at - listed_at;
-        call.out = work.out + ((row - work.rows.begin) * l.out.width + block.first) * l.out.pitch;
+        call.offset = at - listed_at + skipped;
+        call.out = work.out + skipped +
+                   ((row - work.rows.begin) * l.out.width + block.first) * l.out.pitch;
         call.count = block.count;
         block.loop(call);
       }
@@ -103,6 +112,8 @@ class Depthwise final : public Stage {
   }
 
  private:
+  static constexpr Index kUnit = 64;
+
   [[nodiscard]] Index columns_of(Index width) const {
     return (width - 1) * loops_.step + loops_.taps;
   }
@@ -213,6 +224,7 @@ class Depthwise final : public Stage {
   std::vector<std::byte> padding_;
   simd::Finish finish_;
   std::vector<ColumnBlock> blocks_;
+  std::vector<Index> units_{0};
   std::shared_ptr<const LayerWeights> weights_;
 };
 

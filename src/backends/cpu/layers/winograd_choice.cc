@@ -6,14 +6,39 @@
 namespace neurun::core::cpu {
 namespace {
 
+/// A weight that comes from main memory takes as long as this many multiply-adds with it. Being
+/// fetched ahead hides part of that; the rest stands for the memory that it takes up.
+constexpr double kFetch = 18;
+/// The models that are made of 1-D layers are seldom small enough for any cache.
+constexpr double kFetchForLines = 32;
+
 /// In multiply-adds, for one matrix product of `rows` with each of so many weight matrices.
-double cost_of_products(const Layer& layer, Index matrices, Index rows) {
-  // A weight that comes from main memory takes as long as this many multiply-adds with it. Being
-  // fetched ahead hides part of that; the rest stands for the memory that it takes up.
-  constexpr double kFetch = 18;
-  const auto uses = static_cast<double>(rows);
+double cost_of_products(const Layer& layer, Index matrices, Index rows, double fetch) {
   return static_cast<double>(matrices * layer.in.channels * layer.out.channels) *
-         (std::max(uses, kFetch) + 0.5 * kFetch);
+         (std::max(static_cast<double>(rows), fetch) + 0.5 * fetch);
+}
+
+/// The last point has only the last part.
+Index count_products(const simd::WinogradKernels& winograd, const WinogradTiling& tiling) {
+  return (winograd.y.points() * winograd.x.points() - 1) * tiling.parts + 1;
+}
+
+/// The one with the fewest products for each output, or none. The length plays no part, since it
+/// changes with every call, and each form has weights of its own.
+std::span<const simd::WinogradKernels> best_for_line(const simd::Kernels& kernels,
+                                                     const Layer& layer) {
+  std::span<const simd::WinogradKernels> best;
+  auto least = static_cast<double>(layer.y.taps);
+  for (const simd::WinogradKernels& candidate : kernels.line_winograd) {
+    if (!WinogradTiling::fits(layer, candidate)) continue;
+    const double products = static_cast<double>(count_products(candidate, {layer, candidate})) /
+                            static_cast<double>(candidate.y.outputs);
+    if (products < least) {
+      least = products;
+      best = {&candidate, 1};
+    }
+  }
+  return best;
 }
 
 bool is_exact(const WeightSpreads& spreads, const simd::WinogradKernels& candidate) {
@@ -53,9 +78,10 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
   const double direct = widest.bfloat.multiply != nullptr && !is_integer ? 0.55 : 0.85;
 
   const simd::WinogradKernels* best = nullptr;
-  double least = direct * cost_of_products(layer, layer.taps(), layer.out.pixels());
+  const double fetch = is_line ? kFetchForLines : kFetch;
+  double least = direct * cost_of_products(layer, layer.taps(), layer.out.pixels(), fetch);
   std::span<const simd::WinogradKernels> candidates =
-      is_line ? widest.line_winograd : widest.winograd;
+      is_line ? best_for_line(widest, layer) : widest.winograd;
   if (is_integer) candidates = widest.integer_winograd;
   for (const simd::WinogradKernels& candidate : candidates) {
     if (!WinogradTiling::fits(layer, candidate)) continue;
@@ -65,8 +91,9 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
     const Index tiles = tiling.tiles_in(layer.out.height);
     const Index transformed =
         (tiles + tiling.extra_tiles()) * layer.in.channels + tiles * layer.out.channels;
-    const double cost = product * cost_of_products(layer, (points - 1) * tiling.parts + 1, tiles) +
-                        static_cast<double>(transform * points * transformed);
+    const double cost =
+        product * cost_of_products(layer, count_products(candidate, tiling), tiles, fetch) +
+        static_cast<double>(transform * points * transformed);
     // 8-bit weights grow up to eightfold, and whoever chose 8 bits cares about memory.
     constexpr Index kMostIntegerWeights = Index{1} << 20U;
     const bool is_allowed =

@@ -60,9 +60,9 @@ constexpr DepthwiseKernel kDepthwise{
      depthwise_block<T, kTaps, kStep, DepthwiseKernel::kWidths[3]>}};
 
 template <class T>
-constexpr std::array kDepthwiseFamily{kDepthwise<T, 3, 1>, kDepthwise<T, 3, 2>,
-                                      kDepthwise<T, 5, 1>, kDepthwise<T, 5, 2>,
-                                      kDepthwise<T, 7, 1>, kDepthwise<T, 1, 1>};
+constexpr std::array kDepthwiseFamily{kDepthwise<T, 7, 1>, kDepthwise<T, 5, 1>,
+                                      kDepthwise<T, 5, 2>, kDepthwise<T, 3, 1>,
+                                      kDepthwise<T, 3, 2>, kDepthwise<T, 1, 1>};
 
 }  // namespace
 

@@ -500,7 +500,7 @@ struct Kernels {
   BFloatKernels bfloat;
   HybridLoops hybrid;
 
-  /// By Element. The last of each has one tap, and so fits any window.
+  /// By Element. The longest come first. The last has one tap, and so fits any window.
   std::array<std::array<DepthwiseKernel, 6>, 3> depthwise;
   /// By Element.
   std::array<void (*)(const PoolWindow&), 3> sum_pool;
@@ -508,7 +508,7 @@ struct Kernels {
   DotDepthwiseLoops dot_depthwise;
   std::array<WinogradKernels, 7> winograd;
   /// For images of one column, where a transform along one axis leaves room for more points.
-  std::array<WinogradKernels, 7> line_winograd;
+  std::array<WinogradKernels, 6> line_winograd;
   std::array<WinogradKernels, 2> integer_winograd;
 
   FloatUnaryLoops unary;

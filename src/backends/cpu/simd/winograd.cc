@@ -211,10 +211,9 @@ void add_winograd(Kernels& kernels) {
                       kWinograd<kFourOfThree, kNone>,        kWinograd<kNone, kTwoOfSeven>,
                       kWinograd<kTwoOfSeven, kNone>};
   kernels.line_winograd = {
-      kWinograd<WinogradAxis{5, 2}, kNone>, kWinograd<kFourOfThree, kNone>,
-      kWinograd<WinogradAxis{6, 3}, kNone>, kWinograd<WinogradAxis{4, 5}, kNone>,
-      kWinograd<WinogradAxis{6, 5}, kNone>, kWinograd<WinogradAxis{5, 6}, kNone>,
-      kWinograd<WinogradAxis{4, 7}, kNone>};
+      kWinograd<WinogradAxis{5, 2}, kNone>, kWinograd<WinogradAxis{6, 3}, kNone>,
+      kWinograd<WinogradAxis{4, 5}, kNone>, kWinograd<WinogradAxis{6, 5}, kNone>,
+      kWinograd<WinogradAxis{5, 6}, kNone>, kWinograd<WinogradAxis{4, 7}, kNone>};
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD
