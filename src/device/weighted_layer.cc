@@ -37,6 +37,11 @@ WeightedLayer::WeightedLayer(const Graph& graph, const Node& of_node)
     if (bias_id != kOmitted && graph.value(bias_id).constant) bias = &graph.value(bias_id);
     depth = tap_depth * weights.type.shape.product(1, weights.type.shape.rank() - 1);
   };
+  if (is_weighted(node.op)) {
+    if (node.inputs.size() > ops::kZeroPointInput)
+      zero_point_id = node.inputs[ops::kZeroPointInput];
+    if (node.inputs.size() > ops::kScalesInput) scales_id = node.inputs[ops::kScalesInput];
+  }
   if (const auto* conv = node.op.as<ops::Conv2D>()) {
     groups = in.shape.last() / tap_depth;
     read(*conv, 2);

@@ -33,6 +33,9 @@ struct WeightedLayer {
   ValueId bias_id = kOmitted;
   /// Null if there is none, or if it is not constant.
   const Value* bias = nullptr;
+  /// What only a run can tell, where the layer keeps its sums. Either may be kOmitted.
+  ValueId zero_point_id = kOmitted;
+  ValueId scales_id = kOmitted;
   Clamp clamp{};
   ops::InputQuantization hybrid = ops::InputQuantization::kNone;
   std::int64_t channels;  ///< Of the output.
@@ -48,6 +51,7 @@ struct WeightedLayer {
   }
   /// Whether 8-bit weights meet a float or an int16 input.
   [[nodiscard]] bool is_wide() const { return is_8_bit(weights.type.dtype) && !is_8_bit(in.dtype); }
+  [[nodiscard]] bool keeps_sums() const { return ops::keeps_sums(in, out); }
   /// Whether the weights of all channels share a zero point.
   [[nodiscard]] bool has_one_zero_point() const;
   /// A product of matrices is a pointwise convolution of one column of pixels.

@@ -20,7 +20,7 @@ bool grows_modestly(std::span<const KnownInput> inputs, std::span<const TensorTy
   return needed <= allowed;
 }
 
-void fold_node(Graph& graph, NodeId id, const std::shared_ptr<MemoryBudget>& budget) {
+void compute_outputs(Graph& graph, NodeId id, const std::shared_ptr<MemoryBudget>& budget) {
   const Node& node = graph.node(id);
   const auto is_constant = [&](ValueId in) { return in == kOmitted || graph.value(in).constant; };
   if (node.op.is_stateful() || !std::all_of(node.inputs.begin(), node.inputs.end(), is_constant)) {
@@ -40,24 +40,38 @@ void fold_node(Graph& graph, NodeId id, const std::shared_ptr<MemoryBudget>& bud
   }
 }
 
+/// The node stays.
+void try_computing(Graph& graph, NodeId id, const std::shared_ptr<MemoryBudget>& budget) {
+  try {
+    compute_outputs(graph, id, budget);
+  } catch (const Error& error) {
+    // The node may stand in a branch that never runs. If it does run, it fails then.
+    if (error.code() != ErrorCode::kInvalidModel) throw;
+  }
+}
+
+void remove_if_computed(Graph& graph, NodeId id) {
+  const std::vector<ValueId>& outputs = graph.node(id).outputs;
+  if (graph.is_live(id) && !outputs.empty() && graph.value(outputs[0]).constant) {
+    graph.remove_node(id);
+  }
+}
+
 }  // namespace
 
-void fold_constants(Graph& graph, const std::shared_ptr<MemoryBudget>& budget) {
+void fold_node(Graph& graph, NodeId id, const std::shared_ptr<MemoryBudget>& budget) {
+  try_computing(graph, id, budget);
+  remove_if_computed(graph, id);
+}
+
+void fold_constants(Graph& graph, const std::shared_ptr<MemoryBudget>& budget,
+                    Dequantizing dequantizing) {
   for (const NodeId id : graph.node_ids()) {
-    try {
-      fold_node(graph, id, budget);
-    } catch (const Error& error) {
-      // The node may stand in a branch that never runs. If it does run, it fails then.
-      if (error.code() != ErrorCode::kInvalidModel) throw;
-    }
+    if (dequantizing == Dequantizing::kLeft && dequantizes_bytes(graph, graph.node(id))) continue;
+    try_computing(graph, id, budget);
   }
   // Last to first, which keeps the use lists' upkeep linear.
-  for (NodeId id = graph.node_limit(); id-- > 0;) {
-    const std::vector<ValueId>& outputs = graph.node(id).outputs;
-    if (graph.is_live(id) && !outputs.empty() && graph.value(outputs[0]).constant) {
-      graph.remove_node(id);
-    }
-  }
+  for (NodeId id = graph.node_limit(); id-- > 0;) remove_if_computed(graph, id);
 }
 
 }  // namespace neurun::core

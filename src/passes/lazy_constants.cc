@@ -137,7 +137,8 @@ bool decodes_weights(const Op& op) {
 
 std::optional<SharedBytes> fold_lazily(const Graph& graph, const Node& node, const TensorType& type,
                                        const std::shared_ptr<MemoryBudget>& budget) {
-  if (node.op.keeps_bytes()) return graph.value(node.inputs[0]).constant;
+  const bool relabels = node.op.is<ops::Cast>() && graph.type(node.inputs[0]).dtype == type.dtype;
+  if (node.op.keeps_bytes() || relabels) return graph.value(node.inputs[0]).constant;
   // Each step is a call deeper, and is done again for each of its readers.
   constexpr std::size_t kMostSteps = 16;
   std::size_t steps = 1;

@@ -40,8 +40,21 @@ struct RewriteTargets {
 /// keep what the notes assume.
 void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets);
 
+/// Runs in 8 bits what a graph spells out as Dequantize, a float operation and Quantize. A product
+/// whose result stays float still multiplies in 8 bits, and takes in the scales and the bias that
+/// follow it. It comes before constants are folded, which would dequantize the weights.
+void fold_quantization(Graph& graph, const std::shared_ptr<MemoryBudget>& budget);
+/// Whether it is a Dequantize from 8 bits to float32.
+bool dequantizes_bytes(const Graph& graph, const Node& node);
+
+/// What becomes of such a node, if its input is constant.
+enum class Dequantizing : std::uint8_t { kFolded, kLeft };
+
 /// Makes constants of the nodes whose inputs are all constants, unless that would take far more
 /// memory. Weights are not computed before something reads them.
-void fold_constants(Graph& graph, const std::shared_ptr<MemoryBudget>& budget);
+void fold_constants(Graph& graph, const std::shared_ptr<MemoryBudget>& budget,
+                    Dequantizing dequantizing = Dequantizing::kFolded);
+/// The same for one node.
+void fold_node(Graph& graph, NodeId id, const std::shared_ptr<MemoryBudget>& budget);
 
 }  // namespace neurun::core

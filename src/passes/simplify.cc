@@ -8,6 +8,7 @@ namespace neurun::core {
 
 void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget) {
   remove_dead_code(graph);
+  fold_quantization(graph, budget);
   fold_constants(graph, budget);
   join_list_updates(graph);
   remove_dead_code(graph);

@@ -120,6 +120,13 @@ std::vector<Case> arithmetic_cases() {
 
       {"halves away from zero", Quantize{}, {"f32[6] 0.25 -0.25 1.25 nan inf -1e30"},
        {"i8[6]{0.5,1} 2 0 4 1 127 -128"}},
+      {"halves to even", Quantize{true}, {"f32[5] 0.25 -0.25 0.75 1.25 nan"},
+       {"i8[5]{0.5,1} 1 1 3 3 1"}},
+      {"the range holds zero", DynamicQuantize{}, {"f32[3] 1 3 510"},
+       {"u8[3] 0 2 255", "f32[] 2", "u8[] 0"}},
+      {"both signs", DynamicQuantize{}, {"f32[3] -5 1 505"}, {"u8[3] 0 2 254", "f32[] 2", "u8[] 2"}},
+      {"all zero", DynamicQuantize{}, {"f32[2] 0"}, {"u8[2] 0", "f32[] 1", "u8[] 0"}},
+      {"not finite", DynamicQuantize{}, {"f32[2] 1 inf"}, {"u8[2] 0", "f32[] nan", "u8[] 0"}},
       {"per axis", Quantize{}, {"f32[2,2] 8"}, {"i8[2,2]{@1,1,4} 8 2"}},
       {"rescaling rounds to even", Quantize{}, {"u8[3]{1,128} 129 131 0"}, {"i8[3]{2,0} 0 2 -64"}},
       {"no scale", Quantize{}, {"f32[1]"}, {"i8[]"}, "no scale"},

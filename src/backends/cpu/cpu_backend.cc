@@ -8,6 +8,7 @@
 #include "backends/cpu/copies/gather.h"
 #include "backends/cpu/copies/indexed.h"
 #include "backends/cpu/counting_kernels.h"
+#include "backends/cpu/dynamic_quantize_kernel.h"
 #include "backends/cpu/elementwise/elementwise_kernel.h"
 #include "backends/cpu/elementwise/steps.h"
 #include "backends/cpu/grid_sample_kernel.h"
@@ -24,6 +25,7 @@
 #include "backends/cpu/row_kernels.h"
 #include "backends/cpu/spectrum_kernels.h"
 #include "backends/cpu/top_k_kernel.h"
+#include "ops/convert/convert.h"
 #include "ops/math/compare.h"
 #include "ops/math/order.h"
 #include "ops/math/random.h"
@@ -60,6 +62,8 @@ constexpr std::array kLoneFamilies{
     LoneFamily{is_one_of<ops::LayerNorm, ops::RmsNorm>, norm_refusal, make_norm_kernel},
     LoneFamily{is_one_of<ops::InstanceNorm>, instance_norm_refusal, make_instance_norm_kernel},
     LoneFamily{is_one_of<ops::GridSample>, grid_sample_refusal, make_grid_sample_kernel},
+    LoneFamily{is_one_of<ops::DynamicQuantize>, [](const Graph&, const Node&) { return Refusal(); },
+               make_dynamic_quantize_kernel},
     LoneFamily{is_spectrum_operation, spectrum_refusal, make_spectrum_kernel},
     LoneFamily{is_one_of<ops::Gather>, gather_refusal, make_gather_kernel},
     LoneFamily{is_indexed_move, indexed_refusal, make_indexed_kernel},

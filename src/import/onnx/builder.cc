@@ -225,6 +225,8 @@ std::optional<std::vector<TensorType>> Builder::infer(const Node& node,
 std::optional<Tensors> Builder::fold(const Node& node, const std::vector<TensorType>& types) {
   const std::vector<KnownInput> inputs = known_inputs(graph_, node);
   if (!can_evaluate(node, inputs)) return std::nullopt;
+  // Operations that are to run in 8 bits need their operands so.
+  if (node.op.is<ops::Dequantize>() && inputs[0].type->is_quantized()) return std::nullopt;
   if (node.op.keeps_bytes()) return Tensors{constant(types[0], SharedBytes(*inputs[0].constant))};
   // Anything larger stays a recipe, which is how the weight cache knows it.
   const auto is_small = [&](const KnownInput& input) {

@@ -65,7 +65,43 @@ void Quantize::infer(InferContext& context) const {
 }
 
 void Quantize::eval(const EvalContext& context) const {
-  quantize(context.input(0), context.output());
+  quantize(context.input(0), context.output(), to_even);
+}
+
+Quantization DynamicQuantize::for_range(float low, float high) {
+  const float step = (high - low) / 255;
+  if (step == 0) return {1};
+  if (std::isinf(step)) return {NAN};
+  return {step, static_cast<std::int32_t>(std::nearbyint(std::min(-low / step, 255.0F)))};
+}
+
+void DynamicQuantize::infer(InferContext& context) const {
+  context.expect_inputs(1);
+  context.expect_outputs(3);
+  context.expect_output_dtype(0, {DType::kUInt8});
+  context.expect_output_dtype(1, {DType::kFloat32});
+  context.expect_output_dtype(2, {DType::kUInt8});
+  context.expect_dtype(0, {DType::kFloat32});
+  context.set_shape(0, context.shape(0));
+  context.set_shape(1, {});
+  context.set_shape(2, {});
+}
+
+void DynamicQuantize::eval(const EvalContext& context) const {
+  const TensorView input = context.input(0);
+  float low = 0;
+  float high = 0;
+  bool is_finite = true;
+  for (const float value : input.as<float>()) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+    is_finite = is_finite && std::isfinite(value);
+  }
+  const TensorType steps{DType::kUInt8, input.shape(),
+                         is_finite ? for_range(low, high) : Quantization{NAN}};
+  quantize(input, {steps, context.output(0).data()}, true);
+  context.output(1).as<float>()[0] = steps.quant.scale;
+  context.output(2).as<std::uint8_t>()[0] = static_cast<std::uint8_t>(steps.quant.zero_point);
 }
 
 void Dequantize::infer(InferContext& context) const {

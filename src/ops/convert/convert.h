@@ -11,10 +11,28 @@
 namespace neurun::core::ops {
 
 /// (input). A float becomes round(x / scale) + zero point, with the division in float32, halves
-/// away from zero and NaN as zero. A quantized input becomes Requantizer(float(stored - zero point)
+/// away from zero unless `to_even`, and NaN as zero. A quantized input becomes
+/// Requantizer(float(stored - zero point)
 /// * rescale_factor(input scale, output scale)), or from int16 to int16 what LiteRT gives.
 struct Quantize {
   static constexpr std::string_view kName = "Quantize";
+  bool to_even = false;
+
+  void fields(auto&& f) const {
+    if (to_even) f("to_even", to_even);
+  }
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
+/// (float32 input) -> (uint8 steps, float32 scale, uint8 zero point), by the range of the whole
+/// tensor. The steps are rounded as Quantize does with `to_even`. Their type's own quantization
+/// means nothing. If an element is not finite, the scale is NaN and the steps are zero.
+struct DynamicQuantize {
+  static constexpr std::string_view kName = "DynamicQuantize";
+  /// For finite elements from `low` to `high`, which hold zero between them.
+  static Quantization for_range(float low, float high);
+
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

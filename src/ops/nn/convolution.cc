@@ -5,19 +5,44 @@
 #include "base/error.h"
 #include "ops/support/checks.h"
 #include "ops/support/products.h"
+#include "tensor/values.h"
 
 namespace neurun::core::ops {
 namespace {
-
-constexpr std::size_t kBiasInput = 2;
 
 /// The same for both convolutions, since both have their taps along axes 1 and 2.
 Sweeps sweeps_of(const Window2D& window, const Shape& input, const Shape& weights) {
   return Sweeps::over(input, window, weights[1], weights[2]);
 }
 
+void expect_run_time_quantization(const InferContext& context) {
+  require((!context.has(kZeroPointInput) && !context.has(kScalesInput)) ||
+              keeps_sums(context.type(0), context.output_type()),
+          "only a layer from 8 bits to 32 takes a zero point and scales");
+  if (context.has(kZeroPointInput)) {
+    expect_like_first(context, kZeroPointInput);
+    expect_elements(context, kZeroPointInput, 1);
+  }
+  if (!context.has(kScalesInput)) return;
+  context.expect_dtype(kScalesInput, {DType::kFloat32});
+  context.expect_output_dtype(0, {DType::kFloat32});
+  if (context.shape(kScalesInput).elements() != 1) {
+    expect_elements(context, kScalesInput, context.shape(1)[0]);
+  }
+}
+
+Products products_with_run_time_quantization(const EvalContext& context) {
+  Products products(context);
+  if (context.has(kZeroPointInput)) {
+    const std::int64_t given = read_integers(context.input(kZeroPointInput))[0];
+    const auto shift = static_cast<double>(context.input(0).quant().zero_point - given);
+    for (double& element : products.input) element += shift;
+  }
+  if (context.has(kScalesInput)) products.scales = context.input(kScalesInput).as<float>();
+  return products;
+}
+
 void infer_convolution(InferContext& context, const Window2D& window, int channel_axis) {
-  expect_arity(context, 2, 3);
   context.expect_rank(0, 4);
   context.expect_rank(1, 4);
   expect_layer_types(context, channel_axis, kBiasInput);
@@ -38,7 +63,9 @@ std::string_view to_string(InputQuantization quantization) {
 }
 
 void Conv2D::infer(InferContext& context) const {
+  expect_arity(context, 2, kScalesInput + 1);
   infer_convolution(context, window, 0);
+  expect_run_time_quantization(context);
   const std::int64_t channels = context.shape(0)[3];
   const Shape& weights = context.shape(1);
   require(is_whole_multiple(channels, weights[3]) && weights[0] % (channels / weights[3]) == 0,
@@ -47,13 +74,14 @@ void Conv2D::infer(InferContext& context) const {
 
 void Conv2D::eval(const EvalContext& context) const {
   const Sweeps sweeps = sweeps_of(window, context.input(0).shape(), context.input(1).shape());
-  Products products(context);
+  Products products = products_with_run_time_quantization(context);
   products.quantize_input(hybrid, sweeps.batches);
   products.convolve(sweeps);
   products.finish(kBiasInput, clamp);
 }
 
 void DepthwiseConv2D::infer(InferContext& context) const {
+  expect_arity(context, 2, 3);
   infer_convolution(context, window, 3);
   const std::int64_t channels = context.shape(0)[3];
   const Shape& weights = context.shape(1);
@@ -81,9 +109,10 @@ void DepthwiseConv2D::eval(const EvalContext& context) const {
 }
 
 void FullyConnected::infer(InferContext& context) const {
-  expect_arity(context, 2, 3);
+  expect_arity(context, 2, kScalesInput + 1);
   context.expect_rank(1, 2);
   expect_layer_types(context, 0, kBiasInput, WideTypes::kAllowed);
+  expect_run_time_quantization(context);
   const Shape& input = context.shape(0);
   const Shape& weights = context.shape(1);
   const std::int64_t depth = weights[1];
@@ -98,7 +127,7 @@ void FullyConnected::infer(InferContext& context) const {
 void FullyConnected::eval(const EvalContext& context) const {
   const std::int64_t depth = context.input(1).shape()[1];
   const std::int64_t rows = context.input(0).shape().elements() / depth;
-  Products products(context);
+  Products products = products_with_run_time_quantization(context);
   products.quantize_input(hybrid, rows);
   products.multiply(rows, depth, 0, 0, 0);
   products.finish(kBiasInput, clamp);

@@ -6,13 +6,21 @@
 //   16x8       int16, int8, int32 or int64, int16;
 //   16x16      int16, int16, int32 or int64, int16, for FullyConnected only;
 //   widening   uint8, uint8, int32, int16, for FullyConnected only;
-//   hybrid     float32, quantized 8-bit, float32, float32: see InputQuantization.
+//   hybrid     float32, quantized 8-bit, float32, float32: see InputQuantization;
+//   sums       int8 or uint8, int8 or uint8, int32 or float32, float32 or unquantized int32;
+//   exact      int32, int32, int32, int32, all unquantized.
 // An 8-bit output is Requantizer(float(sum) * rescale_factor(double(input scale) * weight scale,
 // output scale)), where sum = bias + the products of (stored - zero point), wrapping in int32.
 // An int16 output has an int64 sum and the rule of tensor/int16_factor.h. The bias's own scale is
 // not read.
+//
+// In the row of sums, a float32 output is float(sum) * (input scale * weight scale), plus a float32
+// bias, each step in float32. Conv2D and FullyConnected then take two more optional inputs, for
+// what only a run can tell: one element that stands for the input's zero point, and float32 [1] or
+// [O] that stands for the product of the scales.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -21,6 +29,16 @@
 #include "tensor/requantize.h"
 
 namespace neurun::core::ops {
+
+inline constexpr std::size_t kBiasInput = 2;
+inline constexpr std::size_t kZeroPointInput = 3;
+inline constexpr std::size_t kScalesInput = 4;
+
+/// Whether a layer's types are in the row of sums.
+inline bool keeps_sums(const TensorType& input, const TensorType& output) {
+  return is_8_bit(input.dtype) &&
+         (output.dtype == DType::kFloat32 || output.dtype == DType::kInt32);
+}
 
 /// What a hybrid layer does with its float input.
 enum class InputQuantization : std::uint8_t {

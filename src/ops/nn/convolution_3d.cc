@@ -30,7 +30,7 @@ void expect_volume_operands(const InferContext& context, int output_axis, std::s
   expect_arity(context, 2, bias_input + 1);
   context.expect_rank(0, 5);
   context.expect_rank(1, 5);
-  expect_float(context, 0);
+  if (context.dtype(0) != DType::kInt32) expect_float(context, 0);
   expect_like_first(context, 1);
   expect_layer_types(context, output_axis, bias_input);
   const std::int64_t channels = context.shape(0)[4];

@@ -1,6 +1,5 @@
 #include "ops/nn/matmul.h"
 
-#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -8,7 +7,6 @@
 #include "ops/support/checks.h"
 #include "ops/support/numbers.h"
 #include "ops/support/products.h"
-#include "tensor/values.h"
 
 namespace neurun::core::ops {
 namespace {
@@ -118,13 +116,7 @@ void BatchMatMul::eval(const EvalContext& context) const {
     products.multiply(a.rows, a.columns, from_a[i] * area(a.rows, a.columns),
                       from_b[i] * area(b.rows, b.columns), i * area(a.rows, b.columns));
   }
-  if (context.output().dtype() != DType::kInt32) {
-    products.finish(kNoBias, {});
-    return;
-  }
-  std::vector<std::int64_t> sums(products.sums.size());
-  std::transform(products.sums.begin(), products.sums.end(), sums.begin(), to_integer);
-  write_integers(context.output(), sums);
+  products.finish(kNoBias, {});
 }
 
 }  // namespace neurun::core::ops

@@ -17,7 +17,7 @@ bool needs_recoding(const TensorType& from, const TensorType& to) {
 
 }  // namespace
 
-void quantize(TensorView input, MutableView output) {
+void quantize(TensorView input, MutableView output, bool to_even) {
   if (input.type().is_quantized() && !input.quant().per_axis && !output.quant().per_axis) {
     const std::vector<double> centered = read_centered(input);
     if (input.dtype() == DType::kInt16 && output.dtype() == DType::kInt16) {
@@ -34,7 +34,8 @@ void quantize(TensorView input, MutableView output) {
   }
   std::vector<double> values = read_reals(input);
   for_each_scale(output.type(), [&](std::size_t i, float scale, std::int32_t zero_point) {
-    const double steps = std::round(static_cast<float>(values[i]) / scale);
+    const float quotient = static_cast<float>(values[i]) / scale;
+    const double steps = to_even ? std::nearbyint(quotient) : std::round(quotient);
     values[i] = (std::isnan(steps) ? 0 : steps) + zero_point;
   });
   const TensorType stored{output.dtype(), output.shape()};

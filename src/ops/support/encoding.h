@@ -10,7 +10,7 @@
 namespace neurun::core::ops {
 
 /// Between tensors of one size. The output is quantized in at most 32 bits.
-void quantize(TensorView input, MutableView output);
+void quantize(TensorView input, MutableView output, bool to_even = false);
 
 /// Checks that the input has the output's element type, and that Recoded can convert it.
 void expect_recodable(const InferContext& context, std::size_t input);

@@ -40,12 +40,35 @@ void expect_quantized_weights(const TensorType& weights, int channel_axis, bool 
           channel_axis);
 }
 
+/// The rows of sums and of exact integers.
+void expect_summed_types(const InferContext& context, int channel_axis, std::size_t bias_input) {
+  const TensorType& output = context.output_type();
+  require(!output.is_quantized(), "an int32 output cannot be quantized");
+  if (is_8_bit(context.dtype(0))) {
+    expect_real(context.type(0), "input");
+    expect_quantized_weights(context.type(1), channel_axis, false);
+  } else {
+    require(!context.type(0).is_quantized() && !context.type(1).is_quantized(),
+            "int32 operands cannot be quantized");
+    expect_like_first(context, 1);
+    expect_output_like(context, 0);
+  }
+  if (!context.has(bias_input)) return;
+  expect_elements(context, bias_input, context.shape(1)[channel_axis]);
+  context.expect_dtype(bias_input, {DType::kInt32, output.dtype});
+}
+
 }  // namespace
 
 void expect_layer_types(const InferContext& context, int channel_axis, std::size_t bias_input,
                         WideTypes wide) {
   const TensorType& input = context.type(0);
   const TensorType& weights = context.type(1);
+  context.offer_type(0, input);
+  if (keeps_sums(input, context.output_type()) || input.dtype == DType::kInt32) {
+    expect_summed_types(context, channel_axis, bias_input);
+    return;
+  }
   context.expect_dtype(0, {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kFloat64,
                            DType::kInt8, DType::kUInt8, DType::kInt16});
   expect_real(input, "input");
@@ -127,11 +150,39 @@ void Products::multiply(std::int64_t rows, std::int64_t depth, std::size_t input
 }
 
 void Products::finish(std::size_t bias_input, Clamp clamp) {
-  if (is_float(context_->output().dtype())) {
+  if (is_float(context_->input(0).dtype())) {
     finish_real(bias_input, clamp);
-  } else {
+  } else if (context_->output().type().is_quantized()) {
     finish_quantized(bias_input, clamp);
+  } else {
+    finish_sums(bias_input, clamp);
   }
+}
+
+void Products::finish_sums(std::size_t bias_input, Clamp clamp) const {
+  const auto channels = static_cast<std::size_t>(channels_);
+  std::vector<std::int64_t> whole_bias(channels);
+  std::vector<double> real_bias(channels);
+  if (context_->has(bias_input) && context_->input(bias_input).dtype() == DType::kInt32) {
+    whole_bias = read_integers(context_->input(bias_input));
+  } else if (context_->has(bias_input)) {
+    real_bias = read_reals(context_->input(bias_input));
+  }
+  const float input_scale = context_->input(0).quant().scale;
+  const Quantization& filter = context_->input(1).quant();
+  const bool is_scaled = context_->output().dtype() == DType::kFloat32;
+  std::vector<double> results(sums.size());
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    const std::size_t channel = i % channels;
+    const auto sum = static_cast<std::int32_t>(plus(to_integer(sums[i]), whole_bias[channel]));
+    results[i] = sum;
+    if (!is_scaled) continue;
+    const float scale = scales.empty()
+                            ? input_scale * filter.scale_at(static_cast<std::int64_t>(channel))
+                            : scales[channel % scales.size()];
+    results[i] = static_cast<float>(sum) * scale + static_cast<float>(real_bias[channel]);
+  }
+  write_clamped(context_->output(), std::move(results), clamp);
 }
 
 void Products::finish_real(std::size_t bias_input, Clamp clamp) {

@@ -45,10 +45,13 @@ class Products {
   std::vector<double> input;
   std::vector<double> weights;
   std::vector<double> sums;
+  /// Empty, or what stands for the product of the scales.
+  std::span<const float> scales;
 
  private:
   void sweep(const Sweeps& sweeps, bool transposed);
   void finish_real(std::size_t bias_input, Clamp clamp);
+  void finish_sums(std::size_t bias_input, Clamp clamp) const;
   void finish_quantized(std::size_t bias_input, Clamp clamp) const;
 
   const EvalContext* context_;

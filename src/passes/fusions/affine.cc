@@ -25,6 +25,7 @@ std::optional<std::size_t> bias_input_of(Rewriter& rewriter, const Node& node) {
   look_at(node.op.as<ops::TransposeConv2D>(), 3);
   if (!place || rewriter.is_pinned(node) || !rewriter.is_weight(node.inputs[1]))
     return std::nullopt;
+  if (rewriter.type(node.inputs[0]).is_quantized()) return std::nullopt;
   const bool has_bias = *place < node.inputs.size() && node.inputs[*place] != kOmitted;
   return !has_bias || rewriter.is_weight(node.inputs[*place]) ? place : std::nullopt;
 }

@@ -89,6 +89,9 @@ void fold_into_convolution(Rewriter& rewriter, NodeId id) {
   const Node& node = graph.node(id);
   const auto* convolution = node.op.as<Convolution>();
   if (convolution == nullptr || !rewriter.is_weight(node.inputs[1])) return;
+  const bool pads_with_its_zero_point =
+      node.inputs.size() > ops::kZeroPointInput && node.inputs[ops::kZeroPointInput] != kOmitted;
+  if (pads_with_its_zero_point) return;
   if (const auto border = zero_border_of(rewriter, node.inputs[0])) {
     const Shape& weights = graph.type(node.inputs[1]).shape;
     absorb_border(rewriter, id, *convolution, *border, weights[1], weights[2]);

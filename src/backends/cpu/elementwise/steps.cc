@@ -333,8 +333,8 @@ ElementwiseStep make_step(const Graph& graph, std::span<const NodeId> nodes,
     step.loop = nodes.size() == 2 ? kernels.unary.swish : kernels.unary.*float_loop(unary->kind);
     step.params = {
         .a = {}, .b = {}, .alpha = unary->alpha, .finish = finish_for(out, unary->clamp)};
-  } else if (node.op.is<ops::Quantize>()) {
-    step.loop = kernels.quantized.quantize;
+  } else if (const auto* quantize = node.op.as<ops::Quantize>()) {
+    step.loop = quantize->to_even ? kernels.quantized.quantize_to_even : kernels.quantized.quantize;
     step.params.a.scale = out.quant.scale;
     step.params.finish = finish_for(out);
   } else {

@@ -10,7 +10,16 @@
 namespace neurun::core::cpu {
 namespace {
 
-/// Makes int8 of a run, and returns its sum, which wraps.
+/// Makes lanes of columns whose groups are 2 bytes, from 4-byte lanes that hold two groups each.
+void separate_pairs(const std::uint16_t* from, Index steps, Index lanes, std::uint16_t* to) {
+  for (Index step = 0; step < steps; ++step) {
+    const std::uint16_t* pairs = from + step / 2 * 2 * lanes + step % 2;
+    for (Index lane = 0; lane < lanes; ++lane) to[step * lanes + lane] = pairs[2 * lane];
+  }
+}
+
+}  // namespace
+
 std::uint32_t copy_as_signed(const std::byte* from, Index count, std::uint8_t flip, std::byte* to) {
   constexpr Index kPiece = 256;  // Their sum fits 16 bits, of which a vector holds more.
   std::uint32_t sum = 0;
@@ -27,15 +36,17 @@ std::uint32_t copy_as_signed(const std::byte* from, Index count, std::uint8_t fl
   return sum;
 }
 
-/// Makes lanes of columns whose groups are 2 bytes, from 4-byte lanes that hold two groups each.
-void separate_pairs(const std::uint16_t* from, Index steps, Index lanes, std::uint16_t* to) {
-  for (Index step = 0; step < steps; ++step) {
-    const std::uint16_t* pairs = from + step / 2 * 2 * lanes + step % 2;
-    for (Index lane = 0; lane < lanes; ++lane) to[step * lanes + lane] = pairs[2 * lane];
+void pack_integer_columns(const simd::Kernels& kernels, Index group, const Panel& panel,
+                          const std::byte* columns, Index groups, std::byte* spare,
+                          std::byte* packed) {
+  const Index words = ceil_div(groups * group, 4);
+  const bool has_pairs = group == 2;
+  pack_float_columns(kernels, panel.alone(), columns, words * 4, words, has_pairs ? spare : packed);
+  if (has_pairs) {
+    separate_pairs(reinterpret_cast<const std::uint16_t*>(spare), groups,
+                   panel.vectors * kernels.lanes, reinterpret_cast<std::uint16_t*>(packed));
   }
 }
-
-}  // namespace
 
 IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kernels,
                              const simd::IntegerGemmKernels& loops,
@@ -76,14 +87,8 @@ IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kern
         }
         std::memcpy(packed + sums_offset_ + index * 4, &sum, 4);
       }
-      std::byte* target = packed + panel.vectors_before * vector_size_;
-      const bool has_pairs = loops.group == 2;
-      pack_float_columns(kernels, panel.alone(), padded.data(), words * 4, words,
-                         has_pairs ? transposed.data() : target);
-      if (has_pairs) {
-        separate_pairs(transposed.as<std::uint16_t>(), segments * groups_per_run_,
-                       panel.vectors * kernels.lanes, reinterpret_cast<std::uint16_t*>(target));
-      }
+      pack_integer_columns(kernels, loops.group, panel, padded.data(), segments * groups_per_run_,
+                           transposed.data(), packed + panel.vectors_before * vector_size_);
     }
   };
   // Runs that need no padding lie alike however they are cut.

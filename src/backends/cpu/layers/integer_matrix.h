@@ -8,6 +8,15 @@
 
 namespace neurun::core::cpu {
 
+/// Makes int8 of a run, and returns its sum, which wraps.
+std::uint32_t copy_as_signed(const std::byte* from, Index count, std::uint8_t flip, std::byte* to);
+
+/// Packs a panel from its own int8 columns, which are so many groups long and padded to whole
+/// 4-byte words. `spare` is as large as the widest panel's columns.
+void pack_integer_columns(const simd::Kernels& kernels, Index group, const Panel& panel,
+                          const std::byte* columns, Index groups, std::byte* spare,
+                          std::byte* packed);
+
 /// 8-bit weights, stored column by column, as the panels of the integer matrix product. They are
 /// int8 there, so uint8 ones are 128 lower than stored.
 class IntegerMatrix {

@@ -98,7 +98,7 @@ class PipelineBuilder {
                                                       lowering_.request.preparations)) {
       links_.push_back({make_winograd_convolution(lowering_, layer, *winograd)});
     } else if (layer.in.element_size == 1) {
-      links_.push_back({make_integer_convolution(lowering_, layer)});
+      links_.push_back({make_integer_convolution(lowering_, layer, addend)});
     } else {
       links_.push_back({make_float_convolution(lowering_, layer, addend)});
     }
@@ -153,7 +153,8 @@ ValueId fusable_addend(const Graph& graph, const Node& layer, const Node& add,
   }
   const WeightedLayer weighted(graph, layer);
   const ValueId addend = add.inputs[add.inputs[0] == layer.outputs[0] ? 1 : 0];
-  const bool fits = weighted.weights.type.dtype == DType::kFloat32 && weighted.clamp.is_none() &&
+  const bool fits = weighted.out.dtype == DType::kFloat32 && !weighted.is_wide() &&
+                    weighted.clamp.is_none() &&
                     weighted.channels / weighted.groups >= kernels.widest().lanes &&
                     graph.type(addend).shape.elements() == weighted.out.shape.elements() &&
                     graph.type(addend).shape.last() == weighted.channels &&

@@ -12,7 +12,7 @@ namespace neurun::core::cpu {
 namespace {
 
 Refusal integer_refusal(const WeightedLayer& layer, bool sums_in_float) {
-  if (!layer.has_one_zero_point()) return "its weights have several zero points";
+  if (sums_in_float && !layer.has_one_zero_point()) return "its weights have several zero points";
   for (Index channel = 0; channel < layer.channels; ++channel) {
     if (sums_in_float && layer.largest_sum(channel) >= 0x1p31) return "its sums could wrap around";
     const double largest = std::min(layer.largest_sum(channel), 0x1p31);
@@ -101,9 +101,17 @@ std::vector<std::int16_t> centred_weights(const WeightedLayer& layer) {
 
 Refusal weighted_refusal(const Graph& graph, const Node& node) {
   const WeightedLayer layer(graph, node);
-  if (!layer.has_constant_operands()) return "its weights or its bias are not constant";
-  if (Refusal refusal = unless_compact(layer_of(graph, node))) return refusal;
   const bool is_depthwise = node.op.is<ops::DepthwiseConv2D>();
+  const bool keeps_sums = layer.keeps_sums() && !is_depthwise;
+  const bool reads_bias =
+      keeps_sums && layer.bias_id != kOmitted && graph.type(layer.bias_id).dtype == DType::kInt32;
+  if (!(reads_bias ? layer.weights.constant.has_value() : layer.has_constant_operands()))
+    return "its weights or its bias are not constant";
+  if (Refusal refusal = unless_compact(layer_of(graph, node))) return refusal;
+  if (keeps_sums) {
+    const bool clamps_integers = layer.out.dtype == DType::kInt32 && !layer.clamp.is_none();
+    return clamps_integers ? "it clamps its sums" : Refusal();
+  }
   if (layer.is_wide()) {
     const bool has_long_sums = is_depthwise && layer.in.dtype == DType::kInt16 && layer.depth > 255;
     return has_long_sums ? "its window has over 255 taps" : wide_refusal(layer);

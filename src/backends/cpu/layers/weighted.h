@@ -68,7 +68,8 @@ struct Addend {
 /// Stages for a Conv2D or a FullyConnected. An addend needs at least a vector of channels.
 std::unique_ptr<Stage> make_float_convolution(const Lowering& lowering, const Layer& layer,
                                               std::optional<Addend> addend);
-std::unique_ptr<Stage> make_integer_convolution(const Lowering& lowering, const Layer& layer);
+std::unique_ptr<Stage> make_integer_convolution(const Lowering& lowering, const Layer& layer,
+                                                std::optional<Addend> addend);
 
 std::unique_ptr<Stage> make_wide_convolution(const Lowering& lowering, const Layer& layer);
 

@@ -68,7 +68,7 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
   const WeightedLayer given(graph, node);
   const simd::Kernels& widest = kernels.widest();
   // A narrow 8-bit layer is as fast in the direct form, where it also fuses with its neighbours.
-  if (given.groups != 1 || given.is_wide() ||
+  if (given.groups != 1 || given.is_wide() || given.keeps_sums() || !given.has_one_zero_point() ||
       (is_integer && (layer.in.channels < 4 * widest.lanes || layer.in.channels % 2 != 0))) {
     return nullptr;
   }

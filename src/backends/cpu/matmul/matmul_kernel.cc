@@ -73,9 +73,13 @@ class MatMulKernel final : public Kernel {
     const Index matrices = m_.b.shape.product(0, m_.b.shape.rank() - 2);
     packed_ = lowering.request.weights.pack(
         *right.constant,
-        fmt::format("matmul {} {} {}", m_.kernels.isa, digest_of(m_.b), m_.op.transpose_b),
+        fmt::format("matmul {} {} {} {} {}", m_.kernels.isa, digest_of(m_.b), m_.op.transpose_b,
+                    m_.a.dtype, m_.a.quant.zero_point),
         packed_offset(matrices, panels_.front()), [&](std::byte* packed) {
           const Buffer spare = lowering.request.weights.allocate(panel_size_);
+          // A panel of bytes leaves some of its room unused.
+          if (is_8_bit(m_.b.dtype))
+            std::fill_n(packed, packed_offset(matrices, panels_.front()), std::byte{0});
           ByteReader source(*right.constant);
           for (Index matrix = 0; matrix < matrices; ++matrix) {
             for (const Panel& panel : panels_) {
@@ -92,7 +96,7 @@ class MatMulKernel final : public Kernel {
     std::byte* shared = scratch + 2 * panel_size_;
     const std::byte* left = product_->prepare_left(
         context.addresses[0] +
-            matrix_index(m_.a.shape, m_.out.shape, batch) * m_.rows * m_.depth * size,
+            matrix_index(m_.a.shape, m_.out.shape, batch) * m_.rows * m_.depth * element_size(m_.a),
         shared);
     const Index matrix = matrix_index(m_.b.shape, m_.out.shape, batch);
     for (const Panel& panel : panels) {
@@ -126,8 +130,9 @@ Refusal matmul_refusal(const Graph& graph, const Node& node) {
   if (out.shape.last() > 1 << 24) return "its matrices are too large";
   if (is_symmetric_int16(a) && is_symmetric_int16(b) && is_symmetric_int16(out))
     return std::nullopt;
-  if (Refusal refusal = unless_same_element(graph, node)) return refusal;
-  if (element_of(b) != element_of(a)) return "its operands' types differ";
+  const bool gives_floats = element_of(a) && out.dtype == DType::kFloat32;
+  if (Refusal refusal = gives_floats ? Refusal() : unless_same_element(graph, node)) return refusal;
+  if (!element_of(b) || is_8_bit(b.dtype) != is_8_bit(a.dtype)) return "its operands' types differ";
   if (!out.is_quantized()) return std::nullopt;
   const Index depth = b.shape.product(b.shape.rank() - 2, b.shape.rank()) / out.shape.last();
   return unless_roundable(255.0 * 255 * static_cast<double>(depth) * a.quant.scale * b.quant.scale /

@@ -20,7 +20,7 @@ struct MatrixSizes {
   Index columns;
   Index depth;
   bool is_right_constant;
-  /// 4-byte steps along a row, as the loops read it.
+  /// 4-byte steps along a row, as the loops read it. For 8 bits, room for a column twice over.
   Index steps;
   const simd::Kernels& kernels;
 

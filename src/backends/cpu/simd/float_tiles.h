@@ -6,7 +6,7 @@
 namespace neurun::core::simd::NEURUN_SIMD {
 
 template <Index kRows, Index kVectors>
-HWY_INLINE void store_float_tile(const FloatGemm& gemm, Index first,
+HWY_INLINE void store_float_tile(const auto& gemm, Index first,
                                  Pack<Floats, kRows * kVectors>& sums) {
   const Index width = gemm.panel.width;
   const auto offset = [&](Index i, Index stride) NEURUN_ALWAYS_INLINE {

@@ -70,23 +70,11 @@ void scale_sums(const HybridSums& given, const Finish& given_finish) {
   }
 }
 
-void requantize_sums(const std::int32_t* sums, Index count, float scale, const Finish& finish,
-                     std::byte* out) {
-  const auto scaled = [&](Index at) NEURUN_ALWAYS_INLINE {
-    return hn::ConvertTo(kF32, load_ints(sums + at)) * splat(scale);
-  };
-  if (count >= kLanes) return map_to_bytes(count, out, finish, scaled);
-  const Floats all = scaled(0);
-  store_part(requantize(all, all, all, all, finish), count, out);
-}
-
 }  // namespace
 
 void add_hybrid(Kernels& kernels) {
-  kernels.hybrid = {.widen_extremes = widen_extremes,
-                    .quantize = quantize_to_steps,
-                    .scale_sums = scale_sums,
-                    .requantize_sums = requantize_sums};
+  kernels.hybrid = {
+      .widen_extremes = widen_extremes, .quantize = quantize_to_steps, .scale_sums = scale_sums};
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

@@ -1,5 +1,5 @@
 #include "backends/cpu/simd/finish.h"
-#include "backends/cpu/simd/gemm_tiles.h"
+#include "backends/cpu/simd/float_tiles.h"
 
 namespace neurun::core::simd::NEURUN_SIMD {
 namespace {
@@ -26,8 +26,12 @@ HWY_INLINE void store_sums(const IntegerGemm& gemm, Index first,
   const Index stride = gemm.out_stride;
   std::byte* out = gemm.out + first * stride;
   unrolled<kRows * kVectors>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
-    store(sums[kI],
-          out + kI / kVectors * stride + panel_column<kVectors>(kI % kVectors, width) * kFloatSize);
+    std::byte* row = out + kI / kVectors * stride;
+    if (kVectors == 1 && width < kLanes) {
+      store_part(sums[kI], width * kFloatSize, row);
+    } else {
+      store(sums[kI], row + panel_column<kVectors>(kI % kVectors, width) * kFloatSize);
+    }
   });
 }
 
@@ -53,6 +57,13 @@ HWY_INLINE void store_integer_tile(const IntegerGemm& gemm, Index first,
   const auto scales = pack_of<kVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
     return load(gemm.scales + panel_column<kVectors>(v, width));
   });
+  if (gemm.float_bias != nullptr) {
+    auto reals = pack_of<kCount>([&](Index i) NEURUN_ALWAYS_INLINE {
+      return hn::ConvertTo(kF32, sums[i]) * scales[i % kVectors] +
+             load(gemm.float_bias + panel_column<kVectors>(i % kVectors, width));
+    });
+    return store_float_tile<kRows, kVectors>(gemm, first, reals);
+  }
   const auto bytes = requantize_all(
       scale_all(sums, [&](Index i) NEURUN_ALWAYS_INLINE { return scales[i % kVectors]; }),
       gemm.finish);
@@ -91,7 +102,13 @@ HWY_INLINE Pack<Ints, kRows * kVectors> initial_sums(const IntegerGemm& gemm, In
             : hn::Zero(kI32);
     unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE { sums[kR * kVectors + kV] = bias; });
   });
-  if (gemm.row_bias != nullptr) {
+  if (gemm.row_factors != nullptr) {
+    unrolled<kRows * kVectors>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      const Index column = panel_column<kVectors>(kI % kVectors, gemm.panel.width);
+      sums[kI] = sums[kI] + hn::Set(kI32, gemm.row_bias[first + kI / kVectors]) *
+                                load_ints(gemm.row_factors + column);
+    });
+  } else if (gemm.row_bias != nullptr) {
     unrolled<kRows * kVectors>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
       sums[kI] = sums[kI] + hn::Set(kI32, gemm.row_bias[first + kI / kVectors]);
     });

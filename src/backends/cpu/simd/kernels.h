@@ -72,6 +72,12 @@ struct IntegerGemm {
   std::byte* out;
   Index out_stride;
   Finish finish;
+  /// Null, or for each column what multiplies the row's bias.
+  const std::int32_t* row_factors = nullptr;
+  /// If set, it is added to the scaled sums, and they are stored as FloatGemm stores its own.
+  const float* float_bias = nullptr;
+  const std::byte* addend = nullptr;
+  Index addend_stride = 0;
 };
 
 struct IntegerGemmKernels {
@@ -138,9 +144,6 @@ struct HybridLoops {
   /// Writes at least `lanes` bytes.
   void (*quantize)(const float* values, Index count, const StepScale& scale, std::byte* out);
   void (*scale_sums)(const HybridSums& block, const Finish& finish);
-  /// To 8 bits. Reads at least `lanes` sums.
-  void (*requantize_sums)(const std::int32_t* sums, Index count, float scale, const Finish& finish,
-                          std::byte* out);
 };
 
 /// `count` neighbouring outputs of a depthwise convolution, for all channels.
@@ -330,9 +333,10 @@ struct FloatBinaryLoops {
 };
 
 struct QuantizedLoops {
-  ElementwiseLoop add;         ///< a * a.scale + b * b.scale.
-  ElementwiseLoop mul;         ///< a * b * a.scale.
-  ElementwiseLoop quantize;    ///< Float a / a.scale, halves away from zero.
+  ElementwiseLoop add;       ///< a * a.scale + b * b.scale.
+  ElementwiseLoop mul;       ///< a * b * a.scale.
+  ElementwiseLoop quantize;  ///< Float a / a.scale, halves away from zero.
+  ElementwiseLoop quantize_to_even;
   ElementwiseLoop dequantize;  ///< a * a.scale, as a float.
   ElementwiseLoop look_up;     ///< Any number of columns.
   /// By real value, in double precision. The output's scale is `alpha`.

@@ -80,6 +80,7 @@ HWY_INLINE Doubles real_prelu(Doubles a, Doubles b) {
 template <Doubles (*kFunction)(Doubles, Doubles)>
 constexpr ElementwiseLoop kByRealValue = quantized_binary_loop<steps_by_real_value<kFunction>>;
 
+template <bool kToEven>
 void quantize_loop(const ElementwiseBlock& block, const ElementwiseParams& params) {
   const Finish finish = params.finish;
   const Floats scale = splat(params.a.scale);
@@ -90,7 +91,7 @@ void quantize_loop(const ElementwiseBlock& block, const ElementwiseParams& param
                    const Floats real = load(a + column * kFloatSize) / scale;
                    const Floats bounded =
                        hn::IfThenZeroElse(hn::IsNaN(real), clamp(real, splat(-512), splat(512)));
-                   return round_half_away(bounded);
+                   return kToEven ? round_to_ints(bounded) : round_half_away(bounded);
                  });
   }
 }
@@ -111,7 +112,8 @@ void dequantize_loop(const ElementwiseBlock& block, const ElementwiseParams& par
 void add_quantized_elementwise(Kernels& kernels) {
   kernels.quantized = {.add = quantized_binary_loop<steps_of_sum>,
                        .mul = quantized_binary_loop<steps_of_product>,
-                       .quantize = quantize_loop,
+                       .quantize = quantize_loop<false>,
+                       .quantize_to_even = quantize_loop<true>,
                        .dequantize = dequantize_loop,
                        .look_up = nullptr,
                        .maximum = kByRealValue<real_maximum>,

@@ -29,7 +29,7 @@ DEVICE float steps_of(float x, float scale, float reciprocal) {
   x = x == x ? bounded(x, -131072.0f * scale, 131072.0f * scale) : 0.0f;
   float quotient = x * reciprocal;
   EACH(pass, 2) quotient = fma(fma(-quotient, scale, x), reciprocal, quotient);
-  return round(quotient);
+  return quotient;
 }
 
 DEVICE int truncated(float x, int low, int high) {

@@ -99,7 +99,7 @@ class FormulaFinder {
     if (const auto* binary = op.as<ops::Binary>()) return of_binary(*binary);
     if (const auto* compare = op.as<ops::Compare>()) return of_comparison(compare->kind);
     if (const auto* select = op.as<ops::Select>()) return of_selection(*select);
-    if (op.is<ops::Quantize>()) return of_quantization();
+    if (const auto* quantize = op.as<ops::Quantize>()) return of_quantization(*quantize);
     if (op.is<ops::Dequantize>())
       return is_narrow(in_) ? MaybeFormula(Formula{real(0)}) : std::nullopt;
     return of_cast();
@@ -217,7 +217,7 @@ class FormulaFinder {
     return Formula{"{0} ? " + recoded(1) + " : " + recoded(2)};
   }
 
-  [[nodiscard]] MaybeFormula of_quantization() const {
+  [[nodiscard]] MaybeFormula of_quantization(const ops::Quantize& op) const {
     const float scale = out_.quant.scale;
     const bool is_fixed_point = in_.dtype == DType::kInt16 && out_.dtype == DType::kInt16;
     if (!is_narrow(out_) || is_fixed_point) return std::nullopt;
@@ -226,8 +226,10 @@ class FormulaFinder {
     }
     // Beyond these, the steps of steps_of() would leave the normal numbers.
     if (scale < 0x1p-60F || scale > 0x1p60F) return std::nullopt;
-    return Formula{requantized(
-        fmt::format("steps_of({{0}}, {}, {})", literal(scale), literal(1 / scale)), out_)};
+    return Formula{
+        requantized(fmt::format("{}(steps_of({{0}}, {}, {}))", op.to_even ? "rint" : "round",
+                                literal(scale), literal(1 / scale)),
+                    out_)};
   }
 
   [[nodiscard]] MaybeFormula of_cast() const {

@@ -65,7 +65,8 @@ struct Convolution {
   std::int64_t groups;
 };
 
-Tensor convolve_forward(const Convolution& conv, const TensorType& encoding) {
+Tensor convolve_forward(const Convolution& conv, const TensorType& encoding,
+                        const Tensor& zero_point = {}) {
   const int rank = conv.x.rank();
   if (rank == 5 && conv.groups > 1) {
     return conv.group_by_group(
@@ -76,8 +77,10 @@ Tensor convolve_forward(const Convolution& conv, const TensorType& encoding) {
   const Tensor image =
       conv.image_of(depth.is_known() ? checked_mul(depth.number, conv.groups) : depth);
   const auto emit = [&](const Op& op, const AxisOrder& weight_order) {
+    Tensors inputs{image, conv.weights.stored_in(weight_order), conv.bias};
+    if (zero_point) inputs.push_back(zero_point);
     return image.builder()
-        .emit(op, {image, conv.weights.stored_in(weight_order), conv.bias},
+        .emit(op, inputs,
               {conv.windows.result(image, conv.taps(), conv.weights.extent(0)), encoding})
         .seen_in(order);
   };
@@ -178,8 +181,8 @@ constexpr std::array kConvolutionMappings{
 }  // namespace
 
 Tensor convolve(Operator& op, const Tensor& x, const Tensor& weights, const Tensor& bias,
-                const TensorType& encoding) {
-  return convolve_forward({op, x, weights, bias}, encoding);
+                const TensorType& encoding, const Tensor& zero_point) {
+  return convolve_forward({op, x, weights, bias}, encoding, zero_point);
 }
 
 Tensor convolve_transposed(Operator& op, const Tensor& x, const Tensor& weights,

@@ -37,6 +37,8 @@ std::span<const Mapping> indexing_mappings();
 
 std::span<const Mapping> microsoft_mappings();
 
+std::span<const Mapping> integer_product_mappings();
+
 std::span<const Mapping> movement_mappings();
 
 std::span<const Mapping> normalization_mappings();
@@ -46,6 +48,8 @@ std::span<const Mapping> ordering_mappings();
 std::span<const Mapping> pooling_mappings();
 
 std::span<const Mapping> random_mappings();
+
+std::span<const Mapping> quantization_mappings();
 
 std::span<const Mapping> recurrent_mappings();
 

@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "import/onnx/mappings/mappings.h"
+#include "import/onnx/mappings/scaling.h"
 #include "import/onnx/mappings/windows.h"
 #include "ops/math/sliding.h"
 #include "ops/nn/pooling.h"
@@ -46,6 +47,9 @@ struct Pool {
   }
 
   [[nodiscard]] Tensor pool(ops::PoolKind kind, const Tensor& x) const {
+    if (taps.size() < 3 && is_8_bit(x.dtype()) && !x.encoding().is_quantized()) {
+      return unlabelled(pool(kind, *labelled(x, {})));
+    }
     if (taps.size() == 3 || (!is_float(x.dtype()) && !x.encoding().is_quantized())) {
       if (kind == ops::PoolKind::kMax) return fold(ReduceKind::kMax, x);
       return fold(ReduceKind::kSum, x) /

@@ -24,8 +24,9 @@ struct Windows {
 };
 
 /// A Conv with the node's attributes. The bias may be omitted, and `encoding` is the result's.
+/// `zero_point` is as ops::Conv2D takes it.
 Tensor convolve(Operator& op, const Tensor& x, const Tensor& weights, const Tensor& bias,
-                const TensorType& encoding);
+                const TensorType& encoding, const Tensor& zero_point = {});
 /// The same for a ConvTranspose.
 Tensor convolve_transposed(Operator& op, const Tensor& x, const Tensor& weights,
                            const Tensor& bias);
