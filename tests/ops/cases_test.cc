@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "ops/convert/convert.h"
+#include "ops/nn/convolution.h"
 #include "ops/text_tensor.h"
 #include "support/environment.h"
 #include "support/inferred_types.h"
@@ -94,6 +95,9 @@ void check_inferred_types(Case row) {
   if (row.op.is<Cast>()) row.op = Cast{declared[0].dtype};
   if (row.op.is<Bitcast>()) row.op = Bitcast{declared[0].dtype};
   const Operands inputs = inputs_of(row);
+  // A layer keeps its sums only if its output is declared so.
+  const bool is_layer = row.op.is<Conv2D>() || row.op.is<FullyConnected>();
+  if (is_layer && keeps_sums(inputs[0]->type, declared[0])) return;
   std::vector<const TensorType*> input_types;
   for (const auto& input : inputs) input_types.push_back(input ? &input->type : nullptr);
   const auto inferred = test::inferred_types(row.op, input_types, declared.size());

@@ -29,7 +29,7 @@ class Compact {
     return g.add(ops::Dequantize{}, {stored({DType::kFloat16, {kRows, kRowSize}}, 2)}, floats({}));
   }
   ValueId ggml(std::int32_t bits) {
-    const ops::DequantizeGgml op{bits, {kRows, kRowSize}};
+    const ops::DequantizeGgml op{bits == 4 ? "q4_0" : "q8_0", {kRows, kRowSize}};
     return g.add(op, {stored({DType::kUInt8, {op.stored_bytes()}}, 2 + 4 * bits)}, floats({}));
   }
   ValueId blocks_of_nibbles() {

@@ -31,8 +31,9 @@ class Chain {
     } else {
       nodes_ = step_from(graph_, first, is_free_);
     }
-    while (nodes_.size() < kMostNodes && (try_elementwise() || try_layer())) {
-    }
+    do {
+      add_elementwise_steps();
+    } while (nodes_.size() < kMostNodes && try_layer());
     // Elementwise loops would spend longer gathering very short rows than a copy does.
     constexpr Index kShortestRow = 16;
     const TensorType& out = graph_.type(result());
@@ -68,14 +69,26 @@ class Chain {
     return holds_all ? step : std::vector<NodeId>();
   }
 
+  /// After a layer they must end in its element size, since they work in its output.
+  void add_elementwise_steps() {
+    const Index size = element_size(graph_.type(result()));
+    std::size_t kept = nodes_.size();
+    while (nodes_.size() < kMostNodes && try_elementwise()) {
+      if (layers().empty() || element_size(graph_.type(result())) == size) kept = nodes_.size();
+    }
+    nodes_.resize(kept);
+  }
+
   bool try_elementwise() {
     const std::vector<NodeId> step = next_step();
     if (step.empty()) return false;
     if (!layers().empty() && !rows_are_pixels(graph_.node(layers().back()))) return false;
     const TensorType& before = graph_.type(result());
     const TensorType& after = graph_.type(graph_.node(step.back()).outputs[0]);
+    const bool has_room =
+        element_size(before) == element_size(after) || (element_of(before) && element_of(after));
     if (before.shape.elements() != after.shape.elements() ||
-        before.shape.last() != after.shape.last() || element_size(before) != element_size(after) ||
+        before.shape.last() != after.shape.last() || !has_room ||
         before.shape.rank() > after.shape.rank()) {
       return false;
     }

@@ -141,7 +141,7 @@ Value plain_constant(const FlatFile& file, const TensorType& type, const SharedB
 std::vector<Decoding::Step> decoding_steps(const Table& tensor, const Element& element,
                                            const Shape& shape, std::int64_t stored_bytes) {
   if (element.packing == Packing::kGgml) {
-    return {{ops::DequantizeGgml{element.bits, shape}, DType::kFloat32}};
+    return {{ops::DequantizeGgml{fmt::format("q{}_0", element.bits), shape}, DType::kFloat32}};
   }
   std::vector<Decoding::Step> steps;
   const Table sparsity = tensor.table(slot::tensor::kSparsity);

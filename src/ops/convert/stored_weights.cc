@@ -12,10 +12,6 @@
 namespace neurun::core::ops {
 namespace {
 
-constexpr std::int64_t kGgmlBlock = 32;
-
-std::int64_t ggml_block_bytes(std::int32_t bits) { return 2 + (kGgmlBlock * bits / 8); }
-
 void set_decoded_shape(InferContext& context, const Shape& shape) {
   context.expect_inputs(1);
   context.expect_outputs(1);
@@ -204,36 +200,6 @@ void DequantizeBlocks::eval(const EvalContext& context) const {
   if (input.dtype() == DType::kInt16) return decode(input.as<std::int16_t>());
   input.dtype() == DType::kInt8 ? decode(input.as<std::int8_t>())
                                 : decode(input.as<std::uint8_t>());
-}
-
-std::int64_t DequantizeGgml::stored_bytes() const {
-  return shape.elements() / kGgmlBlock * ggml_block_bytes(bits);
-}
-
-void DequantizeGgml::infer(InferContext& context) const {
-  require(bits == 4 || bits == 8, "ggml has no blocks of {}-bit elements", bits);
-  set_decoded_shape(context, shape);
-  context.expect_output_dtype(0, {DType::kFloat32});
-  require(shape.last() % kGgmlBlock == 0, "blocks of {} do not fit {}", kGgmlBlock, shape);
-  expect_stored_bytes(context, stored_bytes());
-}
-
-void DequantizeGgml::eval(const EvalContext& context) const {
-  const std::uint8_t* block = context.input(0).as<std::uint8_t>().data();
-  const auto reals = context.output().as<float>();
-  for (std::size_t start = 0; start < reals.size(); start += kGgmlBlock) {
-    std::uint16_t half = 0;
-    std::memcpy(&half, block, sizeof half);
-    const float scale = half_to_float(half);
-    const std::uint8_t* stored = block + sizeof half;
-    for (std::size_t i = 0; i < kGgmlBlock; ++i) {
-      // The low halves of Q4_0's bytes are the first 16 elements, offset by 8.
-      const int nibble = i < 16 ? stored[i] % 16 : stored[i - 16] / 16;
-      const int element = bits == 4 ? nibble - 8 : static_cast<std::int8_t>(stored[i]);
-      reals[start + i] = static_cast<float>(element) * scale;
-    }
-    block += ggml_block_bytes(bits);
-  }
 }
 
 }  // namespace neurun::core::ops

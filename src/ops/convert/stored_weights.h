@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -61,15 +62,14 @@ struct DequantizeBlocks {
   void eval(const EvalContext& context) const;
 };
 
-/// (uint8 bytes) -> float32 of `shape`, from ggml's Q4_0 or Q8_0: blocks of a float16 scale and 32
-/// elements of `bits` bits.
+/// (uint8 bytes) -> float32 of `shape`, from blocks in one of ggml's formats, such as "q4_0".
 struct DequantizeGgml {
   static constexpr std::string_view kName = "DequantizeGgml";
-  std::int32_t bits = 4;
+  std::string format;
   Shape shape{};
 
   void fields(auto&& f) const {
-    f("bits", bits);
+    f("format", format);
     f("shape", shape);
   }
   [[nodiscard]] std::int64_t stored_bytes() const;

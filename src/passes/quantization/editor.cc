@@ -4,6 +4,9 @@
 
 #include "graph/dead_code.h"
 #include "ops/convert/convert.h"
+#include "ops/math/binary.h"
+#include "ops/nn/matmul.h"
+#include "ops/nn/transpose_conv.h"
 #include "ops/tensor/formulas.h"
 #include "ops/tensor/generate.h"
 #include "passes/passes.h"
@@ -44,8 +47,18 @@ std::vector<NodeId> running_order(const Graph& graph) {
 
 }  // namespace
 
+bool has_operands(const Node& node) {
+  const Op& op = node.op;
+  const bool takes_two = op.is<ops::Binary>() || op.is<ops::BatchMatMul>() ||
+                         op.is<ops::Conv2D>() || op.is<ops::DepthwiseConv2D>() ||
+                         op.is<ops::FullyConnected>() || op.is<ops::TransposeConv2D>();
+  const std::ptrdiff_t needed = takes_two ? 2 : 1;
+  return !node.outputs.empty() &&
+         std::ranges::find(node.inputs, kOmitted) - node.inputs.begin() >= needed;
+}
+
 bool relabels(const Graph& graph, const Node& node) {
-  if (!node.op.is<ops::Cast>()) return false;
+  if (!node.op.is<ops::Cast>() || !has_operands(node)) return false;
   const DType dtype = graph.type(node.inputs[0]).dtype;
   return is_8_bit(dtype) && dtype == graph.type(node.outputs[0]).dtype;
 }
@@ -90,7 +103,8 @@ void Editor::finish() {
 
 std::optional<Node> Editor::maker(ValueId id) const {
   const NodeId producer = id != kOmitted ? graph_.producer(id) : kNoNode;
-  return producer != kNoNode ? std::optional(graph_.node(producer)) : std::nullopt;
+  if (producer == kNoNode || !has_operands(graph_.node(producer))) return std::nullopt;
+  return graph_.node(producer);
 }
 
 bool Editor::is_read_once(ValueId id) const {

@@ -29,6 +29,7 @@ class Editor {
   [[nodiscard]] Graph& graph() const { return graph_; }
   /// These two are copies, since new values and nodes move the graph's.
   [[nodiscard]] TensorType type(ValueId id) const { return graph_.type(id); }
+  /// Nothing unless has_operands() holds for it.
   [[nodiscard]] std::optional<Node> maker(ValueId id) const;
   [[nodiscard]] bool is_constant(ValueId id) const { return graph_.value(id).constant.has_value(); }
   /// Whether only one node reads its elements.
@@ -52,6 +53,9 @@ class Editor {
   bool is_changed_ = false;
 };
 
+/// Whether it has the inputs and the output that the rules take for granted. Nodes are checked only
+/// when their shapes are known.
+bool has_operands(const Node& node);
 /// A Cast that changes only what 8-bit numbers stand for.
 bool relabels(const Graph& graph, const Node& node);
 

@@ -104,7 +104,7 @@ void merge_with_siblings(Graph& graph, NodeId id) {
 }  // namespace quantization
 
 bool dequantizes_bytes(const Graph& graph, const Node& node) {
-  if (!node.op.is<ops::Dequantize>()) return false;
+  if (!node.op.is<ops::Dequantize>() || !quantization::has_operands(node)) return false;
   const TensorType& steps = graph.type(node.inputs[0]);
   return is_8_bit(steps.dtype) && steps.is_quantized() &&
          graph.type(node.outputs[0]).dtype == DType::kFloat32;
@@ -121,7 +121,7 @@ void fold_quantization(Graph& graph, const std::shared_ptr<MemoryBudget>& budget
 
   Editor editor(graph, budget);
   for (const NodeId id : ids) {
-    if (!graph.is_live(id)) continue;
+    if (!graph.is_live(id) || !has_operands(graph.node(id))) continue;
     if (quantizes_to_even(graph, graph.node(id))) {
       merge_with_siblings(graph, id);
       editor.apply(fold_quantize, id);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/lazy_storage.h"
 #include "ops/convert/convert.h"
 #include "ops/math/binary.h"
 #include "ops/nn/convolution.h"
@@ -83,7 +84,8 @@ std::optional<Node> open_layer(const Editor& editor, ValueId id) {
   const Graph& graph = editor.graph();
   if (graph.producer(id) == kNoNode) return std::nullopt;
   const Node& layer = graph.node(graph.producer(id));
-  if (!takes_scales(layer.op) || !ops::keeps_sums(graph.type(layer.inputs[0]), graph.type(id)) ||
+  if (!takes_scales(layer.op) || !has_operands(layer) ||
+      !ops::keeps_sums(graph.type(layer.inputs[0]), graph.type(id)) ||
       !clamp_of(layer.op)->is_none() || !editor.is_constant(layer.inputs[1]) ||
       !editor.is_read_once(id)) {
     return std::nullopt;
@@ -110,8 +112,10 @@ std::optional<std::size_t> place_for(const Editor& editor, const Node& layer, op
   const TensorType& out = graph.type(layer.outputs[0]);
   const TensorType& weights = graph.type(layer.inputs[1]);
   const Shape& shape = graph.type(operand).shape;
-  // An operand that is computed might follow from the shape of the layer's result.
-  const bool is_apart = editor.is_constant(operand) || graph.users(layer.outputs[0]).size() == 1;
+  // An operand that is computed later might follow from the shape of the layer's result.
+  const NodeId source = graph.producer(operand);
+  const bool is_apart =
+      source == kNoNode || source < std::ranges::min(graph.users(layer.outputs[0]));
   if (!is_apart || !shape.is_concrete() || !out.shape.has_rank() ||
       shape.rank() > out.shape.rank() || weights.shape.rank() == 0 ||
       !graph.type(operand).same_encoding(out)) {
@@ -127,6 +131,16 @@ std::optional<std::size_t> place_for(const Editor& editor, const Node& layer, op
   const bool fits = kind == ops::BinaryKind::kMul && out.dtype == DType::kFloat32 &&
                     is_unscaled(graph, layer) && (is_by_channel || shape.elements() == 1);
   return fits ? std::optional(ops::kScalesInput) : std::nullopt;
+}
+
+/// The most that a channel's products can add up to.
+double reach_of_channel(const TensorType& type, std::int64_t channel,
+                        std::span<const std::byte> weights) {
+  const int flip = type.dtype == DType::kInt8 ? 0x80 : 0;
+  const int zero = type.quant.zero_point_at(channel) + flip;
+  std::int64_t sum = 0;
+  for (const std::byte weight : weights) sum += std::abs((static_cast<int>(weight) ^ flip) - zero);
+  return 255 * static_cast<double>(sum);
 }
 
 /// A float bias in steps of the products. Nothing if that would show in the results, or if a sum
@@ -145,13 +159,22 @@ std::optional<std::vector<std::int32_t>> bias_in_steps(const Editor& editor, Ope
   }
   if (std::ssize(reals) != channels || channels == 0) return std::nullopt;
   const std::int64_t depth = weights.shape.elements() / channels;
+  const double most_reach = kLargestProduct * static_cast<double>(depth);
+  ByteReader reader(*editor.graph().value(operands.weights).constant);
   std::vector<std::int32_t> steps;
   for (std::int64_t channel = 0; channel < channels; ++channel) {
     const double step = input_scale * weights.quant.scale_at(channel);
-    const double whole = std::nearbyint(reals[channel] / step);
-    const double largest = std::abs(whole) + kLargestProduct * static_cast<double>(depth);
-    const bool fits = largest * std::max(1.0, step / output_scale) <= kLargestSum &&
-                      std::abs(whole * step - reals[channel]) <= 0.01 * output_scale;
+    const double wanted = std::nearbyint(reals[channel] / step);
+    double reach = most_reach;
+    // Quantizers give a channel that training has emptied a bias at the very end of the range.
+    if (std::abs(wanted) + reach > kLargestSum && channel_axis == 0) {
+      reach = reach_of_channel(
+          weights, channel, {reader.at(channel * depth, depth), static_cast<std::size_t>(depth)});
+    }
+    const double whole = std::copysign(std::min(std::abs(wanted), kLargestSum - reach), wanted);
+    const bool fits =
+        std::min(std::abs(whole) + most_reach, 0x1p31) * step / output_scale <= kLargestSum &&
+        std::abs(whole * step - reals[channel]) <= 0.01 * output_scale;
     if (!fits) return std::nullopt;
     steps.push_back(static_cast<std::int32_t>(whole));
   }

@@ -1,6 +1,7 @@
 #include "backends/cpu/elementwise/chain.h"
 
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/elementwise/short_rows.h"
 #include "base/error.h"
@@ -56,7 +57,8 @@ ElementwiseChain::ElementwiseChain(const Lowering& lowering, std::span<const Nod
   steps_.reserve(nodes.size());
   const auto source = [&](ValueId id) -> Source {
     if (id == kOmitted) return {};
-    if (id == held) return {.kind = Source::Kind::kOutput, .element_size = element_size_};
+    if (id == held)
+      return {.kind = Source::Kind::kHeld, .element_size = element_size(graph.type(id))};
     return source_for(lowering, id, output.shape, column_axis);
   };
   while (!nodes.empty()) {
@@ -65,14 +67,17 @@ ElementwiseChain::ElementwiseChain(const Lowering& lowering, std::span<const Nod
                                }).size();
     const auto prepared = PreparedStep::of(lowering, nodes.first(length));
     const ElementwiseStep& given = prepared->step;
-    Step step{prepared, given.loop, given.params, source(given.a), source(given.b)};
+    const ValueId result = graph.node(nodes[length - 1]).outputs[0];
+    Step step{prepared,        given.loop,      given.params,
+              source(given.a), source(given.b), element_size(graph.type(result))};
+    widest_result_ = std::max(widest_result_, step.result_size);
     if (step.a.repeats) {
       std::swap(step.a, step.b);
       std::swap(step.params.a, step.params.b);
       step.loop = given.reversed_loop;
     }
     steps_.push_back(std::move(step));
-    held = graph.node(nodes[length - 1]).outputs[0];
+    held = result;
     nodes = nodes.subspan(length);
   }
 }
@@ -101,14 +106,25 @@ ElementwiseChain::Source ElementwiseChain::source_for(const Lowering& lowering, 
   return source;
 }
 
+/// Where a result of this element size has the piece's first column in `row`.
+ElementwiseChain::Place ElementwiseChain::place_for(Index size, const Piece& piece,
+                                                    Index row) const {
+  const Block& block = piece.block;
+  const Place first = size == element_size_
+                          ? Place{block.data + block.columns.begin * size, block.stride}
+                          : Place{piece.buffer, block.columns.size() * size};
+  return {first.data + (row - block.rows.begin) * first.stride, first.stride};
+}
+
 /// The operand from `row` on. Shortens `run` to the rows that follow at one stride.
 simd::Operand ElementwiseChain::locate(const Source& source, std::span<std::byte* const> addresses,
-                                       const Block& block, Index row, Index& run) const {
+                                       const Piece& piece, Index row, Index& run) const {
   if (source.kind == Source::Kind::kNone) return {};
-  const Index column = source.repeats ? 0 : block.columns.begin * source.element_size;
-  if (source.kind == Source::Kind::kOutput) {
-    return {block.data + (row - block.rows.begin) * block.stride + column, block.stride};
+  if (source.kind == Source::Kind::kHeld) {
+    const Place held = place_for(source.element_size, piece, row);
+    return {held.data, held.stride};
   }
+  const Index column = source.repeats ? 0 : piece.block.columns.begin * source.element_size;
   simd::Operand operand{addresses[source.port] + column, 0, source.repeats};
   if (source.axes.empty()) return operand;
   operand.stride = source.axes[0].stride;
@@ -122,15 +138,15 @@ simd::Operand ElementwiseChain::locate(const Source& source, std::span<std::byte
 }
 
 void ElementwiseChain::run_step(const Step& step, std::span<std::byte* const> addresses,
-                                const Block& block) const {
+                                const Piece& piece) const {
+  const Block& block = piece.block;
   for (Index row = block.rows.begin; row < block.rows.end;) {
     Index run = block.rows.end - row;
-    const simd::Operand a = locate(step.a, addresses, block, row, run);
-    const simd::Operand b = locate(step.b, addresses, block, row, run);
-    std::byte* out =
-        block.data + (row - block.rows.begin) * block.stride + block.columns.begin * element_size_;
-    run_on_any_rows({step.loop, step.params, step.a.element_size, element_size_, lanes_},
-                    {a, b, out, block.stride, run, block.columns.size()});
+    const simd::Operand a = locate(step.a, addresses, piece, row, run);
+    const simd::Operand b = locate(step.b, addresses, piece, row, run);
+    const Place out = place_for(step.result_size, piece, row);
+    run_on_any_rows({step.loop, step.params, step.a.element_size, step.result_size, lanes_},
+                    {a, b, out.data, out.stride, run, block.columns.size()});
     row += run;
   }
 }
@@ -148,20 +164,21 @@ void ElementwiseChain::for_each_operand(std::span<std::byte* const> addresses, R
 
 void ElementwiseChain::run(std::span<std::byte* const> addresses, const Block& block) const {
   if (steps_.size() <= 1) {
-    if (!steps_.empty()) run_step(steps_[0], addresses, block);
+    if (!steps_.empty()) run_step(steps_[0], addresses, {block, nullptr});
     return;
   }
   // In pieces that stay in the first-level cache from step to step.
   constexpr Index kPieceBytes = 12 << 10;
-  const Index columns = std::min(block.columns.size(), kPieceBytes / element_size_);
-  const Index rows = kPieceBytes / element_size_ / columns;
+  alignas(64) std::array<std::byte, kPieceBytes> buffer;
+  const Index columns = std::min(block.columns.size(), kPieceBytes / widest_result_);
+  const Index rows = kPieceBytes / widest_result_ / columns;
   for (Index row = block.rows.begin; row < block.rows.end; row += rows) {
     for (Index column = block.columns.begin; column < block.columns.end; column += columns) {
       const Block piece{block.data + (row - block.rows.begin) * block.stride,
                         block.stride,
                         {row, std::min(row + rows, block.rows.end)},
                         {column, std::min(column + columns, block.columns.end)}};
-      for (const Step& step : steps_) run_step(step, addresses, piece);
+      for (const Step& step : steps_) run_step(step, addresses, {piece, buffer.data()});
     }
   }
 }

@@ -8,7 +8,8 @@
 namespace neurun::core::cpu {
 
 /// Elementwise steps, each on the result of the one before, over a tensor seen as rows and columns.
-/// The result so far lives in the output, so all results have one element size.
+/// The result so far lives in the output. Results of one other element size, such as the floats
+/// between a Dequantize and a Quantize, live in a small buffer.
 class ElementwiseChain {
  public:
   /// Part of the output. `data` is the address of column 0 in row rows.begin.
@@ -42,7 +43,7 @@ class ElementwiseChain {
 
   /// Where an operand's rows lie.
   struct Source {
-    enum class Kind : std::uint8_t { kNone, kOutput, kPort };
+    enum class Kind : std::uint8_t { kNone, kHeld, kPort };
     Kind kind = Kind::kNone;
     std::size_t port = 0;
     Index element_size = 0;
@@ -60,16 +61,29 @@ class ElementwiseChain {
     simd::ElementwiseParams params;
     Source a;
     Source b;
+    Index result_size;
+  };
+
+  /// Some of a block, and room for as many elements of the other size.
+  struct Piece {
+    Block block;
+    std::byte* buffer;
+  };
+  struct Place {
+    std::byte* data;
+    Index stride;
   };
 
   static Source source_for(const Lowering& lowering, ValueId id, const Shape& output,
                            int column_axis);
+  [[nodiscard]] Place place_for(Index size, const Piece& piece, Index row) const;
   simd::Operand locate(const Source& source, std::span<std::byte* const> addresses,
-                       const Block& block, Index row, Index& run) const;
-  void run_step(const Step& step, std::span<std::byte* const> addresses, const Block& block) const;
+                       const Piece& piece, Index row, Index& run) const;
+  void run_step(const Step& step, std::span<std::byte* const> addresses, const Piece& piece) const;
 
   std::vector<Step> steps_;
   Index element_size_ = 0;
+  Index widest_result_ = 0;
   Index lanes_ = 0;
 };
 

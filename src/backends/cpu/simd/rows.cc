@@ -206,8 +206,46 @@ HWY_INLINE Index largest_byte(const std::byte* row, Index columns, std::uint8_t 
   return hn::GetLane(hn::MaxOfLanes(kI32, largest));
 }
 
-/// Weights are looked up one by one, which no gather beats. They wait, each with its row's factor,
-/// until there are enough to scale as vectors.
+/// Stores the weights of at most 1024 elements, by their distance from `largest`, and sums them.
+/// They are looked up in registers where those hold them all, and otherwise one by one, which no
+/// gather beats.
+HWY_INLINE std::int64_t weigh_bytes(const std::byte* in, Index count, std::uint8_t flip,
+                                    Index largest, const std::int32_t* weights, std::int32_t* out) {
+  std::int64_t sum = 0;
+  Index i = 0;
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  if (count >= kLanes) {
+    const auto table = pack_of<16>(
+        [&](Index part) NEURUN_ALWAYS_INLINE { return load_ints(weights + part * kLanes); });
+    Ints sums = hn::Zero(kI32);
+    for (; i + kLanes <= count; i += kLanes) {
+      const Ints distance = hn::Set(kI32, static_cast<std::int32_t>(largest)) -
+                            hn::Xor(load_widened<std::uint8_t>(in + i), hn::Set(kI32, flip));
+      auto found = pack_of<8>([&](Index pair) NEURUN_ALWAYS_INLINE {
+        return Ints{
+            _mm512_permutex2var_epi32(table[2 * pair].raw, distance.raw, table[2 * pair + 1].raw)};
+      });
+      unrolled<3>([&]<Index kBit>() NEURUN_ALWAYS_INLINE {
+        const auto is_upper = hn::TestBit(distance, hn::Set(kI32, 32 << kBit));
+        unrolled<(4 >> kBit)>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+          found[kI] = hn::IfThenElse(is_upper, found[2 * kI + 1], found[2 * kI]);
+        });
+      });
+      store(found[0], out + i);
+      sums = sums + found[0];
+    }
+    Pack<std::int32_t, kLanes> by_lane;
+    store(sums, by_lane.items);
+    for (Index lane = 0; lane < kLanes; ++lane) sum += by_lane[lane];
+  }
+#endif
+  const std::int32_t* by_stored = weights + largest;
+#pragma GCC unroll 4
+  for (; i < count; ++i) sum += out[i] = by_stored[-(static_cast<Index>(in[i]) ^ flip)];
+  return sum;
+}
+
+/// Weights wait, each with its row's factor, until there are enough to scale as vectors.
 void softmax_rows_8_bit(const RowBlock& given, std::uint8_t flip, const std::int32_t* weights,
                         float out_scale, const Finish& finish) {
   const RowBlock block = given;  // A copy, which no store can change.
@@ -231,13 +269,9 @@ void softmax_rows_8_bit(const RowBlock& given, std::uint8_t flip, const std::int
   store(hn::Zero(kI32), waiting.items);
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* in = block.in + row * block.columns;
-    const std::int32_t* by_stored = weights + largest_byte(in, block.columns, flip);
+    const Index largest = largest_byte(in, block.columns, flip);
     const auto weigh = [&](Index first, Index length) NEURUN_ALWAYS_INLINE {
-      std::int64_t sum = 0;
-      for (Index i = 0; i < length; ++i) {
-        sum += waiting[count + i] = by_stored[-(static_cast<int>(in[first + i]) ^ flip)];
-      }
-      return sum;
+      return weigh_bytes(in + first, length, flip, largest, weights, &waiting[count]);
     };
     if (count > 0 && count + block.columns > kRoom) flush();
     std::int64_t sum = 0;

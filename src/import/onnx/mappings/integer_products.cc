@@ -83,11 +83,10 @@ Tensor multiply_integers(const IntegerOperand& a, const IntegerOperand& b) {
 }
 
 /// The weights are input 1, and the bias follows their zero point.
-void give_scaled_product(Operator& op, const IntegerOperand& a, const Tensor& a_scale,
+void give_scaled_product(Operator& op, const Tensor& a, const Scaling& of_a,
                          std::size_t scale_input, std::size_t zero_point_input) {
-  const Tensor sums = multiply_integers(a, {op.input(1), op.optional(zero_point_input), -1});
-  const Tensor scales = a_scale * op.input(scale_input);
-  const Tensor product = cast(sums, DType::kFloat32) * scales;
+  const Tensor product =
+      scaled_product(a, of_a, op.input(1), {op.input(scale_input), op.optional(zero_point_input)});
   const Tensor bias = op.optional(zero_point_input + 1);
   op.give(bias ? product + bias : product);
 }
@@ -120,7 +119,7 @@ constexpr std::array kIntegerProductMappings{
     Mapping{"DynamicQuantizeMatMul",
             [](Operator& op) {
               const Tensors a = quantize_dynamically(op.input());
-              give_scaled_product(op, {a[0], a[2], -2}, a[1], 2, 3);
+              give_scaled_product(op, a[0], {a[1], a[2]}, 2, 3);
             },
             kMicrosoft},
     Mapping{"MatMulInteger",
@@ -130,12 +129,18 @@ constexpr std::array kIntegerProductMappings{
             }},
     Mapping{"MatMulIntegerToFloat",
             [](Operator& op) {
-              give_scaled_product(op, {op.input(0), op.optional(4), -2}, op.input(2), 3, 5);
+              give_scaled_product(op, op.input(0), {op.input(2), op.optional(4)}, 3, 5);
             },
             kMicrosoft},
 };
 
 }  // namespace
+
+Tensor scaled_product(const Tensor& a, const Scaling& of_a, const Tensor& b, const Scaling& of_b) {
+  const Tensor sums = multiply_integers({a, of_a.zero_point, -2}, {b, of_b.zero_point, -1});
+  const Tensor scales = of_a.scale * of_b.scale;
+  return cast(sums, DType::kFloat32) * scales;
+}
 
 std::span<const Mapping> integer_product_mappings() { return kIntegerProductMappings; }
 

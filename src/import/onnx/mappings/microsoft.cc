@@ -9,6 +9,7 @@
 #include "import/onnx/mappings/heads.h"
 #include "import/onnx/mappings/mappings.h"
 #include "import/onnx/mappings/norms.h"
+#include "import/onnx/mappings/scaling.h"
 #include "import/onnx/mappings/windows.h"
 
 namespace neurun::core::onnx {
@@ -134,13 +135,13 @@ void mask_padding(Operator& op, Attending& attending, const Tensor& mask) {
   attending.allow(swap_axes(is_inside, 0, 1), penalty);
 }
 
-/// Inputs `masks` and 5 are the padding and the bias.
+/// Input `masks` is the padding, and any other in place 5 is a bias.
 void give_attended(Operator& op, Attending& attending, std::size_t masks, const Tensor& past_key,
                    const Tensor& past_value) {
   if (const float scale = op.number("scale", 0); scale != 0) attending.scale = scale;
   if (past_key) attending.recall(past_key, past_value);
   mask_padding(op, attending, op.optional(masks));
-  if (op.has(5)) attending.add_bias(op.input(5));
+  if (masks != 5 && op.has(5)) attending.add_bias(op.input(5));
   if (op.flag("unidirectional")) {
     const Tensor start = past_key ? extent_of(past_key, 2) : op.builder().integer(0);
     attending.allow(compare(CompareKind::kLessEqual, attending.distances(start), 0));
@@ -155,6 +156,8 @@ Tensor packed_part(const Tensor& packed, const Integers& widths, std::size_t ind
   return slice(packed, -1, start, index == 2 ? INT64_MAX : checked_add(start, widths[index]));
 }
 
+/// QAttention has 8-bit operands, and its later inputs in other places.
+template <bool kQuantized>
 void map_packed_attention(Operator& op) {
   if (op.flag("do_rotary") || op.flag("past_present_share_buffer")) {
     fail(ErrorCode::kUnsupported, "do_rotary and past_present_share_buffer are not supported");
@@ -169,15 +172,22 @@ void map_packed_attention(Operator& op) {
   require(widths.size() == 3 && std::ranges::min(widths) > 0,
           "it needs three positive hidden sizes");
   const auto projected = [&](std::size_t index) {
-    const Tensor product = matmul(op.input(0), packed_part(weights, widths, index));
+    const auto part = [&](const Tensor& all) {
+      return all && !is_single(all) ? packed_part(all, widths, index) : all;
+    };
+    const Tensor product =
+        kQuantized ? scaled_product(op.input(0), {op.input(3), op.optional(6)}, part(weights),
+                                    {part(op.input(4)), part(op.optional(7))})
+                   : matmul(op.input(0), part(weights));
     return split_heads(op.has(2) ? product + packed_part(op.input(2), widths, index) : product,
                        op.integer("num_heads"));
   };
   Attending attending{projected(0), projected(1), projected(2)};
   const auto past = [&](std::int64_t index) {
-    return op.has(4) ? gather(op.input(4).with_rank(5), op.builder().integer(index), 0) : Tensor();
+    const Tensor both = op.optional(kQuantized ? 8 : 4);
+    return both ? gather(both.with_rank(5), op.builder().integer(index), 0) : Tensor();
   };
-  give_attended(op, attending, 3, past(0), past(1));
+  give_attended(op, attending, kQuantized ? 5 : 3, past(0), past(1));
   if (op.wants(1)) {
     op.give(1, concat({unsqueeze(attending.key(), {0}), unsqueeze(attending.value(), {0})}, 0));
   }
@@ -227,7 +237,7 @@ void map_microsoft_rotary_embedding(Operator& op) {
 }
 
 constexpr std::array kMicrosoftMappings{
-    Mapping{"Attention", map_packed_attention, kMicrosoft},
+    Mapping{"Attention", map_packed_attention<false>, kMicrosoft},
     Mapping{"BiasGelu", map_bias_gelu<UnaryKind::kGelu>, kMicrosoft},
     Mapping{"EmbedLayerNormalization", map_embed_norm, kMicrosoft},
     Mapping{"FastGelu", map_bias_gelu<UnaryKind::kGeluTanh>, kMicrosoft},
@@ -237,6 +247,7 @@ constexpr std::array kMicrosoftMappings{
     Mapping{"Gelu", [](Operator& op) { op.give(unary(UnaryKind::kGelu, op.input())); }, kMicrosoft},
     Mapping{"GroupNorm", map_microsoft_group_norm, kMicrosoft},
     Mapping{"MultiHeadAttention", map_multi_head_attention, kMicrosoft},
+    Mapping{"QAttention", map_packed_attention<true>, kMicrosoft},
     Mapping{"QuickGelu",
             [](Operator& op) {
               const Tensor x = op.input();

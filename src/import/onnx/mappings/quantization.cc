@@ -49,10 +49,18 @@ void map_dequantize_packed(Operator& op) {
   const Shape shape(extents);
   shape.check_limits();
   require(shape.rank() > 0 && shape.is_concrete(), "it has the shape {}", shape);
-  static_cast<void>(op.text("format"));  // It has no default.
-  const int bits = op.choice<int>("format", {{"gguf:q4_0", 4}, {"gguf:q8_0", 8}});
+  constexpr std::string_view kFamily = "gguf:";
+  const std::string_view format = op.text("format");
+  if (!format.starts_with(kFamily)) {
+    fail(ErrorCode::kUnsupported, "the format {} is not supported", quote(format));
+  }
+  const ops::DequantizeGgml decoding{std::string(format.substr(kFamily.size())), shape};
+  const Tensor bytes = op.input().with_rank(1);
+  const std::int64_t needed = decoding.stored_bytes();
+  require(!bytes.extent(0).is_known() || bytes.extent(0).is(needed),
+          "it needs {} bytes, but has {}", needed, bytes.extent(0).number);
   give_reals(op,
-             op.builder().emit(ops::DequantizeGgml{bits, shape}, {op.input()},
+             op.builder().emit(decoding, {bytes},
                                {Extents(shape.begin(), shape.end()), TensorType{DType::kFloat32}}),
              ElementType::kFloat);
 }

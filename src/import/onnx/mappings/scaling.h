@@ -37,4 +37,8 @@ Tensor dequantize(const Tensor& x, const Scaling& scaling);
 Tensor quantize(const Tensor& x, const Scaling& scaling, ElementType to,
                 ElementType divided_in = ElementType::kFloat);
 
+/// The float product of matrices of 8-bit numbers, from its exact sums. A list of scales or zero
+/// points is for the columns of `b`.
+Tensor scaled_product(const Tensor& a, const Scaling& of_a, const Tensor& b, const Scaling& of_b);
+
 }  // namespace neurun::core::onnx
