@@ -8,6 +8,9 @@
 namespace neurun::core::cpu {
 namespace {
 
+/// Fewer fill no vector.
+constexpr Index kFewChannels = 4;
+
 simd::GridAxis grid_axis(const ops::GridSample& op, Index extent) {
   const auto pixels = static_cast<float>(extent);
   const bool has_border = op.surround == ops::Surround::kBorder;
@@ -31,7 +34,9 @@ class GridSampleKernel final : public Kernel {
                                     (8 + 0.4 * static_cast<double>(channels_)))),
         x_(grid_axis(*node.op.as<ops::GridSample>(), image[2])),
         y_(grid_axis(*node.op.as<ops::GridSample>(), image[1])),
-        loop_(lowering.kernels.for_channels(channels_).resize.sample_grid) {}
+        loop_((channels_ < kFewChannels ? lowering.kernels.widest()
+                                        : lowering.kernels.for_channels(channels_))
+                  .resize.sample_grid) {}
 
   [[nodiscard]] std::string name() const override { return "grid sample"; }
 
@@ -72,8 +77,10 @@ Refusal grid_sample_refusal(const Graph& graph, const Node& node) {
       op.surround == ops::Surround::kReflection) {
     return "it has a kernel only for bilinear sampling without reflection";
   }
-  // Pixels are counted in floats.
-  return image.shape.product(1, 3) < 1 << 24 ? Refusal() : "its image is too large";
+  // Pixels are counted in floats, and so are the elements of few channels.
+  return image.shape.product(1, image.shape[3] < kFewChannels ? 4 : 3) < 1 << 24
+             ? Refusal()
+             : "its image is too large";
 }
 
 std::unique_ptr<const Kernel> make_grid_sample_kernel(const Lowering& lowering) {

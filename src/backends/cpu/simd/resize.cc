@@ -55,10 +55,21 @@ struct Neighbours {
   Pack<Floats, 2> weights;
 };
 
-/// Places and weights are found for a vector of points at once, and then each takes its channels.
+/// A weight of zero must not turn an infinity into NaN.
+HWY_INLINE Floats weighted_sum(auto read, const Pack<Floats, 4>& weights) {
+  const auto terms = pack_of<4>([&](Index i) NEURUN_ALWAYS_INLINE {
+    return hn::IfThenZeroElse(weights[i] == splat(0), read(i) * weights[i]);
+  });
+  return (terms[0] + terms[1]) + (terms[2] + terms[3]);
+}
+
+/// Places and weights are found for a vector of points at once. Then each takes its channels, or if
+/// those are few, each channel is gathered for all the points.
 void sample_grid(const GridPoints& given) {
   const GridPoints points = given;
   const Index channels = points.channels;
+  // A gather wants the index of an element.
+  const Floats spread = splat(channels < kLanes ? static_cast<float>(channels) : 1);
   for (Index first = 0; first < points.count; first += kLanes) {
     const Index count = lesser(kLanes, points.count - first);
     const float* grid = points.grid + 2 * first;
@@ -73,36 +84,30 @@ void sample_grid(const GridPoints& given) {
     Pack<float, 4 * kLanes> weights;
     unrolled<4>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
       const Floats pixel = y.pixels[kI / 2] * splat(points.x.extent) + x.pixels[kI % 2];
-      store(hn::ConvertTo(kI32, pixel), &pixels[kI * kLanes]);
+      store(hn::ConvertTo(kI32, pixel * spread), &pixels[kI * kLanes]);
       store(y.weights[kI / 2] * x.weights[kI % 2], &weights[kI * kLanes]);
     });
-    for (Index i = 0; i < count; ++i) {
-      float* out = points.out + (first + i) * channels;
+    float* out = points.out + first * channels;
+    for (Index c = 0; channels < kLanes && c < channels; ++c) {
+      const Floats samples = weighted_sum(
+          [&](Index corner) NEURUN_ALWAYS_INLINE {
+            return hn::GatherIndex(kF32, points.image + c, load_ints(&pixels[corner * kLanes]));
+          },
+          pack_of<4>([&](Index corner)
+                         NEURUN_ALWAYS_INLINE { return load(&weights[corner * kLanes]); }));
+      store(samples, staged.items);
+      for (Index i = 0; i < count; ++i) out[i * channels + c] = staged[i];
+    }
+    for (Index i = 0; channels >= kLanes && i < count; ++i, out += channels) {
       const auto corners = pack_of<4>([&](Index corner) NEURUN_ALWAYS_INLINE {
         return points.image + pixels[corner * kLanes + i] * channels;
       });
-      // A weight of zero must not turn an infinity into NaN.
-      const auto weighted = [](Floats value, Floats weight) NEURUN_ALWAYS_INLINE {
-        return hn::IfThenZeroElse(weight == splat(0), value * weight);
-      };
       const auto shares = pack_of<4>(
           [&](Index corner) NEURUN_ALWAYS_INLINE { return splat(weights[corner * kLanes + i]); });
-      const auto blended = [&](auto read) NEURUN_ALWAYS_INLINE {
-        return (weighted(read(corners[0]), shares[0]) + weighted(read(corners[1]), shares[1])) +
-               (weighted(read(corners[2]), shares[2]) + weighted(read(corners[3]), shares[3]));
-      };
-      if (channels >= kLanes) {
-        map_to_floats(channels, reinterpret_cast<std::byte*>(out),
-                      [&](Index c) NEURUN_ALWAYS_INLINE {
-                        return blended([c](const float* pixel)
-                                           NEURUN_ALWAYS_INLINE { return load(pixel + c); });
-                      });
-        continue;
-      }
-      for (Index c = 0; c < channels; ++c) {
-        out[c] = hn::GetLane(
-            blended([c](const float* pixel) NEURUN_ALWAYS_INLINE { return splat(pixel[c]); }));
-      }
+      map_to_floats(channels, reinterpret_cast<std::byte*>(out), [&](Index c) NEURUN_ALWAYS_INLINE {
+        return weighted_sum(
+            [&](Index corner) NEURUN_ALWAYS_INLINE { return load(corners[corner] + c); }, shares);
+      });
     }
   }
 }
