@@ -39,6 +39,7 @@ class RunningSumKernel final : public Kernel {
       T* out = context.at<T>(2) + start;
       Index line = 0;
       for (; line + kWide <= inner_; line += kWide) add_up<kWide>(in + line, out + line);
+      for (; line + 4 <= inner_; line += 4) add_up<4>(in + line, out + line);
       for (; line < inner_; ++line) add_up<1>(in + line, out + line);
     }
   }

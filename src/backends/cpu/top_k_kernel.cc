@@ -46,6 +46,7 @@ class TopKKernel final : public Kernel {
   using Key = decltype(rank_key(T{}));
   using Entry = Candidate<Key>;
   static constexpr Index kBlock = 32;
+  static constexpr Index kFew = 8;
 
  public:
   TopKKernel(const Lowering& lowering, const Node& node)
@@ -69,7 +70,7 @@ class TopKKernel final : public Kernel {
       const Range rows = share_of(rows_, static_cast<Index>(part), parts_);
       for (Index row = rows.begin; row < rows.end; ++row) {
         const T* values = context.at<const T>(0) + row * length_;
-        choose(values, best);
+        k_ <= kFew ? choose_few(values, best) : choose(values, best);
         for (Index i = 0, at = row * k_; i < k_; ++i, ++at) {
           const Index index = best[i].index();
           context.at<T>(2)[at] = values[index];
@@ -84,6 +85,40 @@ class TopKKernel final : public Kernel {
   }
 
  private:
+  /// As choose(), but keeps them in order all along.
+  void choose_few(const T* values, Entry* best) const {
+    const auto key_at = [values, flip = flip_](Index i) { return rank_key(values[i]) ^ flip; };
+    const Index last = k_ - 1;
+    const auto insert = [&](Index i, Index place) {
+      const Key key = key_at(i);
+      for (; place > 0 && best[place - 1].key() < key; --place) best[place] = best[place - 1];
+      best[place] = Entry(key, i);
+    };
+    if (last == 0) {
+      Key top = key_at(0);
+      for (Index i = 1, end = length_; i < end; ++i) top = std::max(top, key_at(i));
+      Index index = 0;
+      while (index + 1 < length_ && key_at(index) != top) ++index;
+      return insert(index, 0);
+    }
+    for (Index i = 0; i <= last; ++i) insert(i, i);
+    for (Index first = last + 1; first < length_; first += kBlock) {
+      const Index end = std::min(first + kBlock, length_);
+      if (!may_pass(values + first, end - first, best[last].key())) continue;
+      for (Index i = first; i < end; ++i) {
+        if (key_at(i) > best[last].key()) insert(i, last);
+      }
+    }
+  }
+
+  /// False if it is a whole block, of which nothing is above the bar.
+  [[nodiscard]] bool may_pass(const T* block, Index count, Key bar) const {
+    if (count < kBlock) return true;
+    Key passing = 0;
+    for (Index i = 0; i < kBlock; ++i) passing |= (rank_key(block[i]) ^ flip_) > bar ? 1 : 0;
+    return passing != 0;
+  }
+
   /// Leaves the best k first, in order.
   void choose(const T* values, Entry* best) const {
     const auto key_at = [values, flip = flip_](Index i) { return rank_key(values[i]) ^ flip; };
@@ -98,11 +133,7 @@ class TopKKernel final : public Kernel {
     Key bar = thin_out();
     for (Index first = room_; first < length_; first += kBlock) {
       const Index end = std::min(first + kBlock, length_);
-      Key passing = end - first < kBlock ? 1 : 0;
-      if (passing == 0) {
-        for (Index i = 0; i < kBlock; ++i) passing |= key_at(first + i) > bar ? 1 : 0;
-      }
-      if (passing == 0) continue;
+      if (!may_pass(values + first, end - first, bar)) continue;
       for (Index i = first; i < end; ++i) {
         best[count] = Entry(key_at(i), i);
         count += key_at(i) > bar ? 1 : 0;
