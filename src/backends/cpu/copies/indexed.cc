@@ -41,6 +41,21 @@ RunPlaces places_by_row(const Shape& tensor, const Shape& indexes, int batch, bo
           }};
 }
 
+/// Along the last axis of some indexes by element. The numbers are arguments so that they stay in
+/// registers, though `places` might overlap them.
+template <class Position>
+void place_line(const Position* indexes, std::span<Index> places, Index start, Index step,
+                Index extent, Index stride) {
+  for (Index& place : places) {
+    const Index given = *indexes++;
+    const Index index = given + (given < 0 ? extent : 0);
+    if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(extent)) [[unlikely]]
+      ops::reject_index(given, extent);
+    place = start + index * stride;
+    start += step;
+  }
+}
+
 template <class Position>
 RunPlaces places_by_element(const Shape& tensor, const Shape& indexes, int given_axis) {
   const int along = resolve_axis(given_axis, tensor.rank());
@@ -62,8 +77,7 @@ RunPlaces places_by_element(const Shape& tensor, const Shape& indexes, int given
               const Index count =
                   std::min(indexes.last() - first % indexes.last(), std::ssize(places));
               const Position* own = reinterpret_cast<const Position*>(data) + first;
-              for (Index i = 0; i < count; ++i)
-                places[i] = start + i * step + ops::index_within(own[i], extent, true) * stride;
+              place_line(own, places.first(count), start, step, extent, stride);
               first += count;
               places = places.subspan(count);
             }
