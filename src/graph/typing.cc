@@ -26,6 +26,7 @@ void pass_types(const Graph& from, std::span<const ValueId> given, Graph& to,
 
 void infer_node_types(Graph& graph, const Node& node) {
   std::vector<std::optional<TensorType>> types;
+  types.reserve(node.outputs.size());
   for (const ValueId id : node.outputs) {
     types.push_back(graph.value(id).is_typed ? std::optional(graph.type(id)) : std::nullopt);
   }

@@ -189,7 +189,8 @@ std::vector<TypeProto::Dimension> parse_shape(Fields fields) {
   while (const std::uint32_t field = fields.next()) {
     if (field != 1) continue;
     TypeProto::Dimension dimension;
-    for (Fields inner = fields.message(); const std::uint32_t part = inner.next();) {
+    Fields inner = fields.message();
+    while (const std::uint32_t part = inner.next()) {
       if (part == 1) dimension.value = inner.integer();
       if (part == 2) dimension.name = inner.text();
     }
@@ -215,7 +216,8 @@ TypeProto parse_type(Fields fields) {
   while (const std::uint32_t field = fields.next()) {
     if (field == 1) {
       type.kind = Kind::kTensor;
-      for (Fields inner = fields.message(); const std::uint32_t part = inner.next();) {
+      Fields inner = fields.message();
+    while (const std::uint32_t part = inner.next()) {
         if (part == 1) type.element = inner.element_type();
         if (part == 2) type.shape = parse_shape(inner.message());
       }

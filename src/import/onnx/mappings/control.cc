@@ -246,7 +246,7 @@ void map_scan(Operator& op) {
   const Tensors ends = LoopMaker(op, state).emit(turns, [&](Body& body, const Tensor& turn,
                                                             const Tensors& own) {
     Tensors arguments(own.begin() + 1, own.end());
-    for (std::size_t i = 0; i < static_cast<std::size_t>(scanned); ++i) {
+    for (std::size_t i = 0; i < inputs.size() - carried; ++i) {
       const Tensor whole = body.builder.capture(inputs[carried + i]);
       const Tensor index = entry("scan_input_directions", i) != 0 ? -1 - turn : turn;
       arguments.push_back(with_types_of(gather(whole, index, entry("scan_input_axes", i)), whole));

@@ -141,7 +141,7 @@ Tensor outputs_by_group(const Convolution& conv) {
 Tensor convolve_backward(const Convolution& conv) {
   const int rank = conv.x.rank();
   if (conv.groups > 1 && (rank == 5 || !numbers_of(conv.weights.extents())))
-    return conv.group_by_group(convolve_backward);
+    return conv.group_by_group([](const Convolution& one) { return convolve_backward(one); });
   const Tensor weights = conv.groups > 1 ? outputs_by_group(conv) : conv.weights;
   const AxisOrder order = image_order(rank);
   const Tensor image = conv.image_of(conv.weights.extent(0));

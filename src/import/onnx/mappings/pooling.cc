@@ -97,7 +97,7 @@ Tensor average_with_padding(Pool pool, const Tensor& x) {
             .dilation = axis.dilation,
             .rounds_up = axis.rounds_up && is_explicit};
   }
-  const Tensor averages = pool.pool(ops::PoolKind::kAverage, padded);
+  Tensor averages = pool.pool(ops::PoolKind::kAverage, padded);
   if (!axes[0].rounds_up) return averages;
   return slice(averages, builder.integers(Integers(axes.size())),
                slice(shape_of(usual), 0, 2, INT64_MAX), spatial);
