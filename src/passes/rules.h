@@ -29,6 +29,9 @@ bool rewrite_as_resize(Rewriter& rewriter, const Node& node);
 bool rewrite_as_moves(Rewriter& rewriter, const Node& node);
 bool rewrite_as_arithmetic(Rewriter& rewriter, const Node& node);
 
+/// Drops the slices, pads and the like that change nothing, so that their neighbours can fuse.
+void drop_idle_moves(Rewriter& rewriter);
+
 /// Lets transposes that undo each other meet and vanish.
 void cancel_transposes(Rewriter& rewriter);
 /// Makes a reshape of each transpose that moves nothing.

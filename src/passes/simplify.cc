@@ -25,6 +25,7 @@ void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets) {
   constexpr std::array kFoldings{fold_into_layer};
   Rewriter rewriter(graph, notes, targets);
   remove_dead_code(graph);
+  drop_idle_moves(rewriter);
   cancel_transposes(rewriter);
   rewriter.apply(kFusions);
   // Transposed convolutions are about to be taken apart, and products to become layers.

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from graphs import check, floats
+from graphs import assert_same, check, floats, make_model
+
+from neurun.onnxruntime import InferenceSession
 
 NUMBERS = {"three": 3, "six": 6, "zero": 0, "one": 1, "half": 0.5, "root": 2**0.5}
 TERMS = {name: np.float32(value) for name, value in NUMBERS.items()}
@@ -59,3 +61,11 @@ def test_attention_as_pytorch_writes_it_with_a_query_that_sees_nothing(backend, 
     mask[2] = mask[3, 1:] = -np.inf
     operands = {"q": floats(2, 5, 3, 8), "k": floats(2, 20, 3, 8), "values": floats(2, 3, 20, 8)}
     check(nodes, constants=TERMS, mask=mask, **operands)
+
+
+def test_a_slice_that_keeps_everything_only_at_first():
+    nodes = "a = Neg(x)  b = Slice(a, start, end)  y = Abs(b)"
+    model = make_model(nodes, {"x": floats(3)}, constants={"start": [0], "end": [4]}, shapes="open")
+    session = InferenceSession(model)
+    for length in (3, 9, 4, 5, 2):
+        assert_same(session.run(None, {"x": floats(length)}), [abs(floats(length)[:4])])

@@ -217,7 +217,7 @@ TypeProto parse_type(Fields fields) {
     if (field == 1) {
       type.kind = Kind::kTensor;
       Fields inner = fields.message();
-    while (const std::uint32_t part = inner.next()) {
+      while (const std::uint32_t part = inner.next()) {
         if (part == 1) type.element = inner.element_type();
         if (part == 2) type.shape = parse_shape(inner.message());
       }
