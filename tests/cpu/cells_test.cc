@@ -77,7 +77,7 @@ TEST(CpuLstm, OneHybridStep) {
 }
 
 /// The inputs up to the state, and then the lengths.
-std::vector<ValueId> single_state_inputs(RandomGraph& g, ops::TimeOrder order, int gates,
+std::vector<ValueId> single_state_inputs(RandomGraph& g, ops::TimeOrder order, std::int64_t gates,
                                          std::size_t lengths) {
   const int units = g.chance(90) ? g.between(1, 50) : 200;
   const int width = g.channels();

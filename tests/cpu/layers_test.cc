@@ -225,7 +225,8 @@ TEST(CpuLayers, TransposedConvolutionInGroups) {
     const int groups = g.between(2, 9);
     const int depth = g.one_of({1, 1, 3});
     const ValueId x = small_image(g, groups * depth);
-    const Shape taps{groups * g.between(1, 2), g.between(1, 3), g.between(2, 5), depth};
+    const Shape taps{std::int64_t{groups} * g.between(1, 2), g.between(1, 3), g.between(2, 5),
+                     depth};
     const auto axis = [&](std::int64_t most) {
       const int stride = g.between(1, most);
       return ops::WindowAxis{.stride = stride, .dilation = stride == 1 ? g.between(1, 3) : 1};

@@ -33,9 +33,10 @@ TEST(CpuSpectrum, TransformsFramesOfMixedFactors) {
     const ValueId x = g.any_input({g.between(1, 3), length + g.between(0, 200), 1});
     const ValueId window = g.chance(70) ? g.any_input({length}) : kOmitted;
     const ValueId step = g.integers({g.between(1, 30)});
-    return std::vector{g.add(ops::Stft{}, {x, step, g.integers({length}), window}),
-                       g.add(ops::Dft{.is_one_sided = true},
-                             {x, g.integers({1}), g.integers({length * g.between(1, 2)})})};
+    return std::vector{
+        g.add(ops::Stft{}, {x, step, g.integers({length}), window}),
+        g.add(ops::Dft{.is_one_sided = true},
+              {x, g.integers({1}), g.integers({std::int64_t{length} * g.between(1, 2)})})};
   });
 }
 

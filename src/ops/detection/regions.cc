@@ -89,6 +89,12 @@ std::vector<RegionTaps> covering_taps(const RegionSide& side) {
 
 using TapsOfSide = FunctionRef<std::vector<RegionTaps>(const RegionSide& side, bool vertical)>;
 
+bool is_near(const RegionGrid& grid, const RegionSide& side) {
+  constexpr float kFarthest = 1 << 20;  // Which bounds the number of samples.
+  return grid.allows_outside ? std::abs(side.start) < kFarthest && std::abs(side.end) < kFarthest
+                             : side.start >= 0 && side.end <= static_cast<float>(side.size);
+}
+
 /// Gives each bin the sum or the largest of its weighted pixels, or zero if it has none.
 void pool_regions(const RegionGrid& grid, const EvalContext& context, TapsOfSide taps_of,
                   bool takes_max) {
@@ -113,17 +119,12 @@ void pool_regions(const RegionGrid& grid, const EvalContext& context, TapsOfSide
     }
     out += channels;
   };
-  const auto is_near = [&](const RegionSide& side) {
-    constexpr float kFarthest = 1 << 20;  // Which bounds the number of samples.
-    return grid.allows_outside ? std::abs(side.start) < kFarthest && std::abs(side.end) < kFarthest
-                               : side.start >= 0 && side.end <= static_cast<float>(side.size);
-  };
   for (std::size_t i = 0; i < context.input(2).size(); ++i) {
     const std::size_t map = batch_at(context.input(2), i, shape[0]);
     const Box box = grid.allows_outside ? Box::at(regions, i) : Box::ordered_at(regions, i);
     const RegionSide y{box.y1 / grid.stride_y, box.y2 / grid.stride_y, grid.height, shape[1]};
     const RegionSide x{box.x1 / grid.stride_x, box.x2 / grid.stride_x, grid.width, shape[2]};
-    require(is_near(y) && is_near(x),
+    require(is_near(grid, y) && is_near(grid, x),
             "region {} reaches from ({}, {}) to ({}, {}), outside the maps {}", i, x.start, y.start,
             x.end, y.end, shape);
     const std::vector<RegionTaps> column_bins = taps_of(x, false);

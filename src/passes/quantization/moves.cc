@@ -70,7 +70,7 @@ bool sink_conversion(Editor& editor, NodeId id) {
   const Node node = graph.node(id);
   const std::optional<Node> conversion = editor.maker(node.inputs[0]);
   if (!conversion ||
-      !(dequantizes_bytes(graph, *conversion) || (!pads && relabels(graph, *conversion)))) {
+      (!dequantizes_bytes(graph, *conversion) && (pads || !relabels(graph, *conversion)))) {
     return false;
   }
   const ValueId steps = conversion->inputs[0];

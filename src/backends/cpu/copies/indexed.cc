@@ -185,7 +185,7 @@ class IndexedKernel final : public Kernel {
     whole_bytes_ = tensor.bytes();
     move_ = updates_ ? mover_for<true>(size_) : mover_for<false>(size_);
     if (const auto kind = update_kind(node.op)) move_ = folder_for(*kind, tensor);
-    parts_ = lowering.threads_for(static_cast<double>(places_.count * (3 + size_ / 12)));
+    parts_ = lowering.threads_for(static_cast<double>(places_.count * (36 + size_)) / 12);
   }
 
   [[nodiscard]] std::string name() const override { return updates_ ? "update" : "pick"; }

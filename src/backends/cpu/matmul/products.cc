@@ -146,7 +146,9 @@ class ByteProduct final : public MatrixProduct {
       const Index sum = copy_as_signed(columns + i * m_.depth, m_.depth, right_flip_, to);
       biases[i] = static_cast<std::int32_t>(left_zero * (m_.depth * right_zero_ - sum));
     }
-    pack_integer_columns(m_.kernels, loops_.group, panel, spare, groups_, second_half, packed);
+    const std::byte* signed_columns = spare;
+    pack_integer_columns(m_.kernels, loops_.group, panel, signed_columns, groups_, second_half,
+                         packed);
     return packed;
   }
 

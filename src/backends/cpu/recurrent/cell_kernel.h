@@ -62,6 +62,7 @@ class CellKernel : public Kernel {
   Gates make_gates(const Lowering& lowering, Index variant, const GateConstants& constants);
   void multiply(const Gates& gates, const Step& step, Rows in, Rows sums, bool adds = false) const;
 
+ private:
   /// Both are for the memory, which starts as zeros.
   virtual void begin(const Step& /*step*/) const {}
   virtual void end(const Step& /*step*/) const {}
@@ -70,7 +71,6 @@ class CellKernel : public Kernel {
   /// Makes a batch's next state.
   virtual void advance(const Step& step, Index batch) const = 0;
 
- private:
   void run_steps(Step step) const;
 
   Cell cell_;

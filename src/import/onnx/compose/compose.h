@@ -75,6 +75,8 @@ Tensor squeeze(const Tensor& x, const Integers& axes);
 /// The axes are the result's.
 Tensor unsqueeze(const Tensor& x, Integers axes);
 Tensor unsqueeze(const Tensor& x, const Tensor& axes);
+/// A list as a tensor of `rank` axes, along one of them.
+Tensor along_axis(const Tensor& list, int axis, int rank);
 /// How an image [N,C,...] is stored for convolutions and pools: channels last, and with a height of
 /// 1 if it has one spatial axis.
 AxisOrder image_order(int rank);

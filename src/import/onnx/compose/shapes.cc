@@ -310,6 +310,13 @@ Tensor unsqueeze(const Tensor& x, const Tensor& axes) {
   }));
 }
 
+Tensor along_axis(const Tensor& list, int axis, int rank) {
+  const AxisOrder all = plain_order(rank);
+  Integers others(all.begin(), all.end());
+  std::erase(others, axis);
+  return unsqueeze(list.with_rank(1), others);
+}
+
 AxisOrder image_order(int rank) {
   require(rank >= 3, "an image has rank {}, but needs a batch, channels and an extent", rank);
   if (rank == 3) return {0, kExtra, 2, 1};

@@ -30,7 +30,7 @@ struct Convolution {
   /// The input as it is stored. The operations take the groups from the shapes, so those have to
   /// agree with the attribute.
   [[nodiscard]] Tensor image_of(Extent channels) const {
-    const Tensor image = x.stored_in(image_order(x.rank()));
+    Tensor image = x.stored_in(image_order(x.rank()));
     if (!channels.is_known()) return image;
     Extents shape = image.extents();
     require(!shape.back().is_known() || shape.back().is(channels),

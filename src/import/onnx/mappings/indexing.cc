@@ -87,14 +87,6 @@ void map_scatter_nd(Operator& op) {
                             {x.shape(), x.encoding()}));
 }
 
-/// A list as a tensor of `rank` axes, along one of them.
-Tensor along_axis(const Tensor& list, int axis, int rank) {
-  const AxisOrder all = plain_order(rank);
-  Integers others(all.begin(), all.end());
-  std::erase(others, axis);
-  return unsqueeze(list.with_rank(1), others);
-}
-
 void map_tensor_scatter(Operator& op) {
   const Tensor cache = op.input(0);
   const Tensor update = op.input(1);

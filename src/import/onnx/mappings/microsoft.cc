@@ -198,7 +198,7 @@ void map_multi_head_attention(Operator& op) {
     fail(ErrorCode::kUnsupported, "packed queries, keys and values are not supported");
   }
   const auto by_head = [&](std::size_t index) {
-    const Tensor x = op.input(index);
+    Tensor x = op.input(index);
     // Keys and values that come by head have had their bias.
     if (x.rank() == 4) return x;
     if (!op.has(3)) return split_heads(x, op.integer("num_heads"));

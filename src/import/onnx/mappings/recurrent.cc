@@ -128,8 +128,8 @@ Tensor quantized_gate(Operator& op, const Recurrence& layer, Recurrence::Input i
                       std::int64_t direction, std::int64_t place) {
   constexpr std::size_t kScales = 8;
   const Tensor all = op.input(input).with_rank(3).plain();
-  const Tensor scale = op.input(kScales + 2 * (input - Recurrence::kWeights));
-  const Tensor zero = op.input(kScales + 2 * (input - Recurrence::kWeights) + 1);
+  const Tensor scale = op.input(kScales + std::size_t{2} * (input - Recurrence::kWeights));
+  const Tensor zero = op.input(kScales + std::size_t{2} * (input - Recurrence::kWeights) + 1);
   const std::int64_t units = layer.units();
   Recurrence::expect_extent(all, 0, layer.directions());
   Recurrence::expect_extent(all, 2, 4 * units);

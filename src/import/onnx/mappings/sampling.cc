@@ -48,13 +48,6 @@ void map_grid_sample(Operator& op) {
   op.give(sample_at(sampling, op.input(0).with_rank(rank), op.input(1).with_rank(rank)));
 }
 
-/// A list as one axis of a tensor of this rank.
-Tensor along_axis(const Tensor& list, int axis, int rank) {
-  Extents shape(rank, 1);
-  shape[axis] = list.extent(0);
-  return reshape(list, shape);
-}
-
 Tensor element_of(const Tensor& list, std::int64_t index) {
   return gather(list, list.builder().integer(index), 0);
 }

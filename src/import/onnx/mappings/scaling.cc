@@ -117,7 +117,7 @@ Tensor unlabelled(const Tensor& x) { return elementwise(ops::Cast{}, {x}, {x.dty
 
 Tensor centred(const Tensor& x, const Scaling& scaling, DType dtype) {
   check_scaling(scaling, x.dtype());
-  const Tensor wide = cast(x, dtype);
+  Tensor wide = cast(x, dtype);
   if (!scaling.zero_point || scaling.zero_point.number() == 0) return wide;
   return wide - spread_over(x, cast(scaling.zero_point, dtype), scaling);
 }

@@ -46,7 +46,7 @@ void map_stft(Operator& op) {
   const Tensor x =
       given.has_rank() && given.rank() == 2 ? unsqueeze(given, {2}) : given.with_rank(3);
   const Tensor window = op.optional(2);
-  const Tensor length = op.has(3) ? op.input(3) : window ? extent_of(window, 0) : extent_of(x, 1);
+  const Tensor length = op.has(3) ? op.input(3) : extent_of(window ? window : x, window ? 0 : 1);
   const Extents shape{x.extent(0), Extent::open(),
                       count_bins(extent_given_by(length), stft.is_one_sided), 2};
   op.give(op.builder().emit(stft, {x, op.input(1), length, window}, {shape, x.encoding()}));
