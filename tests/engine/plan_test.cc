@@ -139,9 +139,9 @@ TEST(Aliases, AnInputOfTheGraphIsCopiedIntoAConcatenation) {
 TEST(Aliases, AnElementwiseKernelOverwritesAnInputThatDies) {
   TestGraph g;
   const ValueId x = g.input(floats({64}));
-  const ValueId once = g.add(ops::Unary{ops::UnaryKind::kSin}, {x});
+  const ValueId once = g.add(ops::Unary{ops::UnaryKind::kAsin}, {x});
   const ValueId twice = g.add(ops::Unary{ops::UnaryKind::kNeg}, {once});
-  const PlanReport plan = plan_of(g.model({g.add(ops::Unary{ops::UnaryKind::kSin}, {twice})}));
+  const PlanReport plan = plan_of(g.model({g.add(ops::Unary{ops::UnaryKind::kAsin}, {twice})}));
   EXPECT_EQ(plan.arena_bytes, g.type(x).bytes());
 }
 
