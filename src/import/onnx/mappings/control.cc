@@ -53,6 +53,7 @@ void map_if(Operator& op) {
     bodies[1].inputs.push_back(bodies[1].builder.capture(each.outer).id());
   }
   std::vector<Result> outputs;
+  outputs.reserve(results[0].size());
   for (std::size_t i = 0; i < results[0].size(); ++i) {
     outputs.push_back(
         {either_shape(results[0][i].shape(), results[1][i].shape()), results[0][i].encoding()});
