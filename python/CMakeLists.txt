@@ -25,7 +25,7 @@ set_target_properties(neurun_python PROPERTIES OUTPUT_NAME _native
 install(TARGETS neurun_python LIBRARY DESTINATION neurun COMPONENT python EXCLUDE_FROM_ALL)
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} neurun/*.py
-     neurun/METADATA)
+     neurun/*.egg-info)
 foreach(module IN LISTS modules)
   configure_file(${module} ${module} COPYONLY)
 endforeach()
