@@ -29,10 +29,6 @@ Shape declared_shape(const KnownShape& known) {
 
 Extents known_extents(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
-bool are_same(const KnownShape& a, const Extents& b) {
-  return a && std::ranges::equal(*a, b, [](Extent x, Extent y) { return x.is(y); });
-}
-
 bool is_parameter(const TensorType& type) {
   return type.bytes() <= SharedBytes::kLongestParameter && type.dtype != DType::kString;
 }
@@ -364,9 +360,7 @@ Tensor Builder::capture(const Tensor& outer) {
   if (!outer || &outer.builder() == this) return outer;
   std::optional<Tensor> inner = copy_constant(outer.stored(), 0);
   if (!inner) {
-    KnownShape shape = outer.stored().shape();
-    if (shape) std::ranges::replace_if(*shape, &Extent::symbol, Extent::open());
-    inner = input(outer.encoding(), shape);
+    inner = input(outer.encoding(), seen_from_outside(outer.stored().shape()));
     captured_.emplace(outer.id(), inner->id());
     captures_.push_back({outer.stored(), inner->id()});
   }

@@ -63,6 +63,15 @@ std::optional<Sequence> either_sequence(const std::optional<Sequence>& a,
   return both;
 }
 
+bool are_same(const KnownShape& a, const Extents& b) {
+  return a && std::ranges::equal(*a, b, [](Extent x, Extent y) { return x.is(y); });
+}
+
+KnownShape seen_from_outside(KnownShape shape) {
+  if (shape) std::ranges::replace_if(*shape, &Extent::symbol, Extent::open());
+  return shape;
+}
+
 AxisOrder plain_order(int rank) {
   AxisOrder order(rank);
   std::iota(order.begin(), order.end(), 0);

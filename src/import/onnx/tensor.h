@@ -47,6 +47,10 @@ inline Extents open_extents(int rank) {
 }
 /// Nothing unless all are known.
 std::optional<Integers> numbers_of(const Extents& extents);
+/// Whether they are sure to be equal.
+bool are_same(const KnownShape& a, const Extents& b);
+/// What another graph knows of a shape, to which its symbols mean nothing.
+KnownShape seen_from_outside(KnownShape shape);
 /// What holds for both, in any graph.
 KnownShape either_shape(const KnownShape& a, const KnownShape& b);
 

@@ -55,9 +55,8 @@ Extents known_by_stored_axis(const Tensor& x, const Tensor& values, const Tensor
 }
 
 Extent sliced_extent(Extent whole, Extent start, Extent end, Extent step) {
-  const bool reaches_end = end.is_known() && end.number >= INT32_MAX;
-  if (start.is(0) && step.is(1) &&
-      (end.is(whole) || (reaches_end && end.number >= Shape::kMaxElements))) {
+  const bool reaches_end = end.is_known() && end.number >= Shape::kMaxElements;
+  if (start.is(0) && step.is(1) && (end.is(whole) || reaches_end)) {
     return whole;
   }
   if (!numbers_of({whole, start, end, step}) || step.is(0)) return Extent::open();
@@ -207,8 +206,7 @@ Tensor pad(const Tensor& x, const Tensor& amounts, const Tensor& axes, const Ten
 Tensor expand(const Tensor& x, const Tensor& shape) {
   Builder& builder = x.builder();
   const KnownShape result = broadcast_shapes(x.shape(), shape_given_by(shape));
-  const auto is_same = [](Extent a, Extent b) { return a.is(b); };
-  if (result && std::ranges::equal(*result, x.extents(), is_same)) return x;
+  if (result && are_same(x.shape(), *result)) return x;
   const std::optional<std::int64_t> rank =
       result ? std::optional(std::ssize(*result)) : std::nullopt;
   Tensor whole;

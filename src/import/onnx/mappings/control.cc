@@ -24,12 +24,6 @@ Tensor with_types_of(Tensor tensor, const Tensor& like) {
   return tensor;
 }
 
-/// What another graph knows of a shape, to which its symbols mean nothing.
-KnownShape seen_from_outside(KnownShape shape) {
-  if (shape) std::ranges::replace_if(*shape, &Extent::symbol, Extent::open());
-  return shape;
-}
-
 void map_if(Operator& op) {
   const Tensor condition = op.input();
   const std::array graphs{&op.graph("then_branch"), &op.graph("else_branch")};
