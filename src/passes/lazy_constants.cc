@@ -9,6 +9,7 @@
 #include "ops/convert/stored_weights.h"
 #include "ops/math/binary.h"
 #include "ops/math/unary.h"
+#include "ops/nn/block_weights.h"
 #include "ops/tensor/join.h"
 #include "ops/tensor/rearrange.h"
 #include "ops/tensor/slice.h"
@@ -92,7 +93,7 @@ class DeferredNode {
     const Shape& shape = output().shape;
     if (shape.rank() == 0) return 1;
     const std::int64_t stored = types_.front()->shape.elements();
-    if (is_any_of<ops::Dequantize, ops::Cast>(op_)) return shape[0];
+    if (is_any_of<ops::Dequantize, ops::Cast, ops::BlockDecode>(op_)) return shape[0];
     if (const auto* blocks = op_.as<ops::DequantizeBlocks>()) return shape[0] / blocks->block[0];
     if (const auto* packed = op_.as<ops::UnpackBits>()) {
       return stored * 8 == shape.elements() * packed->bits ? std::gcd(shape[0], stored) : 1;
@@ -132,7 +133,7 @@ class DeferredNode {
 
 bool decodes_weights(const Op& op) {
   return is_any_of<ops::Dequantize, ops::UnpackBits, ops::Densify, ops::DequantizeBlocks,
-                   ops::DequantizeGgml>(op);
+                   ops::DequantizeGgml, ops::BlockDecode>(op);
 }
 
 std::optional<SharedBytes> fold_lazily(const Graph& graph, const Node& node, const TensorType& type,

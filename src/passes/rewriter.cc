@@ -6,6 +6,7 @@
 #include "graph/inference.h"
 #include "ops/tensor/rearrange.h"
 #include "ops/tensor/reshape.h"
+#include "passes/lazy_constants.h"
 #include "tensor/values.h"
 
 namespace neurun::core {
@@ -88,6 +89,19 @@ ValueId Rewriter::old_output() {
 ValueId Rewriter::emit(Op op, std::vector<ValueId> inputs, TensorType like) {
   const Node& node = note(std::move(op), std::move(inputs), std::move(like));
   order_.push_back(graph_.add_node(node));
+  return node.outputs[0];
+}
+
+ValueId Rewriter::emit_weights(Op op, std::vector<ValueId> inputs, TensorType like) {
+  if (!std::ranges::all_of(inputs, [&](ValueId id) { return id == kOmitted || is_weight(id); })) {
+    return emit(std::move(op), std::move(inputs), std::move(like));
+  }
+  const Node node{std::move(op), std::move(inputs), {graph_.add_value({std::move(like)})}, origin_};
+  Value& value = graph_.value(node.outputs[0]);
+  const std::vector<KnownInput> known = known_inputs(graph_, node);
+  value.type = infer_outputs(graph_, node, known)[0];
+  value.constant = fold_lazily(graph_, node, value.type, nullptr);
+  if (!value.constant) value.constant = evaluate(node, known, {&value.type, 1}, nullptr)[0];
   return node.outputs[0];
 }
 

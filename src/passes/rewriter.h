@@ -54,6 +54,8 @@ class Rewriter {
 
   /// The result has the encoding of `like`.
   ValueId emit(Op op, std::vector<ValueId> inputs, TensorType like);
+  /// The same for what prepares weights. Of constants it is one, made when a kernel reads it.
+  ValueId emit_weights(Op op, std::vector<ValueId> inputs, TensorType like);
   /// A changed copy of an earlier node, which messages and placement go on knowing it as.
   ValueId emit_for(const Node& earlier, TensorType like);
   /// For an operation that takes a list of integers and keeps the encoding.
