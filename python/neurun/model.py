@@ -94,6 +94,7 @@ class Model:
     """
 
     def __init__(self, model: _native.Model, options: _native.Options) -> None:
+        self.__source = model
         self.__compiled = _native.CompiledModel(model, options)
         main, named = model.main_signature(), model.signatures()
         # Converters keep the author's names only in a signature.
@@ -121,6 +122,14 @@ class Model:
     @property
     def signatures(self) -> dict[str, Signature]:
         return {name: self.__named[position] for name, position in self.__positions.items()}
+
+    @property
+    def attached_files(self) -> list[str]:
+        """The names of the files that it carries, such as labels or a tokenizer."""
+        return self.__source.metadata().files
+
+    def attached_file(self, name: str) -> bytes:
+        return self.__source.attached_file(name)
 
     def __call__(self, /, *arrays: ArrayLike, **named: ArrayLike) -> Any:  # noqa: ANN401
         """Take the inputs in order or by name. Give the only output, or a tuple of them all."""
@@ -197,7 +206,7 @@ def _in_order(named: Mapping[str, ArrayLike], specs: Sequence[TensorSpec]) -> li
 def load(
     source: str | os.PathLike[str] | bytes | bytearray | memoryview, **options: OptionValue
 ) -> Model:
-    """Open an .onnx, .tflite or .circle file, an nnpackage, or the bytes of one.
+    """Open an .onnx, .tflite, .circle or .litertlm file, an nnpackage, or the bytes of one.
 
     The keywords are neurun's options, such as `threads=4` or `backends="auto"`.
     """

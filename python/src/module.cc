@@ -123,6 +123,12 @@ void bind_metadata(nb::module_& module) {
                      }
                      return properties;
                    })
+      .def_prop_ro("files",
+                   [](const Metadata& about) {
+                     nb::list names;
+                     for (const std::string& name : about.files) names.append(to_text(name));
+                     return names;
+                   })
       .def_ro("defaults", &Metadata::defaults, nb::rv_policy::copy)
       .def_ro("inputs", &Metadata::inputs, nb::rv_policy::copy)
       .def_ro("outputs", &Metadata::outputs, nb::rv_policy::copy);
@@ -154,6 +160,11 @@ void bind_models(nb::module_& module) {
              return std::vector(model.signatures().begin(), model.signatures().end());
            })
       .def("metadata", &Model::metadata)
+      .def("attached_file",
+           [](const Model& model, const std::string& name) {
+             const std::string contents = model.attached_file(name);
+             return nb::bytes(contents.data(), contents.size());
+           })
       .def("with_seed", &Model::with_seed)
       .def("is_stateful", &Model::is_stateful)
       .def("graph_count", &Model::graph_count)

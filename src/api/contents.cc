@@ -29,6 +29,11 @@ const core::SourceFile* file_of(const core::Model& model, std::uint32_t graph) {
   return found;
 }
 
+/// The one that speaks for the whole model. A package of several has none.
+const core::SourceFile* main_file(const core::Model& model) {
+  return model.files.empty() || model.files[0].first_graph != 0 ? nullptr : model.files.data();
+}
+
 const core::Format& format_of(const core::SourceFile& file) {
   return core::format_of({.bytes = file.bytes});
 }
@@ -171,7 +176,7 @@ Metadata Model::metadata() const {
     Metadata about;
     about.inputs.resize(model.graphs[0].inputs().size());
     about.outputs.resize(model.graphs[0].outputs().size());
-    if (const core::SourceFile* file = file_of(model, 0)) {
+    if (const core::SourceFile* file = main_file(model)) {
       core::with_context([] { return "the model's metadata"; },
                          [&] { format_of(*file).read_metadata(model, about); });
     }
@@ -181,7 +186,7 @@ Metadata Model::metadata() const {
 
 std::string Model::attached_file(const std::string& name) const {
   return guarded([&] {
-    const core::SourceFile* file = file_of(impl_->model, 0);
+    const core::SourceFile* file = main_file(impl_->model);
     const auto bytes =
         file == nullptr ? std::nullopt : format_of(*file).read_attached_file(impl_->model, name);
     if (!bytes) {

@@ -132,7 +132,9 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, const s
 CLI::App& add_model_command(CLI::App& app, const char* name, const char* help,
                             const std::string& example, ModelArguments& model) {
   CLI::App& command = add_command(app, name, help, example, model.json);
-  command.add_option("model", model.path, "An .onnx, .tflite or .circle file, or an nnpackage")
+  command
+      .add_option("model", model.path,
+                  "An .onnx, .tflite, .circle or .litertlm file, or an nnpackage")
       ->required();
   add_input_flags(command, model);
   command.add_option("--signature", model.signature, "Use this signature")->option_text("NAME");

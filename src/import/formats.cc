@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "import/foreign.h"
 #include "import/format.h"
+#include "import/litertlm/format.h"
 #include "import/nnpackage/format.h"
 #include "import/onnx/format.h"
 #include "import/tflite/format.h"
@@ -13,6 +14,7 @@ namespace neurun::core {
 const Format& format_of(const ModelSource& source) {
   const std::array formats = {
       &tflite::format(),
+      &litertlm::format(),
       &onnx::format(),
       &nnpackage::format(),
   };

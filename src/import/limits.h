@@ -12,7 +12,8 @@ inline constexpr std::size_t kOperators = 1'000'000;
 inline constexpr std::size_t kSubgraphs = 65'536;
 
 inline constexpr std::size_t kPackageModels = 256;
-/// Of a MANIFEST or a config file.
+inline constexpr std::size_t kBundleSections = 256;
+/// Of a MANIFEST, a config file or a bundle's chat settings.
 inline constexpr std::size_t kPackageTextBytes = std::size_t{1} << 20U;
 
 /// What may be copied out of a file: names, shapes, scales and misaligned weights.

@@ -59,13 +59,18 @@ std::unique_ptr<WeightCache> WeightCache::open(const DiskCache& disk,
                                                std::vector<SharedBytes> files,
                                                std::string_view machine) {
   std::size_t size = 0;
-  for (const SharedBytes& bytes : files) {
+  std::vector<SharedBytes> distinct;
+  for (SharedBytes& bytes : files) {
     if (bytes.file() == nullptr) return nullptr;
     size += bytes.size();
+    // The parts of a bundle or an archive lie in one file.
+    if (distinct.empty() || distinct.back().file() != bytes.file()) {
+      distinct.push_back(std::move(bytes));
+    }
   }
   if (!disk.is_on() || size < kLeastModel) return nullptr;
   try {
-    return std::make_unique<WeightCache>(disk, std::move(files), machine);
+    return std::make_unique<WeightCache>(disk, std::move(distinct), machine);
   } catch (const Error&) {
     return nullptr;  // A file has changed. If that matters, reading its weights will say so.
   }

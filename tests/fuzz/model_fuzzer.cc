@@ -70,6 +70,10 @@ void exercise(Execution execution, std::minstd_rand& random) {
 void fuzz(std::span<const std::byte> bytes) {
   const Model model = Model::load(bytes);
   static_cast<void>(model.to_text());
+  ignoring_errors([&] {
+    const Metadata about = model.metadata();
+    for (const std::string& name : about.files) static_cast<void>(model.attached_file(name));
+  });
   std::minstd_rand random(static_cast<std::uint32_t>(
       std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()})));
   const CompiledModel compiled(model, {.backends = {{random() % 3 == 0 ? "reference" : "cpu"}},

@@ -16,7 +16,8 @@ LARGEST = 64 * 1024
 def generated():
     sys.path.insert(0, str(ROOT / "tests" / "litert"))
     for case in importlib.import_module("harness").all_cases():
-        yield case.generate(0).model.to_bytes()
+        yield (model := case.generate(0).model.to_bytes())
+    yield importlib.import_module("bundles").with_everything(model)
 
 
 def zipped(package):
