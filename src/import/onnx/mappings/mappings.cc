@@ -11,6 +11,7 @@ const Mapping* find_mapping(std::string_view domain, std::string_view name) {
     const std::array families = {
         attention_mappings(),
         bit_mappings(),
+        block_product_mappings(),
         control_mappings(),
         convolution_mappings(),
         detection_mappings(),

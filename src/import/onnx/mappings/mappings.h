@@ -23,6 +23,8 @@ std::span<const Mapping> attention_mappings();
 
 std::span<const Mapping> bit_mappings();
 
+std::span<const Mapping> block_product_mappings();
+
 std::span<const Mapping> control_mappings();
 
 std::span<const Mapping> convolution_mappings();
