@@ -107,14 +107,13 @@ class SignatureRunner:
         """Take every input by name, in any shape that the model can run."""
         if inputs.keys() != self.__inputs.keys():
             raise ValueError(f"the signature takes {list(self.__inputs)}, not {list(inputs)}")
-        runner, graph = self.__session.runner, self.__graph
-        for name, value in inputs.items():
-            runner.resize(self.__inputs[name], np.shape(value), graph)
-        runner.allocate(graph)
-        for name, value in inputs.items():
-            runner.set_tensor(self.__inputs[name], value, graph)
-        runner.invoke(None, graph)
-        return {name: runner.get_tensor(index, graph) for name, index in self.__outputs.items()}
+        results = self.__session.runner.call(
+            self.__graph,
+            [self.__inputs[name] for name in inputs],
+            [*inputs.values()],
+            [*self.__outputs.values()],
+        )
+        return dict(zip(self.__outputs, results, strict=True))
 
     def get_input_details(self) -> dict[str, TensorDetails]:
         return self.__describe(self.__inputs)

@@ -70,7 +70,26 @@ std::span<const std::int64_t> shape_of(nb::handle array) {
   return {PyArray_DIMS(as_array(array)), static_cast<std::size_t>(PyArray_NDIM(as_array(array)))};
 }
 
+bool holds(nb::handle array, const TensorRef& tensor) {
+  return tensor.bytes.data() == bytes_of(array).data() &&
+         std::ranges::equal(tensor.shape, shape_of(array));
+}
+
+bool is_concrete(std::span<const std::int64_t> shape) {
+  return std::ranges::all_of(shape, [](std::int64_t extent) { return extent >= 0; });
+}
+
 ArrayType::ArrayType(DType dtype) : dtype_(dtype), numpy_dtype_(numpy_dtype_of(dtype)) {}
+
+bool ArrayType::is_dense_array(nb::handle value) const {
+  return PyArray_Check(value.ptr()) != 0 && PyArray_IS_C_CONTIGUOUS(as_array(value)) != 0 &&
+         PyArray_EquivTypes(PyArray_DESCR(as_array(value)),
+                            reinterpret_cast<PyArray_Descr*>(numpy_dtype_.ptr())) != 0;
+}
+
+bool ArrayType::is_writable_array(nb::handle value) const {
+  return is_plain() && is_dense_array(value) && PyArray_ISBEHAVED(as_array(value));
+}
 
 nb::object ArrayType::make(std::span<const std::int64_t> shape, std::byte* data) const {
   PyObject* array = PyArray_NewFromDescr(
@@ -122,10 +141,13 @@ ArrayArgument::ArrayArgument(nb::handle value, const ArrayType& type)
   }
 }
 
+bool ArrayArgument::is_aligned() const {
+  const auto address = reinterpret_cast<std::uintptr_t>(tensor_.bytes.data());
+  return array_.is_valid() && address % size_of(tensor_.dtype) == 0;
+}
+
 void ArrayArgument::read_numbers(nb::handle value, const ArrayType& type) {
-  if (PyArray_Check(value.ptr()) != 0 && PyArray_IS_C_CONTIGUOUS(as_array(value)) != 0 &&
-      PyArray_EquivTypes(PyArray_DESCR(as_array(value)),
-                         reinterpret_cast<PyArray_Descr*>(type.numpy_dtype_.ptr())) != 0) {
+  if (type.is_dense_array(value)) {
     array_ = nb::borrow(value);
   } else {
     const nb::object array = call_numpy("asarray", value);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <functional>
 
 #include "running.h"
 
@@ -11,20 +12,22 @@ namespace neurun::python {
 /// The arrays that are bound for one run.
 class Caller::Call {
  public:
-  explicit Call(Entry& entry)
-      : entry_(entry), execution_(entry.execution), arrays_(entry.outputs.size()) {}
+  Call(Entry& entry, ResultMemory& memory)
+      : entry_(entry),
+        execution_(entry.execution),
+        memory_(memory),
+        targets_(entry.outputs.size()) {}
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() {
-    for (std::size_t i = 0; i < arrays_.size(); ++i) execution_.bind_output(i, {});
+    for (std::size_t i = 0; i < targets_.size(); ++i) execution_.bind_output(i, {});
   }
 
   void bind_input(std::size_t index, nb::handle value) try {
     const TensorRef& tensor = arguments_.emplace_back(value, entry_.inputs[index]).tensor();
     if (!std::ranges::equal(tensor.shape, execution_.input_shape(index)))
       entry_.is_prepared = false;
-    const auto address = reinterpret_cast<std::uintptr_t>(tensor.bytes.data());
-    if (entry_.inputs[index].is_numeric() && address % size_of(tensor.dtype) == 0) {
+    if (arguments_.back().is_aligned()) {
       execution_.bind_input(index, tensor);
     } else {
       execution_.set_input(index, tensor);
@@ -33,58 +36,89 @@ class Caller::Call {
     throw Error(error.code(), "argument " + std::to_string(index) + ": " + error.what());
   }
 
-  void bind_outputs() {
+  void bind_outputs(const nb::list& rooms) {
     if (!entry_.is_prepared)
       run_without_gil([&](Interrupter& /*unused*/) { execution_.prepare(); });
     entry_.is_prepared = true;
-    for (std::size_t i = 0; i < arrays_.size(); ++i) {
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      const Output& output = entry_.outputs[i];
+      if (!output.type.is_plain()) continue;
+      Target& target = targets_[i];
       const auto shape = execution_.output_shape(i);
-      if (!entry_.outputs[i].is_predictable ||
-          std::ranges::any_of(shape, [](auto extent) { return extent < 0; })) {
-        continue;
+      if (i < rooms.size() && output.type.is_writable_array(rooms[i]) && is_free(rooms[i])) {
+        target.array = rooms[i];
+      } else if (output.is_predictable && is_concrete(shape)) {
+        target.array = memory_.empty(output.type, shape);
+      } else if (output.size >= ResultMemory::kLeastBytes) {
+        // It is likely to be as large as the last one, or to have grown a little.
+        target.room = memory_.reserve(output.size + output.size / 8);
       }
-      arrays_[i] = entry_.outputs[i].type.empty(shape);
-      execution_.bind_output(i, bytes_of(arrays_[i]));
+      execution_.bind_output(i, target.bytes());
     }
   }
 
   void run(RunOptions options) {
     run_without_gil([&](Interrupter& signals) {
       options.interrupter = &signals;
-      try {
-        execution_.run(options);
-      } catch (const Error&) {
-        // With outputs, the only fault is a result that outgrew its array.
-        if (!execution_.has_outputs()) throw;
-      }
+      run_into_arrays(execution_, options);
     });
   }
 
-  nb::object result(std::size_t index) {
-    const TensorRef tensor = execution_.output(index);
-    Output& output = entry_.outputs[index];
-    if (arrays_[index].is_valid()) {
-      output.is_predictable = std::ranges::equal(tensor.shape, shape_of(arrays_[index]));
-      if (output.is_predictable && tensor.bytes.data() == bytes_of(arrays_[index]).data()) {
-        return arrays_[index];
+  nb::list results() {
+    nb::list all;
+    // Results can share memory, so each room stays until all have been read.
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      const TensorRef tensor = execution_.output(i);
+      Output& output = entry_.outputs[i];
+      Target& target = targets_[i];
+      output.size = tensor.bytes.size();
+      if (!target.array.is_valid()) {
+        all.append(memory_.keep(output.type, tensor, target.room));
+        continue;
       }
+      output.is_predictable = std::ranges::equal(tensor.shape, shape_of(target.array));
+      // If it fits, it is there, though output() may refer to another copy.
+      all.append(output.is_predictable ? target.array : memory_.copy(output.type, tensor));
     }
-    return output.type.to_array(tensor);
+    return all;
   }
 
  private:
+  /// What an output is bound to, if anything.
+  struct Target {
+    [[nodiscard]] std::span<std::byte> bytes() const {
+      if (array.is_valid()) return bytes_of(array);
+      return {room.get(), room ? BlockPool::capacity(room.get()) : 0};
+    }
+
+    nb::object array;
+    ResultMemory::Room room;
+  };
+
+  /// Whether nothing that is bound shares memory with `array`.
+  [[nodiscard]] bool is_free(nb::handle array) const {
+    const auto overlaps = [ours = bytes_of(array)](std::span<const std::byte> other) {
+      const std::less<const std::byte*> before;
+      return before(ours.data(), other.data() + other.size()) &&
+             before(other.data(), ours.data() + ours.size());
+    };
+    return std::ranges::none_of(
+               arguments_, overlaps,
+               [](const ArrayArgument& argument) { return argument.tensor().bytes; }) &&
+           std::ranges::none_of(targets_, overlaps, &Target::bytes);
+  }
+
   Entry& entry_;
   Execution& execution_;
+  ResultMemory& memory_;
   std::deque<ArrayArgument> arguments_;
-  std::vector<nb::object> arrays_;
+  std::vector<Target> targets_;
 };
 
 Caller::Entry::Entry(Execution of_signature) : execution(std::move(of_signature)) {
   for (const TensorInfo& input : execution.signature().inputs) inputs.emplace_back(input.dtype);
   for (const TensorInfo& output : execution.signature().outputs) {
-    const ArrayType type(output.dtype);
-    // Bools are copied, since NumPy knows only 0 and 1.
-    outputs.push_back({type, type.is_numeric() && output.dtype != DType::kBool});
+    outputs.push_back({ArrayType(output.dtype)});
   }
 }
 
@@ -106,7 +140,7 @@ void Caller::reset() {
 }
 
 nb::list Caller::call(std::size_t signature, const nb::list& values, std::optional<double> timeout,
-                      const StopFlag* stop) {
+                      const StopFlag* stop, const nb::list& rooms) {
   require_idle();
   const BusyMark::Scope busy(busy_);
   Entry& entry = entries_.at(signature);
@@ -118,13 +152,12 @@ nb::list Caller::call(std::size_t signature, const nb::list& values, std::option
     for (std::size_t i = 0; i < last.inputs.size(); ++i) std::ignore = last.execution.input(i);
   }
 
-  Call call(entry);
+  memory_.start_call();
+  Call call(entry, memory_);
   for (std::size_t i = 0; i < entry.inputs.size(); ++i) call.bind_input(i, values[i]);
-  call.bind_outputs();
+  call.bind_outputs(rooms);
   call.run(options);
-  nb::list results;
-  for (std::size_t i = 0; i < entry.outputs.size(); ++i) results.append(call.result(i));
-  return results;
+  return call.results();
 }
 
 }  // namespace neurun::python

@@ -7,6 +7,7 @@
 #include "arrays.h"
 #include "gil.h"
 #include "neurun/execution.h"
+#include "result_memory.h"
 
 namespace neurun::python {
 
@@ -22,16 +23,19 @@ class Caller {
   Caller(const Caller&) = delete;
   Caller& operator=(const Caller&) = delete;
 
-  /// Signature 0 is the main one, and the named ones follow.
+  /// Signature 0 is the main one, and the named ones follow. `rooms` is empty, or has None or an
+  /// array for each output. A result that could be written there is that very array.
   nb::list call(std::size_t signature, const nb::list& values, std::optional<double> timeout,
-                const StopFlag* stop);
+                const StopFlag* stop, const nb::list& rooms);
   void reset();
 
  private:
   struct Output {
     ArrayType type;
     /// False once its shape has been seen to depend on data.
-    bool is_predictable;
+    bool is_predictable = true;
+    /// Of the last result.
+    std::size_t size = 0;
   };
   struct Entry {
     explicit Entry(Execution of_signature);
@@ -45,6 +49,7 @@ class Caller {
 
   void require_idle() const;
 
+  ResultMemory memory_;
   std::vector<Entry> entries_;
   std::size_t last_ = 0;
   BusyMark busy_;

@@ -189,7 +189,9 @@ void bind_runner(nb::module_& module) {
       .def(nb::init<Model, Options>())
       .def("allocate", &Runner::allocate)
       .def("is_allocated", &Runner::is_allocated)
-      .def("resize", &Runner::resize)
+      .def("resize", [](Runner& runner, std::int64_t index, const Dims& shape,
+                        std::int64_t graph) { runner.resize(index, shape, graph); })
+      .def("call", &Runner::call)
       .def("set_tensor", &Runner::set_tensor, "index"_a, "value"_a.none(), "graph"_a)
       .def("invoke", &Runner::invoke, "timeout"_a.none(), "graph"_a)
       .def("get_tensor", &Runner::get_tensor)
@@ -210,7 +212,8 @@ void bind_caller(nb::module_& module) {
 
   nb::class_<Caller>(module, "Caller")
       .def(nb::init<const CompiledModel&>())
-      .def("call", &Caller::call, "signature"_a, "values"_a, "timeout"_a.none(), "stop"_a.none())
+      .def("call", &Caller::call, "signature"_a, "values"_a, "timeout"_a.none(), "stop"_a.none(),
+           "rooms"_a = nb::list())
       .def("reset", &Caller::reset);
 }
 

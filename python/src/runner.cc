@@ -4,8 +4,6 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "running.h"
-
 namespace neurun::python {
 namespace {
 
@@ -41,8 +39,20 @@ MutableTensorRef Runner::Port::memory() const {
   return side == Side::kInput ? execution->input(position) : execution->state(position);
 }
 
+void Runner::Port::copy_from(const TensorRef& tensor) {
+  if (side == Side::kInput) {
+    execution->set_input(position, tensor);
+    borrowed.reset();
+  } else if (!tensor.bytes.empty()) {
+    std::memmove(memory().bytes.data(), tensor.bytes.data(), tensor.bytes.size());
+  }
+}
+
 Runner::Runner(Model model, Options options)
-    : model_(std::move(model)), options_(std::move(options)), subgraphs_(model_.graph_count()) {
+    : model_(std::move(model)),
+      options_(std::move(options)),
+      is_stateful_(model_.is_stateful()),
+      subgraphs_(model_.graph_count()) {
   without_gil(
       [&](Interrupter& /*unused*/) { executions_.emplace_back(CompiledModel(model_, options_)); });
   for (const Signature& signature : model_.signatures()) {
@@ -82,6 +92,14 @@ Runner::Port* Runner::find_port(std::int64_t index, std::int64_t graph) {
   return found == ports.end() ? nullptr : &found->second;
 }
 
+Runner::Port& Runner::settable(std::int64_t index, std::int64_t graph) {
+  Port* port = find_port(index, graph);
+  if (port == nullptr || port->side == Side::kOutput) {
+    throw Error(ErrorCode::kInvalidArgument, "it is not an input or a variable");
+  }
+  return *port;
+}
+
 void Runner::require_idle() const {
   if (!busy_.is_set()) return;
   throw std::runtime_error(
@@ -101,15 +119,6 @@ void Runner::require_allocated(std::int64_t graph) {
   }
 }
 
-void Runner::run_exclusively(auto&& work) {
-  require_idle();
-  require_no_views();
-  ++version_;
-  cancelled_ = false;
-  const BusyMark::Scope busy(busy_);
-  run_without_gil(work);
-}
-
 void Runner::allocate(std::int64_t graph) {
   Subgraph& allocated = subgraph(graph);
   require_idle();
@@ -124,56 +133,59 @@ void Runner::allocate(std::int64_t graph) {
   allocated.is_allocated = true;
 }
 
-void Runner::resize(std::int64_t index, const Dims& shape, std::int64_t graph) try {
+void Runner::resize(std::int64_t index, std::span<const std::int64_t> shape,
+                    std::int64_t graph) try {
   require_idle();
   require_no_views();
-  const Port* port = find_port(index, graph);
+  Port* port = find_port(index, graph);
   if (port == nullptr) throw Error(ErrorCode::kInvalidArgument, "it is not an input or a variable");
   // Programs resize outputs too, to no effect.
   if (port->side == Side::kOutput || std::ranges::equal(shape, port->given_shape())) return;
   can_repeat_run_ = false;
   if (port->side == Side::kInput) {
     port->execution->resize_input(port->position, shape);
+    port->borrowed.reset();
   } else {
     port->execution->resize_state(port->position, shape);
   }
-  subgraph(graph).is_allocated = false;
+  Subgraph& resized = subgraph(graph);
+  resized.is_allocated = resized.knows_caches = false;
+  resized.unbind_results();
 } catch (const Error& error) {
   throw std::runtime_error("cannot resize " + tensor_called(index) + ": " + error.what());
 }
 
-void Runner::set_tensor(std::int64_t index, nb::handle value, std::int64_t graph) try {
+void Runner::set_tensor(std::int64_t index, nb::handle value, std::int64_t graph) {
   require_allocated(graph);
-  const Port* input = find_port(index, graph);
-  if (input == nullptr || input->side == Side::kOutput) {
-    throw Error(ErrorCode::kInvalidArgument, "it is not an input or a variable");
-  }
-  const ArrayArgument argument(value, input->type);
-  // Only now, because converting the value can run Python code and so other threads.
-  require_idle();
-  const auto shape = input->given_shape();
-  if (!std::ranges::equal(argument.tensor().shape, shape)) {
-    throw Error(ErrorCode::kInvalidArgument, "Dimension mismatch: expected the shape " +
-                                                 format_dims(shape) + ", not " +
-                                                 format_dims(argument.tensor().shape));
-  }
-  can_repeat_run_ = false;
-  if (input->side == Side::kInput) {
-    input->execution->set_input(input->position, argument.tensor());
-  } else if (const auto given = argument.tensor().bytes; !given.empty()) {
-    std::memmove(input->memory().bytes.data(), given.data(), given.size());
-  }
-} catch (const Error& error) {
-  throw Error(error.code(), "Cannot set " + tensor_called(index) + ": " + error.what());
+  setting(index, [&] {
+    Port& input = settable(index, graph);
+    const ArrayArgument argument(value, input.type);
+    // Only now, because converting the value can run Python code and so other threads.
+    require_idle();
+    end_loans(subgraph(graph));
+    const auto shape = input.given_shape();
+    if (!std::ranges::equal(argument.tensor().shape, shape)) {
+      throw Error(ErrorCode::kInvalidArgument, "Dimension mismatch: expected the shape " +
+                                                   format_dims(shape) + ", not " +
+                                                   format_dims(argument.tensor().shape));
+    }
+    can_repeat_run_ = false;
+    input.copy_from(argument.tensor());
+  });
 }
 
 void Runner::invoke(std::optional<double> timeout, std::int64_t graph) {
-  const Subgraph& invoked = subgraph(graph);
+  Subgraph& invoked = subgraph(graph);
   if (!invoked.is_allocated) {
     throw std::runtime_error("the model is not ready: call allocate_tensors()");
   }
   const auto deadline = deadline_after(timeout);
+  require_idle();
+  require_no_views();
   can_repeat_run_ = false;
+  invoked.unbind_results();
+  end_loans(invoked);
+  memory_.start_call();
   run_exclusively([&](Interrupter& signals) {
     invoked.execution->run(
         {.deadline = deadline, .cancelled = &cancelled_, .interrupter = &signals});
@@ -186,12 +198,14 @@ nb::object Runner::get_tensor(std::int64_t index, std::int64_t graph) {
   const Port* port = find_port(index, graph);
   if (port == nullptr) return get_inner_tensor(index, graph);
   require_allocated(graph);
+  if (port->borrowed.is_valid()) return memory_.copy(port->type, port->borrowed_tensor());
   if (port->side != Side::kOutput) {
     const MutableTensorRef own = port->memory();
-    return port->type.to_array({.dtype = own.dtype, .shape = own.shape, .bytes = own.bytes});
+    return memory_.copy(port->type, {.dtype = own.dtype, .shape = own.shape, .bytes = own.bytes});
   }
+  if (port->is_cache) regain_results(subgraph(graph));
   if (port->execution->has_outputs()) {
-    return port->type.to_array(port->execution->output(port->position));
+    return memory_.copy(port->type, port->execution->output(port->position));
   }
   const TensorInfo& declared = port->execution->signature().outputs[port->position];
   return port->type.zeros(shape(index, graph).value_or(declared.shape));
@@ -218,11 +232,13 @@ nb::object Runner::get_inner_tensor(std::int64_t index, std::int64_t graph) {
         tensor_called(index) +
         " cannot be read: it is a handle, is unused, or is inside another subgraph");
   }
-  if (!can_repeat_run_ || views_ > 0 || executions_.size() > 1 || model_.is_stateful()) {
+  if (!can_repeat_run_ || views_ > 0 || executions_.size() > 1 || is_stateful_) {
     throw std::invalid_argument(tensor_called(index) +
                                 " is an inner one, which was not kept: create the Interpreter with "
                                 "experimental_preserve_all_tensors=True");
   }
+  inside.unbind_results();
+  end_loans(inside);
   keep(tensor);
   return get_tensor(index, 0);
 }
@@ -243,6 +259,7 @@ void Runner::keep(std::uint32_t tensor) {
   model_ = std::move(keeping);
   executions_.front() = std::move(*repeated);
   add_ports(executions_.front());
+  subgraphs_.front().knows_caches = false;
 }
 
 nb::object Runner::view(std::int64_t index, nb::handle self) {
@@ -253,6 +270,7 @@ nb::object Runner::view(std::int64_t index, nb::handle self) {
     return get_tensor(index, 0);
   }
   require_allocated(0);
+  end_loans(subgraph(0));
   if (port->side != Side::kOutput) {
     can_repeat_run_ = false;
     const MutableTensorRef own = port->memory();
@@ -275,7 +293,7 @@ std::optional<Dims> Runner::shape(std::int64_t index, std::int64_t graph) {
   if (port == nullptr || (port->side == Side::kOutput && !is_allocated(graph))) return std::nullopt;
   const auto known = port->side != Side::kOutput ? port->given_shape()
                                                  : port->execution->output_shape(port->position);
-  if (std::ranges::any_of(known, [](auto extent) { return extent < 0; })) return std::nullopt;
+  if (!is_concrete(known)) return std::nullopt;
   return Dims(known.begin(), known.end());
 }
 

@@ -9,6 +9,7 @@
 
 #include "gil.h"
 #include "neurun/error.h"
+#include "neurun/execution.h"
 
 namespace neurun::python {
 
@@ -35,6 +36,15 @@ void run_without_gil(auto&& work) {
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kDeadlineExceeded) throw;
     throw RunFailure(error);
+  }
+}
+
+/// A result that outgrows its array is no fault: it is still in output().
+inline void run_into_arrays(Execution& execution, const RunOptions& options) {
+  try {
+    execution.run(options);
+  } catch (const Error&) {
+    if (!execution.has_outputs()) throw;
   }
 }
 

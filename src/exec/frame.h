@@ -36,6 +36,8 @@ struct Slot {
 struct CallState {
   std::vector<Argument> arguments;
   std::vector<std::span<std::byte>> destinations;
+  /// Where the caller would like the results of a branch.
+  std::vector<std::span<std::byte>> wanted;
   /// A loop's body reads one set and writes the other.
   std::array<std::vector<Buffer>, 2> results;
 

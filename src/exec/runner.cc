@@ -173,6 +173,9 @@ void Runner::run_control_flow(Frame& frame, NodeId id, const RunControl& control
         choice != nullptr ? choice->graph_for(only_element<std::int32_t>(chooser, "index"))
                           : branch->graph_for(is_true(chooser));
     zero_state_tensors(graph);
+    state.wanted.clear();
+    for (const ValueId output : node.outputs)
+      state.wanted.push_back(frame.slot(output).destination);
     call(graph, state, state.results[0], control);
   } else if (const auto* loop = node.op.as<ops::While>()) {
     zero_state_tensors(loop->condition_graph);
@@ -257,21 +260,28 @@ void Runner::call(std::uint32_t graph, CallState& state, std::vector<Buffer>& re
   const auto stays = [&](std::size_t i) {
     return i < callee.inputs().size() && passes_through(callee, i);
   };
+  const auto is_wanted = [&](std::size_t i) {
+    return i < state.wanted.size() && !state.wanted[i].empty();
+  };
   results.resize(count);
   state.destinations.assign(count, {});
   for (std::size_t i = 0; i < count; ++i) {
-    if (!stays(i)) state.destinations[i] = {results[i].data(), results[i].size()};
+    if (stays(i)) continue;
+    state.destinations[i] =
+        is_wanted(i) ? state.wanted[i] : std::span(results[i].data(), results[i].size());
   }
   Frame& values = run(graph, state.arguments, state.destinations, control);
   state.arguments.resize(std::max(state.arguments.size(), count));
   for (std::size_t i = 0; i < count; ++i) {
     if (stays(i)) continue;
     const Slot& result = values.output(i);
-    if (result.type.bytes() > results[i].size()) {
+    std::byte* place = state.destinations[i].data();
+    if (result.type.bytes() > state.destinations[i].size()) {
       results[i].reserve(result.type.bytes(), model_->budget());
-      std::copy_n(result.data, result.type.bytes(), results[i].data());
+      place = results[i].data();
+      std::copy_n(result.data, result.type.bytes(), place);
     }
-    state.arguments[i] = {result.type.shape, results[i].data()};
+    state.arguments[i] = {result.type.shape, place};
   }
 }
 

@@ -158,6 +158,21 @@ def memory():
     return store.model.to_bytes()
 
 
+def cache_writer(rows, width):
+    """Gives `cache` with `row` written at `start`, and the `sum` of that."""
+    g = graph()
+    cache = g.input("float32", [rows, width], shapeSignature=[-1, width])
+    row, start = g.input("float32", [1, width]), g.input("int32", [2])
+    updated = g.tensor("float32", [rows, width], shapeSignature=[-1, width])
+    g.op("DYNAMIC_UPDATE_SLICE", [cache, row, start], updated)
+    total = g.op("SUM", [updated, g.const("int32", [0, 1])], "float32", options("Reducer"))
+    g.outputs = [updated, total]
+    _sign(
+        g, "write", {"cache": cache, "row": row, "start": start}, {"cache": updated, "sum": total}
+    )
+    return g.model.to_bytes()
+
+
 def add_to_state(g, x, state):
     one, zero = g.const("float32", [[1]]), g.const("float32", [0])
     return g.op("RNN", [x, one, one, zero, state], "float32", options("RNN"))

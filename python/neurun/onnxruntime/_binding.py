@@ -110,8 +110,9 @@ class IOBinding:
     def _run(self, options: RunOptions | None) -> None:
         if not self._outputs:
             raise RuntimeError("Error in execution: At least one output should be requested.")
+        rooms = {name: v._array for name, v in self._outputs.items() if isinstance(v, OrtValue)}
         try:
-            arrays = self._session._sess.run(list(self._outputs), self._inputs, options)
+            arrays = self._session._sess.run(list(self._outputs), self._inputs, options, rooms)
         except (_errors.StatusError, ValueError) as error:
             raise RuntimeError(f"Error in execution: {error}") from None
         pairs = zip(self._outputs.items(), arrays, strict=True)
@@ -127,5 +128,6 @@ def _stored(name: str, array: NDArray[Any], target: OrtValue | str) -> OrtValue:
             f"Error in execution: the output {name} is {array.dtype}{list(array.shape)}, "
             f"but is bound to {room.dtype}{list(room.shape)}"
         )
-    room[...] = array
+    if array is not room:
+        room[...] = array
     return target

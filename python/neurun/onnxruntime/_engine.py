@@ -159,17 +159,23 @@ class Engine:
         return ""
 
     def run(
-        self, names: Sequence[str] | None, feed: Mapping[str, Any], options: RunOptions | None
+        self,
+        names: Sequence[str] | None,
+        feed: Mapping[str, Any],
+        options: RunOptions | None,
+        rooms: Mapping[str, NDArray[Any]] | None = None,
     ) -> list[Any]:
+        """A result that could be written to its array in `rooms` is that array."""
         stop = None if options is None else _stop_flag(options)
         places = self._places(names) if names else None
         values = self._values(feed)
+        targets = [rooms.get(output.name) for output in self.outputs_meta] if rooms else []
         try:
             caller = self._idle.pop()
         except IndexError:
             caller = _native.Caller(self._compiled)
         try:
-            results = caller.call(0, values, None, stop)
+            results = caller.call(0, values, None, stop, targets)
         except (ValueError, RuntimeError) as error:
             if not hasattr(error, "is_unsupported"):  # A signal handler's.
                 raise

@@ -116,11 +116,17 @@ class EngineWithFallback:
         _original.tell(what, topic=what)
 
     def run(
-        self, names: Sequence[str] | None, feed: Mapping[str, Any], options: RunOptions | None
+        self,
+        names: Sequence[str] | None,
+        feed: Mapping[str, Any],
+        options: RunOptions | None,
+        rooms: Mapping[str, Any] | None = None,
     ) -> list[Any]:
         engine = self._engine
         try:
-            return engine.run(names, feed, options)
+            if isinstance(engine, Engine):
+                return engine.run(names, feed, options, rooms)
+            return list(engine.run(names, feed, options))
         except _errors.StatusError as error:
             if not (_original.folders and isinstance(engine, Engine) and _may_pass(error, options)):
                 raise
