@@ -22,6 +22,7 @@ bool fold_into_layer(Rewriter& rewriter, const Node& node);
 // Rules that take such an operation apart, for a backend that refuses it.
 bool decompose_norm(Rewriter& rewriter, const Node& node);
 bool decompose_attention(Rewriter& rewriter, const Node& node);
+bool decompose_rope(Rewriter& rewriter, const Node& node);
 bool decompose_block_weights(Rewriter& rewriter, const Node& node);
 
 // Rules that write an operation as the ones that every backend tunes.

@@ -20,8 +20,8 @@ void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget) {
 void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets) {
   constexpr std::array kFusions{fuse_norm, fuse_instance_norm, fuse_function, fuse_attention};
   constexpr std::array kDecompositions{
-      decompose_norm,    decompose_attention, decompose_block_weights, rewrite_as_layer,
-      rewrite_as_resize, rewrite_as_moves,    rewrite_as_arithmetic};
+      decompose_norm,   decompose_attention, decompose_rope,   decompose_block_weights,
+      rewrite_as_layer, rewrite_as_resize,   rewrite_as_moves, rewrite_as_arithmetic};
   constexpr std::array kFoldings{fold_into_layer};
   Rewriter rewriter(graph, notes, targets);
   remove_dead_code(graph);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/attention/attention_kernel.h"
+#include "backends/cpu/attention/token_cache_kernel.h"
 #include "backends/cpu/choice_kernel.h"
 #include "backends/cpu/copies/copies.h"
 #include "backends/cpu/copies/gather.h"
@@ -16,7 +18,6 @@
 #include "backends/cpu/instance_norm_kernel.h"
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/layers/weighted.h"
-#include "backends/cpu/matmul/attention_kernel.h"
 #include "backends/cpu/matmul/matmul_kernel.h"
 #include "backends/cpu/norm_kernel.h"
 #include "backends/cpu/random_kernel.h"
@@ -33,6 +34,7 @@
 #include "ops/nn/grid_sample.h"
 #include "ops/nn/matmul.h"
 #include "ops/nn/normalize.h"
+#include "ops/nn/token_cache.h"
 #include "ops/recurrent/lstm.h"
 #include "ops/recurrent/rnn.h"
 #include "ops/tensor/gather.h"
@@ -59,6 +61,8 @@ constexpr std::array kLoneFamilies{
     LoneFamily{is_row_operation, row_refusal, make_row_kernel},
     LoneFamily{is_one_of<ops::BatchMatMul>, matmul_refusal, make_matmul_kernel},
     LoneFamily{is_one_of<ops::Attention>, attention_refusal, make_attention_kernel},
+    LoneFamily{is_one_of<ops::WriteTokens>, [](const Graph&, const Node&) { return Refusal(); },
+               make_token_cache_kernel},
     LoneFamily{is_one_of<ops::LayerNorm, ops::RmsNorm>, norm_refusal, make_norm_kernel},
     LoneFamily{is_one_of<ops::InstanceNorm>, instance_norm_refusal, make_instance_norm_kernel},
     LoneFamily{is_one_of<ops::GridSample>, grid_sample_refusal, make_grid_sample_kernel},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 
 #include "backends/cpu/layers/layer.h"
 #include "backends/cpu/layers/pooling.h"
@@ -59,6 +60,22 @@ RowKernel::Loop softmax_loop(const simd::RowLoops& loops, const TensorType& in,
   };
 }
 
+/// As when a mask's ones are counted. The integers are unsigned, to wrap.
+template <class T>
+void sum_integer_rows(const simd::RowBlock& block) {
+  for (Index row = 0; row < block.rows; ++row) {
+    const T* in = reinterpret_cast<const T*>(block.in) + row * block.columns;
+    reinterpret_cast<T*>(block.out)[row] = std::accumulate(in, in + block.columns, T{});
+  }
+}
+
+bool sums_integers(const Graph& graph, const Node& node) {
+  const TensorType& in = graph.type(node.inputs[0]);
+  const auto* reduce = node.op.as<ops::Reduce>();
+  return reduce != nullptr && reduce->kind == ops::ReduceKind::kSum && !in.is_quantized() &&
+         (in.dtype == DType::kInt32 || in.dtype == DType::kInt64);
+}
+
 RowKernel::Loop reduce_loop(const simd::RowLoops& loops, const TensorType& in,
                             const TensorType& out, ops::ReduceKind kind, Index columns) {
   if (in.is_quantized()) {
@@ -73,6 +90,8 @@ RowKernel::Loop reduce_loop(const simd::RowLoops& loops, const TensorType& in,
       loops.reduce_8_bit(block, takes_largest, flip, bias, scale, finish);
     };
   }
+  if (in.dtype == DType::kInt32) return sum_integer_rows<std::uint32_t>;
+  if (in.dtype == DType::kInt64) return sum_integer_rows<std::uint64_t>;
   if (kind == ops::ReduceKind::kMax) return loops.max;
   if (kind == ops::ReduceKind::kMin) return loops.min;
   const float scale = kind == ops::ReduceKind::kMean ? 1 / static_cast<float>(columns) : 1;
@@ -120,6 +139,7 @@ bool is_row_operation(const Graph& graph, const Node& node) {
 Refusal row_refusal(const Graph& graph, const Node& node) {
   const auto* softmax = node.op.as<ops::Softmax>();
   if (node.op.is<ops::ArgReduce>()) return arg_reduce_refusal(graph, node);
+  if (sums_integers(graph, node)) return std::nullopt;
   if (softmax == nullptr) {
     const bool is_float32 = graph.type(node.inputs[0]).dtype == DType::kFloat32;
     return is_float32 ? unless_same_element(graph, node) : pool_refusal(graph, node);

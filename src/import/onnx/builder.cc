@@ -276,12 +276,17 @@ std::optional<Extents> Builder::moved_elements(const Node& node, const TensorTyp
 
 Tensor Builder::emit_once(const Op& op, const Tensor& input, const Tensor& parameter,
                           Result result) {
-  const std::tuple key(op.name(), input.id(), parameter.id());
-  if (const auto known = emitted_.find(key); known != emitted_.end()) return {*this, known->second};
-  const Tensor output =
-      emit(op, parameter ? Tensors{input, parameter} : Tensors{input}, std::move(result));
-  emitted_.emplace(key, output.id());
-  return output;
+  const Tensors inputs = parameter ? Tensors{input, parameter} : Tensors{input};
+  return once(op.name(), inputs, [&] { return emit(op, inputs, std::move(result)); });
+}
+
+Tensor Builder::once(std::string_view purpose, const Tensors& from, FunctionRef<Tensor()> make) {
+  decltype(made_)::key_type key(purpose, {});
+  for (const Tensor& each : from) {
+    key.second.emplace_back(each.id(), each.is_plain() ? AxisOrder() : each.order());
+  }
+  if (const auto known = made_.find(key); known != made_.end()) return known->second;
+  return made_.emplace(std::move(key), make()).first->second;
 }
 
 Tensor Builder::reshaped(const Tensor& plain, const Extents& extents) {

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "import/onnx/tensor.h"
 #include "ops/tensor/formulas.h"
 
@@ -67,6 +68,9 @@ class Builder {
   Tensor emit(const Op& op, const Tensors& inputs, Result result = {});
   /// For an operation without attributes: gives the earlier result, if there is one.
   Tensor emit_once(const Op& op, const Tensor& input, const Tensor& parameter, Result result);
+  /// What `make` gave when it was first called for this purpose and these tensors, of which any may
+  /// be omitted. So the layers of a model share what each would derive from the same inputs.
+  Tensor once(std::string_view purpose, const Tensors& from, FunctionRef<Tensor()> make);
   /// A plain tensor in another shape. At most one extent is open, and takes what is left.
   Tensor reshaped(const Tensor& plain, const Extents& extents);
 
@@ -104,7 +108,7 @@ class Builder {
   /// By symbol, from 1 on.
   std::vector<Source> sources_;
   std::unordered_map<std::string, ValueId> parameters_;
-  std::map<std::tuple<std::string_view, ValueId, ValueId>, ValueId> emitted_;
+  std::map<std::pair<std::string_view, std::vector<std::pair<ValueId, AxisOrder>>>, Tensor> made_;
   std::map<Integers, ValueId> lists_;
   std::map<ValueId, ValueId> captured_;
   std::vector<Capture> captures_;

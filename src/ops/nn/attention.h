@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -21,18 +22,44 @@ std::vector<std::int64_t> head_order(HeadAxes axes, int rank);
 /// Applies that to a list of extents or of strides.
 Shape swap_head_axes(HeadAxes axes, Shape shape);
 
-/// (query, key, value, mask) -> softmax(query . key * scale + mask) . value, in float32. The first
-/// three have one rank, and their leading axes broadcast. The mask may be omitted, and broadcasts
-/// to [..., query tokens, key tokens].
+/// Which queries get zeros, of those whose softmax is NaN.
+enum class ZeroedQueries : std::uint8_t {
+  kNone,
+  kBlind,  ///< Those that see no key.
+  kAllNan,
+};
+std::string_view to_string(ZeroedQueries queries);
+
+/// (query, key, value, mask, starts, lengths, sinks) -> softmax(query . key * scale + mask) .
+/// value, in float32. The first three have one rank, and their leading axes broadcast. Each head of
+/// the keys and of the values may also serve several neighbouring heads of the queries.
+///
+/// The others may be omitted. The mask broadcasts to [..., queries, keys], the rest to [..., 1, 1].
+///   starts   int64: the place of the first query among the keys, for `before` and `after`; else 0.
+///   lengths  int64: how many keys are in use. The others are hidden.
+///   sinks    a further score in the softmax, whose value is zero.
+///
+/// A mask of minus infinity hides a key too. So does one of kHiding or less, from a query that has
+/// a key with more. What a hidden key and its value hold has no effect.
 struct Attention {
   static constexpr std::string_view kName = "Attention";
+  static constexpr float kHiding = -1e9F;
+  static constexpr std::size_t kMask = 3;
+  static constexpr std::size_t kStarts = 4;
+  static constexpr std::size_t kLengths = 5;
+  static constexpr std::size_t kSinks = 6;
+
   float scale = 1;  ///< Above zero.
   HeadAxes query = HeadAxes::kHeadsFirst;
   HeadAxes key = HeadAxes::kHeadsFirst;
   HeadAxes value = HeadAxes::kHeadsFirst;
   HeadAxes output = HeadAxes::kHeadsFirst;
-  /// Whether a query whose softmax is NaN, as when the mask hides every key, weighs all by zero.
-  bool zeroes_nan = false;
+  ZeroedQueries zeroed = ZeroedQueries::kNone;
+  /// If it is above zero, scaled scores become cap * tanh(score / cap) before the mask is added.
+  float cap = 0;
+  /// How many keys a query sees on each side of its own place.
+  std::optional<std::int64_t> before{};
+  std::optional<std::int64_t> after{};
 
   void fields(auto&& f) const {
     f("scale", scale);
@@ -40,10 +67,16 @@ struct Attention {
     f("key", key);
     f("value", value);
     f("output", output);
-    if (zeroes_nan) f("zeroes_nan", zeroes_nan);
+    if (zeroed != ZeroedQueries::kNone) f("zeroed", zeroed);
+    if (cap > 0) f("cap", cap);
+    if (before) f("before", before);
+    if (after) f("after", after);
   }
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
+
+  /// Throws unless a start and a length suit so many keys.
+  static void check_places(std::int64_t start, std::int64_t length, std::int64_t keys);
 };
 
 /// Where the matrices of such a tensor lie, in elements.
@@ -57,6 +90,7 @@ struct HeadStrides {
   [[nodiscard]] std::int64_t column() const { return strides.last(); }
 
   Shape strides;
+  std::int64_t heads = 1;
 };
 
 }  // namespace neurun::core::ops

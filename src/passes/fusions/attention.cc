@@ -133,9 +133,10 @@ bool fuse_products(Rewriter& rewriter, const Node& node, const patterns::Attenti
   const HeadOperand value = head_operand(rewriter, node.inputs[1], is_transposed(node));
   absorb_factor(rewriter, parts, query.value, scale);
   absorb_factor(rewriter, parts, key.value, scale);
-  rewriter.emit(ops::Attention{scale, query.axes, key.axes, value.axes, HeadAxes::kHeadsFirst,
-                               guarded != kOmitted},
-                {query.value, key.value, value.value, mask}, rewriter.type(node.outputs[0]));
+  rewriter.emit(
+      ops::Attention{scale, query.axes, key.axes, value.axes, HeadAxes::kHeadsFirst,
+                     guarded != kOmitted ? ops::ZeroedQueries::kAllNan : ops::ZeroedQueries::kNone},
+      {query.value, key.value, value.value, mask}, rewriter.type(node.outputs[0]));
   return true;
 }
 

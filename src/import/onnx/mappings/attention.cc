@@ -11,26 +11,6 @@
 namespace neurun::core::onnx {
 namespace {
 
-/// A mask that is too short hides the last keys.
-void add_attention_mask(Attending& attending, const Tensor& mask) {
-  Builder& builder = mask.builder();
-  const DType dtype = attending.key().dtype();
-  const Tensor hidden = builder.number(-HUGE_VAL, dtype);
-  Tensor bias = mask.dtype() == DType::kBool ? select(mask, builder.number(0, dtype), hidden)
-                                             : cast(mask, dtype);
-  const Extent keys = attending.key().extent(2);
-  if (bias.rank() > 0 && !bias.extent(-1).is(keys)) {
-    const Tensor lack =
-        builder.from_integers({builder.list({bias.extent(-1), keys})}, 2, [](auto of) {
-          require(of[0][0] <= of[0][1], "the mask is for {} keys, but there are {}", of[0][0],
-                  of[0][1]);
-          return Integers{0, of[0][1] - of[0][0]};
-        });
-    bias = pad(bias, lack, builder.integers({-1}), hidden);
-  }
-  attending.add_bias(bias);
-}
-
 void map_attention(Operator& op) {
   const bool is_joined = op.input(0).rank() == 3;
   const auto by_head = [&](std::size_t index, std::string_view count) {
@@ -43,27 +23,24 @@ void map_attention(Operator& op) {
   attending.cap = op.number("softcap", 0);
   op.pass_over("softmax_precision");  // Nothing is computed in less than float32.
 
-  Tensor start = op.builder().integer(0);
   if (op.has(4) || op.has(5)) {
     require(!op.has(6), "it has both a past and the lengths of a cache");
     attending.recall(op.input(4), op.input(5));
-    start = extent_of(op.input(4), 2);
   }
   if (op.has(6)) {
-    const Tensor lengths = unsqueeze(op.input(6).with_rank(1), {1, 2, 3});
-    attending.allow(compare(CompareKind::kLess, attending.key_places(), lengths));
-    start = lengths - extent_of(query, 2);
+    const Tensor lengths = op.input(6).with_rank(1);
+    const Tensor count = op.builder().list({query.extent(2)});
+    attending.lengths = lengths;
+    attending.starts =
+        op.builder().once("starts of queries", {lengths, count}, [&] { return lengths - count; });
   }
-  if (op.has(3)) add_attention_mask(attending, op.input(3));
+  if (op.has(3)) attending.add_mask(op.input(3));
   const std::int64_t before = op.integer("left_window_size", -1);
-  const std::int64_t given_after = op.integer("right_window_size", -1);
-  require(before >= -1 && given_after >= -1, "a window's size is below -1");
-  const auto limit = [&](CompareKind kind, std::int64_t distance) {
-    attending.allow(compare(kind, attending.distances(start), op.builder().integer(distance)));
-  };
-  const std::int64_t after = op.flag("is_causal") ? 0 : given_after;
-  if (before >= 0) limit(CompareKind::kGreaterEqual, -before);
-  if (after >= 0) limit(CompareKind::kLessEqual, after);
+  const std::int64_t after = op.integer("right_window_size", -1);
+  require(before >= -1 && after >= -1, "a window's size is below -1");
+  if (before >= 0) attending.before = before;
+  if (after >= 0) attending.after = after;
+  if (op.flag("is_causal")) attending.after = 0;
 
   const bool may_hide_all = op.has(3) || op.has(6) || before >= 0;
   const Tensor result = attending.result(may_hide_all);
@@ -82,7 +59,7 @@ void map_attention(Operator& op) {
 void map_rotary_embedding(Operator& op) {
   const Tensor x = op.input();
   const auto table = [&](std::size_t index) {
-    return op.has(3) ? gather(op.input(index), op.input(3), 0) : op.input(index);
+    return op.has(3) ? table_rows(op.input(index), op.input(3).with_rank(2)) : op.input(index);
   };
   op.pass_over("num_heads");
   const bool is_joined = x.rank() == 3;

@@ -17,7 +17,7 @@ const Mapping* find_mapping(std::string_view domain, std::string_view name) {
         detection_mappings(),
         einsum_mappings(),
         elementwise_mappings(),
-        indexing_mappings(),
+        group_query_mappings(), indexing_mappings(),
         microsoft_mappings(),
         integer_product_mappings(),
         movement_mappings(),

@@ -35,6 +35,8 @@ std::span<const Mapping> einsum_mappings();
 
 std::span<const Mapping> elementwise_mappings();
 
+std::span<const Mapping> group_query_mappings();
+
 std::span<const Mapping> indexing_mappings();
 
 std::span<const Mapping> microsoft_mappings();

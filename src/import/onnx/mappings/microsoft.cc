@@ -142,10 +142,7 @@ void give_attended(Operator& op, Attending& attending, std::size_t masks, const 
   if (past_key) attending.recall(past_key, past_value);
   mask_padding(op, attending, op.optional(masks));
   if (masks != 5 && op.has(5)) attending.add_bias(op.input(5));
-  if (op.flag("unidirectional")) {
-    const Tensor start = past_key ? extent_of(past_key, 2) : op.builder().integer(0);
-    attending.allow(compare(CompareKind::kLessEqual, attending.distances(start), 0));
-  }
+  if (op.flag("unidirectional")) attending.after = 0;
   op.give(join_heads(attending.result(false)));
 }
 
@@ -228,11 +225,14 @@ void map_microsoft_rotary_embedding(Operator& op) {
   }
   // A single number is the place of the first token.
   const Tensor given = op.input(1);
+  const Tensor count = op.builder().list({by_head.extent(2)});
   const Tensor places =
-      given.rank() == 2 ? given
-                        : unsqueeze(range(extent_of(by_head, 2)), {0}) + reshape(given, Extents{});
-  const Tensor turned = rotate_heads(by_head.with_rank(4), gather(cosines, places, 0),
-                                     gather(op.input(3), places, 0), width, op.flag("interleaved"));
+      given.rank() == 2 ? given : op.builder().once("places from the first", {given, count}, [&] {
+        return unsqueeze(range(extent_of(by_head, 2)), {0}) + reshape(given, Extents{});
+      });
+  const Tensor turned =
+      rotate_heads(by_head.with_rank(4), table_rows(cosines, places),
+                   table_rows(op.input(3), places), width, op.flag("interleaved"));
   op.give(x.rank() == 3 ? join_heads(turned) : turned);
 }
 

@@ -1,7 +1,8 @@
-#include "backends/cpu/matmul/attention_kernel.h"
+#include "backends/cpu/attention/attention_kernel.h"
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "backends/cpu/elementwise/short_rows.h"
 #include "backends/cpu/layers/panels.h"
@@ -63,7 +64,7 @@ class AttentionKernel final : public Kernel {
   AttentionKernel(const Lowering& lowering, const Node& node, const ops::Attention& op)
       : kernels_(lowering.kernels.widest()),
         scale_(op.scale),
-        zeroes_nan_(op.zeroes_nan),
+        zeroes_nan_(op.zeroed != ops::ZeroedQueries::kNone),
         shape_(ops::swap_head_axes(op.output, lowering.type(node.outputs[0]).shape)),
         query_(strides_of(lowering, node.inputs[0], op.query)),
         key_(strides_of(lowering, node.inputs[1], op.key)),
@@ -203,6 +204,12 @@ class AttentionKernel final : public Kernel {
 }  // namespace
 
 Refusal attention_refusal(const Graph& graph, const Node& node) {
+  const ops::Attention& op = *node.op.as<ops::Attention>();
+  if (op.cap > 0 || op.before || op.after || op.zeroed == ops::ZeroedQueries::kBlind ||
+      std::ranges::any_of(node.inputs | std::views::drop(4),
+                          [](ValueId id) { return id != kOmitted; })) {
+    return "it has no kernel for limits on the keys";
+  }
   for (const ValueId id : std::span(node.inputs).first(3)) {
     const Shape& shape = graph.type(id).shape;
     if (shape.elements() == 0) return "one of its tensors is empty";
