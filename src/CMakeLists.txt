@@ -32,6 +32,7 @@ add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
 neurun_layer(plan plan USES neurun_device neurun_passes)
 neurun_layer(exec exec USES neurun_plan)
+add_subdirectory(decode)
 
 neurun_layer(options api/options USES neurun_exec neurun_reference neurun_cpu neurun_gpu)
 add_subdirectory(api)

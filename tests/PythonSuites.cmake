@@ -18,7 +18,7 @@ endfunction()
 
 add_dependencies(tests neurun_python neurun_cli neuralnetworks tensorflowlite_c)
 
-foreach(folder python litert onnx)
+foreach(folder python litert onnx decode)
   neurun_python_test(${folder} -m pytest -q tests/${folder})
 endforeach()
 

@@ -4,6 +4,7 @@
 #include "neurun/builder.h"
 #include "neurun/contents.h"
 #include "neurun/custom_op.h"
+#include "neurun/decoder.h"
 #include "neurun/error.h"
 #include "neurun/execution.h"
 #include "neurun/interrupter.h"

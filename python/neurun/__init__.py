@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from neurun._native import version as __version__
+from neurun.decoder import Decoder
 from neurun.interpreter import Interpreter, OpResolverType, SignatureRunner, load_delegate
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ else:
 
 
 __all__ = [
+    "Decoder",
     "Interpreter",
     "Model",
     "OpResolverType",

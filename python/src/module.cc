@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "caller.h"
+#include "decoder.h"
 #include "gil.h"
 #include "neurun/neurun.h"
 #include "runner.h"
@@ -231,5 +232,6 @@ NB_MODULE(_native, module) {
   neurun::python::bind_models(module);
   neurun::python::bind_runner(module);
   neurun::python::bind_caller(module);
+  neurun::python::bind_decoder(module);
   module.attr("version") = NEURUN_VERSION;
 }

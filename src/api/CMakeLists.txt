@@ -1,4 +1,4 @@
-neurun_layer(api api USES neurun_options neurun_import)
+neurun_layer(api api USES neurun_options neurun_decode)
 
 # libneurun.so
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -6,6 +6,8 @@
 #include <stdexcept>
 
 #include "base/error.h"
+#include "exec/run_control.h"
+#include "neurun/execution.h"
 #include "neurun/tensor.h"
 #include "tensor/view.h"
 
@@ -49,6 +51,13 @@ BasicTensorRef<Byte> to_ref(core::BasicView<Byte> view) {
           .bytes = view.data() == nullptr ? std::span<Byte>() : view.bytes(),
           .scale = view.quant().scale,
           .zero_point = view.quant().zero_point};
+}
+
+inline core::RunControl to_core(const RunOptions& options) {
+  return {.deadline = options.deadline,
+          .cancelled = options.cancelled,
+          .observer = options.observer,
+          .interrupter = options.interrupter};
 }
 
 Quantization to_public(const core::Quantization& quantization);

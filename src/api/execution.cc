@@ -121,12 +121,7 @@ std::span<const std::int64_t> Execution::output_shape(std::size_t index) {
 }
 
 void Execution::run(const RunOptions& options) {
-  guarded([&] {
-    impl_->session.run({.deadline = options.deadline,
-                        .cancelled = options.cancelled,
-                        .observer = options.observer,
-                        .interrupter = options.interrupter});
-  });
+  guarded([&] { impl_->session.run(to_core(options)); });
 }
 
 bool Execution::has_outputs() const { return impl_->session.has_outputs(); }

@@ -9,6 +9,7 @@
 #include "backends/cpu/copies/copies.h"
 #include "backends/cpu/copies/gather.h"
 #include "backends/cpu/copies/indexed.h"
+#include "backends/cpu/copies/update_slice.h"
 #include "backends/cpu/counting_kernels.h"
 #include "backends/cpu/dynamic_quantize_kernel.h"
 #include "backends/cpu/elementwise/elementwise_kernel.h"
@@ -38,6 +39,7 @@
 #include "ops/recurrent/lstm.h"
 #include "ops/recurrent/rnn.h"
 #include "ops/tensor/gather.h"
+#include "ops/tensor/slice.h"
 
 namespace neurun::core {
 namespace cpu {
@@ -71,6 +73,7 @@ constexpr std::array kLoneFamilies{
     LoneFamily{is_spectrum_operation, spectrum_refusal, make_spectrum_kernel},
     LoneFamily{is_one_of<ops::Gather>, gather_refusal, make_gather_kernel},
     LoneFamily{is_indexed_move, indexed_refusal, make_indexed_kernel},
+    LoneFamily{is_one_of<ops::DynamicUpdateSlice>, update_slice_refusal, make_update_slice_kernel},
     LoneFamily{is_counting, counting_refusal, make_counting_kernel},
     LoneFamily{is_one_of<ops::TopK>, top_k_refusal, make_top_k_kernel},
     LoneFamily{is_one_of<ops::Random>, random_refusal, make_random_kernel},
@@ -125,7 +128,8 @@ class CpuBackend final : public HostBackend {
     const Node& node = graph.node(first);
     if (lone_family_of(graph, node) == nullptr)
       return group_chain(graph, first, is_free, kernels_, preparations);
-    if (is_one_of<ops::LayerNorm, ops::RmsNorm, ops::InstanceNorm>(graph, node)) {
+    if (is_one_of<ops::LayerNorm, ops::RmsNorm, ops::InstanceNorm, ops::DynamicUpdateSlice>(graph,
+                                                                                            node)) {
       return {.nodes = {first}, .overwritable = {node.inputs[0]}};
     }
     return {.nodes = {first}, .takes_pitch = is_copy(node.op) && !node.op.keeps_bytes()};

@@ -60,7 +60,7 @@ struct StridedSlice {
 };
 
 /// (input, update, begin [rank]): the input with the update written into it. `begin` is clamped so
-/// that the update fits.
+/// that the update fits. The output may have the memory of the input.
 struct DynamicUpdateSlice {
   static constexpr std::string_view kName = "DynamicUpdateSlice";
   void infer(InferContext& context) const;
