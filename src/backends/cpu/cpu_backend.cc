@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backends/cpu/attention/attention_kernel.h"
+#include "backends/cpu/attention/rope_kernel.h"
 #include "backends/cpu/attention/token_cache_kernel.h"
 #include "backends/cpu/choice_kernel.h"
 #include "backends/cpu/copies/copies.h"
@@ -35,6 +36,7 @@
 #include "ops/nn/grid_sample.h"
 #include "ops/nn/matmul.h"
 #include "ops/nn/normalize.h"
+#include "ops/nn/rope.h"
 #include "ops/nn/token_cache.h"
 #include "ops/recurrent/lstm.h"
 #include "ops/recurrent/rnn.h"
@@ -63,6 +65,7 @@ constexpr std::array kLoneFamilies{
     LoneFamily{is_row_operation, row_refusal, make_row_kernel},
     LoneFamily{is_one_of<ops::BatchMatMul>, matmul_refusal, make_matmul_kernel},
     LoneFamily{is_one_of<ops::Attention>, attention_refusal, make_attention_kernel},
+    LoneFamily{is_one_of<ops::Rope>, rope_refusal, make_rope_kernel},
     LoneFamily{is_one_of<ops::WriteTokens>, [](const Graph&, const Node&) { return Refusal(); },
                make_token_cache_kernel},
     LoneFamily{is_one_of<ops::LayerNorm, ops::RmsNorm>, norm_refusal, make_norm_kernel},
@@ -128,8 +131,8 @@ class CpuBackend final : public HostBackend {
     const Node& node = graph.node(first);
     if (lone_family_of(graph, node) == nullptr)
       return group_chain(graph, first, is_free, kernels_, preparations);
-    if (is_one_of<ops::LayerNorm, ops::RmsNorm, ops::InstanceNorm, ops::DynamicUpdateSlice>(graph,
-                                                                                            node)) {
+    if (is_one_of<ops::LayerNorm, ops::RmsNorm, ops::InstanceNorm, ops::Rope,
+                  ops::DynamicUpdateSlice>(graph, node)) {
       return {.nodes = {first}, .overwritable = {node.inputs[0]}};
     }
     return {.nodes = {first}, .takes_pitch = is_copy(node.op) && !node.op.keeps_bytes()};

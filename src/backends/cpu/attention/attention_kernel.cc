@@ -1,215 +1,263 @@
+// How the work is cut up never depends on the number of threads, so neither do the results.
 #include "backends/cpu/attention/attention_kernel.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <ranges>
+#include <limits>
 
-#include "backends/cpu/elementwise/short_rows.h"
-#include "backends/cpu/layers/panels.h"
+#include "backends/cpu/attention/query_groups.h"
 #include "base/checked.h"
 #include "base/rounding.h"
 #include "base/thread_pool.h"
-#include "ops/nn/attention.h"
 
 namespace neurun::core::cpu {
 namespace {
 
-constexpr Index kScoreSize = sizeof(float);
+using simd::KeyChunk;
+using simd::QueryBlock;
 
-/// The right side of one of the two products, which each head packs anew.
-class HeadPanels {
+constexpr Index kSumSize = sizeof(float);
+
+/// The results of a few queries, made from chunks of keys.
+class ChunkSums {
  public:
-  /// The strides are in elements, along the depth and from one column to the next.
-  HeadPanels(const KernelSets& kernels, Index depth, Index columns, Index depth_stride,
-             Index column_stride)
-      : kernels_(kernels.for_products(columns)),
-        depth_(depth),
-        lies_by_column_(column_stride > 1),
-        stride_((lies_by_column_ ? column_stride : depth_stride) * kScoreSize),
-        panels_(cut_into_panels(kernels_, columns)) {}
+  ChunkSums(const simd::AttentionLoops& loops, Index depth, ops::ZeroedQueries zeroed)
+      : loops_(loops), depth_(depth), stride_(round_up(depth, 16) + 16), zeroed_(zeroed) {}
 
-  [[nodiscard]] Index bytes() const { return round_up(total_vectors(panels_) * vector_size(), 64); }
+  /// The floats that the sums of so many queries take.
+  [[nodiscard]] Index size(Index queries) const { return queries * stride_; }
 
-  void pack(const std::byte* matrix, std::byte* packed) const {
-    for (const Panel& panel : panels_) {
-      (lies_by_column_ ? pack_float_columns : pack_float_rows)(
-          kernels_, panel, matrix, stride_, depth_, packed + panel.vectors_before * vector_size());
+  void start(const QueryBlock& block, float* whole) const {
+    std::fill_n(whole, size(block.count), 0.0F);
+    for (Index row = 0; row < block.count; ++row) {
+      const float sink = block.queries[row].sink;
+      float* end = whole + size(row + 1);
+      end[-2] = sink == -HUGE_VALF ? std::numeric_limits<float>::lowest() : sink;
+      end[-1] = sink == -HUGE_VALF ? 0 : 1;
+    }
+  }
+  void weigh(const QueryBlock& block, const KeyChunk& chunk, float* part) const {
+    loops_.weigh(block, chunk, {part, stride_});
+  }
+  void absorb(const QueryBlock& block, float* whole, const float* part) const {
+    loops_.absorb({whole, stride_}, part, block.count, depth_);
+  }
+  /// `spare` is as for redo().
+  void finish(const QueryBlock& block, const float* whole, float* spare) const {
+    for (Index row = 0; row < block.count; ++row) {
+      if (!write(whole + size(row), block.queries[row].out)) redo(block, row, spare);
     }
   }
 
-  void multiply(simd::Operand left, Index rows, const std::byte* packed, std::byte* out,
-                Index out_stride) const {
-    for (const Panel& panel : panels_) {
-      kernels_.gemm({.rows = plain_rows(left.data, rows, left.stride, depth_),
-                     .panel = {packed + panel.vectors_before * vector_size(), panel.width, nullptr},
-                     .bias = nullptr,
-                     .out = out + panel.first * kScoreSize,
-                     .out_stride = out_stride,
-                     .finish = kNoClamp});
+  /// For a query whose result was not finite. That may have come from a hidden value, so this reads
+  /// none. The scratch is for two queries.
+  void redo(QueryBlock block, Index row, float* scratch) const {
+    block.queries += row;
+    block.count = 1;
+    const simd::Query& query = *block.queries;
+    const auto sees = [&](Index key) {
+      return key < query.sight.end &&
+             !(query.sight.is_biased &&
+               query.biases[key * block.bias_stride] <= query.sight.hiding);
+    };
+    start(block, scratch);
+    for (Index first = query.sight.first; first < query.sight.end;) {
+      Index count = 0;
+      while (count < KeyChunk::kMostKeys && sees(first + count)) ++count;
+      if (count > 0) {
+        weigh(block, {first, count, block.keys.data, block.values.data}, scratch + stride_);
+        absorb(block, scratch, scratch + stride_);
+      }
+      first += std::max<Index>(count, 1);
+    }
+    write(scratch, query.out);
+    const float total = scratch[stride_ - 1];
+    if (total == 0 ? zeroed_ != ops::ZeroedQueries::kNone
+                   : std::isnan(total) && zeroed_ == ops::ZeroedQueries::kAllNan) {
+      std::fill_n(query.out, depth_, 0.0F);
     }
   }
 
  private:
-  [[nodiscard]] Index vector_size() const { return depth_ * kernels_.lanes * kScoreSize; }
-
-  const simd::Kernels& kernels_;
-  Index depth_;
-  bool lies_by_column_;
-  Index stride_;
-  std::vector<Panel> panels_;
-};
-
-class AttentionKernel final : public Kernel {
- public:
-  AttentionKernel(const Lowering& lowering, const Node& node, const ops::Attention& op)
-      : kernels_(lowering.kernels.widest()),
-        scale_(op.scale),
-        zeroes_nan_(op.zeroed != ops::ZeroedQueries::kNone),
-        shape_(ops::swap_head_axes(op.output, lowering.type(node.outputs[0]).shape)),
-        query_(strides_of(lowering, node.inputs[0], op.query)),
-        key_(strides_of(lowering, node.inputs[1], op.key)),
-        value_(strides_of(lowering, node.inputs[2], op.value)),
-        out_(strides_of(lowering, node.outputs[0], op.output)),
-        heads_(shape_.product(0, shape_.rank() - 2)),
-        rows_(shape_[shape_.rank() - 2]),
-        depth_(lowering.type(node.inputs[0]).shape.last()),
-        tokens_(
-            ops::swap_head_axes(op.key, lowering.type(node.inputs[1]).shape)[shape_.rank() - 2]),
-        // Too few rows to pay for packing the keys, so those are read in place, as dot products.
-        takes_dots_(rows_ <= 4 && key_.column() == 1 && depth_ >= kernels_.lanes),
-        keys_(lowering.kernels, depth_, takes_dots_ ? 1 : tokens_, key_.column(), key_.row()),
-        values_(lowering.kernels, tokens_, shape_.last(), value_.row(), value_.column()),
-        threads_(lowering.request.threads) {
-    if (node.inputs.size() > 3 && node.inputs[3] != kOmitted) {
-      mask_ = strides_of(lowering, node.inputs[3], ops::HeadAxes::kHeadsFirst);
+  /// Whether all are finite.
+  bool write(const float* __restrict sums, float* __restrict out) const {
+    const float factor = 1 / sums[stride_ - 1];
+    unsigned others = 0;
+    for (Index i = 0, depth = depth_; i < depth; ++i) {
+      out[i] = sums[i] * factor;
+      others |= std::abs(out[i]) < HUGE_VALF ? 0U : 1U;
     }
-    constexpr Index kRowsInTiles = 12;
-    constexpr Index kScoresInCache = 16 << 10;
-    block_rows_ =
-        std::min(rows_, std::max<Index>(kScoresInCache / kScoreSize / tokens_ / kRowsInTiles, 2) *
-                            kRowsInTiles);
-    const Index threads = lowering.threads_for(
-        static_cast<double>(heads_ * tokens_) * static_cast<double>(rows_ + 8) *
-        static_cast<double>(depth_ + shape_.last() + 24) / static_cast<double>(2 * kernels_.lanes));
-    // Each band of a head packs its keys and values again.
-    bands_ = heads_ % threads == 0 || heads_ >= 4 * threads ? 1 : std::min(threads, rows_);
-    is_parallel_ = threads > 1;
-    thread_scratch_ =
-        keys_.bytes() + values_.bytes() + round_up(block_rows_ * tokens_ * kScoreSize, 64);
+    return others == 0;
   }
 
-  [[nodiscard]] std::string name() const override { return "attention"; }
+  const simd::AttentionLoops& loops_;
+  Index depth_;
+  Index stride_;
+  ops::ZeroedQueries zeroed_;
+};
+
+class AttentionKernel : public Kernel {
+ public:
+  [[nodiscard]] std::string name() const final { return "attention"; }
+
+ protected:
+  AttentionKernel(const Lowering& lowering, const simd::Kernels& kernels, const QueryGroups& groups)
+      : loops_(*kernels.attention),
+        groups_(groups),
+        sums_(loops_, groups.value_depth(), lowering.first_node().op.as<ops::Attention>()->zeroed) {
+    // A key and its value take about as long to come from memory as eight queries do to use them.
+    threads_ = lowering.threads_for(
+        static_cast<double>(groups.count()) * static_cast<double>(groups.keys()) *
+        static_cast<double>(groups.rows() + 8) *
+        static_cast<double>(groups.key_depth() + groups.value_depth() + 24) /
+        static_cast<double>(2 * kernels.lanes));
+  }
+
+  [[nodiscard]] float* floats(const RunContext& context) const {
+    return reinterpret_cast<float*>(context.scratch + groups_.sights_size());
+  }
+  [[nodiscard]] std::size_t bytes_with(Index floats) const {
+    return checked_add(groups_.sights_size(), checked_mul(floats, kSumSize));
+  }
+
+  const simd::AttentionLoops& loops_;
+  QueryGroups groups_;
+  ChunkSums sums_;
+  Index threads_;
+};
+
+/// A task is a block of a group's rows, with all its keys.
+class ManyQueriesKernel final : public AttentionKernel {
+ public:
+  ManyQueriesKernel(const Lowering& lowering, const simd::Kernels& kernels,
+                    const QueryGroups& groups)
+      : AttentionKernel(lowering, kernels, groups),
+        lanes_(kernels.lanes),
+        vectors_(ceil_div(groups.rows(), lanes_)),
+        blocks_(ceil_div(vectors_, kernels.most_panel_vectors)),
+        slots_(threads_ > 1 ? lowering.request.threads : 1) {
+    const Index rows =
+        groups.key_depth() + groups.value_depth() + 2 * simd::AttentionLoops::kTileKeys;
+    thread_floats_ =
+        round_up(std::max(rows * ceil_div(vectors_, blocks_) * lanes_, sums_.size(2)), 16);
+  }
+
   [[nodiscard]] std::size_t scratch_bytes() const override {
-    return checked_mul(thread_scratch_, is_parallel_ ? threads_ : 1);
+    return bytes_with(checked_mul(thread_floats_, slots_));
   }
 
   void run(const RunContext& context) const override {
+    std::ignore = groups_.look(context, loops_);
     const auto task = [&](std::size_t index, int thread) {
       const auto number = static_cast<Index>(index);
-      attend(context, number / bands_, share_of(rows_, number % bands_, bands_),
-             context.scratch + thread * thread_scratch_);
+      const Range vectors = share_of(vectors_, number % blocks_, blocks_);
+      QueryGroups::Queries queries;
+      const QueryBlock block = groups_.block(
+          context, number / blocks_,
+          {vectors.begin * lanes_, std::min(vectors.end * lanes_, groups_.rows())}, queries);
+      float* scratch = floats(context) + thread * thread_floats_;
+      for (std::uint64_t rest = loops_.attend(block, scratch); rest != 0; rest &= rest - 1) {
+        sums_.redo(block, std::countr_zero(rest), scratch);
+      }
     };
-    if (is_parallel_) return context.pool.for_each(heads_ * bands_, task);
-    for (Index head = 0; head < heads_; ++head) task(head, 0);
+    const Index tasks = groups_.count() * blocks_;
+    if (slots_ > 1) return context.pool.for_each(tasks, task);
+    for (Index index = 0; index < tasks; ++index) task(index, 0);
   }
 
  private:
-  [[nodiscard]] ops::HeadStrides strides_of(const Lowering& lowering, ValueId id,
-                                            ops::HeadAxes axes) const {
-    return {lowering.type(id).shape, axes, shape_.rank()};
+  Index lanes_;
+  Index vectors_;
+  Index blocks_;
+  Index slots_;
+  Index thread_floats_;
+};
+
+/// The keys in use are cut into chunks. If there are too few groups to go round, threads share
+/// those out, and the chunks' sums are kept to be added in their order.
+class FewQueriesKernel final : public AttentionKernel {
+ public:
+  FewQueriesKernel(const Lowering& lowering, const simd::Kernels& kernels,
+                   const QueryGroups& groups)
+      : AttentionKernel(lowering, kernels, groups),
+        size_(sums_.size(groups.rows())),
+        thread_floats_(size_ + std::max(size_, sums_.size(2))),
+        shares_chunks_(groups.count() % threads_ != 0 && groups.count() < 8 * threads_) {}
+
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    const Index kept = shares_chunks_ ? groups_.count() * chunks_of(groups_.keys()) : 0;
+    return bytes_with(checked_add(checked_mul(kept, size_), threads_ * thread_floats_));
   }
 
-  void attend(const RunContext& context, Index head, Range rows, std::byte* scratch) const {
-    const auto at = [&](std::size_t port, const ops::HeadStrides& strides, Index row) {
-      return context.addresses[port] +
-             (strides.start(shape_, head) + row * strides.row()) * kScoreSize;
-    };
-    std::byte* packed_values = scratch + keys_.bytes();
-    std::byte* scores = packed_values + values_.bytes();
-    const Index scores_stride = tokens_ * kScoreSize;
-    if (!takes_dots_) keys_.pack(at(1, key_, 0), scratch);
-    values_.pack(at(2, value_, 0), packed_values);
-
-    for (Index row = rows.begin; row < rows.end; row += block_rows_) {
-      const Index count = std::min(block_rows_, rows.end - row);
-      const simd::Operand queries{at(0, query_, row), query_.row() * kScoreSize};
-      if (takes_dots_) {
-        take_dots(queries, count, at(1, key_, 0), scratch, scores);
-      } else {
-        keys_.multiply(queries, count, scratch, scores, scores_stride);
+  void run(const RunContext& context) const override {
+    const Range keys = groups_.look(context, loops_);
+    const Index chunks = chunks_of(keys.size());
+    const Index count = shares_chunks_ ? groups_.count() * chunks : groups_.count();
+    const Index parts = std::min(threads_, count);
+    context.pool.for_each(parts, [&](std::size_t index, int /*thread*/) {
+      const auto part = static_cast<Index>(index);
+      const Range share = share_of(count, part, parts);
+      const Index unit = shares_chunks_ ? 1 : chunks;
+      weigh(context, keys, {share.begin * unit, share.end * unit},
+            floats(context) + part * thread_floats_);
+    });
+    for (Index group = 0; shares_chunks_ && group < groups_.count(); ++group) {
+      QueryGroups::Queries queries;
+      const QueryBlock block = groups_.block(context, group, {0, groups_.rows()}, queries);
+      float* whole = floats(context);
+      sums_.start(block, whole);
+      for (Index chunk = 0; chunk < chunks; ++chunk) {
+        sums_.absorb(block, whole, kept(context, group * chunks + chunk));
       }
-      if (mask_) {
-        add_mask({at(3, *mask_, row), mask_->row() * kScoreSize, mask_->column() == 0}, count,
-                 scores);
-      }
-      kernels_.row.softmax({scores, scores, count, tokens_}, mask_ ? 1 : scale_);
-      for (Index i = 0; zeroes_nan_ && i < count; ++i) {
-        float* weights = reinterpret_cast<float*>(scores) + i * tokens_;
-        if (std::isnan(*weights)) std::fill_n(weights, tokens_, 0.0F);
-      }
-      values_.multiply({scores, scores_stride}, count, packed_values,
-                       at(context.addresses.size() - 1, out_, row), out_.row() * kScoreSize);
+      sums_.finish(block, whole, whole + size_);
     }
   }
 
-  void take_dots(simd::Operand queries, Index count, const std::byte* keys, std::byte* scratch,
-                 std::byte* scores) const {
-    for (Index row = 0; row < count; ++row) {
-      pack_narrow_runs(kernels_, queries.data + row * queries.stride, 1, depth_, scratch);
-      kernels_.narrow_gemm({.rows = plain_rows(keys, tokens_, key_.row() * kScoreSize, depth_),
-                            .panel = {scratch, 1, nullptr},
-                            .bias = nullptr,
-                            .out = scores + row * tokens_ * kScoreSize,
-                            .out_stride = kScoreSize,
-                            .finish = kNoClamp});
+ private:
+  static Index chunks_of(Index keys) {
+    return std::max<Index>(ceil_div(keys, KeyChunk::kMostKeys), 1);
+  }
+
+  [[nodiscard]] float* kept(const RunContext& context, Index chunk) const {
+    return floats(context) + threads_ * thread_floats_ + chunk * size_;
+  }
+
+  /// Chunks are counted through all the groups.
+  void weigh(const RunContext& context, Range keys, Range share, float* whole) const {
+    const Index chunks = chunks_of(keys.size());
+    for (Index index = share.begin; index < share.end;) {
+      const Index group = index / chunks;
+      QueryGroups::Queries queries;
+      const QueryBlock block = groups_.block(context, group, {0, groups_.rows()}, queries);
+      if (!shares_chunks_) sums_.start(block, whole);
+      for (const Index end = std::min(share.end, (group + 1) * chunks); index < end; ++index) {
+        const Index first = keys.begin + (index - group * chunks) * KeyChunk::kMostKeys;
+        const auto upcoming = [&](std::size_t port, simd::TokenMatrix matrix) {
+          if (index + 1 == share.end) return matrix.data + first * matrix.token_stride;
+          if (index + 1 < end)
+            return matrix.data + (first + KeyChunk::kMostKeys) * matrix.token_stride;
+          return groups_.matrix(context, port, group + 1).data + keys.begin * matrix.token_stride;
+        };
+        float* part = shares_chunks_ ? kept(context, index) : whole + size_;
+        sums_.weigh(block,
+                    {first, std::min(KeyChunk::kMostKeys, keys.end - first),
+                     upcoming(1, block.keys), upcoming(2, block.values)},
+                    part);
+        if (!shares_chunks_) sums_.absorb(block, whole, part);
+      }
+      if (!shares_chunks_) sums_.finish(block, whole, whole + size_);
     }
   }
 
-  void add_mask(simd::Operand mask, Index count, std::byte* scores) const {
-    const Index stride = tokens_ * kScoreSize;
-    const simd::ElementwiseParams params{.a = {}, .b = {}, .finish = kNoClamp};
-    const auto apply = [&](simd::ElementwiseLoop loop, simd::Operand other) {
-      run_on_any_rows({loop, params, kScoreSize, kScoreSize, kernels_.lanes},
-                      {{scores, stride}, other, scores, stride, count, tokens_});
-    };
-    if (scale_ != 1)
-      apply(kernels_.binary.mul, {reinterpret_cast<const std::byte*>(&scale_), 0, true});
-    apply(kernels_.binary.add, mask);
-  }
-
-  const simd::Kernels& kernels_;
-  float scale_;
-  bool zeroes_nan_;
-  /// Of the output, with its heads first.
-  Shape shape_;
-  ops::HeadStrides query_;
-  ops::HeadStrides key_;
-  ops::HeadStrides value_;
-  ops::HeadStrides out_;
-  std::optional<ops::HeadStrides> mask_;
-  Index heads_;
-  Index rows_;
-  Index depth_;
-  Index tokens_;
-  bool takes_dots_;
-  HeadPanels keys_;
-  HeadPanels values_;
-  Index threads_;
-  Index block_rows_;
-  Index bands_;
-  bool is_parallel_;
-  Index thread_scratch_;
+  Index size_;
+  Index thread_floats_;
+  bool shares_chunks_;
 };
 
 }  // namespace
 
 Refusal attention_refusal(const Graph& graph, const Node& node) {
-  const ops::Attention& op = *node.op.as<ops::Attention>();
-  if (op.cap > 0 || op.before || op.after || op.zeroed == ops::ZeroedQueries::kBlind ||
-      std::ranges::any_of(node.inputs | std::views::drop(4),
-                          [](ValueId id) { return id != kOmitted; })) {
-    return "it has no kernel for limits on the keys";
-  }
   for (const ValueId id : std::span(node.inputs).first(3)) {
     const Shape& shape = graph.type(id).shape;
     if (shape.elements() == 0) return "one of its tensors is empty";
@@ -219,8 +267,11 @@ Refusal attention_refusal(const Graph& graph, const Node& node) {
 }
 
 std::unique_ptr<const Kernel> make_attention_kernel(const Lowering& lowering) {
-  const Node& node = lowering.first_node();
-  return std::make_unique<AttentionKernel>(lowering, node, *node.op.as<ops::Attention>());
+  const QueryGroups groups(lowering, lowering.first_node());
+  const simd::Kernels& kernels = lowering.kernels.widest();
+  const Index few = KeyChunk::kMostQueries / (groups.tokens() == 1 ? 1 : 2);
+  if (groups.rows() <= few) return std::make_unique<FewQueriesKernel>(lowering, kernels, groups);
+  return std::make_unique<ManyQueriesKernel>(lowering, kernels, groups);
 }
 
 }  // namespace neurun::core::cpu

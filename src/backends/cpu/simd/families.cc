@@ -19,6 +19,7 @@ void add_all(Kernels& kernels) {
   add_arg_reduce(kernels);
   add_integer_winograd(kernels);
   add_cells(kernels);
+  add_attention(kernels);
   add_fourier(kernels);
   add_resize(kernels);
   add_transpose(kernels);

@@ -21,6 +21,7 @@ void add_columns(Kernels& kernels);
 void add_arg_reduce(Kernels& kernels);
 void add_integer_winograd(Kernels& kernels);
 void add_cells(Kernels& kernels);
+void add_attention(Kernels& kernels);
 void add_fourier(Kernels& kernels);
 void add_resize(Kernels& kernels);
 void add_transpose(Kernels& kernels);

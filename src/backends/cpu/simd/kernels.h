@@ -482,6 +482,8 @@ struct FourierBlock {
   float* bins;   ///< [half + 1][real, imaginary][lane]. May be `samples`.
 };
 
+struct AttentionLoops;
+
 struct Kernels {
   /// The features that these loops use. Kernels with the same ones pack weights alike.
   Isa isa;
@@ -525,6 +527,7 @@ struct Kernels {
   ColumnLoops column;
   ResizeLoops resize;
   CellLoops cell;
+  const AttentionLoops* attention;
   void (*fourier)(const FourierBlock& block);
 
   /// out[c][r] = in[r][c], for any number of 4-byte elements.
