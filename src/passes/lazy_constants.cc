@@ -94,7 +94,9 @@ class DeferredNode {
     if (shape.rank() == 0) return 1;
     const std::int64_t stored = types_.front()->shape.elements();
     if (is_any_of<ops::Dequantize, ops::Cast, ops::BlockDecode>(op_)) return shape[0];
-    if (const auto* blocks = op_.as<ops::DequantizeBlocks>()) return shape[0] / blocks->block[0];
+    if (const auto* blocks = op_.as<ops::DequantizeBlocks>()) {
+      return shape[0] % blocks->block[0] == 0 ? shape[0] / blocks->block[0] : 1;
+    }
     if (const auto* packed = op_.as<ops::UnpackBits>()) {
       return stored * 8 == shape.elements() * packed->bits ? std::gcd(shape[0], stored) : 1;
     }

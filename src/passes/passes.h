@@ -40,6 +40,10 @@ struct RewriteTargets {
 /// keep what the notes assume.
 void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets);
 
+/// Has float products and look-ups read quantized weights as they are stored, where constant
+/// folding would decode them. It leaves alone what fold_quantization() is about to run in 8 bits.
+void keep_weights_compressed(Graph& graph, const std::shared_ptr<MemoryBudget>& budget);
+
 /// Runs in 8 bits what a graph spells out as Dequantize, a float operation and Quantize. A product
 /// whose result stays float still multiplies in 8 bits, and takes in the scales and the bias that
 /// follow it. It comes before constants are folded, which would dequantize the weights.

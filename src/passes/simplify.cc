@@ -8,6 +8,7 @@ namespace neurun::core {
 
 void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget) {
   remove_dead_code(graph);
+  keep_weights_compressed(graph, budget);
   fold_quantization(graph, budget);
   fold_constants(graph, budget);
   join_list_updates(graph);

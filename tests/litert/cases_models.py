@@ -151,10 +151,14 @@ def blockwise_weights(g, op, _):
     if op == "EMBEDDING_LOOKUP":
         g.op(op, [g.input("int32", [5], 0, 7), weights], "float32")
         return
-    # LiteRT rounds each row of the input to 256 levels, which leaves these as they are.
-    levels = g.rng.integers(-128, 128, [2, weights.shape[1]])
-    levels[:, :2] = -128, 127
-    dense(g, g.fed("float32", levels / 64), weights)
+    settings = options(
+        "FullyConnected",
+        fusedActivationFunction=g.integer(0, 3),
+        keepNumDims=g.flip(),
+        asymmetricQuantizeInputs=g.flip(),
+    )
+    x, bias = g.input("float32", [2, 3, weights.shape[1]]), g.weights("float32", [8])
+    g.op(op, [x, weights, g.pick(bias, None)], "float32", settings)
 
 
 def shaped_blocks(g, depth):
@@ -194,12 +198,23 @@ def blocks_with_int8_data(g, op, _):
 
 @case("FULLY_CONNECTED", "blockwise blockwise16", rounds=8)
 def blocks_with_float_data(g, op, t):
-    # LiteRT rounds the input to 8 bits, so the product is worked out here.
     name = "float32" if t == "blockwise" else "float16"
-    x, bias = g.input(name, [3, depth := g.pick(32, 96)]), g.weights(g.pick(name, "float32"), [8])
+    # Rounding to 8 bits leaves such an input as it is, so the product can be worked out here.
+    levels = g.rng.integers(-127, 128, [3, depth := g.pick(32, 96)])
+    levels[:, 0] = 127
+    x, bias = g.fed(name, levels / 64), g.weights(g.pick(name, "float32"), [8])
     weights, reals = shaped_blocks(g, depth)
     g.op(op, [x, weights, bias], name, options("FullyConnected"))
     g.expected = [[(x.data.astype(float) @ reals.T + bias.data).astype(name)]]
+
+
+@case("FULLY_CONNECTED", "blockwise", rounds=8, oracle=BUILTIN)
+def shaped_blocks_round_the_input(g, op, _):
+    x = g.input("float32", [3, depth := g.pick(32, 96)])
+    while (weights := shaped_blocks(g, depth)[0]).type.name == "int16":
+        pass
+    settings = options("FullyConnected", asymmetricQuantizeInputs=g.flip())
+    g.op(op, [x, weights, None], "float32", settings)
 
 
 @case("RESHAPE", "float32")

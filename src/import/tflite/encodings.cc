@@ -12,6 +12,8 @@
 namespace neurun::core::tflite {
 namespace {
 
+enum QuantizationDetails : std::uint8_t { kNoDetails, kCustomDetails, kBlockwise, kMultiAxis };
+
 struct StringStorage final : Storage {
   SharedBytes text;
   std::vector<std::string_view> views;
@@ -116,11 +118,15 @@ ops::Densify read_sparsity(const Table& sparsity, const Shape& shape) {
   return op;
 }
 
+bool has_blocks_without_shape(const Table& quantization) {
+  return quantization.choice(slot::quantization::kDetailsType) == kBlockwise &&
+         quantization.table(slot::quantization::kDetails).count(slot::blocks::kShape) == 0;
+}
+
 std::optional<Decoding::Step> read_block_quantization(const Table& quantization,
                                                       const Shape& shape) {
-  enum Details : std::uint8_t { kNone, kCustom, kBlockwise, kMultiAxis };
   const std::uint8_t details = quantization.choice(slot::quantization::kDetailsType);
-  if (details == kNone) return std::nullopt;
+  if (details == kNoDetails) return std::nullopt;
   if (details != kBlockwise && details != kMultiAxis) {
     fail(ErrorCode::kUnsupported, "its custom quantization is not supported");
   }
@@ -130,12 +136,14 @@ std::optional<Decoding::Step> read_block_quantization(const Table& quantization,
       details == kBlockwise ? block_along_rows(blocks, shape) : block_across_axes(blocks, shape);
   // An absent field means tensor 0 by the schema, but converters from before blocks had a shape
   // omit it to mean no zero points.
-  const bool has_shape = details == kBlockwise && blocks.count(slot::blocks::kShape) > 0;
+  const bool has_shape = details == kBlockwise && !has_blocks_without_shape(quantization);
   const auto zero_points =
       blocks.scalar<ValueId>(slot::blocks::kZeroPoints, has_shape ? 0 : kOmitted);
   Shape counts = shape;
   for (int axis = 0; axis < std::min(shape.rank(), block.rank()); ++axis) {
-    counts[axis] /= std::max<std::int64_t>(block[axis], 1);
+    require(block[axis] > 0 && shape[axis] % block[axis] == 0, "blocks of {} do not fit {}", block,
+            shape);
+    counts[axis] /= block[axis];
   }
   return Decoding::Step{ops::DequantizeBlocks{block},
                         DType::kFloat32,

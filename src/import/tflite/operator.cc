@@ -70,6 +70,13 @@ const TensorType& OperatorImport::input_type(std::size_t index) const {
   return graph().type(input(index));
 }
 
+Table OperatorImport::input_quantization(std::size_t index) const {
+  static_cast<void>(input(index));
+  return subgraph_->tensor(tensors_[index]).table(slot::tensor::kQuantization);
+}
+
+std::uint32_t OperatorImport::origin() const { return subgraph_->origin(); }
+
 const TensorType& OperatorImport::output_type(std::size_t index) const {
   return graph().type(output(index));
 }

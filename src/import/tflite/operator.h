@@ -55,6 +55,8 @@ class OperatorImport {
   /// As declared: only a constant's shape can be trusted. Adding a value ends the reference.
   [[nodiscard]] const TensorType& input_type(std::size_t index) const;
   [[nodiscard]] const TensorType& output_type(std::size_t index = 0) const;
+  /// The table that says how an input is quantized.
+  [[nodiscard]] Table input_quantization(std::size_t index) const;
   /// Tensors that only carry the quantization of the operator's inner steps.
   [[nodiscard]] std::vector<TensorType> intermediates() const;
 
@@ -76,6 +78,8 @@ class OperatorImport {
   [[nodiscard]] std::string_view sole_operator_of(const Table& options, int slot) const;
 
   [[nodiscard]] Graph& graph() const;
+  /// As its nodes have it.
+  [[nodiscard]] std::uint32_t origin() const;
 
   /// Adds a node. What is not given is the operator's own inputs or outputs.
   void emit(Op op);

@@ -24,6 +24,10 @@ class SubgraphImport {
   [[nodiscard]] FileImport& file() const { return *file_; }
   [[nodiscard]] Graph& graph() { return graph_; }
 
+  /// The index of the operator that is being imported.
+  [[nodiscard]] std::uint32_t origin() const { return origin_; }
+  [[nodiscard]] const Table& tensor(ValueId id) const { return tensors_[id]; }
+
   /// A list of tensor indexes, checked. With `optional`, -1 becomes kOmitted.
   [[nodiscard]] std::vector<ValueId> tensor_list(const Table& table, int slot,
                                                  bool optional = false) const;

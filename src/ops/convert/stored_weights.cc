@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/rounding.h"
 #include "ops/support/checks.h"
 #include "tensor/values.h"
 
@@ -111,9 +112,9 @@ Shape block_counts(const Shape& shape, const Shape& block) {
   require(shape.rank() == block.rank(), "blocks of {} do not fit {}", block, shape);
   Shape counts = shape;
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    require(block[axis] > 0 && shape[axis] % block[axis] == 0, "blocks of {} do not fit {}", block,
-            shape);
-    counts[axis] /= block[axis];
+    require(block[axis] > 0 && block[axis] <= Shape::kMaxElements, "blocks of {} do not fit {}",
+            block, shape);
+    counts[axis] = ceil_div(shape[axis], block[axis]);
   }
   return counts;
 }
@@ -123,7 +124,7 @@ std::size_t block_of(std::int64_t element, const Shape& shape, const Shape& bloc
   std::int64_t stride = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     index += element % shape[axis] / block[axis] * stride;
-    stride *= shape[axis] / block[axis];
+    stride *= ceil_div(shape[axis], block[axis]);
     element /= shape[axis];
   }
   return static_cast<std::size_t>(index);
@@ -187,12 +188,14 @@ void DequantizeBlocks::eval(const EvalContext& context) const {
   }
   const auto reals = context.output().as<float>();
   const auto run = static_cast<std::size_t>(block.last());
+  const auto length = static_cast<std::size_t>(input.shape().last());
   const auto decode = [&](auto elements) {
-    for (std::size_t start = 0; start < reals.size(); start += run) {
+    for (std::size_t start = 0, end = 0; start < reals.size(); start = end) {
+      end = start + std::min(run, length - start % length);
       const std::size_t index = block_of(static_cast<std::int64_t>(start), input.shape(), block);
       const auto scale = static_cast<float>(scales[index]);
       const auto zero_point = static_cast<float>(zero_points[index]);
-      for (std::size_t i = start; i < start + run; ++i) {
+      for (std::size_t i = start; i < end; ++i) {
         reals[i] = (static_cast<float>(elements[i]) - zero_point) * scale;
       }
     }

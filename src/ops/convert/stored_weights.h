@@ -53,6 +53,7 @@ struct Densify {
 
 /// (int8, uint8 or int16 elements, scales, zero points) -> float32. Each block, in row-major order,
 /// has one scale and one zero point. The zero points are integers or floats, and may be omitted.
+/// The last block along an axis may be shorter.
 struct DequantizeBlocks {
   static constexpr std::string_view kName = "DequantizeBlocks";
   Shape block{};

@@ -63,6 +63,8 @@ bool relabels(const Graph& graph, const Node& node);
 
 /// Moves a Dequantize or a relabelling below an operation that only picks elements.
 bool sink_conversion(Editor& editor, NodeId id);
+/// Whether that leaves a value the result of a Dequantize.
+bool comes_from_steps(const Editor& editor, ValueId id);
 ValueId merge_relabellings(Editor& editor, const Node& node);
 /// How many of its first inputs to quantize instead of its output, if that is no worse.
 std::size_t count_inputs_to_quantize(const Node& node);

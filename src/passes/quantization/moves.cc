@@ -94,6 +94,16 @@ bool sink_conversion(Editor& editor, NodeId id) {
   return true;
 }
 
+bool comes_from_steps(const Editor& editor, ValueId id) {
+  constexpr int kMostPicks = 16;
+  for (int picks = 0; picks < kMostPicks && editor.steps_of(id) == kOmitted; ++picks) {
+    const std::optional<Node> node = editor.maker(id);
+    if (!node || (!picks_elements(node->op) && !node->op.is<ops::Pad>())) return false;
+    id = node->inputs[0];
+  }
+  return true;
+}
+
 ValueId merge_relabellings(Editor& editor, const Node& node) {
   const Graph& graph = editor.graph();
   if (!relabels(graph, node)) return kOmitted;

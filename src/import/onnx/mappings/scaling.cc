@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/rounding.h"
 #include "import/onnx/compose/compose.h"
 #include "import/onnx/constants.h"
 #include "ops/convert/convert.h"
@@ -76,15 +77,15 @@ Tensor spread_over(const Tensor& x, const Tensor& parameter, const Scaling& scal
   return reshape(parameter, shape);
 }
 
-/// Weights in whole blocks are decoded a few rows at a time. Nothing for others.
+/// Weights in blocks are decoded a few rows at a time. Nothing for others.
 std::optional<Tensor> dequantize_blocks(const Tensor& x, const Scaling& scaling) {
   if (scaling.block == 0 || !x.is_constant() || !is_8_bit(x.dtype()) || is_single(scaling.scale)) {
     return std::nullopt;
   }
   std::optional<Integers> counts = numbers_of(x.extents());
   const int axis = x.axis(scaling.axis);
-  if (!counts || (*counts)[axis] % scaling.block != 0) return std::nullopt;
-  (*counts)[axis] /= scaling.block;
+  if (!counts || scaling.block > Shape::kMaxElements) return std::nullopt;
+  (*counts)[axis] = ceil_div((*counts)[axis], scaling.block);
   const auto fits = [&](const Tensor& each) {
     return !each || numbers_of(each.extents()) == counts;
   };

@@ -5,6 +5,8 @@
 #include <functional>
 
 #include "base/error.h"
+#include "graph/block_matrix.h"
+#include "import/tflite/encodings.h"
 #include "import/tflite/mappings/mappings.h"
 #include "ops/convert/convert.h"
 #include "ops/convert/stored_weights.h"
@@ -126,28 +128,39 @@ void import_conv_3d_transpose(OperatorImport& op) {
           {op.input(2), op.input(1), op.input(0), op.optional_input(3)});
 }
 
-/// For data that no kernel pairs with such weights: int8 or float16 with blocks, which are decoded
-/// to float32, and float16 with 8 bits.
+bool has_weights_in_blocks(const OperatorImport& op) {
+  const NodeId decoder = op.graph().producer(op.input(1));
+  return decoder != kNoNode && op.graph().node(decoder).op.is<ops::DequantizeBlocks>();
+}
+
+/// For weights in blocks, and for float16 data with 8 bits. Other data than float32 is converted on
+/// the way in and out.
 void emit_in_float32(OperatorImport& op, ops::FullyConnected dense, bool asymmetric) {
   const TensorType wide{DType::kFloat32};
   const auto widened = [&](ValueId id) {
     const bool stays = id == kOmitted || op.graph().type(id).dtype == DType::kFloat32;
     return stays ? id : op.compute(ops::Dequantize{}, {id}, wide);
   };
-  if (op.input_type(1).dtype == DType::kInt8) {
+  const ValueId input = widened(op.input(0));
+  const ValueId bias = widened(op.optional_input(2));
+  const std::optional<BlockMatrix> blocks =
+      has_weights_in_blocks(op) ? BlockMatrix::of(op.graph(), op.input(1), false, op.origin())
+                                : std::nullopt;
+  if (is_float(op.input_type(0).dtype) && (blocks || op.input_type(1).dtype == DType::kInt8)) {
+    // LiteRT's kernels for the older blocks do not look at the option.
+    asymmetric = asymmetric || has_blocks_without_shape(op.input_quantization(1));
     dense.hybrid = asymmetric ? InputQuantization::kAsymmetric : InputQuantization::kSymmetric;
   }
-  const ValueId result =
-      op.compute(dense, {widened(op.input(0)), op.input(1), widened(op.optional_input(2))}, wide);
+  const Node product =
+      blocks ? blocks->product(dense, input, bias) : Node{dense, {input, op.input(1), bias}, {}};
+  if (op.output_type().dtype == DType::kFloat32) return op.emit(product.op, product.inputs);
+  const ValueId result = op.compute(product.op, product.inputs, wide);
   op.emit(is_float(op.output_type().dtype) ? Op(ops::Cast{}) : Op(ops::Quantize{}), {result});
 }
 
 bool needs_float32(const OperatorImport& op) {
-  const DType data = op.input_type(0).dtype;
-  if (data == DType::kFloat16 && op.input_type(1).is_quantized()) return true;
-  const NodeId decoder = op.graph().producer(op.input(1));
-  return data != DType::kFloat32 && decoder != kNoNode &&
-         op.graph().node(decoder).op.is<ops::DequantizeBlocks>();
+  return has_weights_in_blocks(op) ||
+         (op.input_type(0).dtype == DType::kFloat16 && op.input_type(1).is_quantized());
 }
 
 void import_fully_connected(OperatorImport& op) {
