@@ -14,6 +14,7 @@ from bundles import (
     deflated,
     message,
     token_ids,
+    token_text,
     with_everything,
 )
 from test_signatures import X, sign
@@ -98,13 +99,14 @@ def test_prefixes_and_suffixes_become_a_template():
         ([], "hello", "hello"),
         ([(1, token_ids(1))], "hello", "{{ bos_token }}hello"),
         ([(1, token_ids(1))], "{{bos_token}}hello", "{{bos_token}}hello"),
+        ([(1, token_text("<s>"))], "{{'<s>'}}hello", "{{'<s>'}}hello"),
     ],
 )
 def test_a_template_writes_the_start_token_once(start, stored, given):
     model = neurun.load(bundle((CHAT_SETTINGS, None, message(*start, (7, stored))), DECODER))
     assert model.attached_file("chat_template.jinja").decode() == given
     config = json.loads(model.attached_file("generation_config.json"))
-    assert config == ({"bos_token_id": 1} if start else {})
+    assert config == ({"bos_token_id": 1} if start == [(1, token_ids(1))] else {})
 
 
 @pytest.mark.parametrize(

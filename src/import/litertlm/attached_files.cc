@@ -71,8 +71,12 @@ std::string template_of_turns(const ChatSettings::Turns& turns) {
 std::string chat_template(const ChatSettings& settings) {
   std::string body = settings.jinja_template;
   if (body.empty() && settings.turns) body = template_of_turns(*settings.turns);
-  const bool has_start = !settings.start.text.empty() || !settings.start.ids.empty();
-  const bool writes_start = settings.jinja_template.find("bos_token") != std::string::npos;
+  const auto& [start_ids, start] = settings.start;
+  const auto mentions = [&](std::string_view text) {
+    return !text.empty() && settings.jinja_template.find(text) != std::string::npos;
+  };
+  const bool has_start = !start.empty() || !start_ids.empty();
+  const bool writes_start = mentions("bos_token") || mentions(start);
   return body.empty() || !has_start || writes_start ? body : "{{ bos_token }}" + body;
 }
 
