@@ -195,7 +195,8 @@ void WeightCache::write(const News& news) {
     std::ranges::sort(records, {}, &WeightFile::Record::offset);
     for (const WeightFile::Record& record : records) {
       if (const std::optional<SharedBytes> bytes = WeightFile::checked(file, record)) {
-        parts.push_back({*keys.insert(record.key).first, bytes->span()});
+        parts.push_back({*keys.insert(record.key).first, bytes->span(), /*is_mapped=*/true});
+        WeightFile::release(bytes->span());
       }
     }
   }

@@ -1,5 +1,7 @@
 #include "weights/weight_file.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -61,6 +63,11 @@ std::optional<SharedBytes> WeightFile::checked(const std::shared_ptr<const Weigh
   return SharedBytes(bytes, file);
 }
 
+void WeightFile::release(std::span<const std::byte> checked) {
+  const std::size_t before = reinterpret_cast<std::uintptr_t>(checked.data()) % page_size();
+  madvise(const_cast<std::byte*>(checked.data()) - before, before + checked.size(), MADV_DONTNEED);
+}
+
 WeightFileDraft::WeightFileDraft(Digest model, std::vector<Part> parts)
     : model_(model),
       parts_(std::move(parts)),
@@ -77,9 +84,10 @@ bool WeightFileDraft::write(int descriptor) const {
   std::vector<Record> records;
   records.reserve(parts_.size());
   for (std::size_t i = 0; i < parts_.size(); ++i) {
-    const auto& [key, bytes] = parts_[i];
+    const auto& [key, bytes, is_mapped] = parts_[i];
     records.push_back({key, offsets_[i], bytes.size(), digest_of(bytes)});
     if (!write_at(descriptor, offsets_[i], bytes)) return false;
+    if (is_mapped) WeightFile::release(bytes);
   }
   std::ranges::sort(records, {}, &Record::key);
   const Header header{model_, records.size(), checksum_of(model_, records)};

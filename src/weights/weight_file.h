@@ -39,6 +39,9 @@ class WeightFile final : public Storage {
   /// Nothing if the bytes are damaged.
   static std::optional<SharedBytes> checked(const std::shared_ptr<const WeightFile>& file,
                                             const Record& record);
+  /// Lets go of the pages of checked bytes, which come back if they are read. A process would count
+  /// them a second time, beside those that its kernels read.
+  static void release(std::span<const std::byte> checked);
 
  private:
   Pages pages_;
@@ -52,6 +55,8 @@ class WeightFileDraft {
   struct Part {
     Digest key;
     std::span<const std::byte> bytes;
+    /// Whether they lie in a WeightFile that only the writer reads.
+    bool is_mapped = false;
   };
 
   /// The parts have different keys, and outlive it. They are written in their order.
