@@ -137,6 +137,21 @@ const std::byte* ByteReader::at(std::size_t offset, std::size_t size) {
   return window_.data() + (first - begin_);
 }
 
+const std::byte* ByteReader::look_up(const SharedBytes& table, std::size_t offset,
+                                     std::span<std::byte> spare) {
+  // A call to the system costs too much for a short row, of which a model reads many.
+  constexpr std::size_t kShortestRow = 256;
+  constexpr std::size_t kLeastKept = std::size_t{8} << 20U;
+  const LazyStorage* lazy = table.lazy_;
+  if (lazy == nullptr || lazy->file() == nullptr || spare.size() < kShortestRow ||
+      lazy->charged_ < std::max(kLeastKept, lazy->size() / 64)) {
+    return table.data(offset, spare.size());
+  }
+  if (const std::byte* known = lazy->kept(table.offset_ + offset, spare.size())) return known;
+  lazy->make(table.offset_ + offset, spare);
+  return spare.data();
+}
+
 void ByteReader::copy(std::size_t offset, std::span<std::byte> into) {
   const LazyStorage* lazy = bytes_.lazy_;
   if (lazy != nullptr && lazy->granule_ == 1 &&

@@ -57,7 +57,7 @@ class LazyStorage : public Storage {
   mutable std::vector<std::byte> small_;
   mutable Pages pages_;
   mutable std::atomic<std::byte*> image_ = nullptr;
-  mutable std::size_t charged_ = 0;
+  mutable std::atomic<std::size_t> charged_ = 0;
 };
 
 struct Derivation {
@@ -84,6 +84,11 @@ class ByteReader {
   [[nodiscard]] const std::byte* at(std::size_t offset, std::size_t size);
   [[nodiscard]] const std::byte* all() { return at(0, bytes_.size()); }
   void copy(std::size_t offset, std::span<std::byte> into);
+
+  /// A row of a table, which is as long as `spare`. The first rows to be asked for stay. Once a
+  /// small part of their file has, the others are read into `spare` each time.
+  [[nodiscard]] static const std::byte* look_up(const SharedBytes& table, std::size_t offset,
+                                                std::span<std::byte> spare);
 
  private:
   SharedBytes bytes_;

@@ -4,7 +4,7 @@ target_compile_definitions(neurun_weights PRIVATE NEURUN_VERSION="${PROJECT_VERS
 # The version of the packed weights is a hash of all the code that could change them, so that
 # nobody has to remember to raise it.
 set(packers "")
-foreach(folder base tensor ops import passes weights device backends/cpu)
+foreach(folder base tensor ops graph import passes weights device backends/cpu)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.cc
                                             ${PROJECT_SOURCE_DIR}/src/${folder}/*.h)
   list(APPEND packers ${found})

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "base/file.h"
 #include "base/lazy_storage.h"
 #include "ops/convert/convert.h"
 #include "ops/convert/stored_weights.h"
@@ -133,6 +134,25 @@ TEST(CompactWeights, OfATableAreDecodedOnlyWhereItIsLookedUp) {
     EXPECT_EQ(*compact.bytes_read, read);
     EXPECT_EQ(ours, result_of(as_it_stands(model), {3}, rows));
   });
+}
+
+TEST(LargeTable, IsNotKeptWholeHoweverManyRowsAreRead) {
+  constexpr std::size_t kRow = 4096;
+  constexpr std::size_t kCount = 4096;
+  std::string contents;
+  for (std::size_t row = 0; row < kCount; ++row)
+    contents.append(kRow, static_cast<char>(row % 101));
+  const TemporaryFolder folder;
+  const SharedBytes table = File::open(folder.write("table", contents));
+  std::vector<std::byte> spare(kRow);
+  std::size_t kept = 0;
+  for (std::size_t turn = 0; turn < 2 * kCount; ++turn) {
+    const std::size_t row = turn % kCount;
+    const std::byte* found = ByteReader::look_up(table, row * kRow, spare);
+    ASSERT_EQ(std::count(found, found + kRow, static_cast<std::byte>(row % 101)), kRow);
+    kept += found != spare.data() ? 1 : 0;
+  }
+  EXPECT_EQ(kept, kCount);  // Half of the rows, in each of two rounds.
 }
 
 TEST(Identity, TellsRangesAndRecipesApart) {

@@ -68,6 +68,14 @@ ValueId gather_stored(Editor& editor, const Node& node) {
       editor.type(node.outputs[0]).dtype != DType::kFloat32) {
     return kOmitted;
   }
+  if (const std::optional<Node> widen = editor.maker(node.inputs[0]);
+      widen && widen->op.is<ops::Dequantize>() && editor.is_constant(widen->inputs[0]) &&
+      editor.type(widen->inputs[0]).dtype == DType::kFloat16) {
+    const TensorType out = editor.type(node.outputs[0]);
+    const ValueId halves =
+        editor.emit(node.op, {widen->inputs[0], node.inputs[1]}, {DType::kFloat16, out.shape});
+    return editor.emit(widen->op, {halves}, out);
+  }
   // With one scale the steps themselves are gathered, and may never become floats.
   const ValueId steps = editor.steps_of(node.inputs[0]);
   if (steps != kOmitted && !editor.type(steps).quant.per_axis) return kOmitted;

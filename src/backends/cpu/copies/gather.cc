@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "ops/tensor/gather.h"
 
 namespace neurun::core::cpu {
@@ -60,7 +61,11 @@ class GatherKernel final : public Kernel {
         require(position >= lowest_ && position < extent,
                 "index {} is out of range for an extent of {}", position, extent);
         const Index offset = (outer * extent + position + (position < 0 ? extent : 0)) * size;
-        std::memcpy(to, from != nullptr ? from + offset : table_.data(offset, size), size);
+        const std::byte* row =
+            from != nullptr
+                ? from + offset
+                : ByteReader::look_up(table_, offset, {to, static_cast<std::size_t>(size)});
+        if (row != to) std::memcpy(to, row, size);
         to += size;
       }
     }
