@@ -41,10 +41,16 @@ constexpr std::array kIsaCaps{IsaCap{"baseline", {}}, IsaCap{"neondot", {kNeonDo
 
 constexpr std::string_view kFeatureOfAll = "sse2";
 
+bool has_f16c() {
+  unsigned ecx = 0;
+  unsigned unused = 0;
+  return __get_cpuid(1, &unused, &unused, &ecx, &unused) != 0 && (ecx & 1U << 29U) != 0;
+}
+
 // The builtin also checks that the operating system saves the wide registers.
 bool has_avx2() {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-         __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+         __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") && has_f16c();
 }
 
 bool has_avx_vnni() {

@@ -56,7 +56,7 @@ class FloatConvolution final : public Stage {
         LayerWeights::prepare(lowering, layer, LayerWeights::Form::kFloat,
                               (is_narrow_ ? patches_.run() : 0) * 32 + kernels_.lanes,
                               [&](LayerWeights& weights) { fill(lowering, given, weights); });
-    const auto weight_bytes = static_cast<Index>(weights_->packed->size());
+    const Index weight_bytes = total_vectors(weights_->panels) * vector_size_;
     edit_traits() = {
         .kind = "conv",
         .has_window = true,
@@ -70,12 +70,14 @@ class FloatConvolution final : public Stage {
   }
 
   [[nodiscard]] std::string name() const override {
-    return fmt::format("{}{}{}{}", is_narrow_ ? "narrow " : "", is_bfloat_ ? "bf16 " : "",
-                       Stage::name(), addend_ ? "+add" : "");
+    return fmt::format("{}{}{}{}{}", is_narrow_ ? "narrow " : "", is_bfloat_ ? "bf16 " : "",
+                       has_halves() ? "half-stored " : "", Stage::name(), addend_ ? "+add" : "");
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
-    return patches_.scratch_bytes(rows);
+    const bool widens = has_halves() && HalfPanels::widens_for(rows * layer().out.width);
+    return widens ? widened_offset(rows) + kernels_.most_panel_vectors * vector_size_
+                  : patches_.scratch_bytes(rows);
   }
   void prepare(Index rows) override { patches_.prepare(rows); }
 
@@ -91,13 +93,14 @@ class FloatConvolution final : public Stage {
     const std::byte* input = gemm.rows.data;
     const Packed& packed = *weights_->packed;
     const std::span<const Panel> panels = weights_->panels;
+    const Index vector_size = has_halves() ? vector_size_ / 2 : vector_size_;
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = panels[unit];
 
       if (groups_ > 1) gemm.rows.data = input + panel.first / columns_ * patches_.group_stride();
       gemm.panel = {
-          packed.data() + panel.vectors_before * vector_size_, panel.width,
-          upcoming_weights(packed, panels, vector_size_, unit, work.units, gemm.rows.count)};
+          packed.data() + panel.vectors_before * vector_size, panel.width,
+          upcoming_weights(packed, panels, vector_size, unit, work.units, gemm.rows.count)};
       gemm.bias = &weights_->biases[panel.first];
       gemm.out = work.out + panel.first * kFloatSize;
       if (addend_) {
@@ -105,20 +108,35 @@ class FloatConvolution final : public Stage {
                       panel.first * kFloatSize;
         gemm.addend_stride = addend_->pitch;
       }
-      (is_narrow_ ? kernels_.narrow_gemm : wide)(gemm);
+      if (has_halves()) {
+        weights_->halves.multiply(gemm, work.scratch + widened_offset(work.rows.size()));
+      } else {
+        (is_narrow_ ? kernels_.narrow_gemm : wide)(gemm);
+      }
     }
   }
 
  private:
+  [[nodiscard]] bool has_halves() const { return weights_->halves.packed() != nullptr; }
+  [[nodiscard]] Index widened_offset(Index rows) const {
+    return round_up(patches_.scratch_bytes(rows), Index{Buffer::kAlignment});
+  }
+
   void fill(const Lowering& lowering, const WeightedLayer& given, LayerWeights& weights) const {
     weights.cut(kernels_, columns_, groups_);
     weights.biases = given.float_biases(given.channels + kernels_.lanes);
+    ByteReader source(*given.weights.constant);
+    if (given.node.op.is<ops::FullyConnected>() && !is_narrow_ && !is_bfloat_) {
+      weights.halves = HalfPanels::pack(lowering, kernels_, *given.weights.constant, source,
+                                        weights.panels, steps_);
+      weights.packed = weights.halves.packed();
+      if (weights.packed) return;
+    }
     weights.packed = lowering.request.weights.pack(
         *given.weights.constant,
         fmt::format("float {} {} {} {} {} {}", kernels_.isa, is_bfloat_, groups_, columns_, steps_,
                     is_narrow_ ? patches_.run() : 0),
         total_vectors(weights.panels) * vector_size_, [&](std::byte* packed) {
-          ByteReader source(*given.weights.constant);
           is_narrow_
               ? pack_narrow_runs(kernels_, source.all(), given.channels * patches_.segments(),
                                  patches_.run(), packed)

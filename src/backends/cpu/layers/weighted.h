@@ -1,7 +1,7 @@
 // The stages for convolutions, depthwise convolutions and fully connected layers.
 #pragma once
 
-#include "backends/cpu/layers/panels.h"
+#include "backends/cpu/layers/half_panels.h"
 #include "backends/cpu/layers/stage.h"
 #include "device/weighted_layer.h"
 
@@ -43,6 +43,8 @@ struct LayerWeights final : Prepared {
   }
 
   std::shared_ptr<const Packed> packed;
+  /// Unless this is empty, it is what `packed` holds.
+  HalfPanels halves;
   std::vector<Panel> panels;
   /// As StageTraits::units.
   std::vector<Index> units;

@@ -30,7 +30,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   neurun_isa(baseline "${all_loops}" ${neon} -march=armv8-a)
   neurun_isa(neondot "${dot_loops}" ${neon} -march=armv8.2-a+dotprod)
 else()
-  set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mtune=haswell)
+  set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mf16c -mtune=haswell)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # GCC 12 warns of its own headers' deliberately undefined vectors.

@@ -4,6 +4,7 @@ namespace neurun::core::simd::NEURUN_SIMD {
 
 void add_all(Kernels& kernels) {
   add_float_gemm(kernels);
+  add_half_gemm(kernels);
   add_integer_gemm(kernels);
   kernels.pairs = kernels.integer;  // Dot-product instructions come on top of this.
   add_hybrid(kernels);

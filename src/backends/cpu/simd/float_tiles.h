@@ -32,22 +32,30 @@ HWY_INLINE void store_float_tile(const auto& gemm, Index first,
   });
 }
 
+template <Index kRows, Index kVectors>
+HWY_INLINE Pack<Floats, kRows * kVectors> initial_float_sums(const FloatGemm& gemm) {
+  Pack<Floats, kRows * kVectors> sums;
+  unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+    const Floats bias = gemm.bias != nullptr
+                            ? load(gemm.bias + panel_column<kVectors>(kV, gemm.panel.width))
+                            : hn::Zero(kF32);
+    unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE { sums[kR * kVectors + kV] = bias; });
+  });
+  return sums;
+}
+
 /// kMultiplyAdd takes 4 bytes of a row in every lane, a vector of weights, and the sums.
 template <Floats (*kMultiplyAdd)(Floats, Floats, Floats)>
 struct FloatTiles {
   template <Index kRows, Index kVectors>
   HWY_NOINLINE static void multiply(const FloatGemm& gemm, TileRun tiles) {
+    const bool streams = turn_to_streaming<kRows>(gemm.rows, tiles);
     for (Index first = tiles.first; first < tiles.last; first += kRows) {
       const auto rows = row_pointers<kRows>(gemm.rows, first);
-      Pack<Floats, kRows * kVectors> sums;
-      unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-        const Floats bias = gemm.bias != nullptr
-                                ? load(gemm.bias + panel_column<kVectors>(kV, gemm.panel.width))
-                                : hn::Zero(kF32);
-        unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE { sums[kR * kVectors + kV] = bias; });
-      });
+      auto sums = initial_float_sums<kRows, kVectors>(gemm);
       const std::byte* weights = gemm.panel.weights;
       for_each_step(gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
+        if (kRows <= 2 && streams) fetch_stream<kVectors * kVectorSize>(weights);
         Pack<Floats, kVectors> w;
         unrolled<kVectors>([&]<Index kV>()
                                NEURUN_ALWAYS_INLINE { w[kV] = load(weights + kV * kVectorSize); });

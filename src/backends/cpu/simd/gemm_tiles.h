@@ -67,6 +67,25 @@ HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
   } while (++segment != rows.segment_count);
 }
 
+/// For weights that are read once, kSize bytes in each step. The processor's own fetching stops at
+/// the end of each page.
+template <Index kSize>
+HWY_INLINE void fetch_stream(const std::byte* weights) {
+  constexpr Index kAhead = 4096;
+  unrolled<(kSize + 63) / 64>([&]<Index kLine>() NEURUN_ALWAYS_INLINE {
+    __builtin_prefetch(weights + kAhead + kLine * 64);
+  });
+}
+
+/// A row or two wait for memory, which bursts of fetches leave idle in between. If so this cancels
+/// those, and the tile is to call fetch_stream() instead.
+template <Index kRows>
+HWY_INLINE bool turn_to_streaming(const GemmRows& rows, TileRun& tiles) {
+  if (kRows > 2 || rows.count != kRows || tiles.prefetch_step == 0) return false;
+  tiles.prefetch_step = 0;
+  return true;
+}
+
 /// The column at which a panel's vector starts.
 template <Index kVectors>
 HWY_INLINE Index panel_column(Index vector, Index width) {

@@ -124,6 +124,7 @@ struct IntegerTiles {
 
   template <Index kRows, Index kVectors>
   HWY_NOINLINE static void multiply(const IntegerGemm& gemm, TileRun tiles) {
+    const bool streams = turn_to_streaming<kRows>(gemm.rows, tiles);
     for (Index first = tiles.first; first < tiles.last; first += kRows) {
       const auto rows = row_pointers<kRows>(gemm.rows, first);
       Pack<Ints, kRows * kVectors> sums;
@@ -135,6 +136,7 @@ struct IntegerTiles {
       }
       const std::byte* weights = gemm.panel.weights;
       for_each_step(gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
+        if (kRows <= 2 && streams) fetch_stream<kVectors * kSize>(weights);
         Pack<Ints, kVectors> w;
         unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
           w[kV] =

@@ -100,6 +100,16 @@ struct BFloatKernels {
   void (*multiply)(const FloatGemm& gemm);
 };
 
+/// For float products whose panels hold one kind of 16-bit floats.
+struct HalfGemmKernels {
+  static constexpr Index kMostRows = 4;
+
+  /// So many vectors of floats. False if any has changed.
+  bool (*narrow)(const std::byte* floats, Index vectors, std::byte* halves);
+  /// Takes only the first kMostRows. If there are more, it leaves the panel's floats in `widened`.
+  void (*multiply)(const FloatGemm& gemm, std::byte* widened);
+};
+
 struct Extremes {
   float low = 0;
   float high = 0;
@@ -496,6 +506,8 @@ struct Kernels {
   /// For fewer columns than lanes and runs of at least a vector. The weights are [column][segment]
   /// and then whole vectors, of which the last ends with the run and is zero where it overlaps.
   void (*narrow_gemm)(const FloatGemm& gemm);
+  HalfGemmKernels float16_weights;
+  HalfGemmKernels bfloat16_weights;
   IntegerGemmKernels integer;
   /// Always with 2-byte elements, which may be any int16.
   IntegerGemmKernels pairs;
