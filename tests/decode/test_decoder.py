@@ -2,7 +2,10 @@
 
 import codecs
 import json
+import os
+import subprocess
 import threading
+from pathlib import Path
 
 import litert_decoders
 import numpy as np
@@ -142,17 +145,21 @@ def test_max_tokens_is_within_the_models_context(exported):
         neurun.Decoder(exported.path, max_tokens=0)
 
 
-@pytest.mark.parametrize(("kind", "copies"), [("optimum", False), ("without_positions", True)])
-def test_a_concatenation_becomes_a_write_in_place(tmp_path, kind, copies):
-    neurun.Decoder(write_folder(tmp_path, kind), dot_file=tmp_path / "graph.dot")
-    assert ("DynamicUpdateSlice" in (tmp_path / "graph.dot").read_text()) != copies
+@pytest.mark.parametrize("kind", ["genai", "optimum", *litert_decoders.KINDS])
+def test_a_token_allocates_nothing_and_has_fused_attention(tmp_path, kind):
+    build = Path(os.environ.get("NEURUN_TEST_BUILD", Path(__file__).parents[2] / "build"))
+    command = [build / "tests" / "token_probe", Exported(kind, tmp_path).path]
+    allocations, *steps = subprocess.check_output(command, text=True).splitlines()
+    assert [step for step in steps if not step.startswith("cpu ")] == []
+    assert steps.count("cpu attention") == onnx_decoders.LAYERS
+    assert allocations == "0"
 
 
 def test_the_cache_counts_against_the_memory_limit(tmp_path):
     (write_folder(tmp_path) / "genai_config.json").write_text(
         json.dumps({"model": {"decoder": {"head_size": onnx_decoders.DEPTH}}})
     )
-    with pytest.raises(RuntimeError, match="memory_limit"):
+    with pytest.raises(RuntimeError, match="of the limit of 67108864"):
         neurun.Decoder(tmp_path, max_tokens=1 << 20, memory_limit="64M")
 
 

@@ -83,7 +83,12 @@ Tensor concat(const Tensors& parts, std::int64_t axis) {
   if (ranked == parts.end()) return builder.emit(ops::Concat{stored_axis(parts[0], axis)}, parts);
   const auto turned = std::ranges::find_if(
       parts, [](const Tensor& part) { return !part.is_plain() && !part.is_constant(); });
-  const AxisOrder order = turned != parts.end() ? turned->order() : plain_order(ranked->rank());
+  // A cache that grows from call to call is far longer than what is added to it.
+  const bool is_cache = parts[0].has_rank() && parts[0].is_plain() && !parts[0].is_constant() &&
+                        builder.graph().producer(parts[0].id()) == kNoNode &&
+                        !parts[0].extent(axis).is_known();
+  const AxisOrder order =
+      turned != parts.end() && !is_cache ? turned->order() : plain_order(ranked->rank());
   const auto place = std::ranges::find(order, ranked->axis(axis)) - order.begin();
 
   Tensors stored;
