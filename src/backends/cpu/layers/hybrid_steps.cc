@@ -1,5 +1,6 @@
 #include "backends/cpu/layers/hybrid_steps.h"
 
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -16,6 +17,20 @@ void for_each_run(const Image& image, const std::byte* floats, Range pixels, aut
   for (Index i = pixels.begin; i < pixels.end; i += together) {
     visit(reinterpret_cast<const float*>(floats + i * image.pitch), together * image.channels, i);
   }
+}
+
+simd::StepMeaning quantize_by(const simd::HybridLoops& loops, const ops::StepEncoding& encoding,
+                              bool is_finite, const Image& image, const std::byte* floats,
+                              Range wanted, std::byte* steps) {
+  if (!is_finite || !std::isfinite(encoding.inverse)) {
+    std::memset(steps, 0, wanted.size() * image.channels);
+    return {is_finite ? 0 : std::numeric_limits<float>::quiet_NaN()};
+  }
+  for_each_run(image, floats, wanted, [&](const float* run, Index count, Index pixel) {
+    loops.quantize(run, count, {encoding.inverse, encoding.zero_point, encoding.lowest},
+                   steps + (pixel - wanted.begin) * image.channels);
+  });
+  return {encoding.scale, static_cast<std::int32_t>(encoding.zero_point)};
 }
 
 class StepRounding final : public Stage {
@@ -66,28 +81,30 @@ simd::StepMeaning quantize_pixels(const simd::HybridLoops& loops,
                                   ops::InputQuantization quantization,
                                   const simd::Extremes& extremes, const Image& image,
                                   const std::byte* floats, Range wanted, std::byte* steps) {
-  const ops::StepEncoding encoding = ops::step_encoding(extremes.low, extremes.high, quantization);
-  if (!extremes.is_finite || !std::isfinite(encoding.inverse)) {
-    std::memset(steps, 0, wanted.size() * image.channels);
-    return {extremes.is_finite ? 0 : std::numeric_limits<float>::quiet_NaN()};
-  }
-  for_each_run(image, floats, wanted, [&](const float* run, Index count, Index pixel) {
-    loops.quantize(run, count, {encoding.inverse, encoding.zero_point, encoding.lowest},
-                   steps + (pixel - wanted.begin) * image.channels);
-  });
-  return {encoding.scale, static_cast<std::int32_t>(encoding.zero_point)};
+  return quantize_by(loops, ops::step_encoding(extremes.low, extremes.high, quantization),
+                     extremes.is_finite, image, floats, wanted, steps);
 }
 
 void quantize_rows(const simd::HybridLoops& loops, ops::InputQuantization quantization,
                    const Image& row, const std::byte* floats, Index count,
                    simd::StepMeaning* meanings, std::byte* steps) {
-  // A row's extremes are sought ahead of its turn, so that their long wait overlaps other work.
-  simd::Extremes next = extremes_of(loops, row, floats);
-  for (Index i = 0; i < count; ++i) {
-    const simd::Extremes extremes = next;
-    if (i + 1 < count) next = extremes_of(loops, row, floats + (i + 1) * row.pitch);
-    meanings[i] = quantize_pixels(loops, quantization, extremes, row, floats + i * row.pitch,
-                                  {0, 1}, steps + i * row.channels);
+  // Each part waits long for the one before, so several rows take it together.
+  constexpr Index kTogether = 4;
+  for (Index first = 0; first < count; first += kTogether) {
+    const Index rows = std::min(kTogether, count - first);
+    const auto start = [&](Index i) { return floats + (first + i) * row.pitch; };
+    std::array<simd::Extremes, kTogether> extremes;
+    std::array<ops::StepEncoding, kTogether> encodings{};
+    for (Index i = 0; i < rows; ++i) {
+      loops.widen_extremes(reinterpret_cast<const float*>(start(i)), row.channels, extremes[i]);
+    }
+    for (Index i = 0; i < rows; ++i) {
+      encodings[i] = ops::step_encoding(extremes[i].low, extremes[i].high, quantization);
+    }
+    for (Index i = 0; i < rows; ++i) {
+      meanings[first + i] = quantize_by(loops, encodings[i], extremes[i].is_finite, row, start(i),
+                                        {0, 1}, steps + (first + i) * row.channels);
+    }
   }
 }
 

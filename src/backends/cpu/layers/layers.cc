@@ -92,8 +92,7 @@ class PipelineBuilder {
     } else if (op.is<ops::ArgReduce>()) {
       links_.push_back({make_arg_reduce(lowering_, layer)});
     } else if (WeightedLayer(graph_, *layer.node).is_wide()) {
-      links_.push_back({make_wide_convolution(lowering_, layer)});
-
+      links_.push_back({make_wide_convolution(lowering_, layer, addend)});
     } else if (const auto* winograd = choose_winograd(graph_, *layer.node, lowering_.kernels,
                                                       lowering_.request.preparations)) {
       links_.push_back({make_winograd_convolution(lowering_, layer, *winograd)});
@@ -153,8 +152,7 @@ ValueId fusable_addend(const Graph& graph, const Node& layer, const Node& add,
   }
   const WeightedLayer weighted(graph, layer);
   const ValueId addend = add.inputs[add.inputs[0] == layer.outputs[0] ? 1 : 0];
-  const bool fits = weighted.out.dtype == DType::kFloat32 && !weighted.is_wide() &&
-                    weighted.clamp.is_none() &&
+  const bool fits = weighted.out.dtype == DType::kFloat32 && weighted.clamp.is_none() &&
                     weighted.channels / weighted.groups >= kernels.widest().lanes &&
                     graph.type(addend).shape.elements() == weighted.out.shape.elements() &&
                     graph.type(addend).shape.last() == weighted.channels &&

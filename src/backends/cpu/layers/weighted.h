@@ -73,7 +73,8 @@ std::unique_ptr<Stage> make_float_convolution(const Lowering& lowering, const La
 std::unique_ptr<Stage> make_integer_convolution(const Lowering& lowering, const Layer& layer,
                                                 std::optional<Addend> addend);
 
-std::unique_ptr<Stage> make_wide_convolution(const Lowering& lowering, const Layer& layer);
+std::unique_ptr<Stage> make_wide_convolution(const Lowering& lowering, const Layer& layer,
+                                             std::optional<Addend> addend);
 
 /// Null if the direct form is as fast.
 const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& node,

@@ -46,8 +46,7 @@ class WideConvolution : public Stage {
                                     add_terms(given, kernels_.lanes, *weights);
                                     return weights;
                                   })),
-        matrix_(weights_->matrix),
-        sums_stride_(kernels_.most_panel_vectors * kernels_.lanes) {
+        matrix_(weights_->matrix) {
     const Index pixels = layer.out.pixels() < 3 ? 3 : layer.out.width;
     edit_traits() = {.kind = is_hybrid_ ? "hybrid conv" : "int16 conv",
                      .has_window = true,
@@ -59,7 +58,7 @@ class WideConvolution : public Stage {
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
-    return patches_.scratch_bytes(rows) + sums_bytes(rows);
+    return patches_.scratch_bytes(rows);
   }
   void prepare(Index rows) override { patches_.prepare(rows); }
 
@@ -68,26 +67,17 @@ class WideConvolution : public Stage {
   [[nodiscard]] const IntegerMatrix& matrix() const { return matrix_; }
   [[nodiscard]] const Bias* biases(Index first) const { return &weights_->biases[first]; }
   [[nodiscard]] const Scale* scales(Index first) const { return &weights_->scales[first]; }
-  [[nodiscard]] Index sums_stride() const { return sums_stride_; }
-  [[nodiscard]] Index sums_bytes(Index rows) const {
-    return rows * layer().out.width * sums_stride_ * kSumSize;
-  }
+  [[nodiscard]] const simd::IntegerGemmKernels& loops() const { return loops_; }
   [[nodiscard]] simd::GemmRows read(const StageWork& work, std::int32_t zero_point = 0) const {
     simd::GemmRows rows = patches_.read(work, zero_point);
     rows.run = matrix_.groups_per_run();
     return rows;
   }
 
-  /// One panel's sums, from `skipped` groups of its weights on. They lie in the scratch.
-  [[nodiscard]] const std::int32_t* multiply(const StageWork& work, simd::GemmRows rows, Index unit,
-                                             Index skipped = 0) const {
-    const Panel& panel = matrix_.panels()[unit];
-    rows.data += panel.first / columns_ * patches_.group_stride();
-    simd::GemmPanel weights = matrix_.panel(unit, work.units, rows.count);
-    weights.weights += skipped * 2 * panel.vectors * kernels_.lanes;
-    std::byte* sums = work.scratch + patches_.scratch_bytes(work.rows.size());
-    loops_.multiply({rows, weights, nullptr, nullptr, nullptr, sums, sums_stride_ * kSumSize, {}});
-    return reinterpret_cast<const std::int32_t*>(sums);
+  /// The input of a panel's group.
+  [[nodiscard]] simd::GemmRows rows_for(simd::GemmRows rows, const Panel& panel) const {
+    if (panel.first >= columns_) rows.data += panel.first / columns_ * patches_.group_stride();
+    return rows;
   }
 
  private:
@@ -98,16 +88,21 @@ class WideConvolution : public Stage {
   Patches patches_;
   std::shared_ptr<const Weights> weights_;
   const IntegerMatrix& matrix_;
-  Index sums_stride_;
 };
 
 class HybridConvolution final : public WideConvolution<float, float> {
  public:
-  HybridConvolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given)
+  HybridConvolution(const Lowering& lowering, const Layer& layer, const WeightedLayer& given,
+                    std::optional<Addend> addend)
       : WideConvolution(lowering, layer, given, add_terms),
         quantization_(given.hybrid),
         by_pixel_(layer.node->op.is<ops::FullyConnected>()),
-        finish_(finish_for(given.out, given.clamp)) {}
+        addend_(addend),
+        finish_(finish_for(given.out, addend ? addend->clamp : given.clamp)) {}
+
+  [[nodiscard]] std::string name() const override {
+    return Stage::name() + (addend_ ? "+add" : "");
+  }
 
   /// A convolution's scale comes from its whole image.
   [[nodiscard]] Range input_rows(Range rows) const override {
@@ -119,27 +114,49 @@ class HybridConvolution final : public WideConvolution<float, float> {
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
     const Index pixels = Stage::most_input_rows(rows) * layer().in.width;
-    return WideConvolution::scratch_bytes(rows) + meanings_bytes(rows) +
+    return WideConvolution::scratch_bytes(rows) + 2 * meanings_bytes(rows) +
            pixels * layer().in.channels + kernels().lanes;
   }
 
   void run(const StageWork& work) const override {
     std::byte* own = work.scratch + WideConvolution::scratch_bytes(work.rows.size());
     auto* meanings = reinterpret_cast<simd::StepMeaning*>(own);
-    std::byte* steps = own + meanings_bytes(work.rows.size());
+    auto* row_biases = reinterpret_cast<std::int32_t*>(own + meanings_bytes(work.rows.size()));
+    auto* row_scales = reinterpret_cast<float*>(row_biases + work.rows.size() * layer().out.width);
+    std::byte* steps = own + 2 * meanings_bytes(work.rows.size());
     quantize(work, meanings, steps);
     StageWork on_steps = work;
     on_steps.in = steps;
     const simd::GemmRows rows = read(on_steps, meanings[0].zero_point);
+    const std::int32_t offset = converted(0, DType::kInt8, loops());
+    for (Index i = 0; i < rows.count; ++i) {
+      const simd::StepMeaning meaning = meanings[by_pixel_ ? i : 0];
+      row_biases[i] = -(meaning.zero_point + offset);
+      row_scales[i] = meaning.scale;
+    }
+    simd::IntegerGemm gemm{.rows = rows,
+                           .panel = {},
+                           .bias = nullptr,
+                           .row_bias = row_biases,
+                           .scales = nullptr,
+                           .out = nullptr,
+                           .out_stride = layer().out.pitch,
+                           .finish = finish_,
+                           .addend_stride = addend_ ? addend_->pitch : 0,
+                           .row_scales = row_scales};
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = matrix().panels()[unit];
-      const std::int32_t* sums = multiply(work, rows, unit);
-      kernels().hybrid.scale_sums(
-          {reinterpret_cast<const std::byte*>(sums), sums_stride() * kSumSize, rows.count,
-           panel.width, meanings, by_pixel_ ? 1 : 0, converted(0, DType::kInt8, kernels().integer),
-           matrix().column_sums() + panel.first, scales(panel.first), biases(panel.first),
-           work.out + panel.first * kSumSize, layer().out.pitch},
-          finish_);
+      gemm.rows.data = rows_for(rows, panel).data;
+      gemm.panel = matrix().panel(unit, work.units, rows.count);
+      gemm.row_factors = matrix().column_sums() + panel.first;
+      gemm.scales = scales(panel.first);
+      gemm.float_bias = biases(panel.first);
+      gemm.out = work.out + panel.first * kSumSize;
+      if (addend_) {
+        gemm.addend = work.addresses[addend_->port] + work.first_pixel * addend_->pitch +
+                      panel.first * kSumSize;
+      }
+      loops().multiply(gemm);
     }
   }
 
@@ -157,20 +174,21 @@ class HybridConvolution final : public WideConvolution<float, float> {
 
   void quantize(const StageWork& work, simd::StepMeaning* meanings, std::byte* steps) const {
     const Image& in = layer().in;
-    const simd::HybridLoops& loops = kernels().hybrid;
+    const simd::HybridLoops& hybrid = kernels().hybrid;
     if (by_pixel_) {
-      quantize_rows(loops, quantization_, {1, 1, in.channels, in.element_size, in.pitch}, work.in,
+      quantize_rows(hybrid, quantization_, {1, 1, in.channels, in.element_size, in.pitch}, work.in,
                     work.rows.size() * in.width, meanings, steps);
       return;
     }
-    if (!work.extremes) work.extremes = extremes_of(loops, in, work.in);
+    if (!work.extremes) work.extremes = extremes_of(hybrid, in, work.in);
     const Range rows = Stage::input_rows(work.rows);
-    meanings[0] = quantize_pixels(loops, quantization_, *work.extremes, in, work.in,
+    meanings[0] = quantize_pixels(hybrid, quantization_, *work.extremes, in, work.in,
                                   {rows.begin * in.width, rows.end * in.width}, steps);
   }
 
   ops::InputQuantization quantization_;
   bool by_pixel_;
+  std::optional<Addend> addend_;
   simd::Finish finish_;
 };
 
@@ -180,13 +198,12 @@ class Int16Convolution final : public WideConvolution<Index, double> {
       : WideConvolution(lowering, layer, given, add_terms), bounds_(given.out, given.clamp) {}
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
-    return WideConvolution::scratch_bytes(rows) + 2 * sums_bytes(rows);
+    return WideConvolution::scratch_bytes(rows) + 3 * sums_bytes(rows);
   }
 
   void run(const StageWork& work) const override {
     const simd::GemmRows rows = read(work);
-    auto* totals = reinterpret_cast<std::uint64_t*>(
-        work.scratch + WideConvolution::scratch_bytes(work.rows.size()));
+    auto* totals = reinterpret_cast<std::uint64_t*>(sums_in(work) + sums_bytes(work.rows.size()));
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = matrix().panels()[unit];
       for (Index i = 0; i < rows.count; ++i) {
@@ -207,6 +224,31 @@ class Int16Convolution final : public WideConvolution<Index, double> {
     for (Index i = 0; i < given.channels; ++i) {
       weights.scales.push_back(int16_layer_factor(given.in, given.weights.type, i, given.out));
     }
+  }
+
+  [[nodiscard]] Index sums_stride() const { return kernels().most_panel_vectors * kernels().lanes; }
+  [[nodiscard]] Index sums_bytes(Index rows) const {
+    return rows * layer().out.width * sums_stride() * kSumSize;
+  }
+  [[nodiscard]] std::byte* sums_in(const StageWork& work) const {
+    return work.scratch + WideConvolution::scratch_bytes(work.rows.size());
+  }
+
+  /// One panel's sums, from `skipped` groups of its weights on.
+  [[nodiscard]] const std::int32_t* multiply(const StageWork& work, const simd::GemmRows& rows,
+                                             Index unit, Index skipped) const {
+    const Panel& panel = matrix().panels()[unit];
+    simd::GemmPanel weights = matrix().panel(unit, work.units, rows.count);
+    weights.weights += skipped * 2 * panel.vectors * kernels().lanes;
+    loops().multiply({rows_for(rows, panel),
+                      weights,
+                      nullptr,
+                      nullptr,
+                      nullptr,
+                      sums_in(work),
+                      sums_stride() * kSumSize,
+                      {}});
+    return reinterpret_cast<const std::int32_t*>(sums_in(work));
   }
 
   /// In pieces so short that their sums fit int32.
@@ -239,11 +281,12 @@ class Int16Convolution final : public WideConvolution<Index, double> {
 
 }  // namespace
 
-std::unique_ptr<Stage> make_wide_convolution(const Lowering& lowering, const Layer& layer) {
+std::unique_ptr<Stage> make_wide_convolution(const Lowering& lowering, const Layer& layer,
+                                             std::optional<Addend> addend) {
   const WeightedLayer given(lowering.graph(), *layer.node);
   if (given.in.dtype == DType::kInt16)
     return std::make_unique<Int16Convolution>(lowering, layer, given);
-  return std::make_unique<HybridConvolution>(lowering, layer, given);
+  return std::make_unique<HybridConvolution>(lowering, layer, given, addend);
 }
 
 }  // namespace neurun::core::cpu

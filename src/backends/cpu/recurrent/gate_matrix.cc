@@ -190,7 +190,7 @@ class HybridGates final : public ByteGates {
     const Panel& panel = matrix.panels()[index];
     const Index at = panel.first * kWordSize;
     kernels.hybrid.scale_sums(
-        {products + at, columns * kWordSize, rows.count, panel.width, meanings(rows), 1,
+        {products + at, columns * kWordSize, rows.count, panel.width, meanings(rows),
          converted(0, DType::kInt8, kernels.integer), matrix.column_sums() + panel.first,
          &scales_[panel.first], rows.adds ? nullptr : &biases_[panel.first], rows.sums + at,
          rows.sums_stride},

@@ -5,10 +5,12 @@
 
 namespace neurun::core::simd::NEURUN_SIMD {
 
+/// Adding it carries only a true half into the next number.
+inline constexpr float kAlmostHalf = 0.49999997F;
+
 /// For a value below 2^22 in magnitude.
 HWY_INLINE Ints round_half_away(Floats value) {
-  // Just under a half, so that only a true half carries into the next number.
-  return hn::ConvertTo(kI32, value + hn::CopySign(splat(0.49999997F), value));
+  return hn::ConvertTo(kI32, value + hn::CopySign(splat(kAlmostHalf), value));
 }
 
 HWY_INLINE Ints round_to_ints(Ints whole) { return whole; }

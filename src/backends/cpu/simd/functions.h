@@ -78,12 +78,22 @@ HWY_INLINE Floats hyperbolic_tangent(Floats x) {
   return hn::CopySign(e / (e + splat(2)), x);
 }
 
-/// The polynomial is the logarithm of the normal distribution's tail.
+/// 2^x, for x in [-125, 127].
+HWY_INLINE Floats exp2_in_range(Floats x) {
+  const Floats shifter = splat(0x1.8p23F);
+  const Floats shifted = x + shifter;
+  const Floats near_one = polynomial(x - (shifted - shifter), 0.0013276472F, 0.00967554174F,
+                                     0.0555071328F, 0.240221197F, 0.693146967F, 1.00000007F);
+  return hn::BitCast(kF32,
+                     hn::BitCast(kI32, near_one) + hn::ShiftLeft<23>(hn::BitCast(kI32, shifted)));
+}
+
+/// The polynomial is the binary logarithm of the normal distribution's tail.
 HWY_INLINE Floats gelu(Floats x) {
   const Floats a = hn::Min(hn::Abs(x), splat(6));
-  const Floats tail =
-      exp_in_range(polynomial(a, 1.74130776e-06F, 8.66264713e-07F, -0.000426464918F, 0.00534854829F,
-                              -0.0367121473F, -0.318187833F, -0.797899485F, -0.693146884F));
+  const Floats tail = exp2_in_range(polynomial(a, 2.51217602e-06F, 1.24975577e-06F,
+                                               -0.000615258818F, 0.00771632418F, -0.052964434F,
+                                               -0.459048003F, -1.15112567F, -0.999999583F));
   return hn::NegMulAdd(a, tail, at_least(x, 0));
 }
 

@@ -44,7 +44,9 @@ HWY_INLINE Pack<const std::byte*, kRows> row_pointers(const GemmRows& rows, Inde
 /// upcoming panel. A prefetch in every step would take a load port that the products need.
 HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
   constexpr Index kStepSize = 4;
-  constexpr Index kStepsPerFetch = 32;
+  // The fewer the tiles, the more each step fetches. Over 8 lines at once would stall the products.
+  const Index wanted = tiles.prefetch_step;
+  const Index steps_per_fetch = wanted > 64 ? 4 : wanted > 32 ? 8 : wanted > 16 ? 16 : 32;
   Index segment = 0;
   do {
     Index at = rows.segments[segment];
@@ -52,7 +54,7 @@ HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
     do {
       Index pause = end;
       if (tiles.prefetch_step != 0) {
-        pause = lesser(at + kStepsPerFetch * kStepSize, end);
+        pause = lesser(at + steps_per_fetch * kStepSize, end);
         for (tiles.owed += ((pause - at) >> 2) * tiles.prefetch_step; tiles.owed > 0;
              tiles.owed -= 64) {
           __builtin_prefetch(tiles.prefetch, 0, 2);

@@ -36,14 +36,17 @@ void widen_extremes(const float* values, Index count, Extremes& extremes) {
 }
 
 void quantize_to_steps(const float* values, Index count, const StepScale& scale, std::byte* out) {
-  constexpr Finish kInt8{.zero_point = 128, .highest = 255, .flip = 0x80};
+  // The scale keeps the steps near their range, so they are clamped only once they are bytes.
+  const Finish int8{.zero_point = 128,
+                    .lowest = static_cast<std::uint8_t>(scale.lowest + 128),
+                    .highest = 255,
+                    .flip = 0x80};
   const Floats inverse = splat(scale.inverse);
   const Floats zero_point = splat(scale.zero_point);
-  const Floats lowest = splat(scale.lowest);
   const WholeVector whole(values, count);
-  map_to_bytes(greater(count, kLanes), out, kInt8, [&](Index at) NEURUN_ALWAYS_INLINE {
+  map_to_bytes(greater(count, kLanes), out, int8, [&](Index at) NEURUN_ALWAYS_INLINE {
     const Floats real = zero_point + load(whole.values() + at) * inverse;
-    return round_half_away(clamp(real, lowest, splat(127)));
+    return truncate_to_ints(real + hn::CopySign(splat(kAlmostHalf), real));
   });
 }
 
@@ -51,7 +54,7 @@ void scale_sums(const HybridSums& given, const Finish& given_finish) {
   const HybridSums block = given;  // Copies, which no store can change.
   const Finish finish = given_finish;
   for (Index row = 0; row < block.rows; ++row) {
-    const StepMeaning meaning = block.meanings[row * block.meaning_step];
+    const StepMeaning meaning = block.meanings[row];
     const Ints zero_point = hn::Set(kI32, meaning.zero_point + block.offset);
     const std::byte* sums = block.sums + row * block.sums_stride;
     std::byte* out = block.out + row * block.out_stride;

@@ -58,9 +58,18 @@ HWY_INLINE void store_integer_tile(const IntegerGemm& gemm, Index first,
     return load(gemm.scales + panel_column<kVectors>(v, width));
   });
   if (gemm.float_bias != nullptr) {
+    const auto biases = pack_of<kVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
+      return load(gemm.float_bias + panel_column<kVectors>(v, width));
+    });
+    if (gemm.row_scales != nullptr) {
+      auto reals = pack_of<kCount>([&](Index i) NEURUN_ALWAYS_INLINE {
+        const Floats scale = scales[i % kVectors] * splat(gemm.row_scales[first + i / kVectors]);
+        return hn::MulAdd(hn::ConvertTo(kF32, sums[i]), scale, biases[i % kVectors]);
+      });
+      return store_float_tile<kRows, kVectors>(gemm, first, reals);
+    }
     auto reals = pack_of<kCount>([&](Index i) NEURUN_ALWAYS_INLINE {
-      return hn::ConvertTo(kF32, sums[i]) * scales[i % kVectors] +
-             load(gemm.float_bias + panel_column<kVectors>(i % kVectors, width));
+      return hn::ConvertTo(kF32, sums[i]) * scales[i % kVectors] + biases[i % kVectors];
     });
     return store_float_tile<kRows, kVectors>(gemm, first, reals);
   }

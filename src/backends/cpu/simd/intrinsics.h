@@ -30,6 +30,15 @@ HWY_INLINE Ints round_to_ints(Floats value) {
 #endif
 }
 
+/// The same toward zero. Highway's conversion takes three more instructions, to saturate.
+HWY_INLINE Ints truncate_to_ints(Floats value) {
+#if HWY_ARCH_ARM
+  return Ints(vcvtq_s32_f32(value.raw));
+#else
+  return Ints{NEURUN_X86(cvttps_epi32)(value.raw)};
+#endif
+}
+
 /// Two vectors saturated to int16, in an order that only narrow_to_bytes() need know.
 HWY_INLINE Shorts narrow_to_shorts(Ints a, Ints b) {
 #if HWY_ARCH_ARM

@@ -78,6 +78,8 @@ struct IntegerGemm {
   const float* float_bias = nullptr;
   const std::byte* addend = nullptr;
   Index addend_stride = 0;
+  /// Null, or with `float_bias` what multiplies the scales for each row.
+  const float* row_scales = nullptr;
 };
 
 struct IntegerGemmKernels {
@@ -116,7 +118,7 @@ struct Extremes {
   bool is_finite = true;
 };
 
-/// As ops::StepEncoding.
+/// As ops::StepEncoding, for the extremes of the values that it is used on.
 struct StepScale {
   float inverse;
   float zero_point;
@@ -136,9 +138,8 @@ struct HybridSums {
   Index sums_stride;
   Index rows;
   Index columns;
-  /// One for each row, or with a step of 0 for all.
+  /// One for each row.
   const StepMeaning* meanings;
-  Index meaning_step;
   /// What IntegerGemmKernels::convert() added to the steps.
   std::int32_t offset;
   const std::int32_t* weight_sums;
