@@ -36,7 +36,7 @@ def main() -> None:
         runpy.run_module(program, run_name="__main__", alter_sys=True)
         return
     if not Path(program).exists():
-        parser.error(f"there is no file {program}. The command-line tool is `neurun`")
+        parser.error(f"there is no file {program}. The tools are `neurun` and `neurun-chat`")
     # As Python does for a script: its folder is searched, and the working one is not.
     if not getattr(sys.flags, "safe_path", sys.flags.isolated):
         sys.path[0] = str(Path(program).resolve().parent)
