@@ -58,9 +58,12 @@ class NEURUN_API Execution {
   /// other buffer. A run whose result does not fit throws, but leaves that result in output().
   /// An empty buffer ends the binding.
   void bind_output(std::size_t index, std::span<std::byte> buffer);
-  /// As the two above, for memory of the cuda backend's GPU that is aligned to 16 bytes. The caller
-  /// has finished writing it before a run, and output() then refers to it. A run throws if another
-  /// backend uses the tensor.
+  /// Whether the output is a cache that updates the input. Then the two may be bound to the same
+  /// bytes, and only the update is written. A run that fails may have written it.
+  [[nodiscard]] bool can_update_in_place(std::size_t input, std::size_t output) const;
+  /// As bind_input() and bind_output(), for memory of the cuda backend's GPU that is aligned to 16
+  /// bytes. The caller has finished writing it before a run, and output() then refers to it. A run
+  /// throws if another backend uses the tensor.
   void bind_device_input(std::size_t index, const TensorRef& tensor);
   void bind_device_output(std::size_t index, std::span<std::byte> buffer);
 

@@ -45,7 +45,7 @@ class Caller::Call {
       if (!output.type.is_plain()) continue;
       Target& target = targets_[i];
       const auto shape = execution_.output_shape(i);
-      if (i < rooms.size() && output.type.is_writable_array(rooms[i]) && is_free(rooms[i])) {
+      if (i < rooms.size() && output.type.is_writable_array(rooms[i]) && is_free(rooms[i], i)) {
         target.array = rooms[i];
       } else if (output.is_predictable && is_concrete(shape)) {
         target.array = memory_.empty(output.type, shape);
@@ -95,17 +95,22 @@ class Caller::Call {
     ResultMemory::Room room;
   };
 
-  /// Whether nothing that is bound shares memory with `array`.
-  [[nodiscard]] bool is_free(nb::handle array) const {
+  /// Whether nothing that is bound shares memory with `array`, but the cache that it updates.
+  [[nodiscard]] bool is_free(nb::handle array, std::size_t output) const {
     const auto overlaps = [ours = bytes_of(array)](std::span<const std::byte> other) {
-      const std::less<const std::byte*> before;
+      const std::less<> before;
       return before(ours.data(), other.data() + other.size()) &&
              before(other.data(), ours.data() + ours.size());
     };
-    return std::ranges::none_of(
-               arguments_, overlaps,
-               [](const ArrayArgument& argument) { return argument.tensor().bytes; }) &&
-           std::ranges::none_of(targets_, overlaps, &Target::bytes);
+    for (std::size_t i = 0; i < arguments_.size(); ++i) {
+      const TensorRef& input = arguments_[i].tensor();
+      if (!overlaps(input.bytes)) continue;
+      if (!holds(array, input) || input.bytes.size() != bytes_of(array).size() ||
+          !execution_.can_update_in_place(i, output)) {
+        return false;
+      }
+    }
+    return std::ranges::none_of(targets_, overlaps, &Target::bytes);
   }
 
   Entry& entry_;

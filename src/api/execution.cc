@@ -100,6 +100,10 @@ void Execution::bind_output(std::size_t index, std::span<std::byte> buffer) {
   impl_->session.bind_output(impl_->output(index), buffer);
 }
 
+bool Execution::can_update_in_place(std::size_t input, std::size_t output) const {
+  return impl_->session.can_update_in_place(impl_->input(input), impl_->output(output));
+}
+
 void Execution::bind_device_input(std::size_t index, const TensorRef& tensor) {
   impl_->session.bind_input(impl_->input(index), tensor, true);
 }

@@ -6,6 +6,7 @@
 
 #include "api/bridge.h"
 #include "api/model_impl.h"
+#include "decode/cache_writers.h"
 #include "graph/unsupported.h"
 
 namespace neurun {
@@ -119,6 +120,11 @@ void GraphSession::bind_output(std::size_t index, std::span<std::byte> buffer, b
   has_outputs_ = false;
 }
 
+bool GraphSession::can_update_in_place(std::size_t input, std::size_t output) const {
+  return input < graph_.inputs().size() &&
+         core::decode::writes_in_place(graph_, {graph_.inputs()[input], graph_.outputs()[output]});
+}
+
 const StateTensor& GraphSession::state_at(std::size_t index) const {
   if (index >= states_.size()) {
     core::fail(ErrorCode::kInvalidArgument, "there is no state {}: the signature has {}", index,
@@ -222,7 +228,11 @@ void GraphSession::check_bindings_apart() const {
     bool clashes = false;
     for (std::size_t j = 0; j < i; ++j) clashes |= overlap(destinations_[i], destinations_[j]);
     for (std::size_t j = 0; j < inputs_.size(); ++j) {
-      clashes |= overlap(destinations_[i], {arguments_[j].data, inputs_[j].type.bytes()});
+      const std::span input(arguments_[j].data, inputs_[j].type.bytes());
+      if (!overlap(destinations_[i], input)) continue;
+      clashes |= input.data() != destinations_[i].data() ||
+                 input.size() != destinations_[i].size() || is_output_on_device_[i] ||
+                 !can_update_in_place(j, i);
     }
     if (clashes) {
       core::fail(ErrorCode::kInvalidArgument, "the buffer of output {} overlaps another", i);

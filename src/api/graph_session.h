@@ -29,6 +29,7 @@ class GraphSession {
   void set_input(std::size_t index, const TensorRef& tensor);
   void bind_input(std::size_t index, const TensorRef& tensor, bool is_on_device = false);
   void bind_output(std::size_t index, std::span<std::byte> buffer, bool is_on_device = false);
+  [[nodiscard]] bool can_update_in_place(std::size_t input, std::size_t output) const;
 
   /// These three throw for an index out of range.
   core::MutableView state(std::size_t index);
