@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "cpu/differential.h"
+#include "ops/math/binary.h"
 #include "ops/math/reduce.h"
 #include "ops/math/unary.h"
 #include "ops/nn/matmul.h"
@@ -204,6 +205,20 @@ TEST(CpuLayers, HybridAndInt16) {
                                  {x, g.weights({outputs, side, side, channels}, 0), bias},
                                  wide({}))};
       });
+}
+
+TEST(CpuLayers, HybridWithResidual) {
+  check_against_reference({20, {"hybrid conv 1x1+add"}, {DType::kInt8}}, [](RandomGraph& g) {
+    const int rows = g.between(1, 40);
+    const int depth = g.channels();
+    const int outputs = g.between(16, 150);
+    const ValueId x = g.input(floats({rows, depth}));
+    const ValueId residual = g.input(floats({rows, outputs}));
+    const ValueId product = g.add(
+        ops::FullyConnected{true, {}, ops::InputQuantization::kAsymmetric},
+        {x, g.weights({outputs, depth}, 0), g.any_constant(floats({outputs}), 1)}, floats({}));
+    return std::vector{g.add(ops::Binary{ops::BinaryKind::kAdd, g.clamp()}, {product, residual})};
+  });
 }
 
 TEST(CpuLayers, TransposedConvolution) {

@@ -1,4 +1,4 @@
-"""From logits to a token. Nothing here sorts or accumulates the whole vocabulary."""
+"""From logits to a token. It takes a few passes over the vocabulary, and no sort."""
 
 from __future__ import annotations
 
@@ -19,17 +19,6 @@ _BLOCK = 256
 def check_count(name: str, value: object) -> None:
     if value is not None and not (isinstance(value, numbers.Integral) and int(value) >= 0):
         raise ValueError(f"{name} must be a whole number, 0 or more, not {value!r}")
-
-
-def _most_likely(weights: NDArray[np.float32], share: float) -> NDArray[np.intp]:
-    """The fewest indexes whose weights make up that share of all, and those that tie with them."""
-    total = float(weights.sum())
-    # All the weights below this together are less than what is left out.
-    candidates = np.flatnonzero(weights >= min((1 - share) * total / len(weights), 1))
-    kept = weights[candidates]
-    falling = np.sort(kept)[::-1]
-    last = np.searchsorted(np.cumsum(falling, dtype=np.float64), share * total)
-    return np.compress(kept >= falling[min(int(last), len(falling) - 1)], candidates)
 
 
 class Sampler:
@@ -60,11 +49,18 @@ class Sampler:
         np.maximum(gaps, np.float32(_LEAST_EXPONENT * temperature), out=gaps)
         gaps *= np.float32(1 / temperature)
         weights = np.exp(gaps, out=gaps)
-        if self._top_p < 1:
-            ids = _most_likely(weights, self._top_p)
-            return int(ids[self._draw(weights[ids])])
-        block = _BLOCK * self._draw(np.add.reduceat(weights, np.arange(0, len(weights), _BLOCK)))
-        return block + self._draw(weights[block : block + _BLOCK])
+        enough = self._top_p * float(weights.sum()) if self._top_p < 1 else math.inf
+        # A token is among the likeliest if those above it are not enough. If it is not, neither is
+        # any below it, so the next draw is among those above.
+        while True:
+            starts = np.arange(0, len(weights), _BLOCK)
+            block = _BLOCK * self._draw(np.add.reduceat(weights, starts))
+            token = block + self._draw(weights[block : block + _BLOCK])
+            if enough == math.inf or weights[token] == 1:
+                return token
+            weights *= weights > weights[token]
+            if float(weights.sum()) < enough:
+                return token
 
     def _draw(self, weights: NDArray[np.float32]) -> int:
         ends = np.cumsum(weights, dtype=np.float64)
