@@ -19,6 +19,7 @@ struct Case {
 };
 
 std::vector<Case> layer_cases();
+std::vector<Case> block_cases();
 std::vector<Case> image_cases();
 std::vector<Case> sampling_cases();
 std::vector<Case> arithmetic_cases();

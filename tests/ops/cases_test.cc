@@ -259,14 +259,13 @@ TEST_P(Operations, RunOrRefuseChangedOperands) {
   EXPECT_GT(completed, std::ssize(rows)) << "too few mutants reached eval()";
 }
 
-INSTANTIATE_TEST_SUITE_P(, Operations,
-                         testing::Values(Table{"Layers", layer_cases}, Table{"Images", image_cases},
-                                         Table{"Sampling", sampling_cases},
-                                         Table{"Arithmetic", arithmetic_cases},
-                                         Table{"Reductions", reduction_cases},
-                                         Table{"Movement", movement_cases},
-                                         Table{"Indexing", indexing_cases}),
-                         [](const auto& table) { return table.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    , Operations,
+    testing::Values(Table{"Layers", layer_cases}, Table{"Images", image_cases},
+                    Table{"Blocks", block_cases}, Table{"Sampling", sampling_cases},
+                    Table{"Arithmetic", arithmetic_cases}, Table{"Reductions", reduction_cases},
+                    Table{"Movement", movement_cases}, Table{"Indexing", indexing_cases}),
+    [](const auto& table) { return table.param.name; });
 
 }  // namespace
 }  // namespace neurun::core::ops

@@ -1,6 +1,6 @@
 add_subdirectory(simd)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc attention/*.cc copies/*.cc elementwise/*.cc layers/*.cc
+file(GLOB sources CONFIGURE_DEPENDS *.cc attention/*.cc blocks/*.cc copies/*.cc elementwise/*.cc layers/*.cc
      matmul/*.cc recurrent/*.cc)
 add_library(neurun_cpu STATIC ${sources})
 target_link_libraries(neurun_cpu PUBLIC neurun_device neurun_simd)

@@ -6,6 +6,8 @@
 #include "backends/cpu/attention/attention_kernel.h"
 #include "backends/cpu/attention/rope_kernel.h"
 #include "backends/cpu/attention/token_cache_kernel.h"
+#include "backends/cpu/blocks/block_group.h"
+#include "backends/cpu/blocks/block_kernels.h"
 #include "backends/cpu/choice_kernel.h"
 #include "backends/cpu/copies/copies.h"
 #include "backends/cpu/copies/gather.h"
@@ -33,6 +35,7 @@
 #include "ops/math/order.h"
 #include "ops/math/random.h"
 #include "ops/nn/attention.h"
+#include "ops/nn/block_weights.h"
 #include "ops/nn/grid_sample.h"
 #include "ops/nn/matmul.h"
 #include "ops/nn/normalize.h"
@@ -63,6 +66,8 @@ constexpr std::array kLoneFamilies{
     LoneFamily{[](const Graph&, const Node& node) { return is_copy(node.op); }, copy_refusal,
                make_copy},
     LoneFamily{is_row_operation, row_refusal, make_row_kernel},
+    LoneFamily{is_one_of<ops::BlockMatMul>, block_product_refusal, make_block_product_kernel},
+    LoneFamily{is_one_of<ops::BlockGather>, block_gather_refusal, make_block_gather_kernel},
     LoneFamily{is_one_of<ops::BatchMatMul>, matmul_refusal, make_matmul_kernel},
     LoneFamily{is_one_of<ops::Attention>, attention_refusal, make_attention_kernel},
     LoneFamily{is_one_of<ops::Rope>, rope_refusal, make_rope_kernel},
@@ -121,6 +126,7 @@ class CpuBackend final : public HostBackend {
   [[nodiscard]] bool takes_in(const Node& node, std::size_t input) const override {
     if (node.op.is<ops::Gather>()) return input == 0;
     if (node.op.is<ops::BatchMatMul>()) return input == 1;
+    if (node.op.is<ops::BlockMatMul>() || node.op.is<ops::BlockGather>()) return input > 0;
     if (node.op.is<ops::Lstm>()) return is_gate_constant(input);
     if (node.op.is<ops::Gru>() || node.op.is<ops::Rnn>()) return is_rnn_constant(node, input);
     return is_weighted(node.op) && input > 0;
@@ -129,6 +135,9 @@ class CpuBackend final : public HostBackend {
   [[nodiscard]] Group group(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free,
                             Preparations& preparations) const override {
     const Node& node = graph.node(first);
+    if (node.op.is<ops::BlockMatMul>()) {
+      return {.nodes = BlockGroup::around(graph, first, is_free).nodes(), .takes_pitch = true};
+    }
     if (lone_family_of(graph, node) == nullptr)
       return group_chain(graph, first, is_free, kernels_, preparations);
     if (is_one_of<ops::LayerNorm, ops::RmsNorm, ops::InstanceNorm, ops::Rope,

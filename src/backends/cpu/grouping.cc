@@ -57,18 +57,6 @@ class Chain {
            graph_.type(node.outputs[0]).shape.last() == layer.out.channels;
   }
 
-  /// The one step that reads the result, if it is free.
-  [[nodiscard]] std::vector<NodeId> next_step() const {
-    const std::vector<NodeId>& users = graph_.users(result());
-    if (users.empty() || users.size() > 2 || graph_.is_output(result())) return {};
-    const NodeId first = *std::min_element(users.begin(), users.end());
-    if (!is_free_(first) || !is_elementwise(graph_.node(first).op)) return {};
-    std::vector<NodeId> step = step_from(graph_, first, is_free_);
-    const bool holds_all =
-        users.size() == 1 || (step.size() == 2 && std::max(users[0], users[1]) == step[1]);
-    return holds_all ? step : std::vector<NodeId>();
-  }
-
   /// After a layer they must end in its element size, since they work in its output.
   void add_elementwise_steps() {
     const Index size = element_size(graph_.type(result()));
@@ -80,7 +68,7 @@ class Chain {
   }
 
   bool try_elementwise() {
-    const std::vector<NodeId> step = next_step();
+    const std::vector<NodeId> step = step_after(graph_, result(), is_free_);
     if (step.empty()) return false;
     if (!layers().empty() && !rows_are_pixels(graph_.node(layers().back()))) return false;
     const TensorType& before = graph_.type(result());
@@ -177,6 +165,18 @@ class Chain {
 };
 
 }  // namespace
+
+std::vector<NodeId> step_after(const Graph& graph, ValueId value,
+                               FunctionRef<bool(NodeId)> is_free) {
+  const std::vector<NodeId>& users = graph.users(value);
+  if (users.empty() || users.size() > 2 || graph.is_output(value)) return {};
+  const NodeId first = *std::min_element(users.begin(), users.end());
+  if (!is_free(first) || !is_elementwise(graph.node(first).op)) return {};
+  std::vector<NodeId> step = step_from(graph, first, is_free);
+  const bool holds_all =
+      users.size() == 1 || (step.size() == 2 && std::max(users[0], users[1]) == step[1]);
+  return holds_all ? step : std::vector<NodeId>();
+}
 
 Group group_chain(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free,
                   const KernelSets& kernels, Preparations& preparations) {

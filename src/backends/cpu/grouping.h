@@ -9,4 +9,8 @@ namespace neurun::core::cpu {
 Group group_chain(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free,
                   const KernelSets& kernels, Preparations& preparations);
 
+/// The nodes of the one elementwise step that reads a value. Empty unless there is one, and free.
+std::vector<NodeId> step_after(const Graph& graph, ValueId value,
+                               FunctionRef<bool(NodeId)> is_free);
+
 }  // namespace neurun::core::cpu

@@ -83,6 +83,8 @@ std::vector<double> block_product_input(const BlockMatMul& op, std::span<const f
 void BlockMatMul::infer(InferContext& context) const {
   expect_arity(context, 3, kBlockBiasInput + 1);
   context.expect_dtype(0, {DType::kFloat32});
+  require(!hybrid_by_block || hybrid == InputQuantization::kSymmetric,
+          "only symmetric quantization of the input can go by block");
   const std::int64_t rows = expect_block_matrix(context, format, kCodesInput);
   if (context.has(kBlockBiasInput)) {
     context.expect_dtype(kBlockBiasInput, {DType::kFloat32});

@@ -48,7 +48,7 @@ struct BlockMatMul {
   BlockFormat format{};
   /// As in FullyConnected: each row of the input is a batch.
   InputQuantization hybrid = InputQuantization::kNone;
-  /// Whether each block of such a row is a batch of its own instead.
+  /// Whether each block of such a row is a batch of its own instead. It is then symmetric.
   bool hybrid_by_block = false;
   Clamp clamp{};
 

@@ -5,7 +5,7 @@ target_link_libraries(neurun_simd PUBLIC neurun_base)
 
 file(GLOB all_loops CONFIGURE_DEPENDS *.cc)
 list(FILTER all_loops EXCLUDE REGEX "(dispatch|dot_depthwise|bfloat_gemm).cc")
-set(dot_loops integer_gemm.cc dot_depthwise.cc)
+set(dot_loops block_products.cc integer_gemm.cc dot_depthwise.cc)
 
 # neurun_isa(<name> <sources> <compiler flags>...)
 # The sources once more, for one instruction set. They are optimised in every build, since

@@ -116,6 +116,7 @@ void dot_row(const DotDepthwiseRow& given) {
 
 void add_dot_products(Kernels& kernels) {
   add_integer_gemm(kernels);
+  add_block_products(kernels);
   kernels.dot_depthwise = {interleave,
                            {{{dot_row<3, 1>, dot_row<3, 2>}, {dot_row<5, 1>, dot_row<5, 2>}}}};
 }

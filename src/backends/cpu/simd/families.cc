@@ -7,6 +7,7 @@ void add_all(Kernels& kernels) {
   add_half_gemm(kernels);
   add_integer_gemm(kernels);
   kernels.pairs = kernels.integer;  // Dot-product instructions come on top of this.
+  add_block_products(kernels);
   add_hybrid(kernels);
   add_depthwise(kernels);
   add_pools(kernels);

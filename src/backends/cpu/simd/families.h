@@ -9,6 +9,7 @@ namespace neurun::core::simd::NEURUN_SIMD {
 void add_float_gemm(Kernels& kernels);
 void add_half_gemm(Kernels& kernels);
 void add_integer_gemm(Kernels& kernels);
+void add_block_products(Kernels& kernels);
 void add_hybrid(Kernels& kernels);
 void add_depthwise(Kernels& kernels);
 void add_pools(Kernels& kernels);

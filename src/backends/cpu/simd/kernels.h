@@ -494,6 +494,7 @@ struct FourierBlock {
 };
 
 struct AttentionLoops;
+struct BlockLoops;
 
 struct Kernels {
   /// The features that these loops use. Kernels with the same ones pack weights alike.
@@ -518,6 +519,7 @@ struct Kernels {
   Index cost_of_shorts;
   BFloatKernels bfloat;
   HybridLoops hybrid;
+  const BlockLoops* blocks;
 
   /// By Element. The longest come first. The last has one tap, and so fits any window.
   std::array<std::array<DepthwiseKernel, 6>, 3> depthwise;
