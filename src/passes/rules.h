@@ -19,6 +19,9 @@ bool fuse_attention(Rewriter& rewriter, const Node& node);
 /// Moves a sum or a product with a constant into the weights and the bias of the layer before it.
 bool fold_into_layer(Rewriter& rewriter, const Node& node);
 
+/// Makes one product, and slices of it, of the block products that read one input.
+bool join_sibling_products(Rewriter& rewriter, const Node& node);
+
 // Rules that take such an operation apart, for a backend that refuses it.
 bool decompose_norm(Rewriter& rewriter, const Node& node);
 bool decompose_attention(Rewriter& rewriter, const Node& node);

@@ -38,6 +38,7 @@ void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets) {
   reshape_idle_transposes(rewriter);
   fuse_activations(graph);
   fold_padding(rewriter);
+  rewriter.apply(std::array{join_sibling_products});
   remove_dead_code(graph);
 }
 

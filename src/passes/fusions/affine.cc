@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/lazy_storage.h"
 #include "ops/math/binary.h"
+#include "ops/nn/block_weights.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/transpose_conv.h"
 #include "passes/fusions/clamps.h"
@@ -23,6 +24,7 @@ std::optional<std::size_t> bias_input_of(Rewriter& rewriter, const Node& node) {
   look_at(node.op.as<ops::DepthwiseConv2D>(), 2);
   look_at(node.op.as<ops::FullyConnected>(), 2);
   look_at(node.op.as<ops::TransposeConv2D>(), 3);
+  look_at(node.op.as<ops::BlockMatMul>(), ops::kBlockBiasInput);
   if (!place || rewriter.is_pinned(node) || !rewriter.is_weight(node.inputs[1]))
     return std::nullopt;
   if (rewriter.type(node.inputs[0]).is_quantized()) return std::nullopt;
