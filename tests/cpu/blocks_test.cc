@@ -9,6 +9,7 @@
 #include "ops/math/unary.h"
 #include "ops/nn/block_weights.h"
 #include "support/comparison.h"
+#include "support/environment.h"
 #include "tensor/values.h"
 
 namespace neurun::test {
@@ -116,6 +117,33 @@ TEST(Blocks, GatesAndResiduals) {
         const ValueId x = g.any_input({g.between(1, 2), g.one_of({1, 1, 4, 19}), op.format.depth});
         return std::vector{gated_block_products(g, op, x)};
       });
+}
+
+TEST(Blocks, SiblingsAreJoined) {
+  std::mt19937 random(seed());
+  const auto siblings = [](RandomGraph& g, const Extents& extents) {
+    const BlockMatMul op{{4, false, 64, 32}, InputQuantization::kSymmetric, true};
+    const ValueId x = g.any_input({extents[0], extents[1], 64});
+    std::vector<ValueId> outputs(extents[2] > 0 ? g.between(2, 9) : 3);
+    for (ValueId& output : outputs) {
+      const int columns = g.channels();
+      std::vector inputs{
+          x, tabulated(g, {DType::kUInt8, {columns, 32}}, [&] { return g.between(0, 255); }),
+          g.any_constant(floats({columns, 2}), 0.1), kOmitted};
+      if (g.chance(50)) inputs.push_back(g.any_constant(floats({columns})));
+      output = g.add(op, inputs);
+    }
+    return outputs;
+  };
+  check_changing_shapes({15, {"blocks4"}, {DType::kFloat32}}, {2, 9, 1}, siblings);
+
+  RandomGraph g(random, DType::kFloat32);
+  const core::Model model = g.model(siblings(g, {1, 5, 0}));
+  const std::string kernels =
+      run_guarded(model, random_inputs(model.graphs[0], random),
+                  {.placement = {{core::make_cpu_backend(core::best_isa())}}})
+          .kernels;
+  EXPECT_EQ(kernels.find("blocks4"), kernels.rfind("blocks4")) << kernels;
 }
 
 TEST(Blocks, WithChangingLengths) {

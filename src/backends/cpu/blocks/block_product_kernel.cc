@@ -6,6 +6,7 @@
 #include "backends/cpu/blocks/block_multiplier.h"
 #include "backends/cpu/elementwise/chain.h"
 #include "backends/cpu/elementwise/short_rows.h"
+#include "base/error.h"
 #include "base/thread_pool.h"
 
 namespace neurun::core::cpu {

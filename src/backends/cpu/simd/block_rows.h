@@ -20,10 +20,10 @@ HWY_INLINE PanelFloats first_totals(const float* bias, const float* weight_sums,
   });
 }
 
-/// `sum_run(codes, inputs, terms)` gives a run's products, scaled as the input is.
+/// `sum_run(codes, inputs, terms, steps)` gives a run's products, scaled as the input is.
 template <Index kBits, Index kInputSize>
-HWY_INLINE void multiply_panels(const BlockProduct& product, Index panels, auto sum_run) {
-  const BlockLayout layout = *product.layout;
+HWY_INLINE void multiply_panels(const BlockProduct& product, const BlockLayout& layout,
+                                Index panels, auto sum_run) {
   const Index run_size = layout.run / BlockLayout::kStep * Codes<kBits>::kStepSize;
   const std::byte* weights = product.weights;
   for (Index column = 0; column < panels * kBlockWidth; column += kBlockWidth) {
@@ -37,7 +37,7 @@ HWY_INLINE void multiply_panels(const BlockProduct& product, Index panels, auto 
       weights += layout.terms_size;
       for (Index run = lesser(left, layout.runs_per_block); run > 0; --run) {
         const std::byte* terms = inputs + layout.run * kInputSize;
-        PanelFloats reals = sum_run(weights, inputs, terms);
+        PanelFloats reals = sum_run(weights, inputs, terms, layout.run / BlockLayout::kStep);
         if (layout.has_zero_points) {
           const PanelFloats zeros = load_terms(layout.terms, block + layout.scales_size);
           unrolled<kBlockVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
@@ -60,12 +60,15 @@ void multiply_block_row(const BlockProduct& product, Index panels) {
   using C = Codes<kBits>;
   // A dot product takes too long for each to wait for the last.
   constexpr Index kChains = kHasDotProduct ? 2 : 1;
-  const auto sum_run = [](const std::byte* codes, const std::byte* inputs,
-                          const std::byte* terms) NEURUN_ALWAYS_INLINE {
+  constexpr Index kUsualBlock = 32;
+  const auto sum_run = [](const std::byte* codes, const std::byte* inputs, const std::byte* terms,
+                          Index steps) NEURUN_ALWAYS_INLINE {
     auto sums = pack_of<kChains * kBlockVectors>([&](Index i) NEURUN_ALWAYS_INLINE {
       return C::Sums::from(i < kBlockVectors ? run_start<std::int32_t>(terms) : 0);
     });
-    do {
+
+#pragma GCC unroll 2
+    for (Index step = 0; step < steps; ++step) {
       fetch_ahead(codes, C::kStepSize);
       const auto words = pack_of<C::kElementSize>(
           [&](Index i) NEURUN_ALWAYS_INLINE { return InputWords(inputs + 16 * i); });
@@ -74,14 +77,24 @@ void multiply_block_row(const BlockProduct& product, Index panels) {
       });
       codes += C::kStepSize;
       inputs += BlockLayout::kStep * C::kElementSize;
-    } while (inputs != terms);
+    }
     return pack_of<kBlockVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
       Ints total = sums[v].total();
       if constexpr (kChains == 2) total = total + sums[kBlockVectors + v].total();
       return hn::ConvertTo(kF32, total) * splat(run_scale(terms));
     });
   };
-  multiply_panels<kBits, C::kElementSize>(product, panels, sum_run);
+  const BlockLayout layout = *product.layout;
+  if (layout.block != kUsualBlock || layout.terms_size != kWordsSize / 2) {
+    return multiply_panels<kBits, C::kElementSize>(product, layout, panels, sum_run);
+  }
+  // With these known, a block is straight code. Its loops' upkeep would rival its arithmetic.
+  BlockLayout usual = layout;
+  usual.run = kUsualBlock;
+  usual.runs_per_block = 1;
+  usual.has_zero_points = false;
+  usual.terms_size = kWordsSize / 2;
+  multiply_panels<kBits, C::kElementSize>(product, usual, panels, sum_run);
 }
 
 /// Four neighbouring codes are masked where they lie, which saves their shifts. Each has sums of
@@ -94,11 +107,13 @@ void multiply_float_block_row(const BlockProduct& product, Index panels) {
   static constexpr auto kHeight = [](Index chain) {
     return chain * kBits == 24 ? 0 : chain * kBits;
   };
-  const auto sum_run = [](const std::byte* codes, const std::byte* inputs,
-                          const std::byte* terms) NEURUN_ALWAYS_INLINE {
+  const auto sum_run = [](const std::byte* codes, const std::byte* inputs, const std::byte* terms,
+                          Index steps) NEURUN_ALWAYS_INLINE {
     auto sums =
         pack_of<kChains * kBlockVectors>([](Index) NEURUN_ALWAYS_INLINE { return hn::Zero(kF32); });
-    do {
+
+#pragma GCC unroll 2
+    for (Index step = 0; step < steps; ++step) {
       fetch_ahead(codes, C::kStepSize);
       unrolled<C::kStepWords>([&]<Index kWord>() NEURUN_ALWAYS_INLINE {
         const auto words = pack_of<kBlockVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
@@ -119,7 +134,7 @@ void multiply_float_block_row(const BlockProduct& product, Index panels) {
       });
       codes += C::kStepSize;
       inputs += BlockLayout::kStep * kFloatSize;
-    } while (inputs != terms);
+    }
     return pack_of<kBlockVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
       Floats total = sums[v] + splat(run_start<float>(terms));
       unrolled<kChains - 1>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
@@ -129,7 +144,8 @@ void multiply_float_block_row(const BlockProduct& product, Index panels) {
       return total;
     });
   };
-  multiply_panels<kBits, kFloatSize>(product, panels, sum_run);
+  const BlockLayout layout = *product.layout;
+  multiply_panels<kBits, kFloatSize>(product, layout, panels, sum_run);
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD
