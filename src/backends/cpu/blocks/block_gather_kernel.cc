@@ -3,6 +3,7 @@
 #include "backends/cpu/blocks/block_kernels.h"
 #include "backends/cpu/blocks/block_matrix.h"
 #include "base/error.h"
+#include "base/lazy_storage.h"
 #include "ops/support/addresses.h"
 
 namespace neurun::core::cpu {
@@ -44,15 +45,17 @@ class StoredRows {
     }
   }
 
-  [[nodiscard]] const std::byte* row(Index index) const {
-    return bytes_.data(index * size_, size_);
+  [[nodiscard]] Index row_size() const { return size_; }
+  /// It may be read into `spare`.
+  [[nodiscard]] const std::byte* row(Index index, std::byte* spare) const {
+    return ByteReader::look_up(bytes_, index * size_, {spare, static_cast<std::size_t>(size_)});
   }
   /// If the matrix is omitted, all are `otherwise`.
-  void read_terms(Index index, float otherwise, std::span<float> terms) const {
+  void read_terms(Index index, float otherwise, std::span<float> terms, std::byte* spare) const {
     if (count_ == 0) {
       std::ranges::fill(terms, otherwise);
     } else {
-      read_block_terms(dtype_, row(index), count_, terms.data());
+      read_block_terms(dtype_, row(index, spare), count_, terms.data());
     }
   }
 
@@ -81,7 +84,7 @@ class BlockGatherKernel final : public Kernel {
     return tied_ ? "gather of tied blocks" : "gather of blocks";
   }
   [[nodiscard]] std::size_t scratch_bytes() const override {
-    return tied_ ? 0 : 2 * op_.format.blocks() * sizeof(float);
+    return tied_ ? 0 : 3 * op_.format.blocks() * sizeof(float) + codes_.row_size();
   }
 
   void run(const RunContext& context) const override {
@@ -103,9 +106,10 @@ class BlockGatherKernel final : public Kernel {
     const ops::BlockFormat format = op_.format;
     const std::span scales(scratch, format.blocks());
     const std::span zeros(scratch + format.blocks(), format.blocks());
-    scales_.read_terms(row, 1, scales);
-    zero_points_.read_terms(row, static_cast<float>(format.middle_code()), zeros);
-    const auto* codes = reinterpret_cast<const std::uint8_t*>(codes_.row(row));
+    auto* spare = reinterpret_cast<std::byte*>(scratch + 2 * format.blocks());
+    scales_.read_terms(row, 1, scales, spare);
+    zero_points_.read_terms(row, static_cast<float>(format.middle_code()), zeros, spare);
+    const auto* codes = reinterpret_cast<const std::uint8_t*>(codes_.row(row, spare));
     const int sign = format.is_signed ? 1 << (format.bits - 1) : 0;
     for (Index block = 0, i = 0; i < format.depth; ++block) {
       const float scale = scales[block];

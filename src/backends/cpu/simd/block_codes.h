@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/simd/block_loops.h"
+#include "backends/cpu/simd/halves.h"
 #include "backends/cpu/simd/intrinsics.h"
 
 namespace neurun::core::simd::NEURUN_SIMD {
@@ -28,17 +29,9 @@ HWY_INLINE void store_panel_floats(const PanelFloats& floats, std::byte* to) {
 
 HWY_INLINE PanelFloats load_terms(TermType type, const std::byte* from) {
   if (type == TermType::kFloat32) return load_panel_floats(from);
-  if (type == TermType::kBFloat16) {
-    return pack_of<kBlockVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
-      const Ints bits = load_widened<std::uint16_t>(from + v * kVectorSize / 2);
-      return hn::BitCast(kF32, hn::ShiftLeft<16>(bits));
-    });
-  }
-  return pack_of<kBlockVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
-    const hn::Rebind<hwy::float16_t, decltype(kF32)> halves;
-    const auto* first = reinterpret_cast<const hwy::float16_t*>(from);
-    return hn::PromoteTo(kF32, hn::LoadU(halves, first + v * kLanes));
-  });
+  if (type == TermType::kBFloat16)
+    return {BFloat16::widen(from), BFloat16::widen(from + kHalvesSize)};
+  return {Float16::widen(from), Float16::widen(from + kHalvesSize)};
 }
 
 template <int kShift>
