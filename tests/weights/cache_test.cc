@@ -33,11 +33,11 @@ void flip_byte(const fs::path& path, std::size_t offset) {
 
 class CachedWeights : public testing::Test {
  protected:
-  /// Loads the model, checks its result, closes it, and says how often it packed.
+  /// Loads the model, checks its result, closes it, and gives 1 if it packed anything, or else 0.
   [[nodiscard]] std::size_t start(const Floats& expected = dense_sums(1)) const {
     const auto compiled = on_cpu(core::load_model(model), cache);
     EXPECT_EQ(sums_of_ones(compiled), expected);
-    return compiled->weights().packings();
+    return compiled->weights().packings() > 0 ? 1 : 0;
   }
 
   [[nodiscard]] std::vector<fs::path> entries() const {

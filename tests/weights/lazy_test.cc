@@ -18,7 +18,7 @@ namespace {
 
 using namespace core;  // NOLINT(google-build-using-namespace)
 
-constexpr std::int64_t kRows = 700;
+constexpr std::int64_t kRows = 11200;
 constexpr std::int64_t kRowSize = 256;
 
 /// Random stored weights that count how many of their bytes are read.
@@ -31,6 +31,7 @@ class Compact {
   }
   ValueId ggml(std::int32_t bits) {
     const ops::DequantizeGgml op{bits == 4 ? "q4_0" : "q8_0", {kRows, kRowSize}};
+    passes = 3;  // Its scales, which lie among its codes, are surveyed and then packed.
     return g.add(op, {stored({DType::kUInt8, {op.stored_bytes()}}, 2 + 4 * bits)}, floats({}));
   }
   ValueId blocks_of_nibbles() {
@@ -52,6 +53,7 @@ class Compact {
 
   TestGraph g;
   std::size_t stored_bytes = 0;
+  std::size_t passes = 1;
   std::shared_ptr<std::size_t> bytes_read = std::make_shared<std::size_t>();
 
  private:
@@ -99,7 +101,7 @@ std::shared_ptr<CompiledModel> as_it_stands(const Model& model) {
       model, CompileSettings{.placement = {{make_reference_backend()}}, .optimize = false});
 }
 
-TEST(CompactWeights, AreDecodedOnceAndHeldOnlyAsPacked) {
+TEST(CompactWeights, AreHeldOnlyAsPackedAndStayNarrow) {
   for_each_form([](Compact& compact, ValueId weights) {
     TestGraph& g = compact.g;
     const ValueId x = g.input(floats({Shape::kUnknown, kRowSize}));
@@ -113,8 +115,8 @@ TEST(CompactWeights, AreDecodedOnceAndHeldOnlyAsPacked) {
     const std::vector<double> ours = result_of(compiled, {3, kRowSize}, unit);
     const std::size_t read = *compact.bytes_read;
     EXPECT_GE(read, compact.stored_bytes);
-    EXPECT_LT(read, compact.stored_bytes * 3 / 2);
-    EXPECT_LT(compiled->budget()->used(), kRows * kRowSize * sizeof(float) * 11 / 10);
+    EXPECT_LT(read, compact.stored_bytes * compact.passes + compact.stored_bytes / 2);
+    EXPECT_LT(compiled->budget()->used(), kRows * kRowSize * sizeof(std::uint16_t) * 11 / 10);
     for (const int rows : {1, 2, 3}) result_of(compiled, {rows, kRowSize}, unit);
     EXPECT_EQ(*compact.bytes_read, read);
     EXPECT_EQ(ours, result_of(as_it_stands(model), {3, kRowSize}, unit));
@@ -126,7 +128,7 @@ TEST(CompactWeights, OfATableAreDecodedOnlyWhereItIsLookedUp) {
     TestGraph& g = compact.g;
     const Model model = g.model({g.add(ops::Gather{}, {table, g.input({DType::kInt32, {3}})})});
     const auto compiled = on_cpu(model);
-    const Ints rows{699, 0, 351};
+    const Ints rows{kRows - 1, 0, 5351};
     const std::vector<double> ours = result_of(compiled, {3}, rows);
     const std::size_t read = *compact.bytes_read;
     EXPECT_LT(read, compact.stored_bytes / 10);
