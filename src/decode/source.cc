@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "import/load.h"
+#include "passes/passes.h"
 
 namespace neurun::core::decode {
 namespace {
@@ -102,6 +103,8 @@ Source open_source(const std::string& path) {
   const Json& genai = member(settings, "model");
   Source source{.model = load_model(is_folder ? model_in(folder, genai).native() : path),
                 .hints = hints_from_genai(genai)};
+  // A composite may hold the operation that writes a cache.
+  inline_calls(source.model);
   // A model with signatures describes itself, and may lie beside another's files.
   if (!source.model.signatures.empty()) {
     source.hints = {};

@@ -23,6 +23,7 @@ CompiledModel::CompiledModel(Model model, CompileSettings settings)
 
   verify_structure(model_);
   if (settings_.optimize) {
+    inline_calls(model_);
     for (Graph& graph : model_.graphs) simplify(graph, budget_);
     hoist_from_loops(model_);
   }

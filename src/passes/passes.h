@@ -11,6 +11,10 @@ namespace neurun::core {
 
 class MemoryBudget;
 
+/// Puts their bodies in the place of the calls that allow it. A call would end a segment, and hide
+/// its body from the rewrites. The model has passed verify_structure().
+void inline_calls(Model& model);
+
 /// The rewrites that need no shapes, for a whole graph.
 void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget);
 

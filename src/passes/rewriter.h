@@ -36,7 +36,8 @@ class Rewriter {
   /// A copy, since new values move the graph's.
   [[nodiscard]] TensorType type(ValueId id) const { return graph_.type(id); }
   /// Of the node that the rule was offered.
-  [[nodiscard]] bool is_refused() const { return targets_.is_refused(graph_, current_); }
+  [[nodiscard]] bool is_refused() const { return is_refused(current_); }
+  [[nodiscard]] bool is_refused(NodeId id) const { return targets_.is_refused(graph_, id); }
   [[nodiscard]] bool is_pinned(const Node& node) const { return targets_.is_pinned(node); }
 
   /// Whether the value is a constant for every shape.
@@ -47,6 +48,9 @@ class Rewriter {
   ValueId from_shapes(std::vector<ValueId> values, ShapeFormula formula);
   /// The formula's result now. The rewrite holds only for shapes that give the same.
   Integers assume(std::vector<ValueId> values, ShapeFormula formula);
+  /// For a node with a new output that a pass adds itself. That then keeps its shape for those two,
+  /// even if a later rule drops the node.
+  void remember(const Node& node) { notes_.nodes.push_back(node); }
   /// A value for those two, with the shape that the offered node gives its output.
   ValueId old_output();
   /// A parameter that an operation makes of constants.

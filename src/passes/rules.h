@@ -10,10 +10,14 @@ namespace neurun::core {
 /// makes one node of them, whose shape is known. An index outside the list is an error.
 void join_list_updates(Graph& graph);
 
+/// Writes the detours that converters take as the next rules expect them.
+bool respell(Rewriter& rewriter, const Node& node);
+
 // Rules that find one float32 operation in the arithmetic that converters write for it.
 bool fuse_norm(Rewriter& rewriter, const Node& node);
 bool fuse_instance_norm(Rewriter& rewriter, const Node& node);
 bool fuse_function(Rewriter& rewriter, const Node& node);
+bool fuse_rope(Rewriter& rewriter, const Node& node);
 bool fuse_attention(Rewriter& rewriter, const Node& node);
 
 /// Moves a sum or a product with a constant into the weights and the bias of the layer before it.
@@ -41,6 +45,12 @@ void drop_idle_moves(Rewriter& rewriter);
 void cancel_transposes(Rewriter& rewriter);
 /// Makes a reshape of each transpose that moves nothing.
 void reshape_idle_transposes(Rewriter& rewriter);
+
+/// Joins each norm with the sum that it reads, for a backend that takes that.
+void fuse_residuals(Rewriter& rewriter);
+
+/// Computes once what many nodes compute alike. It leaves the others as dead code.
+void share_repeated_work(Rewriter& rewriter);
 
 /// Moves a clamp into the operation before it.
 void fuse_activations(Graph& graph);

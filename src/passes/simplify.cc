@@ -19,7 +19,8 @@ void simplify(Graph& graph, const std::shared_ptr<MemoryBudget>& budget) {
 }
 
 void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets) {
-  constexpr std::array kFusions{fuse_norm, fuse_instance_norm, fuse_function, fuse_attention};
+  constexpr std::array kFusions{respell,       fuse_norm, fuse_instance_norm,
+                                fuse_function, fuse_rope, fuse_attention};
   constexpr std::array kDecompositions{
       decompose_norm,   decompose_attention, decompose_rope,   decompose_block_weights,
       rewrite_as_layer, rewrite_as_resize,   rewrite_as_moves, rewrite_as_arithmetic};
@@ -39,6 +40,8 @@ void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets) {
   fuse_activations(graph);
   fold_padding(rewriter);
   rewriter.apply(std::array{join_sibling_products});
+  share_repeated_work(rewriter);
+  fuse_residuals(rewriter);
   remove_dead_code(graph);
 }
 

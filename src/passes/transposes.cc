@@ -104,6 +104,7 @@ void sink_below(Rewriter& rewriter, NodeId id) {
   }
   transpose.inputs[0] = graph.add_value({result.with_shape(untransposed(result.shape, *order))});
   transpose.outputs = std::exchange(node.outputs, {transpose.inputs[0]});
+  rewriter.remember(node);
   graph.remove_node(id);
   graph.replace_node(slot, std::move(node));
   graph.replace_node(id, std::move(transpose));

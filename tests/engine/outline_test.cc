@@ -89,6 +89,38 @@ TEST_F(Outlines, AttentionTakesItsTransposesAlong) {
   }
 }
 
+TEST_F(Outlines, AttentionReadsACacheAsItLies) {
+  for (int round = 0; round < 10 * Formulas::kDecoderAttentions; ++round) {
+    const int form = round % Formulas::kDecoderAttentions;
+    Kinds kinds = kinds_in(plan_of(g.model({formulas.decoder_attention(2, 5, 7, form)})));
+    // What is left makes the mask. With heads on two axes, they cannot come after the tokens.
+    for (const char* other : {"Reshape", "Select", "Binary"}) std::erase(kinds, other);
+    if (form == 3) std::erase(kinds, "Transpose");
+    EXPECT_EQ(kinds, Kinds{"Attention"}) << form;
+  }
+}
+
+TEST_F(Outlines, EachWayOfWritingARotaryEmbeddingBecomesOneOperation) {
+  const ValueId x = g.input(floats({2, 3, 16}));
+  for (int round = 0; round < 6 * Formulas::kRopes; ++round) {
+    Kinds kinds = kinds_in(plan_of(g.model({formulas.rope(x, round % Formulas::kRopes)})));
+    std::erase(kinds, "Reshape");
+    EXPECT_EQ(kinds, Kinds{"Rope"}) << round % Formulas::kRopes;
+  }
+}
+
+TEST_F(Outlines, WhatEveryLayerDerivesIsComputedOnce) {
+  const ValueId x = g.input(floats({4}));
+  ValueId y = x;
+  for (int layer = 0; layer < 8; ++layer) {
+    const double factor = layer == 3 ? 3 : 2;
+    const ValueId angle = arithmetic(ops::BinaryKind::kMul, x, g.constant(floats({}), {factor}));
+    y = arithmetic(ops::BinaryKind::kAdd, y, g.add(ops::Unary{ops::UnaryKind::kCos}, {angle}));
+  }
+  EXPECT_EQ(outlines_for(y, {{4}, {9}}), 1);
+  EXPECT_EQ(std::ranges::count(kinds_in(plan_of(g.model({y}))), "Unary"), 2);
+}
+
 TEST_F(Outlines, FormulasThatOnlyLookAlikeStayAsTheyAre) {
   const ValueId x = g.input(floats({4, 4}));
   const auto rms_along = [&](ValueId squared, std::int64_t axis) {

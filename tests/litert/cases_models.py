@@ -294,6 +294,45 @@ def composite(g, op, t):
     g.op(op, [g.input(t, [2, 3]), g.input(t, [3])], t, settings)
 
 
+@case("STABLEHLO_COMPOSITE", "float32", rounds=3)
+def attention_over_a_cache(g, op, t):
+    """As litert-torch writes it: heads that share keys, and a mask that hides the cache's end."""
+    tokens, used = g.pick(1, 5, 20), g.integer(1, 90)
+    shapes = [[1, tokens, 6, 8], [1, 100, 2, 8], [1, 100, 2, 8], [1, 1, tokens, 100]]
+    parts = g.subgraph()
+    query, key, value, mask = (parts.input(t, shape) for shape in shapes)
+
+    def moved(x, *steps):
+        for name, numbers in steps:
+            x = parts.op(name, [x, parts.const("int32", numbers)], t)
+        return x
+
+    def product(a, b):
+        return parts.op("BATCH_MATMUL", [a, b], t, options("BatchMatMul"))
+
+    by_head = ("TRANSPOSE", [0, 2, 1, 3])
+    repeated = [by_head, ("RESHAPE", [1, 2, 1, 100, 8]), ("BROADCAST_TO", [1, 2, 3, 100, 8])]
+    query = parts.op("MUL", [query, parts.const(t, 0.35)], t, options("Mul"))
+    scores = product(
+        moved(query, by_head, ("RESHAPE", [6, tokens, 8])),
+        moved(key, *repeated, ("RESHAPE", [6, 100, 8]), ("TRANSPOSE", [0, 2, 1])),
+    )
+    weights = parts.op("SOFTMAX", [add(parts, scores, mask)], t, options("Softmax", beta=1))
+    sums = product(
+        moved(weights, ("RESHAPE", [6, tokens, 100])),
+        moved(value, *repeated, ("RESHAPE", [6, 100, 8])),
+    )
+    moved(sums, ("RESHAPE", [1, 6, tokens, 8]), by_head)
+    hidden = np.triu(np.full([tokens, 100], -np.inf), used).reshape(shapes[3])
+    settings = options(
+        "StableHLOComposite",
+        name="example.attention",
+        decompositionSubgraphIndex=parts.index,
+        compositeAttributes=[],
+    )
+    g.op(op, [*(g.input(t, shape) for shape in shapes[:3]), g.fed(t, hidden)], t, settings)
+
+
 @case("CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE", "float32 int32", rounds=1)
 def running_totals(g, _, t):
     def handle(graph, container):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import assert_same, check, floats, make_model
+from graphs import assert_same, check, floats, make_model, run_oracle
 
 from neurun.onnxruntime import InferenceSession
 
@@ -61,6 +61,50 @@ def test_attention_as_pytorch_writes_it_with_a_query_that_sees_nothing(backend, 
     mask[2] = mask[3, 1:] = -np.inf
     operands = {"q": floats(2, 5, 3, 8), "k": floats(2, 20, 3, 8), "values": floats(2, 3, 20, 8)}
     check(nodes, constants=TERMS, mask=mask, **operands)
+
+
+DECODER_LAYER = """
+    queries = Transpose<perm = [0, 2, 1, 3]>(q)
+    low = Slice(queries, start, middle, last)
+    high = Slice(queries, middle, end, last)
+    negated = Neg(high)
+    turned = Concat<axis = -1>(negated, low)
+    a = Mul(queries, cos)
+    b = Mul(turned, sin)
+    rotated = Add(a, b)
+    once = Unsqueeze(cache, two)
+    copies = Expand(once, sharers)
+    repeated = Reshape(copies, by_head)
+    keys = Transpose<perm = [0, 1, 3, 2]>(repeated)
+    scores = MatMul(rotated, keys)
+    scaled = Div(scores, three)
+    causal = Where(allowed, scaled, lowest)
+    masked = Add(causal, padding)
+    weights = Softmax(masked)
+    y = MatMul(weights, repeated)"""
+
+
+def test_a_decoder_layer_as_optimum_writes_it():
+    lists = {"start": [0], "middle": [4], "end": [8], "last": [3], "two": [2]}
+    constants = TERMS | lists | {"sharers": [1, 1, 3, 1, 1], "by_head": [1, 6, -1, 8]}
+    constants["lowest"] = np.finfo(np.float32).min
+
+    def inputs(tokens, keys):
+        return {
+            "q": floats(1, tokens, 6, 8),
+            "cos": floats(1, 1, tokens, 8),
+            "sin": floats(1, 1, tokens, 8, seed=1),
+            "cache": floats(1, 2, keys, 8),
+            "allowed": np.tri(tokens, keys, keys - tokens, bool),
+            "padding": np.where(np.arange(keys) < 1, -1e30, 0).astype(np.float32),
+        }
+
+    model = make_model(DECODER_LAYER, inputs(5, 9), constants=constants, shapes="open")
+    session = InferenceSession(model)
+    # Extents that happen to be equal at first must not be mistaken for each other.
+    for tokens, keys in [(6, 8), (5, 9), (2, 6), (1, 70), (8, 30)]:
+        given = inputs(tokens, keys)
+        assert_same(session.run(None, given), run_oracle(model, given))
 
 
 def test_a_slice_that_keeps_everything_only_at_first():

@@ -5,6 +5,7 @@
 #include "ops/nn/pooling.h"
 #include "ops/nn/resize.h"
 #include "ops/nn/rope.h"
+#include "ops/nn/token_cache.h"
 #include "ops/nn/unpooling.h"
 #include "ops/tensor/blocks.h"
 
@@ -103,7 +104,18 @@ std::vector<Case> image_cases() {
       {"gamma", InstanceNorm{}, {"f32[1,1,3]", "f32[2]"}, {"f32[]"}, "must have 3 elements"},
       {"gamma and beta", LayerNorm{0}, {"f32[2,2] 1 7 4 2", "f32[2] 5 10", "f32[2] 1 2"}, {"f32[2,2] -4 12 6 -8"}},
       {"two keys, of which a mask hides one from the second query", Attention{}, {"f32[2,1] 0 1", "f32[2,1] 3 4", "f32[2,2] 1 2 5 8", "f32[2,2] 0 0 -1000 0"}, {"f32[2,2] 3 5 5 8"}},
+      {"causal, from a start", Attention{.after = 0}, {"f32[2,1] 0", "f32[4,1] 1", "f32[4,1] 1 3 8 100", "-", "i64[] 1"}, {"f32[2,1] 2 4"}},
+      {"a window and a length", Attention{.before = 0}, {"f32[2,1] 0", "f32[4,1] 1", "f32[4,1] 1 3 5 100", "-", "-", "i64[] 3"}, {"f32[2,1] 3 4"}},
+      {"too long", Attention{}, {"f32[1,1] 0", "f32[2,1] 1", "f32[2,1] 1", "-", "-", "i64[] 3"}, {"f32[1,1]"}, "3 keys are said to be in use"},
+      {"a sink", Attention{}, {"f32[1,1] 0", "f32[1,1] 1", "f32[1,1] 6", "-", "-", "-", "f32[] 0"}, {"f32[1,1] 3"}},
+      {"heads that share", Attention{}, {"f32[4,1,1] 0", "f32[2,1,1] 1", "f32[2,1,1] 5 7"}, {"f32[4,1,1] 5 5 7 7"}},
+      {"hidden keys hold anything", Attention{.zeroed = ZeroedQueries::kBlind}, {"f32[2,1] 1", "f32[2,1] 1 nan", "f32[2,1] 4 nan", "f32[2,2] 0 -1e9 -inf -inf"}, {"f32[2,1] 4 0"}},
+      {"a mask that is huge everywhere", Attention{}, {"f32[1,1] 1", "f32[2,1] 1 2", "f32[2,1] 4 8", "f32[2] -1e30"}, {"f32[1,1] 6"}},
+      {"a cache that grows", WriteTokens{}, {"f32[1,2,1,1] 1 2", "f32[1,1,2,1] 3 4", "i64[1] 1", "i64[] 3"}, {"f32[1,2,3,1] 1 3 0 2 4 0"}},
+      {"a full cache", WriteTokens{}, {"f32[1,1,2,1] 1 2", "f32[1,1,1,1] 3", "i64[1] 2", "i64[] 2"}, {"f32[1,1,2,1]"}, "do not fit a cache of 2"},
+      {"a part, with an entry for each pair", Rope{false, 4}, {"f32[5] 1 2 3 4 5", "f32[2] 1 2", "f32[2] 10 0"}, {"f32[5] 7 -8 31 4 5"}},
       {"gamma", RmsNorm{0}, {"f32[2,2] 1 7 2 2", "f32[2] 5 10"}, {"f32[2,2] 1 14 5 10"}},
+      {"both results", NormOfSum{false, 0}, {"f32[2] 0 3", "f32[2] 1 4", "f32[2] 5 10"}, {"f32[2] 1 14", "f32[2] 1 7"}},
       {"halves", Rope{}, {"f32[4] 1 2 3 4", "f32[4] 1", "f32[1] 10"}, {"f32[4] 7 16 31 42"}},
       {"interleaved", Rope{true}, {"f32[4] 1 2 3 4", "f32[4] 1", "f32[1] 10"},
        {"f32[4] 8 21 26 43"}},

@@ -1,4 +1,4 @@
-// Norms, GELU and attention, as the arithmetic that converters write for them.
+// Norms, GELU, rotary embeddings and attention, as the arithmetic that converters write for them.
 #pragma once
 
 #include "ops/math/binary.h"
@@ -11,7 +11,9 @@ class Formulas {
  public:
   using ValueId = core::ValueId;
   static constexpr int kLayerNorms = 5;
-  static constexpr int kRmsNorms = 3;
+  static constexpr int kRmsNorms = 5;
+  static constexpr int kRopes = 6;
+  static constexpr int kDecoderAttentions = 4;
   static constexpr int kGelus = 3;
 
   explicit Formulas(RandomGraph& graph) : g_(graph) {}
@@ -20,9 +22,13 @@ class Formulas {
   ValueId layer_norm(ValueId x, int form);
   ValueId rms_norm(ValueId x, int form);
   ValueId gelu(ValueId x, int form);
+  /// With new inputs as its tables, for the last two axes.
+  ValueId rope(ValueId x, int form);
 
   /// Of new inputs, with random layouts, scales and masks.
   ValueId attention(std::int64_t batch, std::int64_t queries, std::int64_t keys);
+  /// The same for heads that share keys, with caps and with masks that select.
+  ValueId decoder_attention(std::int64_t batch, std::int64_t queries, std::int64_t keys, int form);
 
  private:
   using Binary = core::ops::BinaryKind;
@@ -38,6 +44,11 @@ class Formulas {
   ValueId product(ValueId a, ValueId b);
   ValueId mean(ValueId x);
   ValueId transposed(ValueId x, const std::vector<std::int64_t>& order);
+  ValueId reshaped(ValueId x, const std::vector<std::int64_t>& shape);
+  /// A slice of the last axis.
+  ValueId columns(ValueId x, std::int64_t start, std::int64_t end, std::int64_t step);
+  /// The weights of [..., queries, keys] scores.
+  ValueId masked_softmax(ValueId scores);
 
   RandomGraph& g_;
 };

@@ -15,35 +15,56 @@ class NormKernel final : public Kernel {
         columns_(lowering.type(node.inputs[0]).shape.last()),
         rows_(lowering.type(node.inputs[0]).shape.elements() / columns_),
         parts_(std::min(rows_, lowering.threads_for(0.4 * static_cast<double>(rows_ * columns_)))),
-        loop_(lowering.kernels.for_channels(columns_).row.normalize) {
+        kernels_(lowering.kernels.for_channels(columns_)),
+        adds_(node.op.is<ops::NormOfSum>()) {
+    if (const auto* both = node.op.as<ops::NormOfSum>()) {
+      terms_.centres = both->centres;
+      terms_.epsilon = both->epsilon;
+      return;
+    }
     const auto* layer = node.op.as<ops::LayerNorm>();
     terms_.centres = layer != nullptr;
     terms_.epsilon = layer != nullptr ? layer->epsilon : node.op.as<ops::RmsNorm>()->epsilon;
   }
 
   [[nodiscard]] std::string name() const override {
-    return terms_.centres ? "layer norm" : "rms norm";
+    return std::string(adds_ ? "add, " : "") + (terms_.centres ? "layer norm" : "rms norm");
   }
 
   void run(const RunContext& context) const override {
     simd::NormTerms terms = terms_;
-    if (inputs_ > 1) terms.scales = context.at<const float>(1);
-    if (inputs_ > 2) terms.shifts = context.at<const float>(2);
+    const std::size_t scales = adds_ ? 2 : 1;
+    if (inputs_ > scales) terms.scales = context.at<const float>(scales);
+    if (inputs_ > scales + 1) terms.shifts = context.at<const float>(scales + 1);
     context.pool.for_each(parts_, [&](std::size_t part, int /*thread*/) {
       const Range rows = share_of(rows_, static_cast<Index>(part), parts_);
-      const Index offset = rows.begin * columns_ * Index{sizeof(float)};
-      loop_({context.addresses.front() + offset, context.addresses.back() + offset, rows.size(),
-             columns_},
-            terms);
+      // Sums are read again while they are in the nearest cache.
+      const Index step = adds_ ? std::max<Index>(2048 / columns_, 1) : rows.size();
+      for (Index row = rows.begin; row < rows.end; row += step) {
+        normalize(context, row, std::min(step, rows.end - row), terms);
+      }
     });
   }
 
  private:
+  void normalize(const RunContext& context, Index first, Index rows,
+                 const simd::NormTerms& terms) const {
+    const Index stride = columns_ * Index{sizeof(float)};
+    const auto at = [&](std::size_t port) { return context.addresses[port] + first * stride; };
+    if (adds_) {
+      kernels_.binary.add(
+          {{at(0), stride}, {at(1), stride}, at(inputs_ + 1), stride, rows, columns_},
+          {.a = {}, .b = {}, .finish = kNoClamp});
+    }
+    kernels_.row.normalize({at(adds_ ? inputs_ + 1 : 0), at(inputs_), rows, columns_}, terms);
+  }
+
   std::size_t inputs_;
   Index columns_;
   Index rows_;
   Index parts_;
-  void (*loop_)(const simd::RowBlock&, const simd::NormTerms&);
+  const simd::Kernels& kernels_;
+  bool adds_;
   simd::NormTerms terms_{};
 };
 

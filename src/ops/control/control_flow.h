@@ -78,10 +78,13 @@ struct Call : RunByExecutor {
   static constexpr std::string_view kName = "Call";
   std::uint32_t graph = 0;
   bool once = false;
+  /// Whether the graph is only a formula, which may take the call's place.
+  bool may_inline = false;
 
   void fields(auto&& f) const {
     f("graph", graph);
     f("once", once);
+    if (may_inline) f("may_inline", may_inline);
   }
 };
 

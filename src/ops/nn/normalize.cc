@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -34,16 +35,20 @@ void divide_by_rms(std::span<double> values, double epsilon) {
              std::sqrt(sum_of_squares(values) / static_cast<double>(values.size()) + epsilon));
 }
 
-/// Inputs after the first, up to `most`, hold one factor or offset, or one for each channel.
-void infer_normalization(InferContext& context, std::size_t most) {
-  expect_arity(context, 1, most);
-  expect_real(context.type(0), "input");
-  expect_real(context.output_type(), "output");
-  for (std::size_t i = 1; i < most; ++i) {
+/// The inputs [first, most) hold one factor or offset, or one for each channel.
+void expect_norm_terms(const InferContext& context, std::size_t first, std::size_t most) {
+  for (std::size_t i = first; i < most; ++i) {
     if (!context.has(i)) continue;
     expect_numeric(context, i);
     if (context.shape(i).elements() != 1) expect_elements(context, i, context.shape(0).last());
   }
+}
+
+void infer_normalization(InferContext& context, std::size_t most) {
+  expect_arity(context, 1, most);
+  expect_real(context.type(0), "input");
+  expect_real(context.output_type(), "output");
+  expect_norm_terms(context, 1, most);
   infer_like_input(context);
 }
 
@@ -153,6 +158,33 @@ void RmsNorm::eval(const EvalContext& context) const {
                           divide_by_rms(line, epsilon);
                           for (std::size_t i = 0; i < line.size(); ++i) line[i] *= gamma[i];
                         });
+}
+
+void NormOfSum::infer(InferContext& context) const {
+  context.expect_inputs(2, 4);
+  context.expect_outputs(2);
+  for (std::size_t i = 0; i < 2; ++i) {
+    context.expect_dtype(i, {DType::kFloat32});
+    context.expect_output_dtype(i, {DType::kFloat32});
+  }
+  expect_rank_at_least(context, 0, 1);
+  context.expect_shape(1, context.shape(0));
+  expect_norm_terms(context, 2, 4);
+  context.set_shape(0, context.shape(0));
+  context.set_shape(1, context.shape(0));
+}
+
+void NormOfSum::eval(const EvalContext& context) const {
+  const MutableView sum = context.output(1);
+  std::ranges::transform(context.input(0).as<float>(), context.input(1).as<float>(),
+                         sum.as<float>().begin(), std::plus());
+  const std::vector<double> gamma = channel_values(context, 2, 1);
+  const std::vector<double> beta = channel_values(context, 3, 0);
+  rewrite_lines<double>(sum, sum.shape().rank() - 1, context.output(), [&](std::span<double> line) {
+    if (centres) centre(line);
+    divide_by_rms(line, epsilon);
+    for (std::size_t i = 0; i < line.size(); ++i) line[i] = line[i] * gamma[i] + beta[i];
+  });
 }
 
 }  // namespace neurun::core::ops

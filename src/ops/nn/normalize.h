@@ -83,4 +83,19 @@ struct RmsNorm {
   void eval(const EvalContext& context) const;
 };
 
+/// (a [...,C], b, gamma, beta) -> (the norm of a + b, a + b), in float32. The two have one shape.
+/// The norm is a LayerNorm if it `centres`, and else an RmsNorm.
+struct NormOfSum {
+  static constexpr std::string_view kName = "NormOfSum";
+  bool centres = false;
+  float epsilon = 1e-6F;
+
+  void fields(auto&& f) const {
+    f("centres", centres);
+    f("epsilon", epsilon);
+  }
+  void infer(InferContext& context) const;
+  void eval(const EvalContext& context) const;
+};
+
 }  // namespace neurun::core::ops

@@ -43,16 +43,16 @@ class ChunkSums {
   void absorb(const QueryBlock& block, float* whole, const float* part) const {
     loops_.absorb({whole, stride_}, part, block.count, depth_);
   }
-  /// `spare` is as for redo().
+  /// `spare` is as for attend_alone().
   void finish(const QueryBlock& block, const float* whole, float* spare) const {
     for (Index row = 0; row < block.count; ++row) {
-      if (!write(whole + size(row), block.queries[row].out)) redo(block, row, spare);
+      if (!write(whole + size(row), block.queries[row].out)) attend_alone(block, row, spare);
     }
   }
 
-  /// For a query whose result was not finite. That may have come from a hidden value, so this reads
-  /// none. The scratch is for two queries.
-  void redo(QueryBlock block, Index row, float* scratch) const {
+  /// Reads no hidden value, and so mends a result that one has made NaN. The scratch is for two
+  /// queries.
+  void attend_alone(QueryBlock block, Index row, float* scratch) const {
     block.queries += row;
     block.count = 1;
     const simd::Query& query = *block.queries;
@@ -134,7 +134,8 @@ class ManyQueriesKernel final : public AttentionKernel {
                     const QueryGroups& groups)
       : AttentionKernel(lowering, kernels, groups),
         lanes_(kernels.lanes),
-        vectors_(ceil_div(groups.rows(), lanes_)),
+        // A few rows more, such as a class token's, are not worth a vector.
+        vectors_(ceil_div(groups.rows() - lanes_ / 8, lanes_)),
         blocks_(ceil_div(vectors_, kernels.most_panel_vectors)),
         slots_(threads_ > 1 ? lowering.request.threads : 1) {
     const Index rows =
@@ -158,8 +159,12 @@ class ManyQueriesKernel final : public AttentionKernel {
           {vectors.begin * lanes_, std::min(vectors.end * lanes_, groups_.rows())}, queries);
       float* scratch = floats(context) + thread * thread_floats_;
       for (std::uint64_t rest = loops_.attend(block, scratch); rest != 0; rest &= rest - 1) {
-        sums_.redo(block, std::countr_zero(rest), scratch);
+        sums_.attend_alone(block, std::countr_zero(rest), scratch);
       }
+      const Range odd{vectors_ * lanes_, groups_.rows()};
+      if (vectors.end < vectors_ || odd.size() <= 0) return;
+      const QueryBlock last = groups_.block(context, number / blocks_, odd, queries);
+      for (Index row = 0; row < last.count; ++row) sums_.attend_alone(last, row, scratch);
     };
     const Index tasks = groups_.count() * blocks_;
     if (slots_ > 1) return context.pool.for_each(tasks, task);
@@ -226,24 +231,29 @@ class FewQueriesKernel final : public AttentionKernel {
   /// Chunks are counted through all the groups.
   void weigh(const RunContext& context, Range keys, Range share, float* whole) const {
     const Index chunks = chunks_of(keys.size());
+    // Nearly equal, since each fetches as much of the next as it reads itself.
+    const Index length = round_up(ceil_div(keys.size(), chunks), 4);
     for (Index index = share.begin; index < share.end;) {
       const Index group = index / chunks;
       QueryGroups::Queries queries;
       const QueryBlock block = groups_.block(context, group, {0, groups_.rows()}, queries);
+      const bool lie_alike = block.keys.token_stride == block.values.token_stride &&
+                             block.keys.depth == block.values.depth;
       if (!shares_chunks_) sums_.start(block, whole);
       for (const Index end = std::min(share.end, (group + 1) * chunks); index < end; ++index) {
-        const Index first = keys.begin + (index - group * chunks) * KeyChunk::kMostKeys;
-        const auto upcoming = [&](std::size_t port, simd::TokenMatrix matrix) {
+        const Index first = keys.begin + (index - group * chunks) * length;
+        const auto next = [&](std::size_t port, simd::TokenMatrix matrix) {
           if (index + 1 == share.end) return matrix.data + first * matrix.token_stride;
-          if (index + 1 < end)
-            return matrix.data + (first + KeyChunk::kMostKeys) * matrix.token_stride;
+          if (index + 1 < end) return matrix.data + (first + length) * matrix.token_stride;
           return groups_.matrix(context, port, group + 1).data + keys.begin * matrix.token_stride;
         };
+        // It is best to fetch what is read next, which stays in the nearest cache.
+        const KeyChunk chunk{
+            first, std::min(length, keys.end - first),
+            lie_alike ? block.values.data + first * block.values.token_stride : next(1, block.keys),
+            lie_alike ? next(1, block.keys) : next(2, block.values)};
         float* part = shares_chunks_ ? kept(context, index) : whole + size_;
-        sums_.weigh(block,
-                    {first, std::min(KeyChunk::kMostKeys, keys.end - first),
-                     upcoming(1, block.keys), upcoming(2, block.values)},
-                    part);
+        sums_.weigh(block, chunk, part);
         if (!shares_chunks_) sums_.absorb(block, whole, part);
       }
       if (!shares_chunks_) sums_.finish(block, whole, whole + size_);

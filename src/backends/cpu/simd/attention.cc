@@ -15,7 +15,7 @@ struct StreamedRows {
   const float* upcoming;
 
   /// For each cache line of a row, as it is read.
-  HWY_INLINE void fetch(Index at) const { __builtin_prefetch(upcoming + at, 0, 2); }
+  HWY_INLINE void fetch(Index at) const { __builtin_prefetch(upcoming + at); }
 };
 
 /// Outputs have room for whole vectors.
@@ -174,7 +174,7 @@ void weigh_chunk(const QueryBlock& block, const KeyChunk& chunk, PartialSums out
     store(hn::Zero(kF32), &scores[r][greater(count - 1, 0) / kLanes * kLanes]);
   }
   if (sees_any) {
-    multiply_by_chunk(left.items, block.count, block.keys, chunk, chunk.upcoming_keys, true,
+    multiply_by_chunk(left.items, block.count, block.keys, chunk, chunk.after_keys, true,
                       scores[0].items, kRoom);
   }
   const Floats factor = splat(factor_of_products(block));
@@ -202,7 +202,7 @@ void weigh_chunk(const QueryBlock& block, const KeyChunk& chunk, PartialSums out
     left[r] = row;
   }
   if (sees_any) {
-    multiply_by_chunk(left.items, block.count, block.values, chunk, chunk.upcoming_values, false,
+    multiply_by_chunk(left.items, block.count, block.values, chunk, chunk.after_values, false,
                       out.data, out.stride);
   }
 }

@@ -44,15 +44,16 @@ struct QueryBlock {
   float cap;
 };
 
-/// The keys [first, first + count), and where the next such keys and values lie.
+/// The keys [first, first + count).
 struct KeyChunk {
   static constexpr Index kMostKeys = 64;
   static constexpr Index kMostQueries = 16;
 
   Index first;
   Index count;
-  const float* upcoming_keys;
-  const float* upcoming_values;
+  /// Chunks to fetch while the keys are read, and while the values are. Each lies as those do.
+  const float* after_keys;
+  const float* after_values;
 };
 
 /// What some keys give each of a block's queries: a row of the values' weighted sums, then room for

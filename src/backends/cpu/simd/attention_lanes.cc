@@ -112,9 +112,16 @@ HWY_INLINE void for_each_column(const float* const* rows, Index first, Index str
 class LaneQueries {
  public:
   HWY_NOINLINE LaneQueries(const QueryBlock& block, Index width) : block_(block), width_(width) {
+    // In locals, which the stores to the lanes cannot change.
+    const Query* queries = block.queries;
+    const Index last = block.count - 1;
+    Sight common = queries->sight;
+    Index any_first = INT32_MAX;
+    Index any_end = 0;
+    bool shares_biases = true;
     for (Index i = 0; i < width; ++i) {
-      const Query& query = block.queries[lesser(i, block.count - 1)];
-      const Sight& sight = query.sight;
+      const Query query = queries[lesser(i, last)];
+      const Sight sight = query.sight;
       ins_[i] = query.in;
       outs_[i] = query.out;
       biases_[i] = query.biases;
@@ -122,14 +129,18 @@ class LaneQueries {
       ends_[i] = sight.end;
       hidings_[i] = sight.hiding;
       sinks[i] = query.sink;
-      is_biased_ = is_biased_ || sight.is_biased;
-      shares_biases_ = shares_biases_ && query.biases == biases_[0];
-      common_first_ = greater(common_first_, sight.first);
-      common_end_ = lesser(common_end_, sight.end);
+      common.is_biased = common.is_biased || sight.is_biased;
+      common.first = sight.first > common.first ? sight.first : common.first;
+      common.end = sight.end < common.end ? sight.end : common.end;
+      shares_biases = shares_biases && query.biases == queries->biases;
       if (sight.first >= sight.end) continue;
-      first = lesser(first, sight.first);
-      end = greater(end, sight.end);
+      any_first = lesser(any_first, sight.first);
+      any_end = greater(any_end, sight.end);
     }
+    first = any_first;
+    end = any_end;
+    common_ = common;
+    shares_biases_ = shares_biases;
   }
 
   HWY_NOINLINE void pack(float* panel) const {
@@ -145,7 +156,7 @@ class LaneQueries {
 
   /// Whether all see these keys, with no bias.
   [[nodiscard]] HWY_INLINE bool see_plainly(Index key, Index count) const {
-    return !is_biased_ && key >= common_first_ && key + count <= common_end_;
+    return !common_.is_biased && key >= common_.first && key + count <= common_.end;
   }
 
   /// With minus infinity for each hidden key. False if all are.
@@ -165,7 +176,7 @@ class LaneQueries {
         place = place + splat(1);
       };
       const Index stride = block_.bias_stride;
-      if (!is_biased_) {
+      if (!common_.is_biased) {
         for (Index i = 0; i < count; ++i) write(i, hn::Zero(kF32));
       } else if (shares_biases_) {
         for (Index i = 0; i < count; ++i) write(i, splat(biases_[0][(key + i) * stride]));
@@ -213,17 +224,16 @@ class LaneQueries {
   static_assert(kWidest <= QueryBlock::kMostQueries);
 
   /// The keys that any sees.
-  Index first = INT32_MAX;
-  Index end = 0;
+  Index first;
+  Index end;
   Pack<float, kWidest> sinks;
 
  private:
   const QueryBlock& block_;
   Index width_;
-  Index common_first_ = 0;
-  Index common_end_ = INT32_MAX;
-  bool is_biased_ = false;
-  bool shares_biases_ = true;
+  /// The keys that lie in all the sights, and whether any is biased.
+  Sight common_;
+  bool shares_biases_;
   Pack<const float*, kWidest> ins_;
   Pack<float*, kWidest> outs_;
   Pack<const float*, kWidest> biases_;

@@ -38,7 +38,7 @@ void import_composite(OperatorImport& op) {
   enum Slot : std::uint8_t { kName, kSubgraph, kAttributes, kAttributesFormat, kVersion };
   const Table options = op.options(Options::kComposite);
   options.pass_over({kName, kAttributes, kAttributesFormat, kVersion});
-  op.emit(ops::Call{{}, op.subgraph(options, kSubgraph)});
+  op.emit(ops::Call{{}, op.subgraph(options, kSubgraph), false, /*may_inline=*/true});
 }
 
 void import_var_handle(OperatorImport& op) {
