@@ -1,6 +1,8 @@
-// Block moves and shuffles as transposes, and a concatenation that requantizes as a plain one.
+// Block moves and shuffles as transposes, a concatenation that requantizes as a plain one, and
+// picking rows of a table as a Gather.
 #include "ops/convert/convert.h"
 #include "ops/tensor/blocks.h"
+#include "ops/tensor/gather.h"
 #include "ops/tensor/join.h"
 #include "ops/tensor/pad.h"
 #include "ops/tensor/rearrange.h"
@@ -72,6 +74,21 @@ bool move_batch_blocks(Rewriter& rewriter, const Node& node) {
   return true;
 }
 
+/// Backends read only the wanted rows of a constant that a Gather takes.
+bool gather_table_rows(Rewriter& rewriter, const Node& node, const ops::GatherNd& op) {
+  const Shape indexes = rewriter.type(node.inputs[1]).shape;
+  if (op.batch_dims != 0 || !rewriter.is_weight(node.inputs[0]) || indexes.rank() < 2 ||
+      indexes.last() != 1) {
+    return false;
+  }
+  const ValueId shape = rewriter.from_shapes(
+      {node.inputs[1]}, [](auto of) { return Integers(of[0].begin(), of[0].end() - 1); });
+  const ValueId rows = rewriter.reshape_to(node.inputs[1], shape);
+  rewriter.emit(ops::Gather{.counts_back = op.counts_back}, {node.inputs[0], rows},
+                rewriter.type(node.outputs[0]));
+  return true;
+}
+
 }  // namespace
 
 bool rewrite_as_moves(Rewriter& rewriter, const Node& node) {
@@ -84,6 +101,8 @@ bool rewrite_as_moves(Rewriter& rewriter, const Node& node) {
   }
   if (node.op.is<ops::SpaceToBatch>() || node.op.is<ops::BatchToSpace>())
     return move_batch_blocks(rewriter, node);
+  if (const auto* pick = node.op.as<ops::GatherNd>())
+    return gather_table_rows(rewriter, node, *pick);
   const ValueId input = node.inputs[0];
   if (const auto* to_space = node.op.as<ops::DepthToSpace>()) {
     rewriter.depth_to_space(input, to_space->block, to_space->block);
