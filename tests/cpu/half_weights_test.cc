@@ -52,7 +52,8 @@ TEST(CpuHalfWeights, AreNeverRounded) {
             g.add(ops::FullyConnected{}, {x, g.constant(floats({kSide, kSide}), values)});
         const Outcome outcome = run_guarded(g.model({y}), {{input.begin(), input.end()}},
                                             {.placement = {{make_cpu_backend(isa)}}});
-        const std::vector<double> got = read_reals({g.type(y), outcome.outputs[0].data()});
+        const TensorType type = g.type(y);
+        const std::vector<double> got = read_reals({type, outcome.outputs[0].data()});
         for (std::int64_t i = 0; i < kSide * kSide; ++i) {
           ASSERT_EQ(got[i], values[i % kSide * kSide + i / kSide]) << i;
         }
