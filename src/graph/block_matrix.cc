@@ -107,8 +107,10 @@ bool BlockMatrix::take_ggml(const Node& decoder) {
 
 bool BlockMatrix::take_blocks(const Node& decoder) {
   const Shape& block = decoder.op.as<ops::DequantizeBlocks>()->block;
+  // A block that spans rows would have its scale repeated for each.
+  if (!is_filled_matrix(block) || block[is_transposed_ ? 1 : 0] != 1) return false;
   const std::optional<Shape> shape = take_codes(decoder.inputs[0]);
-  if (!shape || !is_filled_matrix(block)) return false;
+  if (!shape) return false;
   const Shape counts{ceil_div((*shape)[0], block[0]), ceil_div((*shape)[1], block[1])};
   const ValueId zero_points = decoder.inputs.size() > 2 ? decoder.inputs[2] : kOmitted;
   const auto fits = [&](ValueId id) {
@@ -118,23 +120,10 @@ bool BlockMatrix::take_blocks(const Node& decoder) {
   if (!fits(decoder.inputs[1]) || !fits(zero_points)) return false;
 
   format_.block = block[is_transposed_ ? 0 : 1];
-  const std::int64_t height = block[is_transposed_ ? 1 : 0];
-  // Blocks that run across the rows would need nearly a scale for each weight.
-  if (height > format_.block || rows_ % height != 0) return false;
   const Shape wanted{rows_, format_.blocks()};
-  const auto spread = [&](ValueId parameter) {
-    const ValueId each = by_rows(parameter, counts);
-    if (height == 1) return each;
-    const ValueId stack = reshaped(each, {rows_ / height, 1, wanted[1]});
-    const Shape repeated{rows_ / height, height, wanted[1]};
-    return reshaped(
-        add(ops::BroadcastTo{}, {stack, graph_->add_integers({repeated.begin(), repeated.end()})},
-            graph_->type(each).with_shape(repeated)),
-        wanted);
-  };
-  scales_ = spread(decoder.inputs[1]);
+  scales_ = by_rows(decoder.inputs[1], counts);
   if (zero_points != kOmitted) {
-    zero_points_ = spread(zero_points);
+    zero_points_ = by_rows(zero_points, counts);
     const DType dtype = graph_->type(zero_points_).dtype;
     if (!is_8_bit(dtype) && dtype != DType::kFloat32) {
       zero_points_ = add(ops::Cast{}, {zero_points_}, {DType::kFloat32, wanted});

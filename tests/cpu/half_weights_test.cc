@@ -2,6 +2,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "cpu/differential.h"
+#include "ops/nn/convolution.h"
 #include "support/comparison.h"
 #include "support/environment.h"
 #include "tensor/values.h"

@@ -49,7 +49,7 @@ TEST(Weights, DequantizesBlocks) {
   expect_error([&] { constant_of(file); }, "2 blocks but 4 scales");
   blocks.set(slot::blocks::kSize, 0);
   expect_error([&] { constant_of(file); }, "do not fit");
-  blocks.set(slot::blocks::kScales, 0);
+  blocks.set(slot::blocks::kSize, 2).set(slot::blocks::kScales, 0);
   expect_error([&] { constant_of(file); }, "no plain constants");
 
   quantization.set(slot::quantization::kDetailsType, std::uint8_t{3});

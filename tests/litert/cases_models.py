@@ -161,12 +161,12 @@ def blockwise_weights(g, op, _):
     g.op(op, [x, weights, g.pick(bias, None)], "float32", settings)
 
 
-def shaped_blocks(g, depth):
+def shaped_blocks(g, depth, heights=(1, 2)):
     """Weights [8, depth] in blocks of the newer kind, which have a shape, and their real values."""
     name, low, high = g.pick(
         ("int2", -2, 1), ("int4", -8, 7), ("int8", -99, 99), ("uint8", 0, 255), ("int16", -999, 999)
     )
-    block = [g.pick(1, 2), g.pick(16, 32)]
+    block = [g.pick(*heights), g.pick(16, 32)]
     counts = [8 // block[0], depth // block[1]]
     scales = g.weights(g.pick("float32", "float16"), counts, 0.5 / high, 1 / high)
     shared = [g.pick(1, count) for count in counts]
@@ -211,7 +211,7 @@ def blocks_with_float_data(g, op, t):
 @case("FULLY_CONNECTED", "blockwise", rounds=8, oracle=BUILTIN)
 def shaped_blocks_round_the_input(g, op, _):
     x = g.input("float32", [3, depth := g.pick(32, 96)])
-    while (weights := shaped_blocks(g, depth)[0]).type.name == "int16":
+    while (weights := shaped_blocks(g, depth, [1])[0]).type.name == "int16":
         pass
     settings = options("FullyConnected", asymmetricQuantizeInputs=g.flip())
     g.op(op, [x, weights, None], "float32", settings)

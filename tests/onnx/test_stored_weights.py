@@ -73,7 +73,7 @@ def test_a_tied_table_with_16_bit_scales():
 
 def test_blocks_across_the_columns_are_decoded():
     node, constants = quantized("int4", [32, 64], 1, 32, True)
-    check_kept(f"{node} y = MatMul(x, w)", constants, "FullyConnected", x=floats(2, 32))
+    check_kept(f"{node} y = MatMul(x, w)", constants, "BatchMatMul", x=floats(2, 32))
 
 
 def test_a_dequantized_input_is_still_multiplied_in_8_bits():
