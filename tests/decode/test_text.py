@@ -86,6 +86,11 @@ def test_a_full_context_ends_a_text(writer):
         writer.generate("a" * 101)
 
 
+def test_tokens_of_another_model_are_refused_at_once(model):
+    with pytest.raises(ValueError, match="token 300, but the model knows only 300"):
+        model.generate([1, 300])
+
+
 def test_generations_may_take_turns(writer):
     settings = {"temperature": 1, "seed": 3, "max_new_tokens": 12}
     alone = [writer.generate(prompt, **settings).read() for prompt in ("Hello", "Help")]

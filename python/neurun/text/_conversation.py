@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from neurun.text._generation import Generation, Settings
 
 if TYPE_CHECKING:
-    from neurun.text._model import TextModel
+    from neurun.decoder import Decoder
     from neurun.text._template import ChatTemplate
+    from neurun.text._vocabulary import Vocabulary
 
 Message = dict[str, str]
 
@@ -16,8 +17,10 @@ Message = dict[str, str]
 class Conversation:
     """From TextModel.chat(). Each reply reads only what is not in the model's cache yet."""
 
-    def __init__(self, model: TextModel, template: ChatTemplate, system: str | None) -> None:
-        self._model, self._template = model, template
+    def __init__(
+        self, decoder: Decoder, vocabulary: Vocabulary, template: ChatTemplate, system: str | None
+    ) -> None:
+        self._decoder, self._vocabulary, self._template = decoder, vocabulary, template
         #: What the model sees, each with a "role" and a "content". It may be edited.
         self.messages = [] if system is None else [{"role": "system", "content": system}]
         #: How many messages have been dropped to make room.
@@ -29,7 +32,9 @@ class Conversation:
         everything = [*self.messages, {"role": "user", "content": message}]
         kept, prompt = self._fit(everything, chosen.max_new_tokens)
         answer = {"role": "assistant", "content": ""}
-        generation = Generation(self._model, prompt, chosen, lambda t: answer.update(content=t))
+        generation = Generation(
+            self._decoder, self._vocabulary, prompt, chosen, lambda t: answer.update(content=t)
+        )
         self.forgotten += len(everything) - len(kept)
         self.messages[:] = [*kept, answer]
         return generation
@@ -40,7 +45,7 @@ class Conversation:
 
     def _fit(self, messages: list[Message], most: int | None) -> tuple[list[Message], list[int]]:
         """Drops the oldest exchanges, if the reply would have too little room."""
-        context = self._model.decoder.max_tokens
+        context = self._decoder.max_tokens
         room = context - min(context // 4, most if isinstance(most, int) else context)
         prompt = self._prompt(messages)
         if len(prompt) <= room:
@@ -54,7 +59,7 @@ class Conversation:
         return kept, prompt
 
     def _prompt(self, messages: list[Message]) -> list[int]:
-        return self._model.tokenizer.encode(
+        return self._vocabulary.tokenizer.encode(
             self._template.render(messages), add_special_tokens=False
         )
 

@@ -14,7 +14,8 @@ from neurun.text._sampling import Sampler, check_count
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from neurun.text._model import TextModel
+    from neurun.decoder import Decoder
+    from neurun.text._vocabulary import Vocabulary
 
 
 class Settings(NamedTuple):
@@ -34,7 +35,9 @@ class Settings(NamedTuple):
     stop_tokens: Collection[int] | None = None
 
 
-def _common_length(first: Sequence[int], second: Sequence[int]) -> int:
+def _common_length(first: list[int], second: list[int]) -> int:
+    if first == second:
+        return len(first)
     pairs = enumerate(zip(first, second, strict=False))
     return next((i for i, (a, b) in pairs if a != b), min(len(first), len(second)))
 
@@ -44,27 +47,33 @@ class Generation(Iterator[str]):
 
     def __init__(
         self,
-        model: TextModel,
+        decoder: Decoder,
+        vocabulary: Vocabulary,
         prompt: list[int],
         settings: Settings,
         listener: Callable[[str], object] | None = None,
     ) -> None:
-        if len(prompt) > model.decoder.max_tokens:
+        if len(prompt) > decoder.max_tokens:
             raise ValueError(
-                f"the prompt has {len(prompt)} tokens, but max_tokens is {model.decoder.max_tokens}"
+                f"the prompt has {len(prompt)} tokens, but max_tokens is {decoder.max_tokens}"
+            )
+        size = decoder.vocabulary_size
+        if outside := [token for token in prompt if not 0 <= token < size]:
+            raise ValueError(
+                f"the prompt has the token {outside[0]}, but the model knows only {size}. "
+                "Is the tokenizer the model's?"
             )
         check_count("max_new_tokens", settings.max_new_tokens)
-        self._model, self._prompt, self._listener = model, prompt, listener
+        self._decoder, self._prompt, self._listener = decoder, prompt, listener
         self._most = settings.max_new_tokens
         self._sample = Sampler(settings.temperature, settings.top_p, settings.top_k, settings.seed)
         stop, stop_tokens = settings.stop, settings.stop_tokens
-        strings, vocabulary = [stop] if isinstance(stop, str) else list(stop), model._vocabulary
+        strings = [stop] if isinstance(stop, str) else list(stop)
         if stop_tokens is None:
             strings, stop_tokens = strings + vocabulary.stop_strings, vocabulary.stop_tokens
         self._stop_strings, self._stop_tokens = StopStrings(strings), frozenset(stop_tokens)
-        size = model.decoder.vocabulary_size
         self._suppressed = np.array([t for t in vocabulary.suppressed_tokens if t < size], np.intp)
-        self._detokenizer = Detokenizer(model.tokenizer, prompt)
+        self._detokenizer = Detokenizer(vocabulary.tokenizer, prompt)
         self._steps, self._step_seconds = 0, 0.0
         #: All the pieces so far.
         self.text = ""
@@ -111,7 +120,7 @@ class Generation(Iterator[str]):
                 self.ended_by = "stop"
             elif len(self.tokens) == self._most:
                 piece += self._finish("length")
-            elif len(self._prompt) + len(self.tokens) > self._model.decoder.max_tokens:
+            elif len(self._prompt) + len(self.tokens) > self._decoder.max_tokens:
                 piece += self._finish("context")
         if is_first:
             self.prompt_seconds = time.perf_counter() - began
@@ -121,20 +130,15 @@ class Generation(Iterator[str]):
         return piece
 
     def _logits(self) -> NDArray[np.float32]:
-        decoder, ours = self._model.decoder, self._prompt
-        # While this is unset, nobody knows what the cache holds, as after a feed that raises.
-        writer, self._model._writer = self._model._writer, None
-        if writer is self._prompt and self.tokens:
-            logits = decoder.feed(self.tokens[-1:])
-        else:
-            # The last token is fed in any case, for its logits.
-            wanted = ours + self.tokens
-            kept = _common_length(decoder.tokens, wanted[:-1])
+        """The cache may hold another text by now. The last token is fed in any case."""
+        decoder, wanted = self._decoder, self._prompt + self.tokens
+        held = decoder.tokens
+        kept = _common_length(held, wanted[:-1])
+        if kept < len(held):
             decoder.rewind(kept)
-            logits = decoder.feed(wanted[kept:])
-            self.prompt_tokens = self.prompt_tokens or len(wanted) - kept
-        self._model._writer = self._prompt
-        return logits
+        if not self.tokens:
+            self.prompt_tokens = len(wanted) - kept
+        return decoder.feed(wanted[kept:])
 
     def _finish(self, cause: Literal["stop", "length", "context"]) -> str:
         piece = self._stop_strings.add(self._detokenizer.rest())

@@ -42,8 +42,6 @@ class TextModel:
         self._vocabulary = Vocabulary(Path(path if tokenizer is None else tokenizer))
         self.tokenizer = self._vocabulary.tokenizer
         self.decoder = Decoder(path, max_tokens=max_tokens, **options)
-        #: Marks the generation whose tokens the decoder holds.
-        self._writer: object = None
 
     @property
     def can_chat(self) -> bool:
@@ -56,13 +54,16 @@ class TextModel:
             tokens = self.tokenizer.encode(prompt)
         else:
             tokens = [operator.index(token) for token in prompt]
-        return Generation(self, self._or_start(tokens), Settings(**settings))
+        return Generation(
+            self.decoder, self._vocabulary, self._or_start(tokens), Settings(**settings)
+        )
 
     def chat(self, system: str | None = None) -> Conversation:
         source = self._vocabulary.chat_template()
         if source is None:
             raise ValueError("the model has no chat template, so it can only continue text")
-        return Conversation(self, ChatTemplate(source, self._vocabulary.special_tokens), system)
+        template = ChatTemplate(source, self._vocabulary.special_tokens)
+        return Conversation(self.decoder, self._vocabulary, template, system)
 
     def _or_start(self, tokens: list[int]) -> list[int]:
         if tokens:
