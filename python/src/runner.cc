@@ -237,7 +237,6 @@ nb::object Runner::get_inner_tensor(std::int64_t index, std::int64_t graph) {
                                 " is an inner one, which was not kept: create the Interpreter with "
                                 "experimental_preserve_all_tensors=True");
   }
-  inside.unbind_results();
   end_loans(inside);
   keep(tensor);
   return get_tensor(index, 0);

@@ -19,11 +19,12 @@ bool is_large(const ArrayType& type, std::span<const std::int64_t> shape) {
          }) >= kLeastBytes;
 }
 
-/// Whether the shapes are the same, but for one length that may have grown.
+/// Whether the shapes are the same, but for one length that may have grown, to at most double.
 bool continues(std::span<const std::int64_t> before, std::span<const std::int64_t> after) {
   if (before.size() != after.size()) return false;
   const auto [old, grown] = std::ranges::mismatch(before, after);
-  return old == before.end() || (*old < *grown && std::equal(old + 1, before.end(), grown + 1));
+  return old == before.end() ||
+         (*old < *grown && *grown - *old <= *old && std::equal(old + 1, before.end(), grown + 1));
 }
 
 }  // namespace
@@ -41,7 +42,8 @@ void Runner::Subgraph::find_caches() {
     if (port.side != Side::kInput) continue;
     const auto given = port.given_shape();
     for (const auto& [result, shape] : results) {
-      if (result->type.dtype() == port.type.dtype() && continues(given, shape)) {
+      if (result->type.dtype() == port.type.dtype() && continues(given, shape) &&
+          is_large(port.type, given)) {
         port.is_cache = result->is_cache = true;
       }
     }
