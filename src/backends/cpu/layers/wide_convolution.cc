@@ -156,6 +156,7 @@ class HybridConvolution final : public WideConvolution<float, float> {
         gemm.addend = work.addresses[addend_->port] + work.first_pixel * addend_->pitch +
                       panel.first * kSumSize;
       }
+      if (unit + 1 < work.units.end) fetch_terms(matrix().panels()[unit + 1]);
       loops().multiply(gemm);
     }
   }
@@ -166,6 +167,16 @@ class HybridConvolution final : public WideConvolution<float, float> {
     weights.scales.resize(weights.biases.size());
     for (Index i = 0; i < given.channels; ++i)
       weights.scales[i] = given.weights.type.quant.scale_at(i);
+  }
+
+  /// With few rows a panel takes little longer than a cache miss does.
+  void fetch_terms(const Panel& panel) const {
+    constexpr Index kPerLine = 64 / kSumSize;
+    for (Index column = panel.first; column < panel.first + panel.width; column += kPerLine) {
+      __builtin_prefetch(matrix().column_sums() + column);
+      __builtin_prefetch(scales(column));
+      __builtin_prefetch(biases(column));
+    }
   }
 
   [[nodiscard]] Index meanings_bytes(Index rows) const {
