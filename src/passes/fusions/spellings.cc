@@ -79,6 +79,19 @@ bool respell_kept_axis(Rewriter& rewriter, const Node& node) {
   return true;
 }
 
+/// Whether any or all of one boolean hold, as in the check of a gather's indexes.
+bool respell_lone_truth(Rewriter& rewriter, const Node& node) {
+  const auto* reduce = node.op.as<ops::Reduce>();
+  const auto keeps_all = [](auto of) { return of[0].elements() == of[1].elements(); };
+  if (reduce == nullptr || rewriter.type(node.inputs[0]).dtype != DType::kBool ||
+      rewriter.is_pinned(node) || !rewriter.is_refused() ||
+      !holds_for_shapes(rewriter, {node.inputs[0], rewriter.old_output()}, keeps_all)) {
+    return false;
+  }
+  rewriter.reshape_to(node.inputs[0], rewriter.shape_of(rewriter.old_output()));
+  return true;
+}
+
 /// One integer times zero, in any type.
 bool is_always_zero(const Rewriter& rewriter, ValueId value) {
   const Graph& graph = rewriter.graph();
@@ -113,6 +126,7 @@ bool drop_zero_term(Rewriter& rewriter, const Node& node) {
 }  // namespace
 
 bool respell(Rewriter& rewriter, const Node& node) {
+  if (respell_lone_truth(rewriter, node)) return true;
   return maker_of(rewriter, node.outputs[0]) != nullptr &&
          (respell_mean(rewriter, node) || respell_kept_axis(rewriter, node) ||
           drop_zero_term(rewriter, node));

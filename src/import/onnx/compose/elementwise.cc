@@ -4,6 +4,7 @@
 #include "import/onnx/compose/compose.h"
 #include "import/onnx/constants.h"
 #include "ops/convert/convert.h"
+#include "ops/nn/matmul.h"
 
 namespace neurun::core::onnx {
 namespace {
@@ -12,10 +13,26 @@ auto count_long_axes(const Tensor& x) {
   return std::ranges::count_if(x.extents(), [](Extent extent) { return !extent.is(1); });
 }
 
+/// Whether it follows from a product of two computed tensors, as attention's scores do. Transposing
+/// those would keep that from being fused, while their bias is the same in every layer.
+bool holds_scores(const Tensor& x) {
+  constexpr int kMostSteps = 4;
+  const Graph& graph = x.builder().graph();
+  NodeId maker = graph.producer(x.id());
+  for (int step = 0; step < kMostSteps && maker != kNoNode && x.is_plain(); ++step) {
+    const Node& node = graph.node(maker);
+    if (node.op.is<ops::BatchMatMul>()) return !x.builder().facts(node.inputs[1]).is_constant;
+    if (!node.op.is<ops::Binary>()) break;
+    maker = graph.producer(node.inputs[0]);
+  }
+  return false;
+}
+
 /// The operand whose stored order the others follow, being the dearest to transpose.
 const Tensor& leader_of(const Tensors& operands) {
   return *std::ranges::max_element(operands, {}, [](const Tensor& x) {
-    return std::tuple(!x.is_constant(), count_long_axes(x), x.rank(), !x.is_plain());
+    return std::tuple(!x.is_constant(), count_long_axes(x), x.rank(), holds_scores(x),
+                      !x.is_plain());
   });
 }
 
