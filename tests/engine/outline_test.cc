@@ -15,6 +15,7 @@
 #include "ops/tensor/pad.h"
 #include "ops/tensor/reshape.h"
 #include "ops/tensor/slice.h"
+#include "support/attention_graphs.h"
 #include "support/comparison.h"
 #include "support/environment.h"
 #include "support/failure.h"
@@ -176,6 +177,21 @@ TEST_F(Outlines, AnOperationIsDecomposedForABackendThatRefusesIt) {
     const Outcome fused = run_guarded(model, inputs, {{{make_reference_backend()}}});
     EXPECT_EQ(fused.kernels, is_norm ? "LayerNorm\n" : "Attention\n");
     EXPECT_TRUE(agree(graph.type(y), apart.outputs[0], fused.outputs[0]));
+  }
+}
+
+TEST_F(Outlines, TheirPartsHonourAllAttributesOfAttentionAndRope) {
+  for (int round = 0; round < 60; ++round) {
+    RandomGraph graph(random, DType::kFloat32);
+    const bool is_rope = round % 3 == 0;
+    const ValueId y = is_rope ? any_rope(graph) : any_attention(graph);
+    const Model model = graph.model({y});
+    const std::vector<Bytes> inputs = random_inputs(model.graphs[0], random);
+    const auto lacking = std::make_shared<Lacking>(is_rope ? "Rope" : "Attention");
+    const Outcome apart = run_guarded(model, inputs, {{{lacking, make_reference_backend()}}});
+    const Outcome whole = run_guarded(model, inputs, {{{make_reference_backend()}}});
+    EXPECT_EQ(apart.kernels.find(is_rope ? "Rope" : "Attention"), std::string::npos);
+    EXPECT_TRUE(agree(graph.type(y), apart.outputs[0], whole.outputs[0])) << round;
   }
 }
 

@@ -152,13 +152,18 @@ ValueId Formulas::masked_softmax(ValueId scores) {
   }
   if (g_.chance(50)) {
     const ValueId marks = g_.input({DType::kBool, square});
-    scores = g_.chance(50)
-                 ? g_.add(core::ops::Select{}, {marks, scores, number(-1e9)}, floats({}))
-                 : g_.add(core::ops::Select{}, {marks, number(-3e38), scores}, floats({}));
-  } else {
-    scores = sum(scores, g_.any_input(square));
-    if (g_.chance(30)) scores = sum(scores, g_.any_input({shape.last()}));
+    const bool hides_if = g_.chance(50);
+    const auto hidden = [&](ValueId x, double fill) {
+      const ValueId other = number(fill);
+      return g_.add(core::ops::Select{}, {marks, hides_if ? other : x, hides_if ? x : other},
+                    floats({}));
+    };
+    const ValueId weights =
+        g_.add(core::ops::Softmax{}, {hidden(scores, g_.one_of({-1e9, -3e38}))});
+    return g_.chance(50) ? weights : hidden(weights, 0);
   }
+  scores = sum(scores, g_.any_input(square));
+  if (g_.chance(30)) scores = sum(scores, g_.any_input({shape.last()}));
   return g_.add(core::ops::Softmax{}, {scores});
 }
 
@@ -197,6 +202,12 @@ ValueId Formulas::decoder_attention(std::int64_t batch, std::int64_t queries, st
     value = reshaped(value, {matrices, keys, depth});
   }
   ValueId scores = g_.add(core::ops::BatchMatMul{}, {query, key});
+  if (form == 0 && g_.chance(50)) {
+    // Keras has the keys on the left.
+    const std::vector<std::int64_t> turn{0, 1, 3, 2};
+    scores = transposed(
+        g_.add(core::ops::BatchMatMul{}, {transposed(key, turn), transposed(query, turn)}), turn);
+  }
   if (form == 3) scores = reshaped(scores, {batch, shared, sharers, queries, keys});
   if (form == 1 || form == 2) scores = reshaped(scores, {batch, heads, queries, keys});
   ValueId weights = masked_softmax(scores);

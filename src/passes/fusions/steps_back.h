@@ -19,6 +19,11 @@ inline const Node* maker_of(const Rewriter& rewriter, ValueId value) {
   return rewriter.is_pinned(node) ? nullptr : &node;
 }
 
+/// The same for a value that only one node reads.
+inline const Node* maker_for_one(const Rewriter& rewriter, ValueId value) {
+  return rewriter.graph().sole_user(value) != kNoNode ? maker_of(rewriter, value) : nullptr;
+}
+
 /// Without a clamp, and from float32.
 inline bool is_binary(const Rewriter& rewriter, const Node* node, ops::BinaryKind kind) {
   const auto* op = node != nullptr ? node->op.as<ops::Binary>() : nullptr;

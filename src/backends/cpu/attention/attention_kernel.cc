@@ -33,8 +33,8 @@ class ChunkSums {
     for (Index row = 0; row < block.count; ++row) {
       const float sink = block.queries[row].sink;
       float* end = whole + size(row + 1);
-      end[-2] = sink == -HUGE_VALF ? std::numeric_limits<float>::lowest() : sink;
-      end[-1] = sink == -HUGE_VALF ? 0 : 1;
+      end[-2] = std::max(sink, std::numeric_limits<float>::lowest());
+      end[-1] = sink == -HUGE_VALF ? 0 : std::exp(sink - end[-2]);
     }
   }
   void weigh(const QueryBlock& block, const KeyChunk& chunk, float* part) const {
