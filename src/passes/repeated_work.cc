@@ -52,7 +52,7 @@ class ValueNumbers {
   }
 
   ValueId assign(ValueId id, Key key) {
-    const ValueId first = firsts_.try_emplace(std::move(key), id).first->second;
+    const ValueId first = firsts_.emplace(std::move(key), id).first->second;
     return numbers_[id] = graph_.type(first) == graph_.type(id) ? first : id;
   }
 

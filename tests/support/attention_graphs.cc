@@ -28,7 +28,8 @@ ValueId hiding_mask(RandomGraph& g, const Shape& shape) {
     const int end = g.chance(5) ? first : g.between(keys / 2, keys);
     for (int key = 0; key < keys; ++key) {
       const bool is_seen = key >= first && key < end && (key < gap || key >= gap_end);
-      biases.push_back(is_seen ? (has_biases ? g.between(-8, 8) / 4.0 : 0) : hidden);
+      const double bias = has_biases ? g.between(-8, 8) / 4.0 : 0;
+      biases.push_back(is_seen ? bias : hidden);
     }
   }
   return g.constant(floats(shape), biases);

@@ -44,9 +44,11 @@ struct SeenKey {
   double weight = 0;
 };
 
-/// Those of the keys [first, end) that the mask does not hide from a query.
-std::vector<SeenKey> seen_keys(const HeadMatrix<const float>& mask, std::int64_t query,
-                               std::int64_t first, std::int64_t end) {
+/// The keys that neither the limits nor the mask hide from a query.
+std::vector<SeenKey> seen_keys(const Attention& op, const HeadMatrix<const float>& mask,
+                               std::int64_t query, std::int64_t start, std::int64_t length) {
+  const std::int64_t first = op.before ? std::max<std::int64_t>(start + query - *op.before, 0) : 0;
+  const std::int64_t end = op.after ? std::min(start + query + *op.after + 1, length) : length;
   std::vector<SeenKey> seen;
   for (std::int64_t token = first; token < end; ++token) {
     seen.push_back({token, mask.start != nullptr ? mask(query, token) : 0});
@@ -59,13 +61,22 @@ std::vector<SeenKey> seen_keys(const HeadMatrix<const float>& mask, std::int64_t
   return seen;
 }
 
-/// Makes weights of the scores, and returns their total.
-double exponentiate(std::vector<SeenKey>& keys, double sink) {
+float score_of(const Attention& op, double product, float bias) {
+  const double scaled = product * op.scale;
+  // In float32, as a mask's huge numbers drown the scores there.
+  return static_cast<float>((op.cap > 0 ? op.cap * std::tanh(scaled / op.cap) : scaled) + bias);
+}
+
+/// Makes weights of the scores, and returns what to multiply their sums by. Nothing for a query
+/// that gets zeros.
+std::optional<double> exponentiate(std::vector<SeenKey>& keys, double sink, ZeroedQueries zeroed) {
   double largest = std::max<double>(std::numeric_limits<float>::lowest(), sink);
   for (const SeenKey& key : keys) largest = std::max(largest, key.weight);
   double total = std::exp(sink - largest);
   for (SeenKey& key : keys) total += key.weight = std::exp(key.weight - largest);
-  return total;
+  if (total == 0) return zeroed == ZeroedQueries::kNone ? std::optional<double>(NAN) : std::nullopt;
+  if (std::isnan(total) && zeroed == ZeroedQueries::kAllNan) return std::nullopt;
+  return 1 / total;
 }
 
 }  // namespace
@@ -185,24 +196,17 @@ void Attention::eval(const EvalContext& context) const {
                                  {context.output().shape(), output, rank}, shape, head);
     check_places(start, length, keys[rank - 2]);
     for (std::int64_t row = 0; row < shape[rank - 2]; ++row) {
-      std::vector<SeenKey> seen =
-          seen_keys(mask, row, before ? std::max<std::int64_t>(start + row - *before, 0) : 0,
-                    after ? std::min(start + row + *after + 1, length) : length);
+      std::vector<SeenKey> seen = seen_keys(*this, mask, row, start, length);
       for (SeenKey& each : seen) {
         double sum = 0;
         for (std::int64_t i = 0; i < keys.last(); ++i) sum += double{q(row, i)} * k(each.token, i);
-        const double score = cap > 0 ? cap * std::tanh(sum * scale / cap) : sum * scale;
-        // In float32, as a mask's huge numbers drown the scores there.
-        each.weight = static_cast<float>(score + each.bias);
+        each.weight = score_of(*this, sum, each.bias);
       }
-      const double total = exponentiate(seen, sink);
-      const bool is_zeroed = total == 0 ? zeroed != ZeroedQueries::kNone
-                                        : std::isnan(total) && zeroed == ZeroedQueries::kAllNan;
-      const double factor = total == 0 ? NAN : 1 / total;
+      const std::optional<double> factor = exponentiate(seen, sink, zeroed);
       for (std::int64_t column = 0; column < shape.last(); ++column) {
         double sum = 0;
         for (const SeenKey& each : seen) sum += each.weight * v(each.token, column);
-        out(row, column) = is_zeroed ? 0 : static_cast<float>(sum * factor);
+        out(row, column) = factor ? static_cast<float>(sum * *factor) : 0;
       }
     }
   }

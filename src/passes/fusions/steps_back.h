@@ -69,7 +69,7 @@ struct Scaling {
 inline std::optional<Scaling> scaling_of(const Rewriter& rewriter, const Node* node) {
   const bool divides = is_binary(rewriter, node, ops::BinaryKind::kDiv);
   if (!divides && !is_binary(rewriter, node, ops::BinaryKind::kMul)) return std::nullopt;
-  for (std::size_t side = 0; side < (divides ? 1 : 2); ++side) {
+  for (std::size_t side = 0; side < (divides ? 1U : 2U); ++side) {
     const ValueId other = node->inputs[1 - side];
     if (const std::optional<float> number = single_number(rewriter, other);
         number && *number != 0) {
@@ -82,7 +82,7 @@ inline std::optional<Scaling> scaling_of(const Rewriter& rewriter, const Node* n
 /// Whether a test of some values' shapes passes. If so, the rewrite holds only for shapes that
 /// pass.
 template <class Test>
-bool holds_for_shapes(Rewriter& rewriter, std::vector<ValueId> values, Test test) {
+bool holds_for_shapes(Rewriter& rewriter, std::vector<ValueId> values, const Test& test) {
   std::vector<Shape> shapes;
   shapes.reserve(values.size());
   for (const ValueId id : values) shapes.push_back(rewriter.graph().type(id).shape);

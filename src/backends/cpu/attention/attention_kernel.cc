@@ -57,9 +57,9 @@ class ChunkSums {
     block.count = 1;
     const simd::Query& query = *block.queries;
     const auto sees = [&](Index key) {
-      return key < query.sight.end &&
-             !(query.sight.is_biased &&
-               query.biases[key * block.bias_stride] <= query.sight.hiding);
+      if (key >= query.sight.end) return false;
+      const float bias = query.sight.is_biased ? query.biases[key * block.bias_stride] : 0;
+      return bias > query.sight.hiding || std::isnan(bias);
     };
     start(block, scratch);
     for (Index first = query.sight.first; first < query.sight.end;) {

@@ -135,7 +135,7 @@ Tensor Attending::biased_scores() const {
 Tensor Attending::weights(bool may_hide_all) const {
   if (sinks) fail(ErrorCode::kUnsupported, "sinks need float32 and a scale above zero");
   const Tensor scores = biased_scores();
-  const Tensor shares = softmax(scores, -1);
+  Tensor shares = softmax(scores, -1);
   if (!may_hide_all) return shares;
   const Tensor is_blind =
       compare(CompareKind::kEqual, reduce(ReduceKind::kMax, scores, {-1}), -HUGE_VAL);
