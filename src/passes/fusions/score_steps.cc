@@ -20,35 +20,35 @@ bool is_product_of_activations(const Graph& graph, const Node& node) {
          });
 }
 
-bool ScoreSteps::starts_at(ValueId value, const Node& maker) {
-  const Graph& graph = rewriter_.graph();
-  const int rank = graph.type(value).shape.rank();
-  const bool is_turned = rank >= 2 && transpose_order(rewriter_, graph.producer(value)) ==
-                                          ops::head_order(ops::HeadAxes::kDepthFirst, rank);
-  products_ = value;
-  multiplied_ = is_turned ? maker.inputs[0] : value;
-  const Node* product = maker_for_one(rewriter_, multiplied_);
-  return product != nullptr && is_product_of_activations(graph, *product);
-}
-
-bool ScoreSteps::trace(ValueId value) {
+bool ScoreSteps::trace(ValueId value, ValueId turned) {
   constexpr std::size_t kMostSteps = 10;
+  const Graph& graph = rewriter_.graph();
   const Node* node = maker_for_one(rewriter_, value);
   if (node == nullptr || steps_.size() == kMostSteps) return false;
-  if (starts_at(value, *node)) return true;
+  const int rank = graph.type(value).shape.rank();
+  const ValueId upright = turned != kOmitted ? turned : value;
+  if (is_product_of_activations(graph, *node)) {
+    products_ = upright;
+    multiplied_ = value;
+    return rank == graph.type(upright).shape.rank();
+  }
   const auto leads_on = [&](ValueId earlier, Step step) {
-    step.result = value;
+    step.result = upright;
     steps_.push_back(step);
-    const bool is_found = trace(earlier);
+    const bool is_found = trace(earlier, turned);
     if (!is_found) steps_.pop_back();
     return is_found;
   };
   const std::vector<ValueId>& inputs = node->inputs;
-  if (is_reshape(rewriter_, node)) return leads_on(inputs[0], {});
   if (is_unary(rewriter_, node, ops::UnaryKind::kTanh)) return leads_on(inputs[0], {.caps = true});
   if (const std::optional<Scaling> scaling = scaling_of(rewriter_, node)) {
     return leads_on(scaling->operand, {.number = scaling->number, .factor = scaling->factor});
   }
+  if (turned != kOmitted || rank < 2) return false;
+  if (const std::optional<Integers> order = transpose_order(rewriter_, graph.producer(value))) {
+    return order == ops::head_order(ops::HeadAxes::kDepthFirst, rank) && trace(inputs[0], value);
+  }
+  if (is_reshape(rewriter_, node)) return leads_on(inputs[0], {});
   if (is_binary(rewriter_, node, ops::BinaryKind::kAdd)) {
     return leads_on(inputs[0], {.mask = inputs[1]}) || leads_on(inputs[1], {.mask = inputs[0]});
   }

@@ -17,7 +17,7 @@ class ScoreSteps {
   explicit ScoreSteps(Rewriter& rewriter) : rewriter_(rewriter) {}
 
   /// Whether the value comes from such a product. The other members are for after that.
-  bool trace(ValueId value);
+  bool trace(ValueId value) { return trace(value, kOmitted); }
 
   /// With a row for each query.
   [[nodiscard]] ValueId products() const { return products_; }
@@ -49,7 +49,8 @@ class ScoreSteps {
     [[nodiscard]] bool has_mask() const { return mask != kOmitted; }
   };
 
-  bool starts_at(ValueId value, const Node& maker);
+  /// `turned` is the later value that swaps its last two axes, if there is one.
+  bool trace(ValueId value, ValueId turned);
 
   Rewriter& rewriter_;
   /// The last comes first.
