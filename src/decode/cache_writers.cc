@@ -59,7 +59,9 @@ bool depends_on_extents(const Graph& graph, const std::vector<ValueId>& inputs, 
   for (const NodeId id : graph.node_ids()) {
     const Node& node = graph.node(id);
     if (node.op.is<ops::WriteTokens>() || only_chooses(graph, node)) continue;
-    const bool does = std::ranges::any_of(node.inputs, [&](ValueId in) {
+    // A reshape changes no number, and its new shape often has the batch of one of these.
+    const auto read = std::span(node.inputs).first(node.op.keeps_bytes() ? 1 : node.inputs.size());
+    const bool does = std::ranges::any_of(read, [&](ValueId in) {
       return in != kOmitted && (depends[in] || (is_listed[in] && node.op.reads_shapes_only()));
     });
     for (const ValueId output : node.outputs) depends[output] = does;
