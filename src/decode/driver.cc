@@ -204,8 +204,9 @@ void Driver::run(const Chunk& chunk, const RunControl& control) {
   for (std::size_t i = 0; i < slots; ++i) {
     const Shape& made = instance_.output(stage.graph, i).shape();
     const Shape wanted = cache_.shape_at(i, cache_.length() + chunk.length);
-    require(made == wanted, "the cache {} comes back as {}, not {}", quote(layout_->slots[i].name),
-            made, wanted);
+    if (made == wanted) continue;
+    fail(ErrorCode::kInvalidModel, "the cache {} comes back as {}, not {}",
+         quote(layout_->slots[i].name), made, wanted);
   }
   cache_.advance(chunk.count);
 }
