@@ -8,6 +8,7 @@
 #include "ops/math/compare.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/token_cache.h"
+#include "ops/tensor/formulas.h"
 #include "ops/tensor/join.h"
 #include "ops/tensor/slice.h"
 
@@ -50,20 +51,43 @@ bool only_chooses(const Graph& graph, const Node& node) {
          (node.op.is<ops::Compare>() && std::ranges::all_of(node.outputs, is_single));
 }
 
-/// Whether the logits may depend on how long these inputs are, as they do in a graph that derives
-/// positions from that.
-bool depends_on_extents(const Graph& graph, const std::vector<ValueId>& inputs, ValueId logits) {
-  std::vector<bool> is_listed(graph.value_count());
+/// The inputs whose length is the cache's, each with that axis.
+using LongInputs = std::map<ValueId, int>;
+
+/// Whether a node reads that length. A formula over shapes is tried on two lengths.
+bool reads_length(const Graph& graph, const Node& node, const LongInputs& inputs) {
+  const auto is_long = [&](ValueId id) { return inputs.contains(id); };
+  if (!node.op.reads_shapes_only() || std::ranges::none_of(node.inputs, is_long)) return false;
+  const auto* op = node.op.as<ops::FromShapes>();
+  const auto is_ranked = [&](ValueId id) { return graph.type(id).shape.has_rank(); };
+  if (op == nullptr || !std::ranges::all_of(node.inputs, is_ranked)) return true;
+  const auto result_at = [&](std::int64_t length) {
+    std::vector<Shape> shapes;
+    for (const ValueId id : node.inputs) {
+      Shape& shape = shapes.emplace_back(graph.type(id).shape);
+      for (int axis = 0; axis < shape.rank(); ++axis) {
+        if (shape[axis] == Shape::kUnknown) shape[axis] = 1;
+      }
+      if (is_long(id)) shape[inputs.at(id)] = length;
+    }
+    return op->formula(shapes);
+  };
+  try {
+    return result_at(2) != result_at(Shape::kMaxElements >> 16U);
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+/// Whether the logits may depend on it, as they do in a graph that derives positions from it.
+bool depends_on_length(const Graph& graph, const LongInputs& inputs, ValueId logits) {
   std::vector<bool> depends(graph.value_count());
-  for (const ValueId id : inputs) is_listed[id] = true;
   for (const NodeId id : graph.node_ids()) {
     const Node& node = graph.node(id);
     if (node.op.is<ops::WriteTokens>() || only_chooses(graph, node)) continue;
-    // A reshape changes no number, and its new shape often has the batch of one of these.
-    const auto read = std::span(node.inputs).first(node.op.keeps_bytes() ? 1 : node.inputs.size());
-    const bool does = std::ranges::any_of(read, [&](ValueId in) {
-      return in != kOmitted && (depends[in] || (is_listed[in] && node.op.reads_shapes_only()));
-    });
+    const auto is_dependent = [&](ValueId in) { return in != kOmitted && depends[in]; };
+    const bool does =
+        std::ranges::any_of(node.inputs, is_dependent) || reads_length(graph, node, inputs);
     for (const ValueId output : node.outputs) depends[output] = does;
   }
   return depends[logits];
@@ -101,15 +125,15 @@ Addressing best_addressing(const Graph& graph, const Ports& ports,
   // Padding is what batches of prompts have, so a graph with these two inputs expects it.
   bool can_pad = is_read(mask) && is_read(ports.input(Role::kPositions));
   bool can_fix = is_only_counted(graph, mask);
-  std::vector<ValueId> long_inputs{mask};
+  LongInputs long_inputs{{mask, 1}};
   for (const CacheSlot& slot : slots) {
     const Ports::Passed passed = ports.cache.at(slot.name);
     can_pad = can_pad && slot.token_axis && appends_tokens(graph, passed, slot);
     if (!slot.token_axis) continue;
     can_fix = can_fix && writes_in_place(graph, passed);
-    long_inputs.push_back(passed.past);
+    long_inputs[passed.past] = *slot.token_axis;
   }
-  if (can_fix && !depends_on_extents(graph, long_inputs, ports.logits)) return Addressing::kFixed;
+  if (can_fix && !depends_on_length(graph, long_inputs, ports.logits)) return Addressing::kFixed;
   return can_pad ? Addressing::kPadded : Addressing::kGrowing;
 }
 
