@@ -14,6 +14,16 @@ inline constexpr Index kWordsSize = kBlockVectors * kVectorSize;
 inline constexpr Index kRunTermsSize = sizeof(RunTerms);
 inline constexpr Index kLineSize = 64;
 
+/// Most files have blocks of this length, whose loops' upkeep would rival their arithmetic.
+inline constexpr Index kUsualBlock = 32;
+
+/// A layout of such blocks, in a form that lets the compiler make straight code of them.
+HWY_INLINE BlockLayout with_usual_block(BlockLayout layout) {
+  layout.block = layout.run = kUsualBlock;
+  layout.runs_per_block = 1;
+  return layout;
+}
+
 using PanelFloats = Pack<Floats, kBlockVectors>;
 
 HWY_INLINE PanelFloats load_panel_floats(const void* from) {
@@ -71,9 +81,8 @@ class InputWords {
 struct WideSums {
   static constexpr Index kElementSize = kHasDotProduct ? 1 : 2;
   static constexpr Index longest_run(Index /*bits*/) { return 256; }
-  HWY_INLINE static std::uint32_t start_at(std::int32_t sum) {
-    return static_cast<std::uint32_t>(sum);
-  }
+  /// What from() takes to start at these sums.
+  HWY_INLINE static Ints starts_at(Ints totals) { return totals; }
   HWY_INLINE static WideSums from(std::int32_t start) { return {hn::Set(kI32, start)}; }
 
   template <Index kWord>
@@ -100,7 +109,7 @@ struct NarrowSums {
   static constexpr Index longest_run(Index bits) { return bits == 4 ? 32 : 128; }
 
 #if HWY_ARCH_ARM
-  HWY_INLINE static std::uint32_t start_at(std::int32_t sum) { return WideSums::start_at(sum); }
+  HWY_INLINE static Ints starts_at(Ints totals) { return totals; }
   HWY_INLINE static NarrowSums from(std::int32_t start) {
     return {vdupq_n_s16(0), vdupq_n_s16(0), start};
   }
@@ -120,10 +129,11 @@ struct NarrowSums {
   int16x8_t high;
   std::int32_t first;
 #else
-  /// The sum is even, and each half of a lane takes half. With 4 bits a half then ends within
+  /// The sums are even, and each half of a lane takes half. With 4 bits a half then ends within
   /// 128 * 16 * (11 + 4), whatever it wraps to on the way.
-  HWY_INLINE static std::uint32_t start_at(std::int32_t sum) {
-    return static_cast<std::uint16_t>(sum / 2) * 0x10001U;
+  HWY_INLINE static Ints starts_at(Ints totals) {
+    const Ints high = hn::ShiftLeft<15>(totals);
+    return hn::Or(high, shifted_down<16>(high));
   }
   HWY_INLINE static NarrowSums from(std::int32_t start) { return {hn::Set(kI32, start)}; }
 

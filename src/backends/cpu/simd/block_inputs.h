@@ -5,7 +5,7 @@
 
 namespace neurun::core::simd::NEURUN_SIMD {
 
-/// Calls start_block(floats, count) for each block, and prepare(run, count) for each of its runs.
+/// Calls start_block(its first index) for each block, and prepare(run, count) for each of its runs.
 /// A run that is not full is a copy, with zeros after its `count` floats.
 HWY_INLINE void for_each_input_run(const BlockLayout& layout, const float* values, auto start_block,
                                    auto prepare) {
@@ -13,7 +13,7 @@ HWY_INLINE void for_each_input_run(const BlockLayout& layout, const float* value
   Index left = layout.runs;
   for (Index first = 0; first < layout.depth; first += layout.block) {
     const Index count = lesser(layout.block, layout.depth - first);
-    start_block(values + first, count);
+    start_block(first);
     for (Index run = 0; run < layout.runs_per_block && left > 0; ++run, --left) {
       const Index at = lesser(run * layout.run, count);
       const float* from = values + first + at;
@@ -26,29 +26,51 @@ HWY_INLINE void for_each_input_run(const BlockLayout& layout, const float* value
   }
 }
 
-/// Not finite if any of the values is not.
-HWY_INLINE float largest_magnitude(const float* values, Index count) {
-  constexpr std::int32_t kMagnitude = INT32_MAX;
+/// Reductions across lanes are slow, so those of this many blocks or runs are done at once.
+inline constexpr Index kFoldedAtOnce = lesser(kLanes, 8);
+
+/// The largest lane has the bits of the largest magnitude, or of a NaN if there is one.
+HWY_INLINE Ints largest_magnitudes(const float* values, Index count) {
   const auto* bytes = reinterpret_cast<const std::byte*>(values);
-  std::int32_t largest = 0;
-  if (count < kLanes || kLanes == 4) {
-    // The baseline has no maximum of integers in a vector, and that of floats drops NaN.
+  const auto sizes = [](Ints bits)
+                         NEURUN_ALWAYS_INLINE { return hn::And(bits, hn::Set(kI32, INT32_MAX)); };
+  Ints most = hn::Zero(kI32);
+  if (count < kLanes) [[unlikely]] {
     for (Index i = 0; i < count; ++i) {
-      const std::int32_t bits = load_scalar<std::int32_t>(bytes + i * kFloatSize) & kMagnitude;
-      largest = bits > largest ? bits : largest;
+      most = maximum(most, sizes(hn::Set(kI32, load_scalar<std::int32_t>(bytes + i * kFloatSize))));
     }
-  } else {
-    const auto sizes = [&](Index at) NEURUN_ALWAYS_INLINE {
-      return hn::And(load_ints(bytes + at * kFloatSize), hn::Set(kI32, kMagnitude));
-    };
-    Ints most = sizes(count - kLanes);
-    for (Index at = 0; at < count - kLanes; at += kLanes) most = hn::Max(most, sizes(at));
-    largest = hn::GetLane(hn::MaxOfLanes(kI32, most));
+    return most;
   }
-  return __builtin_bit_cast(float, largest);
+  most = sizes(load_ints(bytes + (count - kLanes) * kFloatSize));
+
+#pragma GCC unroll 4
+  for (Index at = 0; at < count - kLanes; at += kLanes) {
+    most = maximum(most, sizes(load_ints(bytes + at * kFloatSize)));
+  }
+  return most;
 }
 
-/// Halves away from zero, for a value that an int32 holds.
+/// The symmetric encodings of a few blocks, as ops::quantize_steps() has them.
+struct BlockEncodings {
+  HWY_INLINE void find(const float* values, Index count, Index block) {
+    const auto each = pack_of<kFoldedAtOnce>([&](Index i) NEURUN_ALWAYS_INLINE {
+      if ((i + 1) * block <= count) [[likely]]
+        return largest_magnitudes(values + i * block, block);
+      const Index first = lesser(i * block, count);
+      return largest_magnitudes(values + first, count - first);
+    });
+    const Floats range = hn::BitCast(kF32, fold_lanes(each, kMax));
+    const Floats inverse = splat(127) / range;
+    const auto is_usable = range + inverse < splat(__builtin_inff());
+    store(hn::IfThenElse(is_usable, range / splat(127), range * hn::Zero(kF32)), scales.items);
+    store(hn::IfThenElseZero(is_usable, inverse), inverses.items);
+  }
+
+  Pack<float, kLanes> scales;
+  Pack<float, kLanes> inverses;
+};
+
+/// Halves away from zero. Unlike round_half_away(), it spends nothing on what an int32 cannot hold.
 HWY_INLINE Ints round_step(Floats value) {
   const Floats pushed = value + hn::CopySignToAbs(splat(0.49999997F), value);
 #if HWY_ARCH_ARM
@@ -58,49 +80,89 @@ HWY_INLINE Ints round_step(Floats value) {
 #endif
 }
 
-/// The numbers are those of ops::quantize_steps().
+/// Completes the terms of so many runs, whose scales are there already.
 template <Index kBits>
-void quantize_block_row(const BlockLayout& given, const float* values, const StepScale* encoding,
-                        float scale, std::byte* row) {
+HWY_INLINE void write_run_sums(const Pack<Ints, kFoldedAtOnce>& by_lane, Index runs, Index run_size,
+                               std::byte* terms) {
+  using C = Codes<kBits>;
+  const Ints all = fold_lanes(by_lane, kAdd);
+  Pack<std::int32_t, kLanes> starts;
+  Pack<float, kLanes> sums;
+  store(C::Sums::starts_at(C::kIsCentred ? hn::Zero(kI32)
+                                         : hn::Zero(kI32) - hn::ShiftLeft<kBits - 1>(all)),
+        starts.items);
+  store(hn::ConvertTo(kF32, all), sums.items);
+  for (Index i = 0; i < runs; ++i, terms += run_size) {
+    const float sum = sums[i] * run_scale(terms);
+    __builtin_memcpy(terms + offsetof(RunTerms, start), &starts[i], sizeof starts[i]);
+    __builtin_memcpy(terms + offsetof(RunTerms, sum), &sum, sizeof sum);
+  }
+}
+
+/// The steps of what is not finite mean nothing, since their scale is NaN.
+template <Index kBits>
+HWY_INLINE void quantize_runs(const BlockLayout& layout, const float* values,
+                              const StepScale* encoding, float scale, std::byte* row) {
   using C = Codes<kBits>;
   using Step = std::conditional_t<C::kElementSize == 1, std::int8_t, std::int16_t>;
-  const BlockLayout layout = given;  // A copy, which no store can change.
-  StepScale steps = encoding != nullptr ? *encoding : StepScale{0, 0, -127};
+  const Index run_size = layout.run * C::kElementSize + kRunTermsSize;
+  StepScale steps = encoding != nullptr ? *encoding : StepScale{};
   const float shift = -steps.zero_point * scale;
   __builtin_memcpy(row, &shift, kFloatSize);
   row += kFloatSize;
-  const auto start_block = [&](const float* block, Index count) NEURUN_ALWAYS_INLINE {
+
+  BlockEncodings own{};
+  Index next = kFoldedAtOnce;
+  const auto start_block = [&](Index first) NEURUN_ALWAYS_INLINE {
     if (encoding != nullptr) return;
-    const float range = largest_magnitude(block, count);
-    scale = range / 127;
-    steps.inverse = 127 / range;
-    if (__builtin_isfinite(range + steps.inverse) != 0) [[likely]]
-      return;
-    scale = range * 0;
-    steps.inverse = 0;
+    if (next == kFoldedAtOnce) {
+      own.find(values + first, layout.depth - first, layout.block);
+      next = 0;
+    }
+    scale = own.scales[next];
+    steps.inverse = own.inverses[next++];
+  };
+
+  auto sums = pack_of<kFoldedAtOnce>([](Index) NEURUN_ALWAYS_INLINE { return hn::Zero(kI32); });
+  Index waiting = 0;
+  const auto write_sums = [&]() NEURUN_ALWAYS_INLINE {
+    write_run_sums<kBits>(sums, waiting, run_size, row - (waiting - 1) * run_size - kRunTermsSize);
+    waiting = 0;
   };
   const auto prepare = [&](const float* run, Index count) NEURUN_ALWAYS_INLINE {
-    Ints sums = hn::Zero(kI32);
+    if (waiting == kFoldedAtOnce) write_sums();
+    Ints sum = hn::Zero(kI32);
+
+#pragma GCC unroll 4
     for (Index at = 0; at < layout.run; at += kLanes) {
-      const Floats real = splat(steps.zero_point) + load(run + at) * splat(steps.inverse);
-      // In this order NaN becomes a number.
-      Ints whole = round_step(hn::Min(hn::Max(real, splat(steps.lowest)), splat(127)));
-      if (count < layout.run) [[unlikely]] {
+      Floats real = load(run + at) * splat(steps.inverse);
+      if (encoding != nullptr) {
         const auto kept = static_cast<std::size_t>(lesser(greater(count - at, 0), kLanes));
-        whole = hn::IfThenElseZero(hn::FirstN(kI32, kept), whole);
+        real = real + hn::IfThenElseZero(hn::FirstN(kF32, kept), splat(steps.zero_point));
+        real = clamp(real, splat(steps.lowest), splat(127));
       }
-      sums = sums + whole;
+      const Ints whole = round_step(real);
+      sum = sum + whole;
       const hn::Rebind<Step, decltype(kI32)> narrow;
       hn::StoreU(hn::DemoteTo(narrow, whole), narrow, reinterpret_cast<Step*>(row) + at);
     }
-    row += layout.run * C::kElementSize;
-    const std::int32_t sum = hn::GetLane(hn::SumOfLanes(kI32, sums));
-    const RunTerms terms{scale, C::Sums::start_at(C::kIsCentred ? 0 : -C::kMiddle * sum),
-                         static_cast<float>(sum) * scale};
-    __builtin_memcpy(row, &terms, kRunTermsSize);
-    row += kRunTermsSize;
+    sums[waiting++] = sum;
+    row += run_size;
+    __builtin_memcpy(row - kRunTermsSize + offsetof(RunTerms, scale), &scale, sizeof scale);
   };
   for_each_input_run(layout, values, start_block, prepare);
+  write_sums();
+}
+
+template <Index kBits>
+void quantize_block_row(const BlockLayout& given, const float* values, const StepScale* encoding,
+                        float scale, std::byte* row) {
+  const BlockLayout layout = given;  // A copy, which no store can change.
+  if (encoding == nullptr && layout.block == kUsualBlock) {
+    quantize_runs<kBits>(with_usual_block(layout), values, nullptr, 0, row);
+  } else {
+    quantize_runs<kBits>(layout, values, encoding, scale, row);
+  }
 }
 
 template <Index kBits>
@@ -119,7 +181,7 @@ void stage_block_row(const BlockLayout& given, const float* values, std::byte* r
     __builtin_memcpy(row, &terms, kRunTermsSize);
     row += kRunTermsSize;
   };
-  for_each_input_run(layout, values, [](const float*, Index) NEURUN_ALWAYS_INLINE {}, prepare);
+  for_each_input_run(layout, values, [](Index) NEURUN_ALWAYS_INLINE {}, prepare);
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

@@ -6,7 +6,7 @@
 namespace neurun::core::simd::NEURUN_SIMD {
 
 HWY_INLINE void fetch_ahead(const std::byte* weights, Index size) {
-  constexpr Index kAhead = 4096;
+  constexpr Index kAhead = 8192;
   for (Index at = 0; at < size; at += kLineSize) __builtin_prefetch(weights + kAhead + at);
 }
 
@@ -60,7 +60,7 @@ void multiply_block_row(const BlockProduct& product, Index panels) {
   using C = Codes<kBits>;
   // A dot product takes too long for each to wait for the last.
   constexpr Index kChains = kHasDotProduct ? 2 : 1;
-  constexpr Index kUsualBlock = 32;
+
   const auto sum_run = [](const std::byte* codes, const std::byte* inputs, const std::byte* terms,
                           Index steps) NEURUN_ALWAYS_INLINE {
     auto sums = pack_of<kChains * kBlockVectors>([&](Index i) NEURUN_ALWAYS_INLINE {
@@ -88,10 +88,7 @@ void multiply_block_row(const BlockProduct& product, Index panels) {
   if (layout.block != kUsualBlock || layout.terms_size != kWordsSize / 2) {
     return multiply_panels<kBits, C::kElementSize>(product, layout, panels, sum_run);
   }
-  // With these known, a block is straight code. Its loops' upkeep would rival its arithmetic.
-  BlockLayout usual = layout;
-  usual.run = kUsualBlock;
-  usual.runs_per_block = 1;
+  BlockLayout usual = with_usual_block(layout);
   usual.has_zero_points = false;
   usual.terms_size = kWordsSize / 2;
   multiply_panels<kBits, C::kElementSize>(product, usual, panels, sum_run);
