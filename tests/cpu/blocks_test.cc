@@ -121,10 +121,10 @@ TEST(Blocks, GatesAndResiduals) {
 
 TEST(Blocks, SiblingsAreJoined) {
   std::mt19937 random(seed());
-  const auto siblings = [](RandomGraph& g, const Extents& extents) {
+  const auto siblings = [](RandomGraph& g, const Extents& extents, int count) {
     const BlockMatMul op{{4, false, 64, 32}, InputQuantization::kSymmetric, true};
     const ValueId x = g.any_input({extents[0], extents[1], 64});
-    std::vector<ValueId> outputs(extents[2] > 0 ? g.between(2, 9) : 3);
+    std::vector<ValueId> outputs(count);
     for (ValueId& output : outputs) {
       const int columns = g.channels();
       std::vector inputs{
@@ -135,10 +135,13 @@ TEST(Blocks, SiblingsAreJoined) {
     }
     return outputs;
   };
-  check_changing_shapes({15, {"blocks4"}, {DType::kFloat32}}, {2, 9, 1}, siblings);
+  check_changing_shapes({15, {"blocks4"}, {DType::kFloat32}}, {2, 9, 1},
+                        [&](RandomGraph& g, const Extents& extents) {
+                          return siblings(g, extents, g.between(2, 9));
+                        });
 
   RandomGraph g(random, DType::kFloat32);
-  const core::Model model = g.model(siblings(g, {1, 5, 0}));
+  const core::Model model = g.model(siblings(g, {1, 5, 1}, 3));
   const std::string kernels =
       run_guarded(model, random_inputs(model.graphs[0], random),
                   {.placement = {{core::make_cpu_backend(core::best_isa())}}})

@@ -16,6 +16,7 @@ bool decompose_block_weights(Rewriter& rewriter, const Node& node) {
       ops::BlockDecode{product != nullptr ? product->format : gather->format},
       {in[ops::kCodesInput], in[ops::kBlockScalesInput], in[ops::kBlockZeroPointsInput]}, out);
   if (product != nullptr) {
+    // The input stays float, which a file that lets it be quantized also allows.
     rewriter.emit(ops::FullyConnected{.keep_dims = true, .clamp = product->clamp},
                   {in[0], weights, in[ops::kBlockBiasInput]}, out);
   } else {

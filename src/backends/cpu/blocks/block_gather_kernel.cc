@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "backends/cpu/blocks/block_kernels.h"
-#include "backends/cpu/blocks/block_matrix.h"
+#include "backends/cpu/blocks/block_packing.h"
 #include "base/error.h"
 #include "base/lazy_storage.h"
 #include "ops/support/addresses.h"
@@ -76,7 +76,7 @@ class BlockGatherKernel final : public Kernel {
         scales_(lowering.graph(), node, ops::kBlockScalesInput),
         zero_points_(lowering.graph(), node, ops::kBlockZeroPointsInput) {
     if (const Node* product = tied_product(lowering.graph(), node)) {
-      tied_ = BlockMatrix::of(lowering, *product);
+      tied_ = PackedBlocks::of(lowering, *product);
     }
   }
 
@@ -128,7 +128,7 @@ class BlockGatherKernel final : public Kernel {
   StoredRows codes_;
   StoredRows scales_;
   StoredRows zero_points_;
-  std::shared_ptr<const BlockMatrix> tied_;
+  std::shared_ptr<const PackedBlocks> tied_;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ constexpr Index kRealSize = sizeof(float);
 BlockMultiplier::BlockMultiplier(const Lowering& lowering, const Node& product, Index rows)
     : kernels_(lowering.kernels.widest()),
       op_(*product.op.as<ops::BlockMatMul>()),
-      matrix_(BlockMatrix::of(lowering, product)),
+      matrix_(PackedBlocks::of(lowering, product)),
       row_size_(matrix_->row_size(quantizes() ? matrix_->loops.element_size : kRealSize)),
       goes_by_row_(rows <= 2) {
   const simd::BlockLayout& layout = matrix_->layout;
@@ -80,7 +80,7 @@ void BlockMultiplier::multiply(const Work& work) const {
 }
 
 void BlockMultiplier::multiply_rows(const Work& work) const {
-  const BlockMatrix& matrix = *matrix_;
+  const PackedBlocks& matrix = *matrix_;
   const auto loop = quantizes() ? matrix.loops.multiply_row : matrix.loops.multiply_float_row;
   // Further rows find a panel in the cache.
   const Index together = work.row_count == 1 ? work.panels.size() : 1;
@@ -96,7 +96,7 @@ void BlockMultiplier::multiply_rows(const Work& work) const {
 }
 
 void BlockMultiplier::multiply_tiles(const Work& work) const {
-  const BlockMatrix& matrix = *matrix_;
+  const PackedBlocks& matrix = *matrix_;
   const simd::BlockLayout& layout = matrix.layout;
   const Index part_size = ceil_div(layout.panel_size, parts_);
   for (Index panel = work.panels.begin; panel < work.panels.end; ++panel) {
@@ -121,7 +121,7 @@ void BlockMultiplier::multiply_tiles(const Work& work) const {
 }
 
 void BlockMultiplier::multiply_floats(const Work& work) const {
-  const BlockMatrix& matrix = *matrix_;
+  const PackedBlocks& matrix = *matrix_;
   const simd::BlockLayout& layout = matrix.layout;
   const Index panel_bytes = matrix.width * kRealSize;
   for (Index first = work.panels.begin; first < work.panels.end; first += panels_together()) {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "backends/cpu/blocks/block_matrix.h"
+#include "backends/cpu/blocks/packed_blocks.h"
 
 namespace neurun::core::cpu {
 
@@ -23,7 +23,7 @@ class BlockMultiplier {
   /// `rows` is how many there are in all.
   BlockMultiplier(const Lowering& lowering, const Node& product, Index rows);
 
-  [[nodiscard]] const BlockMatrix& matrix() const { return *matrix_; }
+  [[nodiscard]] const PackedBlocks& matrix() const { return *matrix_; }
   [[nodiscard]] bool quantizes() const { return op_.hybrid != ops::InputQuantization::kNone; }
   [[nodiscard]] bool goes_by_row() const { return goes_by_row_; }
   [[nodiscard]] Index row_size() const { return row_size_; }
@@ -41,7 +41,7 @@ class BlockMultiplier {
 
   const simd::Kernels& kernels_;
   ops::BlockMatMul op_;
-  std::shared_ptr<const BlockMatrix> matrix_;
+  std::shared_ptr<const PackedBlocks> matrix_;
   Index row_size_;
   bool goes_by_row_;
   /// Into how many parts the runs are cut, so that one stays in the cache when it is expanded.

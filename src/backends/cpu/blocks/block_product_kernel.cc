@@ -70,7 +70,7 @@ class BlockProductKernel final : public Kernel {
   static constexpr Index kSize = sizeof(float);
 
   void divide_work(const Lowering& lowering) {
-    const BlockMatrix& matrix = product_.matrix();
+    const PackedBlocks& matrix = product_.matrix();
     const auto rows = static_cast<double>(rows_);
     const auto weights = static_cast<double>(matrix.columns * matrix.layout.depth);
     const double cycles = (factor_ ? 2 : 1) * weights * (matrix.format.bits / 64.0 + rows / 64.0);
@@ -100,7 +100,7 @@ class BlockProductKernel final : public Kernel {
   }
 
   void run_piece(const RunContext& context, Range rows, Range panels, std::byte* scratch) const {
-    const BlockMatrix& matrix = product_.matrix();
+    const PackedBlocks& matrix = product_.matrix();
     const Range columns{panels.begin * matrix.width,
                         std::min(panels.end * matrix.width, matrix.columns)};
     const ElementwiseChain::Block block{context.addresses.back() + rows.begin * out_stride_,

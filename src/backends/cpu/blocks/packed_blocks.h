@@ -12,14 +12,11 @@ namespace neurun::core::cpu {
 /// Refuses a BlockMatMul or a BlockGather unless all but its first input are constant.
 Refusal unless_constant_blocks(const Graph& graph, const Node& node);
 
-/// `count` scales or zero points of a type that ops::BlockMatMul takes.
-void read_block_terms(DType dtype, const std::byte* from, Index count, float* to);
-
 /// The weights of a BlockMatMul in the one form that its kernels read, for any number of rows.
-class BlockMatrix final : public Prepared {
+class PackedBlocks final : public Prepared {
  public:
-  static std::shared_ptr<const BlockMatrix> of(const Lowering& lowering, const Node& product);
-  BlockMatrix(const Lowering& lowering, const Node& product);
+  static std::shared_ptr<const PackedBlocks> of(const Lowering& lowering, const Node& product);
+  PackedBlocks(const Lowering& lowering, const Node& product);
 
   [[nodiscard]] const std::byte* panel(Index index) const {
     return packed_->data() + index * layout.panel_size;
