@@ -37,7 +37,7 @@ ValueId add_bytes(Graph& graph, const TensorType& type, SharedBytes bytes) {
 /// Its elements are term(index), which `name` must tell from all others. So the graphs that share a
 /// matrix also share what is packed from it.
 template <class Term>
-ValueId add_terms(Graph& graph, const TensorType& type, std::string name, Term term) {
+ValueId add_terms(Graph& graph, const TensorType& type, std::string name, const Term& term) {
   using T = decltype(term(0));
   const auto make = [term](std::size_t offset, std::span<std::byte> into) {
     for (std::size_t at = 0; at < into.size(); at += sizeof(T)) {
