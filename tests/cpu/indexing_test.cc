@@ -62,14 +62,6 @@ TEST(CpuIndexing, ByRow) {
   });
 }
 
-TEST(CpuIndexing, RowsOfAConstantTable) {
-  check_against_reference({5, {"gather"}}, [](RandomGraph& g) {
-    const ValueId table = g.any_constant(g.encoding({3, g.between(1, 5), g.between(1, 9)}));
-    const ValueId indexes = any_indexes(g, {g.between(1, 3), g.between(1, 9), 1}, -3, 2);
-    return std::vector{g.add(ops::GatherNd{0, true}, {table, indexes})};
-  });
-}
-
 TEST(CpuIndexing, ReverseSequence) {
   check_against_reference({15, {"pick"}}, [](RandomGraph& g) {
     const ValueId x = g.any_input({g.between(1, 9), g.between(1, 9), g.between(1, 9)});

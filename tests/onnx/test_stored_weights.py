@@ -5,6 +5,7 @@ import onnx
 import onnx.reference
 import pytest
 from graphs import assert_same, compiled_graph, floats, integers, make_model, run, run_oracle
+from test_quantized import check_plan
 
 KINDS = {
     "int4": (onnx.TensorProto.INT4, -8, 8),
@@ -96,3 +97,8 @@ def test_ggml_blocks(name, size):
     text = compiled_graph(model, inputs)
     assert "BlockGather" in text
     assert "BlockMatMul" in text
+
+
+def test_rows_of_a_table_are_gathered_however_they_are_named():
+    ids = integers(-9, 9, 2, 3, 1)
+    check_plan("y = GatherND(table, ids)", ["gather"], {"table": floats(9, 4, 5)}, ids=ids)
