@@ -113,6 +113,7 @@ def placed(positions):
 
 
 FROM_MASK_LENGTH = "start = Sub(total, count)  counted = Range(start, total, one)"
+BY_BRANCH = "first = Range(zero, count, one)  chosen = Where(use_cache_branch, own, first)"
 STATE = """
     mean = ReduceSum<keepdims = 0>(embedded, axis1)  "present_state" = Add(past_state, mean)
     running = CumSum(embedded, one)  carried = Unsqueeze(past_state, axis1)
@@ -122,9 +123,14 @@ STATE = """
 KINDS = {
     "genai": ("x0 = Identity(embedded)", grouped_attention, ""),
     "optimum": (f"{BIAS} {placed('position_ids')}", plain_attention, ", int64[b,n] position_ids"),
-    # These two take positions from shapes, so their caches have to grow.
+    # These three take positions from shapes, so their caches have to grow.
     "without_positions": (f"{BIAS} {placed('own')}", plain_attention, ""),
     "positions_from_mask": (f"{FROM_MASK_LENGTH} {placed('counted')}", grouped_attention, ""),
+    "merged": (
+        f"{BIAS} {BY_BRANCH} {placed('chosen')}",
+        plain_attention,
+        ", bool[1] use_cache_branch",
+    ),
     "with_state": (STATE, grouped_attention, f", float[b,{WIDTH}] past_state"),
 }
 
@@ -168,6 +174,8 @@ def all_logits(kind, tokens):
     inputs |= {f"past_key_values.{slot}": empty for slot in SLOTS}
     if kind == "optimum":
         inputs["position_ids"] = np.arange(len(tokens))[None]
+    if kind == "merged":
+        inputs["use_cache_branch"] = np.array([False])
     if kind == "with_state":
         inputs["past_state"] = np.zeros((1, WIDTH), np.float32)
     return run_oracle(make_model(kind), inputs)[0][0]

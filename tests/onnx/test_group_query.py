@@ -124,13 +124,17 @@ def test_lengths_out_of_range(step, message):
     check_error(nodes, message, **inputs)
 
 
-@pytest.mark.parametrize(
-    ("attributes", "message"),
-    [('k_quant_type = "PER_TENSOR"', "quantized cache"), ("sliding_window_cache = 1", "window")],
-)
-def test_other_caches_are_refused(attributes, message):
-    nodes, inputs = case(1, [2], 4, attributes=attributes)
-    check_error(nodes, message, **inputs)
+def test_a_quantized_cache_is_refused():
+    nodes, inputs = case(1, [2], 4, attributes='k_quant_type = "PER_TENSOR"')
+    check_error(nodes, "quantized cache", **inputs)
+
+
+def test_a_windowed_cache_serves_until_it_is_full():
+    attributes = "local_window_size = 7, sliding_window_cache = 1"
+    check_case(1, [30], 30, attributes=attributes)
+    check_case(9, [30], 30, attributes=attributes)
+    nodes, inputs = case(1, [31], 30, attributes=attributes)
+    check_error(nodes, "1 new tokens after 30 earlier ones do not fit a cache of 30", **inputs)
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 2 * DEPTH), (2, 2, 3, DEPTH)])

@@ -110,23 +110,23 @@ Tensor write_cache(Operator& op, std::size_t past_input, const Tensor& tokens,
                    const Tensor& starts) {
   const Tensor past = op.has(past_input) ? op.input(past_input) : slice(tokens, 2, 0, 0);
   const Extents fresh = tokens.extents();
+  // A windowed cache never grows. Until it is full, it holds what any other would.
+  const Tensor total = op.input(kTotalLength);
+  const Tensor least = op.flag("sliding_window_cache") ? op.builder().integer(0) : total;
   return op.builder().emit(
-      ops::WriteTokens{}, {past, swap_axes(tokens, 1, 2), starts, op.input(kTotalLength)},
+      ops::WriteTokens{}, {past, swap_axes(tokens, 1, 2), starts, least},
       {Extents{fresh[0], fresh[1], Extent::open(), fresh[3]}, tokens.encoding()});
 }
 
-void refuse_other_caches(Operator& op) {
+void refuse_quantized_cache(Operator& op) {
   if (op.text("k_quant_type", "NONE") != "NONE" || op.text("v_quant_type", "NONE") != "NONE") {
     fail(ErrorCode::kUnsupported, "a quantized cache is not supported");
   }
   op.pass_over("kv_cache_bit_width");
-  if (op.flag("sliding_window_cache")) {
-    fail(ErrorCode::kUnsupported, "a cache that holds only its window is not supported");
-  }
 }
 
 void map_group_query_attention(Operator& op) {
-  refuse_other_caches(op);
+  refuse_quantized_cache(op);
   Tensors parts = new_heads(op);
   const TokenPlaces places(op, parts[0]);
   normalize_heads(op, parts);
