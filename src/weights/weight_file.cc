@@ -25,6 +25,41 @@ Digest checksum_of(Digest model, std::span<const Record> records) {
   return combine(model, records.size(), digest_of(std::as_bytes(records)));
 }
 
+/// Writes ascending ranges a whole huge page at a time. A file system that can then keeps each in
+/// one piece, and weights that are mapped from those are read faster.
+class HugePageWriter {
+ public:
+  explicit HugePageWriter(int descriptor) : descriptor_(descriptor) { page_.reserve(kHugePage); }
+
+  bool write(std::size_t offset, std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+      if (offset >= start_ + kHugePage) {
+        page_.resize(kHugePage);
+        if (!flush()) return false;
+        continue;
+      }
+      const std::size_t size = std::min(bytes.size(), start_ + kHugePage - offset);
+      page_.resize(offset - start_);
+      page_.insert(page_.end(), bytes.data(), bytes.data() + size);
+      offset += size;
+      bytes = bytes.subspan(size);
+    }
+    return true;
+  }
+
+  bool flush() {
+    const bool is_written = write_at(descriptor_, start_, page_);
+    start_ += page_.size();
+    page_.clear();
+    return is_written;
+  }
+
+ private:
+  int descriptor_;
+  std::size_t start_ = 0;
+  std::vector<std::byte> page_;
+};
+
 }  // namespace
 
 std::shared_ptr<const WeightFile> WeightFile::map(const Descriptor& file) {
@@ -83,15 +118,16 @@ WeightFileDraft::WeightFileDraft(Digest model, std::vector<Part> parts)
 bool WeightFileDraft::write(int descriptor) const {
   std::vector<Record> records;
   records.reserve(parts_.size());
+  HugePageWriter writer(descriptor);
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     const auto& [key, bytes, is_mapped] = parts_[i];
     records.push_back({key, offsets_[i], bytes.size(), digest_of(bytes)});
-    if (!write_at(descriptor, offsets_[i], bytes)) return false;
+    if (!writer.write(offsets_[i], bytes)) return false;
     if (is_mapped) WeightFile::release(bytes);
   }
   std::ranges::sort(records, {}, &Record::key);
   const Header header{model_, records.size(), checksum_of(model_, records)};
-  return write_at(descriptor, sizeof header, std::as_bytes(std::span(records))) &&
+  return writer.flush() && write_at(descriptor, sizeof header, std::as_bytes(std::span(records))) &&
          write_at(descriptor, 0, std::as_bytes(std::span(&header, 1)));
 }
 
