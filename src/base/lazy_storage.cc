@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/float_mode.h"
 #include "base/rounding.h"
 
 namespace neurun::core {
@@ -22,7 +23,10 @@ class DerivedStorage final : public LazyStorage {
   [[nodiscard]] std::size_t steps() const override { return steps_; }
 
  protected:
-  void make(std::size_t offset, std::span<std::byte> into) const override { make_(offset, into); }
+  void make(std::size_t offset, std::span<std::byte> into) const override {
+    const CallersFloatMode as_outside_runs;  // A kernel may be the first to read them.
+    make_(offset, into);
+  }
 
  private:
   /// Held so that no address in their identities is used again.

@@ -14,6 +14,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/float_mode.h"
+
 namespace neurun::core {
 namespace {
 
@@ -53,6 +55,7 @@ class Job {
 
   void open(std::size_t count, const ThreadPool::Task& task) {
     task_ = &task;
+    mode_ = FloatMode::current();
     unfinished_.store(count, std::memory_order_relaxed);
     for (std::size_t i = 0; i < shares_.size(); ++i) {
       shares_[i].next.store(count * i / shares_.size(), std::memory_order_relaxed);
@@ -72,7 +75,10 @@ class Job {
   void visit(int thread) {
     if (!open_) return;
     ++visitors_;
-    if (open_) work(thread);
+    if (open_) {
+      mode_.adopt();
+      work(thread);
+    }
     --visitors_;
   }
 
@@ -102,6 +108,8 @@ class Job {
   std::atomic<int> visitors_ = 0;
   std::atomic<std::size_t> unfinished_ = 0;
   const ThreadPool::Task* task_ = nullptr;
+  /// The caller's, so that a result does not depend on the thread that computes it.
+  FloatMode mode_{};
   std::vector<Share> shares_;
 };
 

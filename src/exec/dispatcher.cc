@@ -16,6 +16,7 @@ void Dispatcher::run(const PlanRun& run, FunctionRef<void()> body) {
   std::ranges::transform(ports, addresses_.begin(),
                          [&](const Location& port) { return resolve(port).data; });
   try {
+    const FlushedSubnormals flushed;
     body();
     while (has_flights()) land_oldest();
   } catch (...) {
@@ -58,6 +59,7 @@ StepTiming Dispatcher::run_step(StepId id, int lane) {
 }
 
 void Dispatcher::submit(TaskId id) {
+  const CallersFloatMode for_driver;
   run_->control.check();
   const std::uint32_t index = run_->plan->tasks()[id].batch;
   const BatchPlan& planned = run_->plan->batches()[index];
@@ -90,6 +92,7 @@ std::optional<TaskId> Dispatcher::land_any_done() {
 }
 
 TaskId Dispatcher::land(std::size_t flight) {
+  const CallersFloatMode for_driver;
   const Flight landed = flights_[flight];
   flights_.erase(flights_.begin() + static_cast<std::ptrdiff_t>(flight));
   with_context([&] { return landed.device->name(); }, [&] { landed.batch->wait(); });

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "base/float_mode.h"
 #include "exec/device_set.h"
 #include "exec/run_control.h"
 #include "plan/plan.h"
@@ -41,8 +42,9 @@ class Dispatcher {
   /// report(), and is set only if there is an observer.
   StepTiming run_step(StepId id, int lane);
   void report(StepId id, const StepTiming& timing) const {
-    if (run_->control.observer != nullptr)
-      run_->control.observer->step_ran(report_->steps[id], timing);
+    if (run_->control.observer == nullptr) return;
+    const CallersFloatMode for_observer;
+    run_->control.observer->step_ran(report_->steps[id], timing);
   }
 
   void submit(TaskId id);

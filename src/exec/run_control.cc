@@ -1,6 +1,7 @@
 #include "exec/run_control.h"
 
 #include "base/error.h"
+#include "base/float_mode.h"
 
 namespace neurun::core {
 namespace {
@@ -13,7 +14,10 @@ void RunControl::enforce() const {
   if (cancelled != nullptr && cancelled->load(std::memory_order_relaxed)) {
     fail(ErrorCode::kCancelled, "the run was cancelled");
   }
-  if (interrupter != nullptr && interrupter->interrupts()) fail_as_interrupted();
+  if (interrupter != nullptr) {
+    const CallersFloatMode for_interrupter;
+    if (interrupter->interrupts()) fail_as_interrupted();
+  }
   if (deadline && Clock::now() > *deadline) {
     fail(ErrorCode::kDeadlineExceeded, "the run passed its deadline");
   }

@@ -77,8 +77,11 @@ void convert_each(std::span<From> from, To* to, auto convert) {
 float half_to_float(std::uint16_t bits) {
   const std::uint32_t sign = (bits & 0x8000U) << 16U;
   const std::uint32_t rest = (bits & 0x7FFFU) << 13U;
-  // The product moves the exponent to float's bias, and normalises subnormals.
-  const auto magnitude = std::bit_cast<std::uint32_t>(std::bit_cast<float>(rest) * 0x1p112F);
+  // A subnormal is normalised by a subtraction of normal floats, which a run does not flush.
+  const std::uint32_t if_subnormal = rest < 0x400U << 13U ? UINT32_MAX : 0U;
+  const auto biased = std::bit_cast<float>(rest + (112U << 23U) + (if_subnormal & 1U << 23U));
+  const auto excess = std::bit_cast<float>(if_subnormal & 113U << 23U);
+  const auto magnitude = std::bit_cast<std::uint32_t>(biased - excess);
   const std::uint32_t special = rest >= 0x7C00U << 13U ? 0x7F800000U : 0U;
   return std::bit_cast<float>(sign | magnitude | special);
 }

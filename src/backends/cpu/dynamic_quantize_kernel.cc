@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backends/cpu/elementwise/short_rows.h"
+#include "base/float_mode.h"
 #include "base/thread_pool.h"
 #include "ops/convert/convert.h"
 
@@ -24,6 +25,7 @@ class DynamicQuantizeKernel final : public Kernel {
   }
 
   void run(const RunContext& context) const override {
+    const CallersFloatMode for_tiny_ranges;  // They too have steps.
     const Quantization quant = measure(context);
     *context.at<float>(2) = quant.scale;
     *context.at<std::uint8_t>(3) = static_cast<std::uint8_t>(quant.zero_point);

@@ -1,5 +1,7 @@
 #include "backends/reference/reference_backend.h"
 
+#include "base/float_mode.h"
+
 namespace neurun::core {
 namespace {
 
@@ -18,6 +20,8 @@ class ReferenceKernel final : public Kernel {
   [[nodiscard]] std::string name() const override { return std::string(op_.name()); }
 
   void run(const RunContext& context) const override {
+    // As when a constant is folded or a shape is inferred. A custom operator runs here too.
+    const CallersFloatMode as_outside_runs;
     op_.eval(EvalContext(types_, context.addresses, input_count_, &context.resources));
   }
 
