@@ -65,18 +65,28 @@ void keep_best(std::vector<Candidate>& candidates, std::size_t limit) {
 
 std::vector<Candidate> suppress(std::vector<Candidate> pool, std::size_t limit,
                                 FunctionRef<Box(std::size_t index)> box_of, Penalty penalty) {
+  // A candidate pays its penalties only when it comes up.
+  struct Debtor {
+    std::size_t index;
+    std::size_t paid = 0;
+  };
+  std::vector<Debtor> debtors;
+  debtors.reserve(pool.size());
+  for (Candidate& each : pool) debtors.push_back({std::exchange(each.index, debtors.size())});
   std::vector<Candidate> chosen;
-  while (!pool.empty() && chosen.size() < limit) {
-    const Candidate best = *std::ranges::min_element(pool, ranks_before);
-    const Box best_box = box_of(best.index);
-    chosen.push_back(best);
-    std::size_t left = 0;
-    for (const Candidate other : pool) {
-      if (other.index == best.index) continue;
-      const auto score = penalty(other.score, overlap(best_box, box_of(other.index)));
-      if (score && !std::isnan(*score)) pool[left++] = {*score, other.index};
+  std::vector<Box> taken;
+  for (BestFirst queue(std::move(pool)); !queue.empty() && chosen.size() < limit;) {
+    const Candidate best = queue.take();
+    auto& [index, paid] = debtors[best.index];
+    const Box box = box_of(index);
+    std::optional<float> score = best.score;
+    for (; score && paid < taken.size(); ++paid) score = penalty(*score, overlap(taken[paid], box));
+    if (score == best.score) {
+      chosen.push_back({best.score, index});
+      taken.push_back(box);
+    } else if (score && !std::isnan(*score)) {
+      queue.add({*score, best.index});
     }
-    pool.resize(left);
   }
   return chosen;
 }

@@ -1,6 +1,7 @@
 // Geometry and suppression that the detection operations share.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -56,6 +57,30 @@ inline bool ranks_before(const Candidate& a, const Candidate& b) {
   return a.score != b.score ? a.score > b.score : a.index < b.index;
 }
 
+/// Hands out candidates best first, at a cost that grows with how many are taken.
+class BestFirst {
+ public:
+  explicit BestFirst(std::vector<Candidate> candidates) : heap_(std::move(candidates)) {
+    std::ranges::make_heap(heap_, kRanksAfter);
+  }
+  [[nodiscard]] bool empty() const { return heap_.empty(); }
+  [[nodiscard]] float best_score() const { return heap_.front().score; }
+  void add(Candidate candidate) {
+    heap_.push_back(candidate);
+    std::ranges::push_heap(heap_, kRanksAfter);
+  }
+  Candidate take() {
+    std::ranges::pop_heap(heap_, kRanksAfter);
+    const Candidate best = heap_.back();
+    heap_.pop_back();
+    return best;
+  }
+
+ private:
+  static constexpr auto kRanksAfter = [](Candidate a, Candidate b) { return ranks_before(b, a); };
+  std::vector<Candidate> heap_;
+};
+
 /// Sorts by ranks_before() and keeps the first `limit`.
 void keep_best(std::vector<Candidate>& candidates, std::size_t limit);
 
@@ -67,7 +92,9 @@ inline std::size_t limit_of(std::int64_t count) {
 /// What becomes of a score when its box overlaps a chosen one by so much. None drops the box.
 using Penalty = FunctionRef<std::optional<float>(float score, float overlap)>;
 
-/// Chooses the best candidate, penalises the others, and so on up to `limit` times.
+/// Chooses the best candidate, penalises the others, and so on up to `limit` times. Of
+/// equal scores the earlier wins. As in LiteRT, a penalty that raises a negative score does not
+/// bring its turn forward.
 std::vector<Candidate> suppress(std::vector<Candidate> pool, std::size_t limit,
                                 FunctionRef<Box(std::size_t index)> box_of, Penalty penalty);
 

@@ -64,30 +64,6 @@ class LazyReals {
   Floats floats_;
 };
 
-/// Hands out candidates best first, at a cost that grows with how many are taken.
-class BestFirst {
- public:
-  explicit BestFirst(std::vector<Candidate> candidates) : heap_(std::move(candidates)) {
-    std::ranges::make_heap(heap_, kRanksAfter);
-  }
-  [[nodiscard]] bool empty() const { return heap_.empty(); }
-  [[nodiscard]] float best_score() const { return heap_.front().score; }
-  void add(Candidate candidate) {
-    heap_.push_back(candidate);
-    std::ranges::push_heap(heap_, kRanksAfter);
-  }
-  Candidate take() {
-    std::ranges::pop_heap(heap_, kRanksAfter);
-    const Candidate best = heap_.back();
-    heap_.pop_back();
-    return best;
-  }
-
- private:
-  static constexpr auto kRanksAfter = [](Candidate a, Candidate b) { return ranks_before(b, a); };
-  std::vector<Candidate> heap_;
-};
-
 /// The four outputs, as far as they are filled.
 struct Detections {
   std::vector<float> scores;

@@ -64,22 +64,35 @@ Box upright_box(const Floats& boxes, std::size_t index) {
   return Box{std::min(x1, x2), std::min(y1, y2), std::max(x1, x2), std::max(y1, y2)};
 }
 
+/// The scores above `floor`, or without one all that are numbers. Most blocks have none.
+std::vector<Candidate> candidates_among(std::span<const float> scores, std::optional<float> floor) {
+  constexpr std::size_t kBlock = 16;
+  std::vector<Candidate> pool;
+  for (std::size_t first = 0; first < scores.size(); first += kBlock) {
+    if (floor && first + kBlock <= scores.size()) {
+      std::uint32_t passing = 0;
+      for (std::size_t i = 0; i < kBlock; ++i) passing += scores[first + i] > *floor ? 1 : 0;
+      if (passing == 0) continue;
+    }
+    for (std::size_t i = first; i < std::min(first + kBlock, scores.size()); ++i) {
+      if (floor ? scores[i] > *floor : !std::isnan(scores[i])) pool.push_back({scores[i], i});
+    }
+  }
+  return pool;
+}
+
 /// Looks no further down the ranks than it must. The boxes start at `first`.
 std::vector<Candidate> choose_greedily(std::vector<Candidate> pool, const Floats& boxes,
                                        std::size_t first, std::size_t limit, float threshold) {
-  const auto ranks_after = [](const Candidate& a, const Candidate& b) {
-    return ranks_before(b, a);
-  };
   std::vector<Candidate> chosen;
   std::vector<Box> taken;
-  std::ranges::make_heap(pool, ranks_after);
-  for (; !pool.empty() && chosen.size() < limit; pool.pop_back()) {
-    std::ranges::pop_heap(pool, ranks_after);
-    const Box box = upright_box(boxes, first + pool.back().index);
+  for (BestFirst queue(std::move(pool)); !queue.empty() && chosen.size() < limit;) {
+    const Candidate best = queue.take();
+    const Box box = upright_box(boxes, first + best.index);
     if (std::ranges::any_of(taken,
                             [&](const Box& other) { return overlap(box, other) > threshold; }))
       continue;
-    chosen.push_back(pool.back());
+    chosen.push_back(best);
     taken.push_back(box);
   }
   return chosen;
@@ -112,17 +125,12 @@ void ChooseBoxes::eval(const EvalContext& context) {
   const float overlap_threshold = Floats(context.input(3))[0];
   require(overlap_threshold >= 0 && overlap_threshold <= 1,
           "the overlap threshold {} is not from 0 to 1", overlap_threshold);
-  const bool has_floor = context.has(4);
-  const float floor = has_floor ? Floats(context.input(4))[0] : 0;
+  const auto floor = context.has(4) ? std::optional(Floats(context.input(4))[0]) : std::nullopt;
   const std::span<std::int64_t> rows = context.output().as<std::int64_t>();
   const std::int64_t lists = rows.empty() ? 0 : shape[0] * shape[1];
   auto next = rows.begin();
   for (std::int64_t list = 0; list < lists; ++list) {
-    std::vector<Candidate> pool;
-    for (std::size_t i = 0; const float score : scores.row(list, shape[2])) {
-      if (has_floor ? score > floor : !std::isnan(score)) pool.push_back({score, i});
-      ++i;
-    }
+    std::vector<Candidate> pool = candidates_among(scores.row(list, shape[2]), floor);
     const std::int64_t image = list / shape[1];
     for (const Candidate& found : choose_greedily(std::move(pool), boxes, image * shape[2],
                                                   rows.size() / 3 / lists, overlap_threshold)) {
@@ -162,17 +170,14 @@ void NonMaxSuppression::eval(const EvalContext& context) {
   const float score_threshold = context.input(4).as<float>()[0];
   const float sigma = context.has(5) ? context.input(5).as<float>()[0] : 0;
   require(sigma >= 0, "sigma is {}, but must not be negative", sigma);
-  std::vector<Candidate> pool;
-  for (std::size_t i = 0; i < scores.size(); ++i) {
-    if (scores[i] > score_threshold) pool.push_back({scores[i], i});
-  }
   const auto box_of = [&](std::size_t index) { return upright_box(boxes, index); };
   const auto penalty = [&](float score, float overlap) {
-    if (sigma > 0) score *= std::exp(-0.5F / sigma * overlap * overlap);
+    if (sigma > 0 && overlap != 0) score *= std::exp(-0.5F / sigma * overlap * overlap);
     return overlap < overlap_threshold && score > score_threshold ? std::optional(score)
                                                                   : std::nullopt;
   };
-  const auto chosen = suppress(std::move(pool), context.output().size(), box_of, penalty);
+  const auto chosen =
+      suppress(candidates_among(scores, score_threshold), context.output().size(), box_of, penalty);
   for (std::size_t i = 0; i < context.output().size(); ++i) {
     const Candidate found = i < chosen.size() ? chosen[i] : Candidate{0, 0};
     context.output(0).as<std::int32_t>()[i] = static_cast<std::int32_t>(found.index);

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <map>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -48,29 +47,46 @@ void expect_values_and_indexes(const InferContext& context, std::size_t inputs) 
 
 struct Distinct {
   Distinct(TensorView tensor, bool sorted) {
-    using Slice = std::span<const std::int64_t>;
     const std::vector<std::int64_t> keys = order_keys(tensor);
-    const auto length = static_cast<std::size_t>(tensor.shape().product(1, tensor.shape().rank()));
-    const auto precedes = [](Slice a, Slice b) {
-      return std::ranges::lexicographical_compare(a, b);
+    const std::int64_t length = tensor.shape().product(1, tensor.shape().rank());
+    const auto slice = [&](std::int64_t row) {
+      return std::span(keys).subspan(row * length, length);
     };
-    std::map<Slice, std::int64_t, decltype(precedes)> seen;
-    for (std::int64_t row = 0; row < tensor.shape()[0]; ++row) {
-      const auto [entry, is_new] =
-          seen.try_emplace(Slice(keys).subspan(row * length, length), std::ssize(seen));
-      indexes.push_back(entry->second);
+    const auto rows = static_cast<std::size_t>(tensor.shape()[0]);
+    // A hash table of the distinct slices' numbers, at most half full.
+    const auto bits = static_cast<unsigned>(std::bit_width(rows)) + 1;
+    std::vector<std::int64_t> slots(std::size_t{1} << bits, -1);
+    indexes.resize(rows);
+    for (std::int64_t row = 0; std::int64_t& index : indexes) {
+      std::uint64_t hash = 0;
+      for (const std::int64_t key : slice(row)) {
+        hash ^= static_cast<std::uint64_t>(key);
+        hash = (hash ^ hash >> 32U) * 0x9E3779B97F4A7C15U;
+      }
+      std::size_t slot = hash >> (64 - bits);
+      const auto is_other = [&](std::int64_t number) {
+        const auto differ = std::ranges::mismatch(slice(first_places[number]), slice(row));
+        return differ.in2 != slice(row).end();
+      };
+      while (slots[slot] >= 0 && is_other(slots[slot])) slot = (slot + 1) & (slots.size() - 1);
+      if (slots[slot] < 0) {
+        slots[slot] = std::ssize(first_places);
+        first_places.push_back(row);
+      }
+      index = slots[slot];
+      ++row;
     }
     if (sorted) {
-      std::vector<std::int64_t> ranks(seen.size());
-      std::int64_t rank = 0;
-      for (const auto& [slice, index] : seen) ranks[index] = rank++;
+      std::ranges::sort(first_places, [&](std::int64_t a, std::int64_t b) {
+        return std::ranges::lexicographical_compare(slice(a), slice(b));
+      });
+      std::vector<std::int64_t> ranks(first_places.size());
+      for (std::int64_t rank = 0; const std::int64_t row : first_places)
+        ranks[indexes[row]] = rank++;
       for (std::int64_t& index : indexes) index = ranks[index];
     }
-    first_places.resize(seen.size());
-    counts.resize(seen.size());
-    for (std::int64_t row = 0; row < std::ssize(indexes); ++row) {
-      if (counts[indexes[row]]++ == 0) first_places[indexes[row]] = row;
-    }
+    counts.resize(first_places.size());
+    for (const std::int64_t index : indexes) ++counts[index];
   }
 
   std::vector<std::int64_t> indexes;
@@ -126,7 +142,7 @@ void Unique::infer(InferContext& context) const {
   require(shape[0] == 0 || shape.elements() > 0, "the slices of {} are empty", shape);
   expect_index_output(context, 1, shape[0] - 1);
   context.set_shape(1, {shape[0]});
-  shape[0] = std::ssize(Distinct(context.data(0), sorted).counts);
+  shape[0] = std::ssize(Distinct(context.data(0), false).counts);
   context.set_shape(0, shape);
   for (std::size_t i = 2; i < context.output_count(); ++i) {
     expect_index_output(context, i, context.shape(0)[0]);
