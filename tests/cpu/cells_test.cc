@@ -5,6 +5,7 @@
 #include "cpu/differential.h"
 #include "ops/recurrent/lstm.h"
 #include "ops/recurrent/rnn.h"
+#include "ops/recurrent/svdf.h"
 
 namespace neurun::test {
 namespace {
@@ -17,6 +18,13 @@ ValueId some_lengths(RandomGraph& g, int batches, int steps) {
   std::vector<double> lengths(batches);
   for (double& length : lengths) length = g.between(0, steps);
   return g.constant({DType::kInt32, {batches}}, lengths);
+}
+
+ValueId cell_matrix(RandomGraph& g, const Shape& shape, ops::InputQuantization hybrid) {
+  const float size = 2 / std::sqrt(static_cast<float>(shape.last()));
+  const bool is_float = hybrid == ops::InputQuantization::kNone;
+  return g.any_constant(is_float ? floats(shape) : TensorType{DType::kInt8, shape, {size / 127}},
+                        size);
 }
 
 std::vector<ValueId> plain_lstm(RandomGraph& g, int most_steps, ops::InputQuantization hybrid) {
@@ -73,6 +81,88 @@ TEST(CpuLstm, OneHybridStep) {
   check_against_reference({30, {"lstm"}, {DType::kFloat32}}, [](RandomGraph& g) {
     return plain_lstm(
         g, 1, g.one_of({ops::InputQuantization::kSymmetric, ops::InputQuantization::kAsymmetric}));
+  });
+}
+
+std::vector<ValueId> full_lstm(RandomGraph& g, int most_steps, ops::InputQuantization hybrid) {
+  using enum ops::CellActivation;
+  const int units = g.between(16, 50);
+  const bool projects = g.chance(50);
+  const int outputs = projects ? g.between(16, 60) : units;
+  const int width = g.channels();
+  const int batches = g.between(1, 3);
+  const int steps = g.between(1, most_steps);
+  const bool is_coupled = g.chance(30);
+  const bool peeks = g.chance(50);
+  const bool normalizes = g.chance(50);
+  const Lstm op{.activation = g.one_of({kTanh, kTanh, kRelu1}),
+                .cell_clip = g.one_of({0.0F, 0.7F}),
+                .projection_clip = g.one_of({0.0F, 0.3F}),
+                .order = {.reverse = g.chance(50)},
+                .hybrid = hybrid,
+                .sum_clip = g.one_of({0.0F, 0.0F, 0.9F}),
+                .forgets_as_it_admits = !is_coupled && g.chance(20)};
+  std::vector<ValueId> inputs(Lstm::kInputs + 1, kOmitted);
+  inputs[Lstm::kInput] = g.any_input({steps, batches, width});
+  for (std::size_t gate = is_coupled ? 1 : 0; gate < Lstm::kGates; ++gate) {
+    inputs[Lstm::kInputWeights + gate] = cell_matrix(g, {units, width}, hybrid);
+    inputs[Lstm::kRecurrentWeights + gate] = cell_matrix(g, {units, outputs}, hybrid);
+    inputs[Lstm::kBiases + gate] = g.any_constant(floats({units}));
+    if (peeks) inputs[Lstm::peephole_of(gate)] = cell_matrix(g, {units}, hybrid);
+    if (normalizes) inputs[Lstm::kNormWeights + gate] = g.any_constant(floats({units}));
+  }
+  inputs.pop_back();
+  // A hybrid projection rounds what it reads, as a second step would.
+  if (projects) inputs[Lstm::kProjection] = cell_matrix(g, {outputs, units}, {});
+  if (projects && g.chance(50)) inputs[Lstm::kProjectionBias] = g.any_constant(floats({outputs}));
+  inputs[Lstm::kOutputState] = g.any_input({batches, outputs});
+  inputs[Lstm::kCellState] = g.chance(25) ? kOmitted : g.any_input({batches, units});
+  inputs[Lstm::kLengths] = some_lengths(g, batches, steps);
+  return g.add_many(op, inputs, {floats({}), floats({}), floats({})});
+}
+
+TEST(CpuLstm, WithEveryFeature) {
+  check_against_reference({50, {"full lstm"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    return g.chance(70) ? full_lstm(g, 4, {})
+                        : full_lstm(g, 1, ops::InputQuantization::kAsymmetric);
+  });
+}
+
+TEST(CpuCells, OneHybridRnnStep) {
+  check_against_reference({10, {"rnn"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const ops::Rnn op{.activation = ops::CellActivation::kRelu6,
+                      .hybrid = ops::InputQuantization::kSymmetric};
+    const int units = g.between(16, 50);
+    const int width = g.channels();
+    return g.add_many(op,
+                      {g.any_input({2, width}), cell_matrix(g, {units, width}, op.hybrid),
+                       cell_matrix(g, {units, units}, op.hybrid), g.any_constant(floats({units})),
+                       g.any_input({2, units})},
+                      {floats({}), floats({})});
+  });
+}
+
+TEST(CpuCells, Svdf) {
+  check_against_reference({30, {"svdf"}, {DType::kFloat32, DType::kInt8}}, [](RandomGraph& g) {
+    const ops::Svdf op{g.between(1, 3),
+                       g.one_of({ops::CellActivation::kRelu, ops::CellActivation::kNone}),
+                       g.chance(50),
+                       g.is_float() && g.chance(50) ? ops::InputQuantization::kNone
+                                                    : ops::InputQuantization::kSymmetric};
+    const std::int64_t units = g.between(16, 40);
+    const std::int64_t filters = units * op.rank;
+    const int memory = g.between(1, 18);
+    const int batches = g.between(1, 3);
+    const int width = g.channels();
+    const TensorType state = g.is_float() ? floats({}) : TensorType{DType::kInt16, {}, {0x1p-14F}};
+    const ValueId bias = g.is_float() ? g.any_constant(floats({units}))
+                                      : g.any_constant({DType::kInt32, {units}}, 1e8);
+    return g.add_many(
+        op,
+        {g.any_input({batches, width}), cell_matrix(g, {filters, width}, op.hybrid),
+         g.any_constant(state.with_shape({filters, memory}), 0.3), g.chance(70) ? bias : kOmitted,
+         g.input(state.with_shape({batches, filters * memory}))},
+        {g.encoding(), state});
   });
 }
 

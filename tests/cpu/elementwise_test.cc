@@ -249,9 +249,13 @@ void expect_accurate(const std::function<ValueId(TestGraph&, ValueId)>& build, d
                      double units = 4, const std::vector<float>& x = numbers_of_every_size()) {
   TestGraph g;
   const Model model = g.model({build(g, g.input(floats({std::ssize(x)})))});
-  const std::vector<float> want = apply(model, x, make_reference_backend());
+  std::vector<float> flushed = x;  // As a run sees them.
+  std::ranges::transform(x, flushed.begin(), [](float value) {
+    return std::fpclassify(value) == FP_SUBNORMAL ? value * 0 : value;
+  });
+  const std::vector<float> want = apply(model, flushed, make_reference_backend());
   for (const Isa isa : usable_isas()) {
-    const std::vector<float> got = apply(model, x, make_cpu_backend(isa));
+    const std::vector<float> got = apply(model, flushed, make_cpu_backend(isa));
     for (std::size_t i = 0; i < x.size(); ++i) {
       if (got[i] == want[i] || (std::isnan(got[i]) && std::isnan(want[i]))) continue;
       ASSERT_TRUE(std::isfinite(want[i])) << got[i] << " of " << x[i] << " on " << to_string(isa);
@@ -264,9 +268,9 @@ void expect_accurate(const std::function<ValueId(TestGraph&, ValueId)>& build, d
 TEST(CpuElementwise, FunctionsAreAccurateEverywhere) {
   using enum ops::UnaryKind;
   for (const ops::UnaryKind kind :
-       {kAtan, kCeil,     kCos,       kElu,  kErf,    kExp,      kExpm1, kFloor,
-        kGelu, kGeluTanh, kHardSwish, kLog,  kLog1p,  kLogistic, kRound, kRsqrt,
-        kSign, kSin,      kSoftplus,  kSqrt, kSquare, kTanh}) {
+       {kAcos,  kAsin,  kAtan, kCeil,     kCos,       kElu,  kErf,    kExp,
+        kExpm1, kFloor, kGelu, kGeluTanh, kHardSwish, kLog,  kLog1p,  kLogistic,
+        kRound, kRsqrt, kSign, kSin,      kSoftplus,  kSqrt, kSquare, kTanh}) {
     SCOPED_TRACE(to_string(kind));
     const bool is_gated = kind == kGelu || kind == kGeluTanh || kind == kHardSwish;
     std::vector<float> numbers = numbers_of_every_size();
@@ -287,6 +291,23 @@ TEST(CpuElementwise, PowersAreAccurateEverywhere) {
     expect_accurate(
         [&](TestGraph& g, ValueId x) { return g.add(pow, {g.constant(floats({}), {number}), x}); },
         2e-38);
+  }
+}
+
+TEST(CpuElementwise, FlooredDivisionIsExact) {
+  std::vector<float> numbers = numbers_of_every_size();
+  std::erase_if(numbers, [](float x) { return x != 0 && std::abs(x) < 1e-30F; });
+  for (const ops::BinaryKind kind : {ops::BinaryKind::kFloorDiv, ops::BinaryKind::kFloorMod}) {
+    for (const double number : {0.1, -3.0, 0.0, 1e6, HUGE_VAL}) {
+      SCOPED_TRACE(number);
+      for (const bool is_divisor : {true, false}) {
+        const auto divide = [&](TestGraph& g, ValueId x) {
+          const ValueId other = g.constant(floats({}), {number});
+          return g.add(ops::Binary{kind}, {is_divisor ? x : other, is_divisor ? other : x});
+        };
+        expect_accurate(divide, 0, 0, numbers);
+      }
+    }
   }
 }
 

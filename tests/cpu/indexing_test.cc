@@ -101,6 +101,23 @@ TEST(CpuIndexing, FillWithAComputedValue) {
   });
 }
 
+TEST(CpuIndexing, MovesOfEachElementSize) {
+  using enum DType;
+  check_against_reference({20, {"copy"}, {kUInt8, kInt16, kInt32, kInt64}}, [](RandomGraph& g) {
+    const TensorType type{g.dtype(),
+                          {g.between(1, 3), g.between(1, 300), g.between(1, g.one_of({4, 40}))}};
+    const ValueId x = g.input(type);
+    const ValueId turned = g.add(ops::Transpose{}, {x, g.integers({0, 2, 1})});
+    const ValueId column = g.input(type.with_shape({type.shape[1], 1}));
+    return std::vector{
+        turned, g.add(ops::Transpose{}, {g.input(g.type(turned)), g.integers({0, 2, 1})}),
+        g.add(ops::Reverse{}, {x, g.integers({2})}),
+        g.add(ops::BroadcastTo{}, {column, g.integers({type.shape[1], g.between(2, 40)})}),
+        g.add(ops::Dilate{},
+              {x, g.integers({1, 2, g.between(1, 3)}), g.constant({g.dtype()}, {7})})};
+  });
+}
+
 TEST(CpuIndexing, RandomNumbers) {
   check_against_reference({20, {"random"}, {DType::kFloat32}}, [](RandomGraph& g) {
     const TensorType integers{DType::kInt64};

@@ -26,6 +26,13 @@ TEST(CpuSpectrum, TransformsRowsThatAreCutOrPadded) {
   });
 }
 
+TEST(CpuSpectrum, Spectrograms) {
+  check_against_reference({15, {"fft"}, {DType::kFloat32}, {NAN}}, [](RandomGraph& g) {
+    const ops::Spectrogram op{g.between(2, 300), g.between(1, 200), g.chance(50)};
+    return std::vector{g.add(op, {g.any_input({op.window + g.between(0, 2000), 1})})};
+  });
+}
+
 TEST(CpuSpectrum, TransformsFramesOfMixedFactors) {
   check_against_reference({40, {"fft"}, {DType::kFloat32}}, [](RandomGraph& g) {
     const int length =

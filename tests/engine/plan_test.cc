@@ -139,16 +139,16 @@ TEST(Aliases, AnInputOfTheGraphIsCopiedIntoAConcatenation) {
 TEST(Aliases, AnElementwiseKernelOverwritesAnInputThatDies) {
   TestGraph g;
   const ValueId x = g.input(floats({64}));
-  const ValueId once = g.add(ops::Unary{ops::UnaryKind::kAsin}, {x});
+  const ValueId once = g.add(ops::Unary{ops::UnaryKind::kAsinh}, {x});
   const ValueId twice = g.add(ops::Unary{ops::UnaryKind::kNeg}, {once});
-  const PlanReport plan = plan_of(g.model({g.add(ops::Unary{ops::UnaryKind::kAsin}, {twice})}));
+  const PlanReport plan = plan_of(g.model({g.add(ops::Unary{ops::UnaryKind::kAsinh}, {twice})}));
   EXPECT_EQ(plan.arena_bytes, g.type(x).bytes());
 }
 
 TEST(Placement, FollowsIndexThenKindThenOrder) {
   TestGraph g;
   const ValueId conv = ones_conv(g, g.input(floats({1, 2, 2, 1})), 4);
-  const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kAsin}, {ones_conv(g, conv, 4)});
+  const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kAsinh}, {ones_conv(g, conv, 4)});
   const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kNeg}, {sine})});
   CompileSettings settings = usual_settings();
   settings.placement.by_kind["Conv2D"] = settings.placement.order[1];
@@ -157,15 +157,15 @@ TEST(Placement, FollowsIndexThenKindThenOrder) {
   Names backends;
   for (const auto& step : plan.steps) backends.push_back(step.backend);
   EXPECT_EQ(backends, (Names{"reference", "cpu", "reference", "cpu"}));
-  EXPECT_EQ(plan.steps[2].refusals, "cpu: it has no float32 asin");
+  EXPECT_EQ(plan.steps[2].refusals, "cpu: it has no float32 asinh");
 }
 
 TEST(Placement, ListsEveryNodeThatNoBackendTakes) {
   TestGraph g;
-  const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kAsin}, {g.input(floats({4}))});
-  const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kAcos}, {sine})});
+  const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kAsinh}, {g.input(floats({4}))});
+  const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kAcosh}, {sine})});
   EXPECT_TRUE(fails_with(ErrorCode::kUnsupported,
-                         "float32 asin\n  operation 1 (Unary): cpu: it has no float32 acos",
+                         "float32 asinh\n  operation 1 (Unary): cpu: it has no float32 acosh",
                          [&] { plan_of(model, {{{make_cpu_backend(Isa{})}}}); }));
 }
 

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
+#include <bit>
 
+#include "backends/cpu/numbers.h"
 #include "base/error.h"
 #include "ops/math/compare.h"
 
@@ -19,80 +20,49 @@ struct ChoiceAxis {
   std::array<Index, kMostOperands> strides;
 };
 
-/// For the last axis, along which an operand is dense or repeats.
-using ChoiceLoop = void (*)(const Operands& in, const ChoiceAxis& axis, std::byte* out);
-
-/// Gives `loop` a reader of each kind, so that the compiler makes vectors of both.
-template <class T>
-void with_reader(const std::byte* data, Index stride, auto loop) {
-  const auto* elements = reinterpret_cast<const T*>(data);
-  if (stride == 0) {
-    loop([value = *elements](Index) { return value; });
-  } else {
-    loop([elements](Index i) { return elements[i]; });
-  }
-}
-
-template <class T, class Holds>
-void compare_run(const Operands& in, const ChoiceAxis& axis, std::byte* out) {
-  with_reader<T>(in[0], axis.strides[0], [&](auto a) {
-    with_reader<T>(in[1], axis.strides[1], [a, out, count = axis.extent](auto b) {
-      for (Index i = 0; i < count; ++i) out[i] = static_cast<std::byte>(Holds()(a(i), b(i)));
-    });
-  });
-}
-
-template <class T>
-void select_run(const Operands& in, const ChoiceAxis& axis, std::byte* out) {
-  with_reader<std::uint8_t>(in[0], axis.strides[0], [&](auto holds) {
-    with_reader<T>(in[1], axis.strides[1], [&](auto a) {
-      with_reader<T>(in[2], axis.strides[2], [holds, a, out, count = axis.extent](auto b) {
-        for (Index i = 0; i < count; ++i) {
-          const T if_so = a(i);
-          const T if_not = b(i);
-          reinterpret_cast<T*>(out)[i] = holds(i) != 0 ? if_so : if_not;
-        }
-      });
-    });
-  });
-}
-
-/// By ops::CompareKind.
-template <class T>
-constexpr std::array<ChoiceLoop, 6> kComparisons{
-    compare_run<T, std::equal_to<>>, compare_run<T, std::not_equal_to<>>,
-    compare_run<T, std::less<>>,     compare_run<T, std::less_equal<>>,
-    compare_run<T, std::greater<>>,  compare_run<T, std::greater_equal<>>};
-
-/// Null if there is none.
-ChoiceLoop choice_loop(const Graph& graph, const Node& node) {
+bool has_choice_loop(const Graph& graph, const Node& node) {
   const TensorType& type = graph.type(node.inputs[1]);
-  if (const auto* compare = node.op.as<ops::Compare>()) {
-    const auto kind = static_cast<std::size_t>(compare->kind);
-    if (type.is_quantized() || graph.type(node.inputs[0]).is_quantized()) return nullptr;
-    if (type.dtype == DType::kFloat32) return kComparisons<float>.at(kind);
-    if (type.dtype == DType::kInt64) return kComparisons<std::int64_t>.at(kind);
-    return type.dtype == DType::kInt32 ? kComparisons<std::int32_t>.at(kind) : nullptr;
+  if (node.op.is<ops::Compare>()) {
+    return number_of(type.dtype) && keeps_order(type) &&
+           type.same_encoding(graph.type(node.inputs[0]));
   }
   const TensorType& out = graph.type(node.outputs[0]);
-  if (!out.same_encoding(type) || !out.same_encoding(graph.type(node.inputs[2]))) return nullptr;
-  if (element_size(out) == 1) return select_run<std::uint8_t>;
-  if (element_size(out) == 8) return select_run<std::uint64_t>;
-  return element_size(out) == 4 ? select_run<std::uint32_t> : nullptr;
+  return out.same_encoding(type) && out.same_encoding(graph.type(node.inputs[2])) &&
+         element_size(out) <= 8;
+}
+
+/// Those have the loops of the other two, with the operands swapped.
+bool is_greater(const Op& op) {
+  const auto* compare = op.as<ops::Compare>();
+  return compare != nullptr && (compare->kind == ops::CompareKind::kGreater ||
+                                compare->kind == ops::CompareKind::kGreaterEqual);
+}
+
+simd::ChoiceLoop choice_loop(const Lowering& lowering, const Node& node) {
+  using enum ops::CompareKind;
+  const simd::ChoiceLoops& loops = *lowering.kernels.widest().choice;
+  const DType dtype = lowering.type(node.inputs[1]).dtype;
+  const auto* compare = node.op.as<ops::Compare>();
+  if (compare == nullptr) return loops.select.at(std::countr_zero(size_of(dtype)));
+  const simd::CompareLoops& of_type = loops.compare.at(*number_of(dtype));
+  if (compare->kind == kEqual) return of_type.equal;
+  if (compare->kind == kNotEqual) return of_type.not_equal;
+  return compare->kind == kLess || compare->kind == kGreater ? of_type.less : of_type.less_equal;
 }
 
 class ChoiceKernel final : public Kernel {
  public:
   ChoiceKernel(const Lowering& lowering, const Node& node)
       : name_(node.op.is<ops::Select>() ? "select" : "compare"),
-        loop_(choice_loop(lowering.graph(), node)),
+        loop_(choice_loop(lowering, node)),
+        swaps_(is_greater(node.op)),
         operands_(node.inputs.size()),
         out_size_(element_size(lowering.type(node.outputs[0]))) {
     const Shape& out = lowering.type(node.outputs[0]).shape;
     for (int back = 1; back <= out.rank(); ++back) {
       ChoiceAxis axis{out[out.rank() - back], {}};
       for (std::size_t i = 0; i < operands_; ++i) {
-        const TensorType& type = lowering.type(node.inputs[i]);
+        const TensorType& type = lowering.type(node.inputs[swaps_ ? 1 - i : i]);
         const int own = type.shape.rank() - back;
         if (own < 0 || type.shape[own] == 1) continue;
         axis.strides.at(i) = type.shape.product(own + 1, type.shape.rank()) * element_size(type);
@@ -107,6 +77,7 @@ class ChoiceKernel final : public Kernel {
   void run(const RunContext& context) const override {
     Operands in{};
     std::copy_n(context.addresses.begin(), operands_, in.begin());
+    if (swaps_) std::swap(in[0], in[1]);
     walk(axes_.size() - 1, in, context.addresses.back());
   }
 
@@ -126,7 +97,7 @@ class ChoiceKernel final : public Kernel {
   std::byte* walk(std::size_t index, Operands in, std::byte* out) const {
     const ChoiceAxis& axis = axes_[index];
     if (index == 0) {
-      loop_(in, axis, out);
+      loop_({in, axis.strides, axis.extent, out});
       return out + axis.extent * out_size_;
     }
     for (Index i = 0; i < axis.extent; ++i) {
@@ -137,7 +108,8 @@ class ChoiceKernel final : public Kernel {
   }
 
   const char* name_;
-  ChoiceLoop loop_;
+  simd::ChoiceLoop loop_;
+  bool swaps_;
   std::size_t operands_;
   Index out_size_;
   /// Innermost first.
@@ -152,7 +124,7 @@ Refusal choice_refusal(const Graph& graph, const Node& node) {
       graph.type(node.outputs[0]).shape.rank() > 1) {
     return "its condition runs along the first axis";
   }
-  if (choice_loop(graph, node) != nullptr) return std::nullopt;
+  if (has_choice_loop(graph, node)) return std::nullopt;
   return fmt::format("it has no kernel for {}", graph.type(node.inputs[1]).with_shape({}));
 }
 

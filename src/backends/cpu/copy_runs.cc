@@ -1,5 +1,7 @@
 #include "backends/cpu/copy_runs.h"
 
+#include <array>
+#include <cstdint>
 #include <cstring>
 
 namespace neurun::core::cpu {
@@ -25,6 +27,20 @@ void copy_in_pieces(Strided<const std::byte> from, Strided<std::byte> to, std::p
   }
 }
 
+/// Fills `bytes`, at least 16, with an element whose size divides 8.
+void repeat_element(const std::byte* element, std::ptrdiff_t size, std::byte* to,
+                    std::ptrdiff_t bytes) {
+  std::uint64_t word = 0;
+  for (std::ptrdiff_t i = size; i-- > 0;) word = word << 8U | static_cast<std::uint8_t>(element[i]);
+  for (std::ptrdiff_t filled = size; filled < 8; filled *= 2) word |= word << 8 * filled;
+  const std::array piece{word, word};
+  const std::ptrdiff_t last = bytes - std::ptrdiff_t{sizeof piece};
+#pragma GCC unroll 4
+  for (std::ptrdiff_t at = 0; at < last; at += sizeof piece)
+    std::memcpy(to + at, piece.data(), sizeof piece);
+  std::memcpy(to + last, piece.data(), sizeof piece);
+}
+
 }  // namespace
 
 void copy_runs(Strided<const std::byte> from, Strided<std::byte> to, std::ptrdiff_t count,
@@ -33,7 +49,9 @@ void copy_runs(Strided<const std::byte> from, Strided<std::byte> to, std::ptrdif
     size *= count;
     count = 1;
   }
-  if (size > 256) {
+  if (from.stride == 0 && to.stride == size && size * count >= 16 && 8 % size == 0) {
+    repeat_element(from.data, size, to.data, size * count);
+  } else if (size > 256) {
     for (std::ptrdiff_t i = 0; i < count; ++i) {
       std::memcpy(to.data + i * to.stride, from.data + i * from.stride, size);
     }

@@ -86,7 +86,8 @@ class RangeKernel final : public Kernel {
   Index count_;
 };
 
-template <class T>
+/// An element is zero if it has none of `kBits`. As a float, a subnormal would be one too.
+template <class T, T kBits = static_cast<T>(-1)>
 class NonZeroKernel final : public Kernel {
  public:
   NonZeroKernel(const Lowering& lowering, const Node& node)
@@ -102,12 +103,21 @@ class NonZeroKernel final : public Kernel {
     auto* out = context.at<std::int64_t>(1);
     const std::int64_t* end = out + count_ * shape_.rank();
     std::array<std::int64_t, Shape::kMaxRank> at{};
+    constexpr Index kPiece = 256;
+    std::array<Index, kPiece> found{};
     for (Index rows = shape_.product(0, last); rows > 0; --rows, row += length) {
-      for (Index i = 0; i < length; ++i) {
-        if (row[i] == 0) continue;
-        if (out == end) return;
-        for (int axis = 0; axis < last; ++axis) *out++ = at[axis];
-        *out++ = i;
+      for (Index first = 0; first < length; first += kPiece) {
+        // Without a branch, which would be guessed wrong at each find.
+        Index count = 0;
+        for (Index i = first; i < std::min(first + kPiece, length); ++i) {
+          found[count] = i;
+          count += (row[i] & kBits) != 0 ? 1 : 0;
+        }
+        for (const Index i : std::span(found).first(count)) {
+          if (out == end) return;
+          for (int axis = 0; axis < last; ++axis) *out++ = at[axis];
+          *out++ = i;
+        }
       }
       for (int axis = last - 1; axis >= 0 && ++at[axis] == shape_[axis]; --axis) at[axis] = 0;
     }
@@ -156,7 +166,9 @@ std::unique_ptr<const Kernel> make_counting_kernel(const Lowering& lowering) {
   if (node.op.is<ops::Cumulative>()) return counting_kernel_for<RunningSumKernel>(dtype, lowering);
   if (node.op.is<ops::Range>()) return counting_kernel_for<RangeKernel>(dtype, lowering);
   if (dtype == DType::kBool) return std::make_unique<NonZeroKernel<std::uint8_t>>(lowering, node);
-  return counting_kernel_for<NonZeroKernel>(dtype, lowering);
+  if (dtype == DType::kInt32) return std::make_unique<NonZeroKernel<std::uint32_t>>(lowering, node);
+  if (dtype == DType::kInt64) return std::make_unique<NonZeroKernel<std::uint64_t>>(lowering, node);
+  return std::make_unique<NonZeroKernel<std::uint32_t, INT32_MAX>>(lowering, node);
 }
 
 }  // namespace neurun::core::cpu

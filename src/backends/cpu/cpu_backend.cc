@@ -16,7 +16,9 @@
 #include "backends/cpu/counting_kernels.h"
 #include "backends/cpu/dynamic_quantize_kernel.h"
 #include "backends/cpu/elementwise/elementwise_kernel.h"
+#include "backends/cpu/elementwise/exact_steps.h"
 #include "backends/cpu/elementwise/steps.h"
+#include "backends/cpu/fold_kernel.h"
 #include "backends/cpu/grid_sample_kernel.h"
 #include "backends/cpu/grouping.h"
 #include "backends/cpu/instance_norm_kernel.h"
@@ -27,6 +29,7 @@
 #include "backends/cpu/random_kernel.h"
 #include "backends/cpu/recurrent/lstm_kernel.h"
 #include "backends/cpu/recurrent/rnn_kernels.h"
+#include "backends/cpu/recurrent/svdf_kernel.h"
 #include "backends/cpu/row_kernels.h"
 #include "backends/cpu/spectrum_kernels.h"
 #include "backends/cpu/top_k_kernel.h"
@@ -43,6 +46,7 @@
 #include "ops/nn/token_cache.h"
 #include "ops/recurrent/lstm.h"
 #include "ops/recurrent/rnn.h"
+#include "ops/recurrent/svdf.h"
 #include "ops/tensor/gather.h"
 #include "ops/tensor/slice.h"
 
@@ -65,6 +69,8 @@ bool is_one_of(const Graph& /*graph*/, const Node& node) {
 constexpr std::array kLoneFamilies{
     LoneFamily{[](const Graph&, const Node& node) { return is_copy(node.op); }, copy_refusal,
                make_copy},
+    LoneFamily{is_fold, fold_refusal, make_fold_kernel},
+    LoneFamily{needs_divisor_check, elementwise_refusal, make_checked_division},
     LoneFamily{is_row_operation, row_refusal, make_row_kernel},
     LoneFamily{is_one_of<ops::BlockMatMul>, block_product_refusal, make_block_product_kernel},
     LoneFamily{is_one_of<ops::BlockGather>, block_gather_refusal, make_block_gather_kernel},
@@ -87,6 +93,7 @@ constexpr std::array kLoneFamilies{
     LoneFamily{is_one_of<ops::TopK>, top_k_refusal, make_top_k_kernel},
     LoneFamily{is_one_of<ops::Random>, random_refusal, make_random_kernel},
     LoneFamily{is_one_of<ops::Compare, ops::Select>, choice_refusal, make_choice_kernel},
+    LoneFamily{is_one_of<ops::Svdf>, svdf_refusal, make_svdf_kernel},
     LoneFamily{is_one_of<ops::Lstm>, lstm_refusal, make_lstm_kernel},
     LoneFamily{is_one_of<ops::Gru, ops::Rnn>, rnn_refusal, make_rnn_kernel}};
 
@@ -107,6 +114,13 @@ class CpuBackend final : public HostBackend {
     const Node& node = graph.node(id);
     if (node.inputs.empty() || node.inputs[0] == kOmitted)
       return "it has no kernel for this operation";
+    const auto has_tiny_steps = [&](ValueId value) {
+      constexpr float kLeastScale = 0x1p-100F;  // With it, no flushed number is half a step.
+      const float scale = graph.type(value).quant.scale;
+      return scale != 0 && scale < kLeastScale;
+    };
+    if (has_tiny_steps(node.inputs[0]) || std::ranges::any_of(node.outputs, has_tiny_steps))
+      return "its scale is nearly subnormal";
     if (graph.type(node.inputs[0]).shape.elements() == 0) return "its input is empty";
     if (node.outputs.size() == 1 && graph.type(node.outputs[0]).shape.elements() == 0)
       return "its output is empty";
@@ -128,6 +142,7 @@ class CpuBackend final : public HostBackend {
     if (node.op.is<ops::Gather>()) return input == 0;
     if (node.op.is<ops::BatchMatMul>()) return input == 1;
     if (node.op.is<ops::BlockMatMul>() || node.op.is<ops::BlockGather>()) return input > 0;
+    if (node.op.is<ops::Svdf>()) return input == 1 || input == 2;
     if (node.op.is<ops::Lstm>()) return is_gate_constant(input);
     if (node.op.is<ops::Gru>() || node.op.is<ops::Rnn>()) return is_rnn_constant(node, input);
     return is_weighted(node.op) && input > 0;

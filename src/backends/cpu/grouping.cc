@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/cpu/elementwise/exact_steps.h"
 #include "backends/cpu/elementwise/steps.h"
+#include "backends/cpu/fold_kernel.h"
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/layers/pipeline.h"
 #include "backends/cpu/layers/weighted.h"
@@ -61,20 +63,22 @@ class Chain {
   void add_elementwise_steps() {
     const Index size = element_size(graph_.type(result()));
     std::size_t kept = nodes_.size();
-    while (nodes_.size() < kMostNodes && try_elementwise()) {
+    Index other_size = size;
+    while (nodes_.size() < kMostNodes && try_elementwise(size, other_size)) {
       if (layers().empty() || element_size(graph_.type(result())) == size) kept = nodes_.size();
     }
     nodes_.resize(kept);
   }
 
-  bool try_elementwise() {
+  /// A chain has room for results of two element sizes.
+  bool try_elementwise(Index size, Index& other_size) {
     const std::vector<NodeId> step = step_after(graph_, result(), is_free_);
     if (step.empty()) return false;
     if (!layers().empty() && !rows_are_pixels(graph_.node(layers().back()))) return false;
     const TensorType& before = graph_.type(result());
     const TensorType& after = graph_.type(graph_.node(step.back()).outputs[0]);
-    const bool has_room =
-        element_size(before) == element_size(after) || (element_of(before) && element_of(after));
+    if (other_size == size) other_size = element_size(after);
+    const bool has_room = element_size(after) == size || element_size(after) == other_size;
     if (before.shape.elements() != after.shape.elements() ||
         before.shape.last() != after.shape.last() || !has_room ||
         before.shape.rank() > after.shape.rank()) {
@@ -90,7 +94,7 @@ class Chain {
 
   /// Whether the layer reads the tensor before it as the image that it is, a few rows at a time.
   [[nodiscard]] bool streams(const Node& node) const {
-    if (node.op.is<ops::FullyConnected>() || node.op.is<ops::Reduce>() ||
+    if (node.op.is<ops::FullyConnected>() || node.op.is<ops::Reduce>() || is_fold(graph_, node) ||
         is_row_operation(graph_, node) || scales_by_image(graph_, node) ||
         graph_.type(node.inputs[0]).shape.rank() != 4) {
       return false;
@@ -171,7 +175,8 @@ std::vector<NodeId> step_after(const Graph& graph, ValueId value,
   const std::vector<NodeId>& users = graph.users(value);
   if (users.empty() || users.size() > 2 || graph.is_output(value)) return {};
   const NodeId first = *std::min_element(users.begin(), users.end());
-  if (!is_free(first) || !is_elementwise(graph.node(first).op)) return {};
+  const Node& node = graph.node(first);
+  if (!is_free(first) || !is_elementwise(node.op) || needs_divisor_check(graph, node)) return {};
   std::vector<NodeId> step = step_from(graph, first, is_free);
   const bool holds_all =
       users.size() == 1 || (step.size() == 2 && std::max(users[0], users[1]) == step[1]);

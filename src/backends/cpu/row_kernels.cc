@@ -1,9 +1,11 @@
 #include "backends/cpu/row_kernels.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <numeric>
 
+#include "backends/cpu/elementwise/short_rows.h"
 #include "backends/cpu/layers/layer.h"
 #include "backends/cpu/layers/pooling.h"
 #include "base/thread_pool.h"
@@ -76,6 +78,30 @@ bool sums_integers(const Graph& graph, const Node& node) {
          (in.dtype == DType::kInt32 || in.dtype == DType::kInt64);
 }
 
+RowKernel::Loop log_softmax_loop(const simd::Kernels& kernels, const TensorType& in,
+                                 const TensorType& out, float beta) {
+  return [&kernels, flip = flip_to_unsigned(in.dtype), scale = out.quant.scale,
+          weights = ops::softmax_weights(beta, in.quant.scale),
+          slope = rescale_factor(double{beta} * in.quant.scale, out.quant.scale),
+          finish = finish_for(out)](const simd::RowBlock& block) {
+    constexpr std::byte kOne{1};
+    for (Index at = 0; at < block.rows * block.columns; at += block.columns) {
+      const std::span row(reinterpret_cast<const std::uint8_t*>(block.in + at), block.columns);
+      std::uint8_t largest = 0;
+      for (const std::uint8_t stored : row)
+        largest = std::max<std::uint8_t>(largest, stored ^ flip);
+      std::int64_t sum = 0;
+      for (const std::uint8_t stored : row) sum += weights[largest - (stored ^ flip)];
+      const float total = rescale_factor(std::log(static_cast<double>(sum) * 0x1p-23), scale);
+      const simd::ElementwiseParams params{
+          .a = {slope, static_cast<float>(largest), flip}, .b = {-total}, .finish = finish};
+      run_on_any_rows(
+          {kernels.quantized.add, params, 1, 1, kernels.lanes},
+          {{block.in + at}, {&kOne, 0, true}, block.out + at, block.columns, 1, block.columns});
+    }
+  };
+}
+
 RowKernel::Loop reduce_loop(const simd::RowLoops& loops, const TensorType& in,
                             const TensorType& out, ops::ReduceKind kind, Index columns) {
   if (in.is_quantized()) {
@@ -110,15 +136,8 @@ ArgReduceLoop arg_reduce_loop(const Lowering& lowering, const Node& node, Index 
 Refusal arg_reduce_refusal(const Graph& graph, const Node& node) {
   const TensorType& in = graph.type(node.inputs[0]);
   const std::optional<ReducedAxes> axes = reduced_axes(graph, node);
-  if (in.quant.per_axis || (in.dtype != DType::kFloat32 && !is_8_bit(in.dtype))) {
-    return "it has kernels only for float32 and 8 bits";
-  }
-  if (!axes || axes->columns == 1 || axes->columns > 1 << 22) {
-    return "its axis is not constant, or has one element or millions";
-  }
-  constexpr Index kFewestLanes = 4;
-  if (axes->inner > 1 && axes->inner < kFewestLanes) return "too few elements follow its axis";
-  return std::nullopt;
+  if (in.quant.per_axis) return "it is quantized per axis";
+  return axes->columns > 1 << 22 ? "its axis has millions of elements" : Refusal();
 }
 
 bool is_row_operation(const Graph& graph, const Node& node) {
@@ -149,10 +168,13 @@ Refusal row_refusal(const Graph& graph, const Node& node) {
   if (!element_of(in) || !element_of(out) || element_size(in) != element_size(out)) {
     return unless_same_element(graph, node);
   }
-  if (softmax->log || softmax->beta <= 0) return "it has a kernel only for a plain softmax";
+  if ((softmax->log && !in.is_quantized()) || softmax->beta <= 0)
+    return "it has a kernel only for a plain softmax";
   const int axis = resolve_axis(softmax->axis, in.shape.rank());
   if (in.shape.product(axis + 1, in.shape.rank()) != 1)
     return "it has a kernel only for the last axis";
+  if (softmax->log)
+    return unless_roundable((255.0 * softmax->beta * in.quant.scale + 32) / out.quant.scale);
   return out.is_quantized() ? unless_roundable(2.0 / out.quant.scale) : std::nullopt;
 }
 
@@ -161,9 +183,12 @@ std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering) {
   const TensorType& in = lowering.type(node.inputs[0]);
   if (const auto* softmax = node.op.as<ops::Softmax>()) {
     const Index columns = in.shape[resolve_axis(softmax->axis, in.shape.rank())];
-    return std::make_unique<RowKernel>(lowering, node, "softmax", columns, 1.5,
-                                       softmax_loop(lowering.kernels.widest().row, in,
-                                                    lowering.type(node.outputs[0]), softmax->beta));
+    const simd::Kernels& kernels = lowering.kernels.widest();
+    const TensorType& out = lowering.type(node.outputs[0]);
+    return std::make_unique<RowKernel>(
+        lowering, node, softmax->log ? "log softmax" : "softmax", columns, 1.5,
+        softmax->log ? log_softmax_loop(kernels, in, out, softmax->beta)
+                     : softmax_loop(kernels.row, in, out, softmax->beta));
   }
   const ReducedAxes axes = *reduced_axes(lowering.graph(), node);
   if (const auto* arg = node.op.as<ops::ArgReduce>()) {

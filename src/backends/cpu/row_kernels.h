@@ -10,6 +10,7 @@ namespace neurun::core::cpu {
 using ArgReduceLoop = void (*)(const simd::ArgBlock&);
 /// For an ArgReduce with so many elements along the last axis.
 ArgReduceLoop arg_reduce_loop(const Lowering& lowering, const Node& node, Index channels);
+/// For one that is no fold.
 Refusal arg_reduce_refusal(const Graph& graph, const Node& node);
 
 /// Whether the node is a Softmax, a Reduce over the last axes that has a row loop, or an

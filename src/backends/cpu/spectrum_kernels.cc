@@ -46,6 +46,10 @@ std::optional<Frames> frames_of(const Graph& graph, const Node& node) {
                   length,
                   std::min(in.last(), length)};
   }
+  if (const auto* audio = node.op.as<ops::Spectrogram>()) {
+    if (in[1] != 1) return std::nullopt;
+    return Frames{1, 0, out[1], audio->stride, 2 * (out[2] - 1), audio->window};
+  }
   const auto is_given = [&](std::size_t input) {
     return input < node.inputs.size() && node.inputs[input] != kOmitted;
   };
@@ -114,7 +118,16 @@ class FourierKernel final : public Kernel {
         floats_size_(round_up((half_ + 1) * kernels_.lanes * kPartSize, 64)),
         threads_(lowering.request.threads),
         parts_(lowering.threads_for(40 * static_cast<double>(half_ * frames.runs * blocks_))),
-        tables_(half_) {}
+        tables_(half_) {
+    const auto* audio = lowering.first_node().op.as<ops::Spectrogram>();
+    if (audio == nullptr) return;
+    squares_ = audio->squared;
+    hann_.resize(frames.length);
+    for (Index i = 0; i < audio->window; ++i) {
+      const double angle = 2 * std::numbers::pi * static_cast<double>(i) / audio->window;
+      hann_[i] = static_cast<float>(0.5 - 0.5 * std::cos(angle));
+    }
+  }
 
   [[nodiscard]] std::string name() const override { return "fft"; }
   [[nodiscard]] std::size_t scratch_bytes() const override {
@@ -135,18 +148,33 @@ class FourierKernel final : public Kernel {
   void transform(const RunContext& context, Index run, Index first, std::byte* scratch) const {
     const Index count = std::min(signals_, frames_.rows - first);
     const Index sample_size = signals_ * kPartSize;
-    const Index bins_size = 2 * (half_ + 1) * kPartSize;
+    const Index parts = (hann_.empty() ? 2 : 1) * (half_ + 1);
+    const Index bins_size = parts * kPartSize;
     if (count < signals_ || frames_.given < 2 * half_) std::memset(scratch, 0, floats_size_);
     const Index start = run * frames_.run_stride + first * frames_.step;
     kernels_.transpose(context.addresses.front() + start * kPartSize, frames_.step * kPartSize,
                        count, frames_.given, scratch, sample_size);
     auto* floats = reinterpret_cast<float*>(scratch);
-    kernels_.fourier({floats, frames_.has_window ? context.at<const float>(3) : nullptr, half_,
+    const float* window = hann_.empty() ? nullptr : hann_.data();
+    kernels_.fourier({floats, frames_.has_window ? context.at<const float>(3) : window, half_,
                       tables_.roots.data(), tables_.reversed.data(),
                       reinterpret_cast<double*>(scratch + floats_size_), floats});
-    kernels_.transpose(scratch, sample_size, 2 * (half_ + 1), count,
+    if (!hann_.empty()) take_magnitudes(floats);
+    kernels_.transpose(scratch, sample_size, parts, count,
                        context.addresses.back() + (run * frames_.rows + first) * bins_size,
                        bins_size);
+  }
+
+  /// From [bin][real, imaginary][signal] to [bin][signal].
+  void take_magnitudes(float* bins) const {
+    for (Index bin = 0; bin <= half_; ++bin) {
+      for (Index signal = 0; signal < signals_; ++signal) {
+        const double real = bins[2 * bin * signals_ + signal];
+        const double imaginary = bins[(2 * bin + 1) * signals_ + signal];
+        const double power = real * real + imaginary * imaginary;
+        bins[bin * signals_ + signal] = static_cast<float>(squares_ ? power : std::sqrt(power));
+      }
+    }
   }
 
   Frames frames_;
@@ -159,10 +187,14 @@ class FourierKernel final : public Kernel {
   Index threads_;
   Index parts_;
   FourierTables tables_;
+  /// Only a Spectrogram has this window, and gives magnitudes.
+  std::vector<float> hann_;
+  bool squares_ = false;
 };
 
 bool is_transform(const Op& op) {
-  return op.is<ops::Rfft2D>() || op.is<ops::Stft>() || op.is<ops::Dft>();
+  return op.is<ops::Rfft2D>() || op.is<ops::Stft>() || op.is<ops::Dft>() ||
+         op.is<ops::Spectrogram>();
 }
 
 class ComplexPartKernel final : public Kernel {

@@ -17,6 +17,7 @@ std::int32_t rank_key(float value) {
   const std::int32_t ordered = bits < 0 ? -magnitude : magnitude;
   return magnitude > 0x7F800000 ? INT32_MAX : ordered;
 }
+/// Narrower integers are promoted to it.
 std::int32_t rank_key(std::int32_t value) { return value; }
 std::int64_t rank_key(std::int64_t value) { return value; }
 
@@ -163,7 +164,9 @@ Refusal top_k_refusal(const Graph& graph, const Node& node) {
   if (indexes.shape.elements() == 0) return "its output is empty";
   if (input.shape.last() > INT32_MAX) return "its rows are too long";
   const auto is_wide = [](DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; };
-  if ((input.dtype == DType::kFloat32 || is_wide(input.dtype)) && is_wide(indexes.dtype))
+  const bool is_narrow = is_8_bit(input.dtype) || input.dtype == DType::kInt16;
+  if ((input.dtype == DType::kFloat32 || is_wide(input.dtype) || is_narrow) &&
+      is_wide(indexes.dtype))
     return std::nullopt;
   return fmt::format("it has no kernel for {} with {} indexes", input.dtype, indexes.dtype);
 }
@@ -171,6 +174,9 @@ Refusal top_k_refusal(const Graph& graph, const Node& node) {
 std::unique_ptr<const Kernel> make_top_k_kernel(const Lowering& lowering) {
   const Node& node = lowering.first_node();
   const DType dtype = lowering.type(node.inputs[0]).dtype;
+  if (dtype == DType::kInt8) return std::make_unique<TopKKernel<std::int8_t>>(lowering, node);
+  if (dtype == DType::kUInt8) return std::make_unique<TopKKernel<std::uint8_t>>(lowering, node);
+  if (dtype == DType::kInt16) return std::make_unique<TopKKernel<std::int16_t>>(lowering, node);
   if (dtype == DType::kInt32) return std::make_unique<TopKKernel<std::int32_t>>(lowering, node);
   if (dtype == DType::kInt64) return std::make_unique<TopKKernel<std::int64_t>>(lowering, node);
   return std::make_unique<TopKKernel<float>>(lowering, node);

@@ -62,10 +62,24 @@ std::vector<std::int64_t> nonzero_positions(TensorView tensor) {
   return positions;
 }
 
+/// Blocks of a fixed length become vector instructions even at -O2.
+template <class T>
+std::int64_t count_nonzero(std::span<const T> elements) {
+  constexpr std::size_t kBlock = 128;
+  std::int64_t count = 0;
+  for (; elements.size() >= kBlock; elements = elements.subspan(kBlock)) {
+    std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint32_t> in_block = 0;
+    for (std::size_t i = 0; i < kBlock; ++i) in_block += elements[i] != 0 ? 1 : 0;
+    count += in_block;
+  }
+  return count + std::ssize(elements) - std::ranges::count(elements, T{});
+}
+
 /// Every run asks this, to learn a shape.
 std::int64_t count_nonzero(TensorView tensor) {
-  if (tensor.dtype() != DType::kBool) return std::ssize(nonzero_positions(tensor));
-  return std::ssize(tensor.bytes()) - std::ranges::count(tensor.bytes(), std::byte{});
+  if (tensor.dtype() == DType::kBool) return count_nonzero(tensor.as<std::uint8_t>());
+  if (tensor.dtype() == DType::kFloat32) return count_nonzero(tensor.as<float>());
+  return std::ssize(nonzero_positions(tensor));
 }
 
 }  // namespace

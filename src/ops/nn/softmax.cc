@@ -26,18 +26,26 @@ void real_softmax(std::span<double> line, double beta, bool log) {
   for (double& value : line) value = log ? value - log_sum : value / sum;
 }
 
-void softmax_by_weights(TensorView input, int axis, float beta, MutableView output) {
+void softmax_by_weights(TensorView input, int axis, float beta, bool log, MutableView output) {
   const std::array<std::int32_t, 256> weights = softmax_weights(beta, input.quant().scale);
   const Requantizer requantize(output.type());
   rewrite_lines<std::int64_t>(input, axis, output, [&](std::span<std::int64_t> line) {
     const std::int64_t largest = *std::max_element(line.begin(), line.end());
     std::int64_t sum = 0;
-    for (std::int64_t& value : line) {
-      value = weights.at(static_cast<std::size_t>(largest - value));
-      sum += value;
+    const auto weight = [&](std::int64_t value) {
+      return weights.at(static_cast<std::size_t>(largest - value));
+    };
+    for (const std::int64_t value : line) sum += weight(value);
+    if (log) {
+      const float slope = rescale_factor(double{beta} * input.quant().scale, output.quant().scale);
+      const float total =
+          rescale_factor(std::log(static_cast<double>(sum) * 0x1p-23), output.quant().scale);
+      for (std::int64_t& value : line)
+        value = requantize(static_cast<float>(value - largest) * slope - total);
+      return;
     }
     const float factor = rescale_factor(1, double{output.quant().scale} * static_cast<double>(sum));
-    for (std::int64_t& value : line) value = requantize(static_cast<float>(value) * factor);
+    for (std::int64_t& value : line) value = requantize(static_cast<float>(weight(value)) * factor);
   });
 }
 
@@ -66,8 +74,8 @@ void Softmax::infer(InferContext& context) const {
 void Softmax::eval(const EvalContext& context) const {
   const TensorView input = context.input(0);
   const int along = resolve_axis(axis, input.shape().rank());
-  if (is_8_bit(input.dtype()) && beta >= 0 && !log) {
-    softmax_by_weights(input, along, beta, context.output());
+  if (is_8_bit(input.dtype()) && beta >= 0) {
+    softmax_by_weights(input, along, beta, log, context.output());
     return;
   }
   const bool gives_int16_shares = input.dtype() == DType::kInt16 &&

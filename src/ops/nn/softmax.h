@@ -8,10 +8,12 @@
 
 namespace neurun::core::ops {
 
-/// (input). From an 8-bit input to a quantized output, with beta >= 0 and without `log`, each
+/// (input). From an 8-bit input to a quantized output, with beta >= 0, each
 /// element weighs softmax_weights()[largest stored - stored], and gives Requantizer(float(weight) *
 /// rescale_factor(1, double(output scale) * sum of the weights)). The weights are integers, so the
-/// order of the sum does not matter.
+/// order of the sum does not matter. With `log` it gives Requantizer(float(stored - largest stored)
+/// * rescale_factor(double(beta) * input scale, output scale) - rescale_factor(log(sum / 2^23),
+/// output scale)), each step in float32.
 struct Softmax {
   static constexpr std::string_view kName = "Softmax";
   float beta = 1;

@@ -1,6 +1,8 @@
 #include "backends/cpu/copies/boxes.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "backends/cpu/copy_runs.h"
 #include "base/thread_pool.h"
@@ -23,7 +25,7 @@ struct Copy {
   Index run;
   /// Outermost first; at least two.
   std::vector<CopyAxis> axes{};
-  /// Whether the last two axes are a matrix of 1- or 4-byte elements to be transposed.
+  /// Whether the last two axes are a matrix of 1, 2, 4 or 8-byte elements to be transposed.
   bool transposes = false;
   Index parts = 1;
 };
@@ -50,8 +52,7 @@ Copy simplify(const Box& box, Index element_size) {
   }
   const auto along_source = std::find_if(
       axes.begin(), axes.end(), [&](const CopyAxis& axis) { return axis.from == copy.run; });
-  copy.transposes =
-      (copy.run == 1 || copy.run == 4) && along_source != axes.end() && axes.back().to == copy.run;
+  copy.transposes = 8 % copy.run == 0 && along_source != axes.end() && axes.back().to == copy.run;
   if (copy.transposes) std::rotate(along_source, along_source + 1, axes.end() - 1);
   while (axes.size() < 2) axes.insert(axes.begin(), {1, 0, 0});
   return copy;
@@ -101,8 +102,22 @@ class CopyKernel final : public Kernel {
     const CopyAxis& next = copy.axes[index + 1];
     const bool is_matrix = index + 2 == copy.axes.size();
     if (is_matrix && copy.transposes) {
-      (copy.run == 1 ? kernels_.transpose_bytes : kernels_.transpose)(from, next.from, next.extent,
-                                                                      count, to, axis.to);
+      const std::array by_size{kernels_.transpose_bytes, kernels_.transpose_shorts,
+                               kernels_.transpose, kernels_.transpose_longs};
+      by_size.at(std::countr_zero(static_cast<std::size_t>(copy.run)))(from, next.from, next.extent,
+                                                                       count, to, axis.to);
+      return;
+    }
+    // A call for a few small runs costs more than they do, so those go along the longer axis.
+    if (is_matrix && next.extent <= 8 && copy.run <= 16 && count > next.extent) {
+      constexpr Index kRows = 128;
+      for (Index first = 0; first < count; first += kRows) {
+        for (Index i = 0; i < next.extent; ++i) {
+          copy_runs({from + first * axis.from + i * next.from, axis.from},
+                    {to + first * axis.to + i * next.to, axis.to}, std::min(kRows, count - first),
+                    copy.run);
+        }
+      }
       return;
     }
     const Index piece = copy.from_port == Place::kFill ? kFillBytes : copy.run;

@@ -56,6 +56,10 @@ class BoxList {
       const bool is_constant = constant_input(lowering_.graph(), node_, 1) != nullptr;
       const Place value{.port = 1, .strides = std::vector<Index>(output_.rank())};
       boxes_.push_back({is_constant ? Place{} : value, to_, output_});
+    } else if (op.is<ops::ZerosLike>()) {
+      boxes_.push_back({{}, to_, output_});
+    } else if (op.is<ops::Dilate>()) {
+      add_dilated();
     } else if (repeats_input(op)) {
       add_repeated();
     } else {
@@ -115,6 +119,16 @@ class BoxList {
       inside = inside.from(axis, -before);
       done[axis] = output_[axis];
     }
+  }
+
+  void add_dilated() {
+    Place spread = to_;
+    for (int axis = 0; const Index dilation : integers(1)) {
+      spread = spread.from(axis, 0, input_[axis] > 1 ? dilation : 1);
+      ++axis;
+    }
+    boxes_.push_back({{}, to_, output_});
+    boxes_.push_back({from_, spread, input_});
   }
 
   void add_transposed() {
@@ -183,8 +197,8 @@ class BoxList {
 };
 
 std::vector<std::byte> fill_of(const Graph& graph, const Node& node) {
-  const bool pads = node.op.is<ops::Pad>();
-  if (!pads && !node.op.is<ops::Fill>()) return {};
+  const bool pads = node.op.is<ops::Pad>() || node.op.is<ops::Dilate>();
+  if (!pads && !node.op.is<ops::Fill>() && !node.op.is<ops::ZerosLike>()) return {};
   const TensorType element = graph.type(node.outputs[0]).with_shape({});
   std::vector<std::byte> fill(element.bytes());
   if (const Value* given = constant_input(graph, node, pads ? 2 : 1)) {
@@ -202,7 +216,7 @@ bool is_copy(const Op& op) {
   return op.keeps_bytes() || joins_parts(op) || op.is<ops::Split>() || op.is<ops::Unpack>() ||
          op.is<ops::Pad>() || op.is<ops::Transpose>() || op.is<ops::Slice>() ||
          op.is<ops::StridedSlice>() || op.is<ops::Reverse>() || op.is<ops::Fill>() ||
-         repeats_input(op);
+         op.is<ops::ZerosLike>() || op.is<ops::Dilate>() || repeats_input(op);
 }
 
 Refusal copy_refusal(const Graph& graph, const Node& node) {

@@ -1,5 +1,5 @@
 // Reading and writing at places that only a run can tell: GatherNd, GatherElements, UpdateNd,
-// UpdateElements and ReverseSequence.
+// UpdateElements, ScatterNd, SegmentReduce and ReverseSequence.
 #pragma once
 
 #include <memory>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/elementwise/chain.h"
+#include "base/error.h"
 #include "base/thread_pool.h"
 
 namespace neurun::core::cpu {
@@ -62,10 +63,41 @@ class ElementwiseKernel final : public Kernel {
   Index parts_;
 };
 
+/// Looks at the divisors, and then divides.
+template <class Stored>
+class CheckedDivision final : public Kernel {
+ public:
+  explicit CheckedDivision(const Lowering& lowering)
+      : division_(lowering),
+        count_(lowering.type(lowering.first_node().inputs[1]).shape.elements()) {}
+
+  [[nodiscard]] std::string name() const override { return division_.name(); }
+
+  void run(const RunContext& context) const override {
+    Stored has_zero = 0;
+    for (const Stored divisor : std::span(context.at<const Stored>(1), count_))
+      has_zero |= divisor == 0 ? 1 : 0;
+    require(has_zero == 0, "an integer is divided by zero");
+    division_.run(context);
+  }
+
+ private:
+  ElementwiseKernel division_;
+  Index count_;
+};
+
 }  // namespace
 
 std::unique_ptr<const Kernel> make_elementwise_kernel(const Lowering& lowering) {
   return std::make_unique<ElementwiseKernel>(lowering);
+}
+
+std::unique_ptr<const Kernel> make_checked_division(const Lowering& lowering) {
+  const Index size = element_size(lowering.type(lowering.first_node().inputs[1]));
+  if (size == 1) return std::make_unique<CheckedDivision<std::uint8_t>>(lowering);
+  if (size == 2) return std::make_unique<CheckedDivision<std::uint16_t>>(lowering);
+  if (size == 4) return std::make_unique<CheckedDivision<std::uint32_t>>(lowering);
+  return std::make_unique<CheckedDivision<std::uint64_t>>(lowering);
 }
 
 }  // namespace neurun::core::cpu

@@ -1,11 +1,15 @@
-// Casts, and arithmetic on plain integers and bools.
+// Casts, and arithmetic on stored integers and bools.
 #pragma once
 
 #include "backends/cpu/elementwise/steps.h"
 
 namespace neurun::core::cpu {
 
-/// Nothing unless the node is such work, and there is a loop for it.
-std::optional<ElementwiseStep> exact_step(const Graph& graph, const Node& node);
+bool has_exact_step(const Graph& graph, const Node& node);
+ElementwiseStep make_exact_step(const Graph& graph, const Node& node, const simd::Kernels& kernels);
+
+/// Whether the node divides integers by what could be zero. A loop cannot report that, so such a
+/// node joins no chain, and its kernel looks at the divisors first.
+bool needs_divisor_check(const Graph& graph, const Node& node);
 
 }  // namespace neurun::core::cpu

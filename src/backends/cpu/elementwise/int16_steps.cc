@@ -36,9 +36,21 @@ std::optional<Int16Factors> int16_factors(const Graph& graph, const Node& node) 
   return Int16Factors{a / common, b / common, common / 32768 / out, binary->clamp};
 }
 
+/// The int16 side of a conversion from or to float32. Null for any other node.
+const TensorType* converted_int16(const Graph& graph, const Node& node) {
+  const bool quantizes = node.op.is<ops::Quantize>();
+  if (!quantizes && !node.op.is<ops::Dequantize>()) return nullptr;
+  const TensorType& stored = graph.type(quantizes ? node.outputs[0] : node.inputs[0]);
+  const DType real = graph.type(quantizes ? node.inputs[0] : node.outputs[0]).dtype;
+  const bool has_loop =
+      stored.dtype == DType::kInt16 && stored.quant.scale != 0 && real == DType::kFloat32;
+  return has_loop ? &stored : nullptr;
+}
+
 }  // namespace
 
 bool has_int16_step(const Graph& graph, const Node& node) {
+  if (converted_int16(graph, node) != nullptr) return true;
   const auto is_symmetric = [&](ValueId id) { return is_symmetric_int16(graph.type(id)); };
   if (!is_symmetric(node.outputs[0]) || !std::ranges::all_of(node.inputs, is_symmetric))
     return false;
@@ -48,6 +60,13 @@ bool has_int16_step(const Graph& graph, const Node& node) {
 
 ElementwiseStep make_int16_step(const Graph& graph, const Node& node,
                                 const simd::Kernels& kernels) {
+  if (const TensorType* stored = converted_int16(graph, node)) {
+    ElementwiseStep step{.loop = kernels.int16.dequantize, .a = node.inputs[0]};
+    if (const auto* quantize = node.op.as<ops::Quantize>())
+      step.loop = quantize->to_even ? kernels.int16.quantize_to_even : kernels.int16.quantize;
+    step.params.a = side_for(*stored, stored->quant.scale);
+    return step;
+  }
   const Int16Factors factors = *int16_factors(graph, node);
   ElementwiseStep step{.loop = kernels.int16.rescale, .a = node.inputs[0]};
   step.params.finish = finish_for(graph.type(node.outputs[0]), factors.clamp);

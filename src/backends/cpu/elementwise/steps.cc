@@ -1,10 +1,10 @@
 #include "backends/cpu/elementwise/steps.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backends/cpu/elementwise/exact_steps.h"
 #include "backends/cpu/elementwise/int16_steps.h"
+#include "backends/cpu/elementwise/tables.h"
 #include "base/error.h"
 #include "ops/convert/convert.h"
 #include "ops/math/binary.h"
@@ -20,7 +20,7 @@ using BinaryLoop = simd::ElementwiseLoop simd::FloatBinaryLoops::*;
 
 UnaryLoop float_loop(UnaryKind kind) {
   using Loops = simd::FloatUnaryLoops;
-  constexpr std::array<std::pair<UnaryKind, UnaryLoop>, 26> kLoops{{
+  constexpr std::array<std::pair<UnaryKind, UnaryLoop>, 28> kLoops{{
       {UnaryKind::kAbs, &Loops::abs},
       {UnaryKind::kCeil, &Loops::ceil},
       {UnaryKind::kClamp, &Loops::clamp},
@@ -39,6 +39,8 @@ UnaryLoop float_loop(UnaryKind kind) {
       {UnaryKind::kSqrt, &Loops::sqrt},
       {UnaryKind::kSquare, &Loops::square},
       {UnaryKind::kTanh, &Loops::tanh},
+      {UnaryKind::kAcos, &Loops::acos},
+      {UnaryKind::kAsin, &Loops::asin},
       {UnaryKind::kAtan, &Loops::atan},
       {UnaryKind::kCos, &Loops::cos},
       {UnaryKind::kErf, &Loops::erf},
@@ -74,97 +76,16 @@ std::pair<BinaryLoop, BinaryLoop> float_loops(BinaryKind kind) {
       return {&Loops::squared_difference, &Loops::squared_difference};
     case BinaryKind::kPrelu:
       return {&Loops::prelu, nullptr};
+    case BinaryKind::kFloorDiv:
+    case BinaryKind::kFloorDivOrZero:
+      return {&Loops::floor_div, &Loops::reversed_floor_div};
+    case BinaryKind::kFloorMod:
+      return {&Loops::floor_mod, &Loops::reversed_floor_mod};
     case BinaryKind::kPow:
       return {&Loops::pow, &Loops::reversed_pow};
     default:
       return {nullptr, nullptr};
   }
-}
-
-bool is_plain_8_bit(const TensorType& type) { return is_8_bit(type.dtype) && !type.quant.per_axis; }
-
-/// The one input that varies, if any other is a single constant number. Else kOmitted.
-ValueId varying_input(const Graph& graph, const Node& node) {
-  if (!is_elementwise(node.op)) return kOmitted;
-  if (node.inputs.size() == 1) return node.inputs[0];
-  for (std::size_t fixed = 0; fixed < 2; ++fixed) {
-    const Value* constant = constant_input(graph, node, fixed);
-    const ValueId other = node.inputs[1 - fixed];
-    if (constant != nullptr && constant->type.shape.elements() == 1 &&
-        !constant->type.quant.per_axis) {
-      return other;
-    }
-  }
-  return kOmitted;
-}
-
-/// Whether the node can be computed on every possible input in advance: it must fail on none.
-bool is_total_function(const Graph& graph, const Node& node) {
-  const ValueId input = varying_input(graph, node);
-  if (input == kOmitted) return false;
-  const TensorType& in = graph.type(input);
-  const TensorType& out = graph.type(node.outputs[0]);
-  const bool is_integer_arithmetic =
-      node.op.is<ops::Binary>() && !in.is_quantized() && !is_float(in.dtype);
-  return !in.quant.per_axis && !out.quant.per_axis && !is_integer_arithmetic;
-}
-
-bool is_table(const Graph& graph, const Node& first, const Node& last) {
-  return is_total_function(graph, first) &&
-         is_plain_8_bit(graph.type(varying_input(graph, first))) &&
-         is_plain_8_bit(graph.type(last.outputs[0]));
-}
-
-/// The Mul of x * f(x), given f: a logistic of floats, or any function of 8 bits. Else kNoNode.
-NodeId gated_product(const Graph& graph, const Node& node) {
-  const auto* unary = node.op.as<ops::Unary>();
-  const NodeId user = graph.sole_user(node.outputs[0]);
-  if (unary == nullptr || user == kNoNode) return kNoNode;
-  const Node& product = graph.node(user);
-  const auto* binary = product.op.as<ops::Binary>();
-  if (binary == nullptr || binary->kind != BinaryKind::kMul ||
-      std::ranges::find(product.inputs, node.inputs[0]) == product.inputs.end()) {
-    return kNoNode;
-  }
-  const bool is_swish = unary->kind == UnaryKind::kLogistic && binary->clamp.is_none() &&
-                        graph.type(node.inputs[0]).dtype == DType::kFloat32;
-  return is_swish || is_table(graph, node, product) ? user : kNoNode;
-}
-
-/// What the nodes make of each byte, by their operations' own eval().
-std::vector<std::uint8_t> tabulate(const Graph& graph, std::span<const NodeId> nodes) {
-  constexpr Index kEntries = 256;
-  using Column = std::vector<std::uint8_t>;
-  Column bytes(kEntries);
-  std::iota(bytes.begin(), bytes.end(), 0);
-  Column values = bytes;
-  for (const NodeId id : nodes) {
-    const Node& node = graph.node(id);
-    const bool gates_input = nodes.size() == 2 && gated_product(graph, graph.node(nodes[0])) == id;
-    const ValueId varying =
-        gates_input ? graph.node(nodes[0]).outputs[0] : varying_input(graph, node);
-    std::array<TensorType, 3> types;
-    std::vector<const TensorType*> listed;
-    std::vector<std::byte*> addresses;
-    const auto list = [&](ValueId value, const Shape& shape, const std::byte* data) {
-      listed.push_back(&(types.at(listed.size()) = graph.type(value).with_shape(shape)));
-      addresses.push_back(const_cast<std::byte*>(data));  // EvalContext keeps inputs const.
-    };
-    for (const ValueId input : node.inputs) {
-      if (input == varying) {
-        list(input, {kEntries}, reinterpret_cast<std::byte*>(values.data()));
-      } else if (gates_input) {
-        list(input, {kEntries}, reinterpret_cast<const std::byte*>(bytes.data()));
-      } else {
-        list(input, {}, graph.value(input).view().data());
-      }
-    }
-    Column results(kEntries * size_of(graph.type(node.outputs[0]).dtype));
-    list(node.outputs[0], {kEntries}, reinterpret_cast<std::byte*>(results.data()));
-    node.op.eval(EvalContext(listed, addresses, node.inputs.size(), nullptr));
-    values = std::move(results);
-  }
-  return values;
 }
 
 simd::ElementwiseParams quantized_params(const Graph& graph, const Node& node) {
@@ -271,7 +192,8 @@ bool is_elementwise(const Op& op) {
 
 Refusal elementwise_refusal(const Graph& graph, const Node& node) {
   if (is_table(graph, node, node) || has_int16_step(graph, node) ||
-      half_loop(graph, node) != nullptr || exact_step(graph, node))
+      half_loop(graph, node) != nullptr || has_exact_step(graph, node) ||
+      is_wide_table(graph, node))
     return std::nullopt;
   if (const auto* binary = node.op.as<ops::Binary>()) return binary_refusal(graph, node, *binary);
   const TensorType& in = graph.type(node.inputs[0]);
@@ -310,20 +232,14 @@ std::vector<NodeId> step_from(const Graph& graph, NodeId first, FunctionRef<bool
 ElementwiseStep make_step(const Graph& graph, std::span<const NodeId> nodes,
                           const simd::Kernels& kernels) {
   const Node& node = graph.node(nodes.front());
-  if (is_table(graph, node, graph.node(nodes.back()))) {
-    ElementwiseStep step{.loop = kernels.quantized.look_up,
-                         .a = varying_input(graph, node),
-                         .table = tabulate(graph, nodes)};
-    step.table.resize(2 * step.table.size());
-    kernels.prepare_table(step.table.data());
-    return step;
-  }
+  const bool only_copies = nodes.size() == 1 && node.op.is<ops::Cast>();
+  if (!only_copies && is_table(graph, node, graph.node(nodes.back())))
+    return make_table_step(graph, nodes, kernels);
   if (has_int16_step(graph, node)) return make_int16_step(graph, node, kernels);
   if (const UnaryLoop loop = half_loop(graph, node))
     return {.loop = kernels.unary.*loop, .a = node.inputs[0]};
-  const bool widens_bytes = is_plain_8_bit(graph.type(node.inputs[0])) &&
-                            graph.type(node.outputs[0]).dtype == DType::kFloat32;
-  if (auto step = exact_step(graph, node); step && !widens_bytes) return *std::move(step);
+  if (has_exact_step(graph, node)) return make_exact_step(graph, node, kernels);
+  if (is_wide_table(graph, node)) return make_table_step(graph, nodes, kernels);
   if (node.op.is<ops::Binary>()) return binary_step(graph, node, kernels);
 
   ElementwiseStep step{.a = node.inputs[0]};
@@ -339,8 +255,7 @@ ElementwiseStep make_step(const Graph& graph, std::span<const NodeId> nodes,
     step.params.finish = finish_for(out);
   } else {
     step.loop = kernels.quantized.dequantize;
-    step.params.a =
-        node.op.is<ops::Cast>() ? side_for({in.dtype}, 1) : side_for(in, in.quant.scale);
+    step.params.a = side_for(in, in.quant.scale);
   }
   return step;
 }

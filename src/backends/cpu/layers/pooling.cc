@@ -41,8 +41,9 @@ class Pool final : public Stage {
         out_scale_(lowering.type(layer.node->outputs[0]).quant.scale),
         pooling_(*pooling_of(layer.node->op)) {
     const simd::Kernels& kernels = lowering.kernels.for_channels(layer.out.channels);
-    loop_ = (pooling_ == Pooling::kMax ? kernels.max_pool : kernels.sum_pool)
-                .at(static_cast<std::size_t>(*element_of(lowering.type(layer.node->inputs[0]))));
+    const auto& loops = pooling_ == Pooling::kMax ? kernels.max_pool : kernels.sum_pool;
+    const std::optional<simd::Element> element = element_of(lowering.type(layer.node->inputs[0]));
+    loop_ = element ? loops.at(static_cast<std::size_t>(*element)) : loops.back();
     const auto* pool = layer.node->op.as<ops::Pool2D>();
     finish_ =
         finish_for(lowering.type(layer.node->outputs[0]), pool != nullptr ? pool->clamp : Clamp{});
@@ -113,9 +114,10 @@ class Pool final : public Stage {
 Refusal pool_refusal(const Graph& graph, const Node& node) {
   const std::optional<Pooling> pooling = pooling_of(node.op);
   if (!pooling) return "it has no kernel of this kind";
-  if (Refusal refusal = unless_same_element(graph, node)) return refusal;
   const TensorType& in = graph.type(node.inputs[0]);
   const TensorType& out = graph.type(node.outputs[0]);
+  const bool is_int16 = is_symmetric_int16(in) && is_symmetric_int16(out);
+  if (Refusal refusal = is_int16 ? Refusal() : unless_same_element(graph, node)) return refusal;
   if (node.op.is<ops::Reduce>()) {
     if (!reduced_axes(graph, node)) return "its axes are not constant neighbours";
     if (pooling == Pooling::kMax && !in.same_encoding(out)) return "its output has another scale";
@@ -130,7 +132,7 @@ Refusal pool_refusal(const Graph& graph, const Node& node) {
   if (!in.is_quantized()) return std::nullopt;
   const auto count = static_cast<double>(std::min(layer.y.taps, layer.y.input) *
                                          std::min(layer.x.taps, layer.x.input));
-  if (count > 0x1p22) return "its sums could overflow";
+  if (count > (is_int16 ? 0x1p15 : 0x1p22)) return "its sums could overflow";
   return unless_roundable(255 * (pooling == Pooling::kSum ? count : 1) * in.quant.scale /
                           out.quant.scale);
 }

@@ -34,10 +34,12 @@ class ChannelMap final : public Stage {
       copy_runs({work.in, in.pitch}, {work.out, out.pitch}, pixels, filled * size);
       return;
     }
-    for (Index pixel = 0; pixel < pixels; ++pixel) {
-      for (Index copy = 0; copy < copies_; ++copy) {
-        copy_runs({work.in + pixel * in.pitch, size},
-                  {work.out + pixel * out.pitch + copy * size, copies_ * size}, in.channels, size);
+    constexpr Index kPiece = 64;  // Pixels that stay in the cache from channel to channel.
+    for (Index first = 0; first < pixels; first += kPiece) {
+      for (Index channel = 0; channel < filled; ++channel) {
+        copy_runs({work.in + first * in.pitch + channel / copies_ * size, in.pitch},
+                  {work.out + first * out.pitch + channel * size, out.pitch},
+                  std::min(kPiece, pixels - first), size);
       }
     }
   }

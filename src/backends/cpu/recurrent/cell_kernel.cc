@@ -20,7 +20,30 @@ const TensorType& sequence_type(const Lowering& lowering) {
   return lowering.type(lowering.first_node().inputs[0]);
 }
 
+Index state_width(const Lowering& lowering) {
+  return lowering.type(lowering.first_node().outputs[0]).shape.last();
+}
+
 }  // namespace
+
+std::optional<CellActivationLoop> CellActivationLoop::of(ops::CellActivation activation) {
+  using enum ops::CellActivation;
+  using Loops = simd::FloatUnaryLoops;
+  if (activation == kTanh) return CellActivationLoop{&Loops::tanh};
+  if (activation == kSigmoid) return CellActivationLoop{&Loops::logistic};
+  if (activation == kRelu) return CellActivationLoop{&Loops::clamp, Clamp::relu()};
+  if (activation == kRelu1) return CellActivationLoop{&Loops::clamp, Clamp::relu1()};
+  if (activation == kRelu6) return CellActivationLoop{&Loops::clamp, Clamp::relu6()};
+  if (activation == kNone) return CellActivationLoop{&Loops::clamp};
+  return std::nullopt;
+}
+
+void CellActivationLoop::operator()(const simd::Kernels& kernels, float* values,
+                                    Index count) const {
+  auto* row = reinterpret_cast<std::byte*>(values);
+  (kernels.unary.*loop)({{row}, {}, row, 0, 1, count},
+                        {.a = {}, .b = {}, .finish = {clamp.min, clamp.max}});
+}
 
 bool has_input(const Node& node, std::size_t input) {
   return input < node.inputs.size() && node.inputs[input] != kOmitted;
@@ -35,11 +58,11 @@ bool are_float32(const Graph& graph, const Node& node, std::initializer_list<std
 CellKernel::CellKernel(const Lowering& lowering, Cell cell, const GateConstants& input)
     : cell_(cell),
       sequence_(sequence_type(lowering).shape, cell.order),
-      units_(lowering.type(lowering.first_node().outputs[0]).shape.last()),
+      units_(cell.units.value_or(state_width(lowering))),
       input_size_(sequence_type(lowering).shape.last() * element_size(sequence_type(lowering))),
-      output_size_(units_ * element_size(sequence_type(lowering))),
+      output_size_(state_width(lowering) * element_size(sequence_type(lowering))),
       sums_size_(cell.gates * units_ * kSumBytes),
-      state_stride_(with_vector_room(units_ * kSumBytes)),
+      state_stride_(with_vector_room(std::max(units_, state_width(lowering)) * kSumBytes)),
       fed_bytes_(with_vector_room(checked_mul(batches() * sequence_.steps(), sums_size_))),
       recalled_bytes_(with_vector_room(batches() * sums_size_)),
       input_(lowering, 0, sequence_type(lowering), input, batches() * sequence_.steps()),

@@ -20,6 +20,8 @@ class CellKernel : public Kernel {
     std::size_t state;
     std::size_t lengths;
     bool outputs_every_step = true;
+    /// Of each gate, where a projection makes the state narrower or wider.
+    std::optional<Index> units{};
   };
 
   /// Rows for some batches, each with room for a vector more.
@@ -86,6 +88,17 @@ class CellKernel : public Kernel {
   Index recalled_bytes_;
   Gates input_;
   Index spare_bytes_;
+};
+
+/// An activation function as an elementwise loop.
+struct CellActivationLoop {
+  /// Nothing if there is none.
+  static std::optional<CellActivationLoop> of(ops::CellActivation activation);
+  /// In place, for at least a vector of floats.
+  void operator()(const simd::Kernels& kernels, float* values, Index count) const;
+
+  simd::ElementwiseLoop simd::FloatUnaryLoops::* loop;
+  Clamp clamp{};
 };
 
 /// Whether these inputs are float32, or omitted.

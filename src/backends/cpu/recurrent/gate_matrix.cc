@@ -257,6 +257,14 @@ void Gates::multiply(ThreadPool& pool, const GateRows& rows) const {
   });
 }
 
+std::vector<const Value*> constant_inputs(const Graph& graph, const Node& node, std::size_t first,
+                                          std::size_t last) {
+  std::vector<const Value*> tensors;
+  for (std::size_t input = first; input <= last; ++input)
+    tensors.push_back(constant_input(graph, node, input));
+  return tensors;
+}
+
 bool suits_float_cell(const Value* weights, ops::InputQuantization hybrid) {
   constexpr Index kDeepest = 1 << 14;
   if (weights == nullptr || weights->type.shape.rank() != 2) return false;

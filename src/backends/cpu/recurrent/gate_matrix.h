@@ -44,6 +44,9 @@ struct GateConstants {
 /// A GateMatrix, divided among threads for products with so many rows.
 class Gates {
  public:
+  /// They fill the widest vector.
+  static constexpr Index kFewestColumns = 16;
+
   /// `input` is the type of the rows. `variant` tells apart the matrices of one node.
   Gates(const Lowering& lowering, Index variant, const TensorType& input,
         const GateConstants& constants, Index rows);
@@ -56,6 +59,10 @@ class Gates {
   Index rows_;
   Index parts_;
 };
+
+/// Those of a node's inputs from `first` to `last`. Null where one is not constant.
+std::vector<const Value*> constant_inputs(const Graph& graph, const Node& node, std::size_t first,
+                                          std::size_t last);
 
 /// Whether Gates takes the weights of a float cell.
 bool suits_float_cell(const Value* weights, ops::InputQuantization hybrid);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "backends/cpu/recurrent/cell_kernel.h"
+#include "backends/cpu/recurrent/full_lstm_kernel.h"
 #include "ops/recurrent/fixed_point.h"
 #include "ops/recurrent/lstm.h"
 
@@ -15,10 +16,7 @@ using ops::Lstm;
 
 /// Null where a gate's is not constant.
 std::vector<const Value*> gate_constants(const Graph& graph, const Node& node, std::size_t first) {
-  std::vector<const Value*> tensors(Lstm::kGates);
-  for (std::size_t gate = 0; gate < Lstm::kGates; ++gate)
-    tensors[gate] = constant_input(graph, node, first + gate);
-  return tensors;
+  return constant_inputs(graph, node, first, first + Lstm::kGates - 1);
 }
 
 simd::IntegerCell integer_cell(const Graph& graph, const Node& node) {
@@ -117,6 +115,15 @@ class LstmKernel final : public CellKernel {
   std::optional<simd::IntegerCell> integer_;
 };
 
+bool is_plain_lstm(const Node& node) {
+  const Lstm& op = *node.op.as<Lstm>();
+  const auto has = [&](std::size_t input) { return has_input(node, input); };
+  return op.activation.kind == ops::CellActivation::kTanh && op.has_plain_gates() &&
+         has(Lstm::kInputWeights) && !has(Lstm::peephole_of(Lstm::kOutputGate)) &&
+         !has(Lstm::kProjection) && !has(Lstm::kNormWeights + Lstm::kForgetGate) &&
+         !has(Lstm::kAuxInput);
+}
+
 /// The loops sum in int32, and scale by factors that real models stay far below.
 Refusal integer_lstm_refusal(const Graph& graph, const Node& node) {
   constexpr std::int32_t kLargestBias = 1 << 29;
@@ -141,20 +148,15 @@ Refusal integer_lstm_refusal(const Graph& graph, const Node& node) {
 }  // namespace
 
 bool is_gate_constant(std::size_t input) {
-  return std::ranges::any_of(
-      std::array{Lstm::kInputWeights, Lstm::kRecurrentWeights, Lstm::kBiases},
-      [&](std::size_t first) { return input >= first && input < first + Lstm::kGates; });
+  return input == Lstm::kProjection ||
+         std::ranges::any_of(
+             std::array{Lstm::kInputWeights, Lstm::kRecurrentWeights, Lstm::kBiases},
+             [&](std::size_t first) { return input >= first && input < first + Lstm::kGates; });
 }
 
 Refusal lstm_refusal(const Graph& graph, const Node& node) {
   const Lstm& op = *node.op.as<Lstm>();
-  const auto has = [&](std::size_t input) { return has_input(node, input); };
-  if (op.activation.kind != ops::CellActivation::kTanh || !op.has_plain_gates() ||
-      !has(Lstm::kInputWeights) || has(Lstm::peephole_of(Lstm::kOutputGate)) ||
-      has(Lstm::kProjection) || has(Lstm::kNormWeights + Lstm::kForgetGate) ||
-      has(Lstm::kAuxInput)) {
-    return "it has a kernel only for a plain cell";
-  }
+  if (!is_plain_lstm(node)) return full_lstm_refusal(graph, node);
   const bool is_integer = graph.type(node.inputs[Lstm::kInput]).dtype == DType::kInt8;
   const auto are_weights = [&](std::size_t first) {
     const std::vector<const Value*> tensors = gate_constants(graph, node, first);
@@ -181,6 +183,7 @@ Refusal lstm_refusal(const Graph& graph, const Node& node) {
 }
 
 std::unique_ptr<const Kernel> make_lstm_kernel(const Lowering& lowering) {
+  if (!is_plain_lstm(lowering.first_node())) return make_full_lstm_kernel(lowering);
   return std::make_unique<LstmKernel>(lowering, *lowering.first_node().op.as<Lstm>());
 }
 

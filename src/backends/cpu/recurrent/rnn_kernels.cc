@@ -35,8 +35,8 @@ class GateSlice {
     bias_ = cut(bias);
   }
 
-  [[nodiscard]] GateConstants constants() const {
-    GateConstants listed{.weights = {&*weights_}};
+  [[nodiscard]] GateConstants constants(ops::InputQuantization hybrid = {}) const {
+    GateConstants listed{.weights = {&*weights_}, .hybrid = hybrid};
     if (bias_) listed.biases = {&*bias_};
     return listed;
   }
@@ -87,23 +87,16 @@ class GruKernel final : public CellKernel {
   std::optional<Gates> candidate_;
 };
 
-/// Null if there is none.
-simd::ElementwiseLoop simd::FloatUnaryLoops::* cell_loop(CellActivation activation) {
-  using Loops = simd::FloatUnaryLoops;
-  if (activation == CellActivation::kTanh) return &Loops::tanh;
-  if (activation == CellActivation::kSigmoid) return &Loops::logistic;
-  return activation == CellActivation::kRelu ? &Loops::clamp : nullptr;
-}
-
 class RnnKernel final : public CellKernel {
  public:
   RnnKernel(const Lowering& lowering, const Rnn& op)
       : CellKernel(lowering, {op.order, 1, Inputs::kState, Rnn::kLengths},
-                   GateSlice(lowering, Inputs::kWeights, Inputs::kBias).constants()),
+                   GateSlice(lowering, Inputs::kWeights, Inputs::kBias).constants(op.hybrid)),
         kernels_(lowering.kernels.widest()),
-        activation_(kernels_.unary.*cell_loop(op.activation.kind)),
+        activation_(*CellActivationLoop::of(op.activation.kind)),
         recurrent_(make_gates(
-            lowering, 0, GateSlice(lowering, Inputs::kRecurrentWeights, kNoBias).constants())) {
+            lowering, 0,
+            GateSlice(lowering, Inputs::kRecurrentWeights, kNoBias).constants(op.hybrid))) {
     if (op.sum_clip > 0) clip_.finish = {.min = -op.sum_clip, .max = op.sum_clip};
   }
 
@@ -115,7 +108,6 @@ class RnnKernel final : public CellKernel {
   }
 
   void advance(const Step& step, Index batch) const override {
-    constexpr simd::ElementwiseParams kRelu{.a = {}, .b = {}, .finish = {0, Clamp{}.max}};
     auto* state = step.state.at<std::byte>(batch);
     const Index columns = round_up(units(), kernels_.lanes);
     kernels_.binary.add({{step.fed.at<std::byte>(batch)},
@@ -125,11 +117,11 @@ class RnnKernel final : public CellKernel {
                          1,
                          columns},
                         clip_);
-    activation_({{state}, {}, state, 0, 1, columns}, kRelu);
+    activation_(kernels_, step.state.at(batch), columns);
   }
 
   const simd::Kernels& kernels_;
-  simd::ElementwiseLoop activation_;
+  CellActivationLoop activation_;
   Gates recurrent_;
   simd::ElementwiseParams clip_{.a = {}, .b = {}, .finish = kNoClamp};
 };
@@ -139,7 +131,7 @@ bool is_plain_cell(const Node& node) {
     return gru->activation.kind == CellActivation::kTanh &&
            gru->gate_activation.kind == CellActivation::kSigmoid && gru->sum_clip == 0;
   }
-  return cell_loop(node.op.as<Rnn>()->activation.kind) != nullptr &&
+  return CellActivationLoop::of(node.op.as<Rnn>()->activation.kind) &&
          !has_input(node, Rnn::kAuxInput);
 }
 
@@ -153,8 +145,13 @@ bool is_rnn_constant(const Node& node, std::size_t input) {
 Refusal rnn_refusal(const Graph& graph, const Node& node) {
   if (!is_plain_cell(node)) return "it has a kernel only for a plain cell";
   for (std::size_t input = 0; input <= Gru::kRecurrentBias; ++input) {
-    const bool is_computed =
-        has_input(node, input) && constant_input(graph, node, input) == nullptr;
+    const Value* constant = constant_input(graph, node, input);
+    const auto* rnn = node.op.as<Rnn>();
+    if (rnn != nullptr && is_rnn_constant(node, input) && suits_float_cell(constant, rnn->hybrid) &&
+        constant->type.shape[0] >= Gates::kFewestColumns) {
+      continue;
+    }
+    const bool is_computed = has_input(node, input) && constant == nullptr;
     if (!are_float32(graph, node, {input}) || (is_computed && is_rnn_constant(node, input)))
       return "it has a kernel only for float32, with constant weights";
   }

@@ -5,6 +5,10 @@ target_link_libraries(neurun_simd PUBLIC neurun_base)
 
 file(GLOB all_loops CONFIGURE_DEPENDS *.cc)
 list(FILTER all_loops EXCLUDE REGEX "(dispatch|dot_depthwise|bfloat_gemm).cc")
+# The compiler makes the vectors of these.
+file(GLOB plain_loops CONFIGURE_DEPENDS plain_*.cc transpose.cc)
+set_source_files_properties(${plain_loops} PROPERTIES COMPILE_OPTIONS
+                            "-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
 set(dot_loops block_products.cc integer_gemm.cc dot_depthwise.cc)
 
 # neurun_isa(<name> <sources> <compiler flags>...)

@@ -27,6 +27,10 @@ void add_attention(Kernels& kernels);
 void add_fourier(Kernels& kernels);
 void add_resize(Kernels& kernels);
 void add_transpose(Kernels& kernels);
+void add_integers(Kernels& kernels);
+void add_casts(Kernels& kernels);
+void add_choices(Kernels& kernels);
+void add_folds(Kernels& kernels);
 
 void add_all(Kernels& kernels);
 

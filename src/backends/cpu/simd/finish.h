@@ -10,7 +10,7 @@ inline constexpr float kAlmostHalf = 0.49999997F;
 
 /// For a value below 2^22 in magnitude.
 HWY_INLINE Ints round_half_away(Floats value) {
-  return hn::ConvertTo(kI32, value + hn::CopySign(splat(kAlmostHalf), value));
+  return truncate_to_ints(value + hn::CopySign(splat(kAlmostHalf), value));
 }
 
 HWY_INLINE Ints round_to_ints(Ints whole) { return whole; }

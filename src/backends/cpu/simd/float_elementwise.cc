@@ -1,5 +1,5 @@
 #include "backends/cpu/simd/finish.h"
-#include "backends/cpu/simd/rare_functions.h"
+#include "backends/cpu/simd/halves.h"
 
 namespace neurun::core::simd::NEURUN_SIMD {
 namespace {
@@ -92,26 +92,38 @@ HWY_INLINE Floats half_power(Floats x, Floats /*half*/) {
   return hn::IfThenElse(x == splat(-kInfinity), splat(kInfinity), hn::Abs(hn::Sqrt(x)));
 }
 
+HWY_INLINE void write_halves(Floats x, std::int16_t* to) {
+#if HWY_ARCH_ARM
+  vst1_s16(to, vreinterpret_s16_f16(vcvt_f16_f32(x.raw)));
+#elif HWY_TARGET <= HWY_AVX3
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                      _mm512_cvtps_ph(x.raw, _MM_FROUND_TO_NEAREST_INT));
+#elif HWY_TARGET == HWY_AVX2
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                   _mm256_cvtps_ph(x.raw, _MM_FROUND_TO_NEAREST_INT));
+#else
+  const hn::Rebind<std::int16_t, decltype(kI32)> narrow;
+  hn::StoreU(hn::DemoteTo(narrow, narrow_to_half(x)), narrow, to);
+#endif
+}
+
 void widen_halves(const ElementwiseBlock& block, const Params& /*params*/) {
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* a = block.a.data + row * block.a.stride;
     map_to_floats(block.columns, block.out + row * block.out_stride,
-                  [&](Index column) NEURUN_ALWAYS_INLINE {
-                    return widen_half(load_widened<std::uint16_t>(a + 2 * column));
-                  });
+                  [&](Index column)
+                      NEURUN_ALWAYS_INLINE { return Float16::widen(a + 2 * column); });
   }
 }
 
 void narrow_to_halves(const ElementwiseBlock& given, const Params& /*params*/) {
   const ElementwiseBlock block = given;
-  const hn::Rebind<std::int16_t, decltype(kI32)> narrow;
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* a = block.a.data + row * block.a.stride;
     auto* out = reinterpret_cast<std::int16_t*>(block.out + row * block.out_stride);
-    for (Index next = 0; next < block.columns; next += kLanes) {
-      const Index at = lesser(next, block.columns - kLanes);
-      hn::StoreU(hn::DemoteTo(narrow, narrow_to_half(load(a + at * kFloatSize))), narrow, out + at);
-    }
+    const Index last = block.columns - kLanes;
+    for (Index at = 0; at < last; at += kLanes) write_halves(load(a + at * kFloatSize), out + at);
+    write_halves(load(a + last * kFloatSize), out + last);
   }
 }
 
@@ -137,6 +149,8 @@ void add_float_elementwise(Kernels& kernels) {
                    .square = unary_loop<plain<squared>>,
                    .swish = unary_loop<plain<swish>>,
                    .tanh = unary_loop<plain<hyperbolic_tangent>>,
+                   .acos = unary_loop<plain<arccosine>>,
+                   .asin = unary_loop<plain<arcsine>>,
                    .atan = unary_loop<plain<arctangent>>,
                    .cos = unary_loop<plain<sinusoid<true>>>,
                    .erf = unary_loop<plain<error_function>>,
@@ -159,7 +173,11 @@ void add_float_elementwise(Kernels& kernels) {
                     .prelu = binary_loop<prelu>,
                     .pow = binary_loop<power_of>,
                     .reversed_pow = binary_loop<reversed<power_of>>,
-                    .half_power = binary_loop<half_power>};
+                    .half_power = binary_loop<half_power>,
+                    .floor_div = binary_loop<floored_quotient>,
+                    .reversed_floor_div = binary_loop<reversed<floored_quotient>>,
+                    .floor_mod = binary_loop<floored_remainder>,
+                    .reversed_floor_mod = binary_loop<reversed<floored_remainder>>};
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

@@ -1,3 +1,4 @@
+#include "backends/cpu/simd/finish.h"
 #include "backends/cpu/simd/fixed_point.h"
 
 namespace neurun::core::simd::NEURUN_SIMD {
@@ -43,10 +44,43 @@ HWY_INLINE Ints int16_sum(Ints a, Ints b, const ElementwiseParams& params) {
 HWY_INLINE Ints int16_product(Ints a, Ints b, const ElementwiseParams& /*params*/) { return a * b; }
 HWY_INLINE Ints int16_itself(Ints a, Ints /*b*/, const ElementwiseParams& /*params*/) { return a; }
 
+template <bool kToEven>
+void quantize_to_int16(const ElementwiseBlock& given, const ElementwiseParams& params) {
+  const ElementwiseBlock block = given;  // A copy, which no store can change.
+  const Floats scale = splat(params.a.scale);
+  const Ints zero_point = round_to_ints(splat(params.a.zero));
+  const hn::Rebind<std::int16_t, decltype(kI32)> narrow;
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    auto* out = reinterpret_cast<std::int16_t*>(block.out + row * block.out_stride);
+    for (Index next = 0; next < block.columns; next += kLanes) {
+      const Index at = lesser(next, block.columns - kLanes);
+      const Floats real = load(a + at * kFloatSize) / scale;
+      const Floats bounded =
+          hn::IfThenZeroElse(hn::IsNaN(real), clamp(real, splat(-0x1p17F), splat(0x1p17F)));
+      const Ints steps = kToEven ? round_to_ints(bounded) : round_half_away(bounded);
+      hn::StoreU(hn::DemoteTo(narrow, steps + zero_point), narrow, out + at);
+    }
+  }
+}
+
+void dequantize_int16(const ElementwiseBlock& block, const ElementwiseParams& params) {
+  const Floats scale = splat(params.a.scale);
+  const Floats zero_point = splat(params.a.zero);
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    map_to_floats(block.columns, block.out + row * block.out_stride,
+                  [&](Index column) NEURUN_ALWAYS_INLINE {
+                    return (load_as_floats<std::int16_t>(a + 2 * column) - zero_point) * scale;
+                  });
+  }
+}
+
 }  // namespace
 
 void add_int16_elementwise(Kernels& kernels) {
-  kernels.int16 = {int16_loop<int16_sum>, int16_loop<int16_product>, int16_loop<int16_itself>};
+  kernels.int16 = {int16_loop<int16_sum>,    int16_loop<int16_product>, int16_loop<int16_itself>,
+                   quantize_to_int16<false>, quantize_to_int16<true>,   dequantize_int16};
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

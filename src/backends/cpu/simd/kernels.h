@@ -331,7 +331,7 @@ using ElementwiseLoop = void (*)(const ElementwiseBlock&, const ElementwiseParam
 struct FloatUnaryLoops {
   ElementwiseLoop abs, ceil, clamp, elu, exp, floor, gelu, gelu_tanh, hard_swish, leaky_relu, log,
       logistic, neg, round, rsqrt, sqrt, square, swish, tanh;
-  ElementwiseLoop atan, cos, erf, expm1, log1p, sign, sin, softplus;
+  ElementwiseLoop acos, asin, atan, cos, erf, expm1, log1p, sign, sin, softplus;
   /// From and to float16.
   ElementwiseLoop widen, narrow;
 };
@@ -341,6 +341,7 @@ struct FloatBinaryLoops {
   ElementwiseLoop add, sub, reversed_sub, mul, div, reversed_div, maximum, minimum,
       squared_difference, prelu, pow, reversed_pow;
   ElementwiseLoop half_power;  ///< pow, where b is 0.5.
+  ElementwiseLoop floor_div, reversed_floor_div, floor_mod, reversed_floor_mod;
 };
 
 struct QuantizedLoops {
@@ -357,6 +358,8 @@ struct QuantizedLoops {
 /// Without zero points, in the fixed point of ops::Binary. Finish::min and max bound the result.
 struct Int16Loops {
   ElementwiseLoop add, mul, rescale;
+  /// As in QuantizedLoops, with the zero point in a.zero.
+  ElementwiseLoop quantize, quantize_to_even, dequantize;
 };
 
 /// Dense rows of any length, each reduced or normalised on its own.
@@ -495,6 +498,11 @@ struct FourierBlock {
 
 struct AttentionLoops;
 struct BlockLoops;
+// In exact.h.
+struct ExactLoops;
+struct CastLoops;
+struct ChoiceLoops;
+struct FoldLoops;
 
 struct Kernels {
   /// The features that these loops use. Kernels with the same ones pack weights alike.
@@ -523,9 +531,9 @@ struct Kernels {
 
   /// By Element. The longest come first. The last has one tap, and so fits any window.
   std::array<std::array<DepthwiseKernel, 6>, 3> depthwise;
-  /// By Element.
-  std::array<void (*)(const PoolWindow&), 3> sum_pool;
-  std::array<void (*)(const PoolWindow&), 3> max_pool;
+  /// By Element, and then for int16 without a zero point.
+  std::array<void (*)(const PoolWindow&), 4> sum_pool;
+  std::array<void (*)(const PoolWindow&), 4> max_pool;
   DotDepthwiseLoops dot_depthwise;
   std::array<WinogradKernels, 7> winograd;
   /// For images of one column, where a transform along one axis leaves room for more points.
@@ -536,6 +544,10 @@ struct Kernels {
   FloatBinaryLoops binary;
   QuantizedLoops quantized;
   Int16Loops int16;
+  const ExactLoops* exact;
+  const CastLoops* cast;
+  const ChoiceLoops* choice;
+  const FoldLoops* fold;
   /// Rewrites a table of 256 bytes, followed by as much room, for QuantizedLoops::look_up.
   void (*prepare_table)(std::uint8_t* table);
   RowLoops row;
@@ -548,9 +560,8 @@ struct Kernels {
   /// out[c][r] = in[r][c], for any number of 4-byte elements.
   void (*transpose)(const std::byte* in, Index in_stride, Index rows, Index columns, std::byte* out,
                     Index out_stride);
-  /// The same for single bytes.
-  void (*transpose_bytes)(const std::byte* in, Index in_stride, Index rows, Index columns,
-                          std::byte* out, Index out_stride);
+  /// The same for elements of 1, 2 and 8 bytes.
+  decltype(transpose) transpose_bytes, transpose_shorts, transpose_longs;
 };
 
 /// The best loops of each vector width, widest first, from features that this CPU has.

@@ -48,8 +48,16 @@ HWY_INLINE void pool_vectors(const PoolWindow& window, Index first) {
       return hn::ConvertTo(kF32, total[v] + hn::Set(kI32, window.bias)) * splat(window.scale);
     }
   };
-  store_finished<T, kVectors>(
-      scaled, [&](Index v) NEURUN_ALWAYS_INLINE { return window.out + at[v]; }, window.finish);
+  const auto address = [&](Index v) NEURUN_ALWAYS_INLINE { return window.out + at[v]; };
+  if constexpr (std::is_same_v<T, std::int16_t>) {
+    const hn::Rebind<T, decltype(kI32)> narrow;
+    unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+      hn::StoreU(hn::DemoteTo(narrow, round_to_ints(clamp(scaled(kV), window.finish))), narrow,
+                 reinterpret_cast<T*>(address(kV)));
+    });
+  } else {
+    store_finished<T, kVectors>(scaled, address, window.finish);
+  }
 }
 
 /// The maximum of bytes that need no rescaling, a whole vector of them at a time.
@@ -100,8 +108,10 @@ void pool(const PoolWindow& given) {
 }  // namespace
 
 void add_pools(Kernels& kernels) {
-  kernels.sum_pool = {pool<float, false>, pool<std::int8_t, false>, pool<std::uint8_t, false>};
-  kernels.max_pool = {pool<float, true>, pool<std::int8_t, true>, pool<std::uint8_t, true>};
+  kernels.sum_pool = {pool<float, false>, pool<std::int8_t, false>, pool<std::uint8_t, false>,
+                      pool<std::int16_t, false>};
+  kernels.max_pool = {pool<float, true>, pool<std::int8_t, true>, pool<std::uint8_t, true>,
+                      pool<std::int16_t, true>};
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

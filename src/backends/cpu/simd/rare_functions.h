@@ -63,6 +63,42 @@ HWY_INLINE Floats arctangent(Floats x) {
   return hn::CopySign(hn::IfThenElse(is_large, splat(1.57079633F) - angle, angle), x);
 }
 
+HWY_INLINE Floats arcsine(Floats x) {
+  return arctangent(x / hn::Sqrt((splat(1) - x) * (splat(1) + x)));
+}
+
+HWY_INLINE Floats arccosine(Floats x) {
+  return arctangent(hn::Sqrt((splat(1) - x) / (splat(1) + x))) * splat(2);
+}
+
+/// function(a, b) in double precision.
+HWY_INLINE Floats in_doubles(Floats a, Floats b, auto function) {
+  const hn::Half<decltype(kF32)> half;
+  const auto of = [&](auto x, auto y) NEURUN_ALWAYS_INLINE {
+    return hn::DemoteTo(half, function(hn::PromoteTo(kF64, x), hn::PromoteTo(kF64, y)));
+  };
+  return hn::Combine(kF32, of(hn::UpperHalf(half, a), hn::UpperHalf(half, b)),
+                     of(hn::LowerHalf(half, a), hn::LowerHalf(half, b)));
+}
+
+/// A quotient of floats could round up to a whole number.
+HWY_INLINE Floats floored_quotient(Floats a, Floats b) {
+  return in_doubles(a, b,
+                    [](Doubles x, Doubles y) NEURUN_ALWAYS_INLINE { return hn::Floor(x / y); });
+}
+
+/// The product is exact while the quotient has at most 28 bits.
+HWY_INLINE Floats floored_remainder(Floats a, Floats b) {
+  const Floats usual = in_doubles(
+      a, b, [](Doubles x, Doubles y) NEURUN_ALWAYS_INLINE { return x - hn::Floor(x / y) * y; });
+  const auto is_usual =
+      hn::And(hn::Abs(a) * splat(0x1p-28F) < hn::Abs(b), hn::Abs(b) < splat(kInfinity));
+  return unless_unusual(is_usual, usual, a, b, [](double x, double y) NEURUN_ALWAYS_INLINE {
+    const double rest = __builtin_fmod(x, y);
+    return static_cast<float>(rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest);
+  });
+}
+
 /// Beyond 1, the polynomial is the logarithm of what is missing to 1.
 HWY_INLINE Floats error_function(Floats x) {
   const Floats a = hn::Abs(x);

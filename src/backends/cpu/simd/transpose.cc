@@ -26,12 +26,42 @@ HWY_INLINE void transpose_square(const std::byte* in, Index in_stride, std::byte
   });
 }
 
+/// Between dense pixels of a few channels, and a plane for each channel.
+template <class T, Index kChannels, bool kToPlanes>
+HWY_INLINE void move_channels(const std::byte* __restrict in, Index pixels, Index plane_stride,
+                              std::byte* __restrict out) {
+  constexpr Index kSize = sizeof(T);
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+  for (Index pixel = 0; pixel < pixels; ++pixel) {
+    unrolled<kChannels>([&]<Index kChannel>() NEURUN_ALWAYS_INLINE {
+      const Index in_pixels = (pixel * kChannels + kChannel) * kSize;
+      const Index in_planes = kChannel * plane_stride + pixel * kSize;
+      __builtin_memcpy(out + (kToPlanes ? in_planes : in_pixels),
+                       in + (kToPlanes ? in_pixels : in_planes), kSize);
+    });
+  }
+}
+
 template <class T>
 void transpose(const std::byte* in, Index in_stride, Index rows, Index columns, std::byte* out,
                Index out_stride) {
   constexpr Index kSize = sizeof(T);
   constexpr Index kSide = 16 / kSize;
   if (rows < kSide || columns < kSide) {
+    bool is_done = false;
+    unrolled<lesser(kSide - 2, 3)>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+      constexpr Index kChannels = kI + 2;
+      if (columns == kChannels && in_stride == kChannels * kSize) {
+        move_channels<T, kChannels, true>(in, rows, out_stride, out);
+        is_done = true;
+      } else if (rows == kChannels && out_stride == kChannels * kSize) {
+        move_channels<T, kChannels, false>(in, columns, in_stride, out);
+        is_done = true;
+      }
+    });
+    if (is_done) return;
     const auto copy = [&](Index r, Index c) NEURUN_ALWAYS_INLINE {
       __builtin_memcpy(out + c * out_stride + r * kSize, in + r * in_stride + c * kSize, kSize);
     };
@@ -67,6 +97,8 @@ void transpose(const std::byte* in, Index in_stride, Index rows, Index columns, 
 void add_transpose(Kernels& kernels) {
   kernels.transpose = transpose<std::uint32_t>;
   kernels.transpose_bytes = transpose<std::uint8_t>;
+  kernels.transpose_shorts = transpose<std::uint16_t>;
+  kernels.transpose_longs = transpose<std::uint64_t>;
 }
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

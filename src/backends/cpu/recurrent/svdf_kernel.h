@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/cpu/lowering.h"
+
+namespace neurun::core::cpu {
+
+Refusal svdf_refusal(const Graph& graph, const Node& node);
+std::unique_ptr<const Kernel> make_svdf_kernel(const Lowering& lowering);
+
+}  // namespace neurun::core::cpu

@@ -1,0 +1,205 @@
+#include <limits>
+
+#include "backends/cpu/simd/plain_loops.h"
+
+namespace neurun::core::simd::NEURUN_SIMD {
+namespace {
+
+// Sums and products of integers are unsigned, to wrap around.
+template <class T>
+struct Sum {
+  using Total = T;
+  static constexpr T kStart = 0;
+  static HWY_INLINE T of(T a, T b) { return a + b; }
+};
+
+template <class T>
+struct Product {
+  using Total = T;
+  static constexpr T kStart = 1;
+  static HWY_INLINE T of(T a, T b) { return a * b; }
+};
+
+template <class T>
+HWY_INLINE bool is_nan(T value) {
+  if constexpr (std::is_floating_point_v<T>) return __builtin_isnan(value) != 0;
+  return false;
+}
+
+template <class T, bool kIsMax>
+struct Extreme {
+  using Total = T;
+  using Limits = std::numeric_limits<T>;
+  static constexpr T kHighest = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  static constexpr T kLowest = Limits::has_infinity ? -kHighest : Limits::lowest();
+  static constexpr T kStart = kIsMax ? kLowest : kHighest;
+  static HWY_INLINE T of(T a, T b) {
+    const T better = (kIsMax ? b > a : b < a) ? b : a;
+    return is_nan(b) ? b : better;
+  }
+};
+
+template <class T, class Kind>
+struct Folder {
+  using Total = Kind::Total;
+  static constexpr Index kSize = sizeof(T);
+  static constexpr Index kTotalSize = sizeof(Total);
+
+  static HWY_INLINE Total at(const std::byte* row, Index i) {
+    return static_cast<Total>(element_at<T>(row, i));
+  }
+
+  static HWY_INLINE void start(std::byte* totals, Index width) {
+    store_each<Total>(width, totals, [](Index) NEURUN_ALWAYS_INLINE { return Kind::kStart; });
+  }
+
+  /// Folds rows that lie `stride` elements apart into `width` totals.
+  static HWY_NOINLINE void add_rows(const std::byte* in, Index rows, Index stride, Index width,
+                                    std::byte* totals) {
+    const auto add = [&](auto term) NEURUN_ALWAYS_INLINE {
+      store_each<Total>(width, totals, [&](Index i) NEURUN_ALWAYS_INLINE {
+        return Kind::of(element_at<Total>(totals, i), term(i));
+      });
+    };
+    for (; rows >= 4; rows -= 4, in += 4 * stride * kSize) {
+      add([&](Index i) NEURUN_ALWAYS_INLINE {
+        return Kind::of(Kind::of(at(in, i), at(in, stride + i)),
+                        Kind::of(at(in, 2 * stride + i), at(in, 3 * stride + i)));
+      });
+    }
+    for (; rows > 0; --rows, in += stride * kSize)
+      add([&](Index i) NEURUN_ALWAYS_INLINE { return at(in, i); });
+  }
+
+  /// Narrow rows are read as fewer, wider ones.
+  static HWY_INLINE void add_narrow_rows(const std::byte* in, Index rows, Index width,
+                                         std::byte* totals) {
+    constexpr Index kWidest = FoldBlock::kLeastPart;
+    const Index together = width <= 16 ? kWidest / 16 / width * 16 : kWidest / width;
+    const Index joined = rows / together;
+    if (together > 1 && joined >= 2) {
+      alignas(64) Pack<std::byte, kWidest * kTotalSize> parts;
+      start(parts.items, together * width);
+      add_rows(in, joined, together * width, together * width, parts.items);
+      Folder<Total, Kind>::add_rows(parts.items, together, width, width, totals);
+      in += joined * together * width * kSize;
+      rows -= joined * together;
+    }
+    add_rows(in, rows, width, width, totals);
+  }
+
+  static HWY_INLINE Total of_row(const std::byte* row, Index length) {
+    Total total = Kind::kStart;
+    Index done = 0;
+    if constexpr (std::is_floating_point_v<T>) {  // The compiler may not reorder these.
+      constexpr Index kChains = 16;
+      if (length >= 2 * kChains) {
+        Pack<Total, kChains> chains;
+        auto* bytes = reinterpret_cast<std::byte*>(chains.items);
+        start(bytes, kChains);
+        add_rows(row, length / kChains, kChains, kChains, bytes);
+        for (Index i = 0; i < kChains; ++i) total = Kind::of(total, chains[i]);
+        done = length / kChains * kChains;
+      }
+    }
+    for (; done < length; ++done) total = Kind::of(total, at(row, done));
+    return total;
+  }
+
+  /// Each lane has a row of its own.
+  template <Index kLength>
+  static HWY_INLINE void fold_short_rows(const FoldBlock& block) {
+    store_each<Total>(block.count, block.out, [&](Index row) NEURUN_ALWAYS_INLINE {
+      Total total = at(block.in, row * kLength);
+      unrolled<kLength - 1>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+        total = Kind::of(total, at(block.in, row * kLength + kI + 1));
+      });
+      return total;
+    });
+  }
+
+  static HWY_INLINE void fold_rows(const FoldBlock& block) {
+    if (block.length == 2) return fold_short_rows<2>(block);
+    if (block.length == 3) return fold_short_rows<3>(block);
+    if (block.length == 4) return fold_short_rows<4>(block);
+    for (Index row = 0; row < block.count; ++row) {
+      const Total total = of_row(block.in + row * block.length * kSize, block.length);
+      __builtin_memcpy(block.out + row * kTotalSize, &total, kTotalSize);
+    }
+  }
+
+  static void fold(const FoldBlock& given) {
+    const FoldBlock block = given;  // A copy, which no store can change.
+    if (block.stride == 1) return fold_rows(block);
+    constexpr Index kTile = 1024;  // Its totals stay in the first-level cache.
+    for (Index i = 0; i < block.count; ++i) {
+      const std::byte* in = block.in + i * block.length * block.stride * kSize;
+      std::byte* totals = block.out + i * block.stride * kTotalSize;
+      start(totals, block.width);
+      if (block.width < FoldBlock::kLeastPart) {
+        add_narrow_rows(in, block.length, block.width, totals);
+        continue;
+      }
+      for (Index first = 0; first < block.width; first += kTile) {
+        add_rows(in + first * kSize, block.length, block.stride, lesser(kTile, block.width - first),
+                 totals + first * kTotalSize);
+      }
+    }
+  }
+};
+
+/// The extreme comes first, and then the search for it.
+template <class T, bool kIsMax>
+HWY_INLINE std::int64_t find_extreme(const std::byte* in, Index length, Index stride) {
+  using Kind = Extreme<T, kIsMax>;
+  T best = Kind::kStart;
+  if (stride == 1) {
+    best = Folder<T, Kind>::of_row(in, length);
+  } else {
+    for (Index i = 0; i < length; ++i) best = Kind::of(best, element_at<T>(in, i * stride));
+  }
+  const auto is_best = [&](T value) NEURUN_ALWAYS_INLINE { return value == best || is_nan(value); };
+  Index index = 0;
+  while (index + 1 < length && !is_best(element_at<T>(in, index * stride))) ++index;
+  return index;
+}
+
+template <class T>
+void find_extremes(const ArgBlock& given) {
+  const auto [block, inner, largest, wide] = given;
+  std::byte* out = block.out;
+  for (Index row = 0; row < block.rows; ++row) {
+    for (Index line = 0; line < inner; ++line, out += wide ? 8 : 4) {
+      const std::byte* in = block.in + (row * block.columns * inner + line) * Index{sizeof(T)};
+      const std::int64_t index = largest ? find_extreme<T, true>(in, block.columns, inner)
+                                         : find_extreme<T, false>(in, block.columns, inner);
+      wide ? __builtin_memcpy(out, &index, 8) : __builtin_memcpy(out, &index, 4);
+    }
+  }
+}
+
+template <class T>
+consteval FoldLoops::Kinds folds_of() {
+  if constexpr (std::is_same_v<T, float> || std::is_same_v<T, std::uint8_t> ||
+                (std::is_integral_v<T> && std::is_signed_v<T>)) {
+    using Wide = std::conditional_t<sizeof(T) == 1, std::uint32_t, std::uint64_t>;
+    FoldLoops::Kinds kinds{
+        .sum = Folder<T, Sum<std::conditional_t<std::is_integral_v<T>, Wide, T>>>::fold,
+        .product = nullptr,
+        .max = Folder<T, Extreme<T, true>>::fold,
+        .min = Folder<T, Extreme<T, false>>::fold,
+        .arg = find_extremes<T>};
+    if constexpr (sizeof(T) >= 4) kinds.product = Folder<Signless<T>, Product<Signless<T>>>::fold;
+    return kinds;
+  }
+  return {};
+}
+
+constexpr FoldLoops kFoldLoops{
+    for_each_number<FoldLoops::Kinds>([]<class T>(T) { return folds_of<T>(); })};
+
+}  // namespace
+
+void add_folds(Kernels& kernels) { kernels.fold = &kFoldLoops; }
+
+}  // namespace neurun::core::simd::NEURUN_SIMD

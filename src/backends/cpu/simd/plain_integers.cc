@@ -1,0 +1,139 @@
+#include "backends/cpu/simd/plain_loops.h"
+
+namespace neurun::core::simd::NEURUN_SIMD {
+namespace {
+
+/// Its arithmetic wraps around, even after the promotions.
+template <class T>
+HWY_INLINE auto wrapping(T value) {
+  return static_cast<std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>>(value);
+}
+
+template <class T>
+HWY_INLINE bool is_negative(T value) {
+  if constexpr (std::is_signed_v<T>) return value < 0;
+  return false;
+}
+
+template <class T, auto kFunction, bool kIsReversed>
+void map_two(const ElementwiseBlock& block, const ElementwiseParams& /*params*/) {
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    const auto map = [&](auto b) NEURUN_ALWAYS_INLINE {
+      store_each<T>(block.columns, block.out + row * block.out_stride,
+                    [&](Index i) NEURUN_ALWAYS_INLINE {
+                      return kIsReversed ? kFunction(b(i), element_at<T>(a, i))
+                                         : kFunction(element_at<T>(a, i), b(i));
+                    });
+    };
+    with_reader<T>(block.b.data + row * block.b.stride, block.b.repeats, map);
+  }
+}
+
+template <class T, auto kFunction>
+constexpr LoopPair kCommutative{map_two<T, kFunction, false>, map_two<T, kFunction, false>};
+template <class T, auto kFunction>
+constexpr LoopPair kOrdered{map_two<T, kFunction, false>, map_two<T, kFunction, true>};
+
+template <class T>
+struct Arithmetic {
+  static constexpr T kBits = 8 * sizeof(T);
+
+  static HWY_INLINE T neg(T a) { return static_cast<T>(0 - wrapping(a)); }
+  static HWY_INLINE T abs(T a) { return is_negative(a) ? neg(a) : a; }
+  static HWY_INLINE T sign(T a) { return is_negative(a) ? static_cast<T>(-1) : minimum(a, 1); }
+  static HWY_INLINE T square(T a) { return mul(a, a); }
+  static HWY_INLINE T logical_not(T a) { return a ^ 1U; }
+
+  static HWY_INLINE T add(T a, T b) { return static_cast<T>(wrapping(a) + wrapping(b)); }
+  static HWY_INLINE T sub(T a, T b) { return static_cast<T>(wrapping(a) - wrapping(b)); }
+  static HWY_INLINE T mul(T a, T b) { return static_cast<T>(wrapping(a) * wrapping(b)); }
+  static HWY_INLINE T maximum(T a, T b) { return a < b ? b : a; }
+  static HWY_INLINE T minimum(T a, T b) { return a < b ? a : b; }
+  static HWY_INLINE T squared_difference(T a, T b) { return square(sub(a, b)); }
+  static HWY_INLINE T bit_and(T a, T b) { return a & b; }
+  static HWY_INLINE T bit_or(T a, T b) { return a | b; }
+  static HWY_INLINE T bit_xor(T a, T b) { return a ^ b; }
+
+  static HWY_INLINE T left_shift(T a, T b) {
+    const auto shifted = static_cast<T>(wrapping(a) << (wrapping(b) % kBits));
+    return wrapping(b) < kBits ? shifted : 0;
+  }
+  static HWY_INLINE T right_shift(T a, T b) {
+    return static_cast<T>(a >> minimum(maximum(b, 0), kBits - 1));
+  }
+
+  /// Up to 32 bits a quotient of doubles truncates to the right integer, and has vectors.
+  static HWY_INLINE T div(T a, T b) {
+    const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);  // That could overflow.
+    const T divisor = b == 0 || negates ? 1 : b;
+    const auto quotient =
+        sizeof(T) == 8 ? static_cast<T>(a / divisor)
+                       : static_cast<T>(static_cast<double>(a) / static_cast<double>(divisor));
+    return negates || b == 0 ? mul(quotient, b) : quotient;
+  }
+  static HWY_INLINE T trunc_mod(T a, T b) { return b == 0 ? 0 : sub(a, mul(div(a, b), b)); }
+
+  /// All ones if a truncating division that leaves `rest` has rounded up.
+  static HWY_INLINE T rounded_up(T rest, T b) {
+    return rest != 0 && is_negative(bit_xor(rest, b)) ? static_cast<T>(-1) : 0;
+  }
+  static HWY_INLINE T floor_div(T a, T b) { return add(div(a, b), rounded_up(trunc_mod(a, b), b)); }
+  static HWY_INLINE T floor_mod(T a, T b) {
+    const T rest = trunc_mod(a, b);
+    return add(rest, bit_and(b, rounded_up(rest, b)));
+  }
+};
+
+template <class T>
+void clamp_integers(const ElementwiseBlock& block, const ElementwiseParams& params) {
+  const auto* bounds = reinterpret_cast<const std::byte*>(params.table);
+  map_rows<T, T>(block, [lowest = element_at<T>(bounds, 0),
+                         highest = element_at<T>(bounds, 1)](T value) NEURUN_ALWAYS_INLINE {
+    return Arithmetic<T>::minimum(Arithmetic<T>::maximum(value, lowest), highest);
+  });
+}
+
+template <class T>
+consteval IntegerLoops integer_loops() {
+  using Bits = Signless<T>;
+  using Of = Arithmetic<T>;
+  using OfBits = Arithmetic<Bits>;
+  return {.abs = map_one<T, T, Of::abs>,
+          .neg = map_one<Bits, Bits, OfBits::neg>,
+          .sign = map_one<T, T, Of::sign>,
+          .square = map_one<Bits, Bits, OfBits::square>,
+          .clamp = clamp_integers<T>,
+          .add = kCommutative<Bits, OfBits::add>,
+          .sub = kOrdered<Bits, OfBits::sub>,
+          .mul = kCommutative<Bits, OfBits::mul>,
+          .maximum = kCommutative<T, Of::maximum>,
+          .minimum = kCommutative<T, Of::minimum>,
+          .squared_difference = kCommutative<Bits, OfBits::squared_difference>,
+          .bit_and = kCommutative<Bits, OfBits::bit_and>,
+          .bit_or = kCommutative<Bits, OfBits::bit_or>,
+          .bit_xor = kCommutative<Bits, OfBits::bit_xor>,
+          .left_shift = kOrdered<Bits, OfBits::left_shift>,
+          .right_shift = kOrdered<T, Of::right_shift>,
+          .div = kOrdered<T, Of::div>,
+          .floor_div = kOrdered<T, Of::floor_div>,
+          .floor_mod = kOrdered<T, Of::floor_mod>,
+          .trunc_mod = kOrdered<T, Of::trunc_mod>};
+}
+
+using OfBytes = Arithmetic<std::uint8_t>;
+
+constexpr ExactLoops kExactLoops{
+    .integers = {integer_loops<std::int8_t>(), integer_loops<std::uint8_t>(),
+                 integer_loops<std::int16_t>(), integer_loops<std::uint16_t>(),
+                 integer_loops<std::int32_t>(), integer_loops<std::uint32_t>(),
+                 integer_loops<std::int64_t>()},
+    .logical_not = map_one<bool, bool, OfBytes::logical_not>,
+    .logical_and = kCommutative<bool, OfBytes::bit_and>,
+    .logical_or = kCommutative<bool, OfBytes::bit_or>};
+
+}  // namespace
+
+void add_integers(Kernels& kernels) { kernels.exact = &kExactLoops; }
+
+}  // namespace neurun::core::simd::NEURUN_SIMD
