@@ -24,9 +24,12 @@ void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets) {
   constexpr std::array kDecompositions{
       decompose_norm,   decompose_attention, decompose_rope,   decompose_block_weights,
       rewrite_as_layer, rewrite_as_resize,   rewrite_as_moves, rewrite_as_arithmetic};
+  constexpr std::array kWindows{rewrite_as_plane_convolutions, rewrite_as_pool};
   constexpr std::array kFoldings{fold_into_layer};
   Rewriter rewriter(graph, notes, targets);
   remove_dead_code(graph);
+  compute_halves_as_floats(rewriter);
+  rewriter.apply(kWindows);
   drop_idle_moves(rewriter);
   cancel_transposes(rewriter);
   rewriter.apply(kFusions);

@@ -64,18 +64,19 @@ Box upright_box(const Floats& boxes, std::size_t index) {
   return Box{std::min(x1, x2), std::min(y1, y2), std::max(x1, x2), std::max(y1, y2)};
 }
 
-/// The scores above `floor`, or without one all that are numbers. Most blocks have none.
-std::vector<Candidate> candidates_among(std::span<const float> scores, std::optional<float> floor) {
+/// The scores above `floor`, and if asked those equal to it. Most blocks have none.
+std::vector<Candidate> candidates_among(std::span<const float> scores, float floor,
+                                        bool takes_equal = false) {
   constexpr std::size_t kBlock = 16;
   std::vector<Candidate> pool;
   for (std::size_t first = 0; first < scores.size(); first += kBlock) {
-    if (floor && first + kBlock <= scores.size()) {
+    if (first + kBlock <= scores.size()) {
       std::uint32_t passing = 0;
-      for (std::size_t i = 0; i < kBlock; ++i) passing += scores[first + i] > *floor ? 1 : 0;
+      for (std::size_t i = 0; i < kBlock; ++i) passing += scores[first + i] >= floor ? 1 : 0;
       if (passing == 0) continue;
     }
     for (std::size_t i = first; i < std::min(first + kBlock, scores.size()); ++i) {
-      if (floor ? scores[i] > *floor : !std::isnan(scores[i])) pool.push_back({scores[i], i});
+      if (takes_equal ? scores[i] >= floor : scores[i] > floor) pool.push_back({scores[i], i});
     }
   }
   return pool;
@@ -125,12 +126,13 @@ void ChooseBoxes::eval(const EvalContext& context) {
   const float overlap_threshold = Floats(context.input(3))[0];
   require(overlap_threshold >= 0 && overlap_threshold <= 1,
           "the overlap threshold {} is not from 0 to 1", overlap_threshold);
-  const auto floor = context.has(4) ? std::optional(Floats(context.input(4))[0]) : std::nullopt;
+  const float floor = context.has(4) ? Floats(context.input(4))[0] : -INFINITY;
   const std::span<std::int64_t> rows = context.output().as<std::int64_t>();
   const std::int64_t lists = rows.empty() ? 0 : shape[0] * shape[1];
   auto next = rows.begin();
   for (std::int64_t list = 0; list < lists; ++list) {
-    std::vector<Candidate> pool = candidates_among(scores.row(list, shape[2]), floor);
+    std::vector<Candidate> pool =
+        candidates_among(scores.row(list, shape[2]), floor, !context.has(4));
     const std::int64_t image = list / shape[1];
     for (const Candidate& found : choose_greedily(std::move(pool), boxes, image * shape[2],
                                                   rows.size() / 3 / lists, overlap_threshold)) {

@@ -34,8 +34,12 @@ void expect_volume_operands(const InferContext& context, int output_axis, std::s
   expect_like_first(context, 1);
   expect_layer_types(context, output_axis, bias_input);
   const std::int64_t channels = context.shape(0)[4];
-  require(context.shape(1)[output_axis == 3 ? 4 : 3] == channels,
-          "the weights {} do not fit {} input channels", context.shape(1), channels);
+  const Shape& weights = context.shape(1);
+  const std::int64_t depth = weights[output_axis == 3 ? 4 : 3];
+  const bool has_groups = output_axis == 4 && depth > 0 && channels > depth &&
+                          channels % depth == 0 && weights[4] % (channels / depth) == 0;
+  require(depth == channels || has_groups, "the weights {} do not fit {} input channels", weights,
+          channels);
 }
 
 /// Products with the weights in the order that it takes them.

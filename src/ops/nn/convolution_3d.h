@@ -9,7 +9,7 @@
 
 namespace neurun::core::ops {
 
-/// (input [N,D,H,W,C], weights [KD,KH,KW,C,O], bias [O]).
+/// (input [N,D,H,W,C], weights [KD,KH,KW,C/groups,O], bias [O]). The shapes give the groups.
 struct Conv3D {
   static constexpr std::string_view kName = "Conv3D";
   Window3D window{};

@@ -1,13 +1,17 @@
-// Float32 normalizations, sums and small powers, as reductions and elementwise operations.
+// Float32 normalizations, and sums, small powers and comparisons, as reductions and elementwise
+// operations.
 #include <algorithm>
 #include <numeric>
 
+#include "ops/convert/convert.h"
 #include "ops/math/binary.h"
+#include "ops/math/compare.h"
 #include "ops/math/reduce.h"
 #include "ops/math/unary.h"
 #include "ops/nn/normalize.h"
 #include "ops/nn/softmax.h"
 #include "passes/rules.h"
+#include "tensor/values.h"
 
 namespace neurun::core {
 namespace {
@@ -61,7 +65,7 @@ class Formulas {
   using Unary = ops::UnaryKind;
 
   ValueId emit(Op op, std::vector<ValueId> inputs) {
-    return rewriter_.emit(std::move(op), std::move(inputs), {DType::kFloat32});
+    return rewriter_.emit(std::move(op), std::move(inputs), {rewriter_.type(x_).dtype});
   }
   ValueId unary(Unary kind, ValueId x) { return emit(ops::Unary{kind}, {x}); }
   ValueId binary(Binary kind, ValueId a, ValueId b) { return emit(ops::Binary{kind}, {a, b}); }
@@ -116,7 +120,7 @@ class Formulas {
     if (!given.constant || given.type.shape.elements() != 1 ||
         given.type.shape.rank() > shape_.rank())
       return false;
-    const float exponent = rewriter_.fixed(node_.inputs[1])->as<float>()[0];
+    const double exponent = read_reals(*rewriter_.fixed(node_.inputs[1]))[0];
     if (exponent == 2) {
       unary(Unary::kSquare, x_);
     } else if (exponent == 3) {
@@ -133,11 +137,26 @@ class Formulas {
   Shape shape_;
 };
 
-bool is_all_float32(const Graph& graph, const Node& node) {
-  const auto is_float32 = [&](ValueId id) {
-    return id == kOmitted || graph.type(id).dtype == DType::kFloat32;
+bool is_all_plain(DType dtype, const Graph& graph, const Node& node) {
+  const auto is_plain = [&](ValueId id) {
+    return id == kOmitted || graph.type(id).same_encoding({dtype});
   };
-  return is_float32(node.outputs[0]) && std::ranges::all_of(node.inputs, is_float32);
+  return is_plain(node.outputs[0]) && std::ranges::all_of(node.inputs, is_plain);
+}
+
+bool is_all_float32(const Graph& graph, const Node& node) {
+  return is_all_plain(DType::kFloat32, graph, node);
+}
+
+/// Operands with scales of their own are compared as the floats that they stand for.
+bool compare_real_values(Rewriter& rewriter, const Node& node) {
+  std::vector<ValueId> operands = node.inputs;
+  const auto has_one_scale = [&](ValueId id) { return rewriter.type(id).quant.scale != 0; };
+  if (!std::ranges::all_of(operands, has_one_scale) || !rewriter.is_refused()) return false;
+  for (ValueId& operand : operands)
+    operand = rewriter.emit_weights(ops::Dequantize{}, {operand}, {DType::kFloat32});
+  rewriter.emit(node.op, std::move(operands), {DType::kBool});
+  return true;
 }
 
 }  // namespace
@@ -148,8 +167,12 @@ bool decompose_norm(Rewriter& rewriter, const Node& node) {
 }
 
 bool rewrite_as_arithmetic(Rewriter& rewriter, const Node& node) {
-  return (node.op.is<ops::AddN>() || node.op.is<ops::Binary>()) &&
-         is_all_float32(rewriter.graph(), node) && Formulas(rewriter, node).rewrite_sum_or_power();
+  if (node.op.is<ops::Compare>()) return compare_real_values(rewriter, node);
+  if (!node.op.is<ops::AddN>() && !node.op.is<ops::Binary>()) return false;
+  const DType dtype = rewriter.type(node.outputs[0]).dtype;
+  return (dtype == DType::kFloat32 || is_integer(dtype)) &&
+         is_all_plain(dtype, rewriter.graph(), node) &&
+         Formulas(rewriter, node).rewrite_sum_or_power();
 }
 
 }  // namespace neurun::core

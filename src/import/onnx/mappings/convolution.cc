@@ -68,10 +68,6 @@ struct Convolution {
 Tensor convolve_forward(const Convolution& conv, const TensorType& encoding,
                         const Tensor& zero_point = {}) {
   const int rank = conv.x.rank();
-  if (rank == 5 && conv.groups > 1) {
-    return conv.group_by_group(
-        [&](const Convolution& one) { return convolve_forward(one, encoding); });
-  }
   const AxisOrder order = image_order(rank);
   const Extent depth = conv.weights.extent(1);
   const Tensor image =

@@ -210,6 +210,11 @@ void map_pad(Operator& op) {
     const Extent extent = x.extent(end % rank);
     mirrors_once = !extent.is_known() || (*widths)[end] == 0 || (*widths)[end] < extent.number;
   }
+  // One copy of the edge is its mirror image too.
+  if (border == Border::kEdge && widths &&
+      std::ranges::all_of(*widths, [](std::int64_t width) { return width <= 1; })) {
+    return op.give(pad(x, all, {}, {}, ops::PadMode::kSymmetric));
+  }
   op.give(mirrors_once ? pad(x, all, {}, {}, ops::PadMode::kReflect)
                        : pad_by_gathering(x, all, border));
 }
