@@ -34,7 +34,8 @@ struct Extreme {
   static constexpr T kLowest = Limits::has_infinity ? -kHighest : Limits::lowest();
   static constexpr T kStart = kIsMax ? kLowest : kHighest;
   static HWY_INLINE T of(T a, T b) {
-    const T better = (kIsMax ? b > a : b < a) ? b : a;
+    const bool is_better = kIsMax ? b > a : b < a;
+    const T better = is_better ? b : a;
     return is_nan(b) ? b : better;
   }
 };

@@ -44,41 +44,48 @@ HWY_INLINE void move_channels(const std::byte* __restrict in, Index pixels, Inde
   }
 }
 
+/// For a matrix with a side that fills no square.
+template <class T>
+void transpose_narrow(const std::byte* in, Index in_stride, Index rows, Index columns,
+                      std::byte* out, Index out_stride) {
+  constexpr Index kSize = sizeof(T);
+  constexpr Index kSide = 16 / kSize;
+  bool is_done = false;
+  unrolled<lesser(kSide - 2, 3)>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+    constexpr Index kChannels = kI + 2;
+    if (columns == kChannels && in_stride == kChannels * kSize) {
+      move_channels<T, kChannels, true>(in, rows, out_stride, out);
+      is_done = true;
+    } else if (rows == kChannels && out_stride == kChannels * kSize) {
+      move_channels<T, kChannels, false>(in, columns, in_stride, out);
+      is_done = true;
+    }
+  });
+  if (is_done) return;
+  const auto copy = [&](Index r, Index c) NEURUN_ALWAYS_INLINE {
+    __builtin_memcpy(out + c * out_stride + r * kSize, in + r * in_stride + c * kSize, kSize);
+  };
+  // The long side is the inner loop, in pieces that stay in the cache for all of the short one.
+  constexpr Index kPiece = 256;
+  for (Index first = 0; first < greater(rows, columns); first += kPiece) {
+    const Index end = lesser(first + kPiece, greater(rows, columns));
+    for (Index i = 0; i < lesser(rows, columns); ++i) {
+      if (rows < columns) {
+        for (Index c = first; c < end; ++c) copy(i, c);
+      } else {
+        for (Index r = first; r < end; ++r) copy(r, i);
+      }
+    }
+  }
+}
+
 template <class T>
 void transpose(const std::byte* in, Index in_stride, Index rows, Index columns, std::byte* out,
                Index out_stride) {
   constexpr Index kSize = sizeof(T);
   constexpr Index kSide = 16 / kSize;
-  if (rows < kSide || columns < kSide) {
-    bool is_done = false;
-    unrolled<lesser(kSide - 2, 3)>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
-      constexpr Index kChannels = kI + 2;
-      if (columns == kChannels && in_stride == kChannels * kSize) {
-        move_channels<T, kChannels, true>(in, rows, out_stride, out);
-        is_done = true;
-      } else if (rows == kChannels && out_stride == kChannels * kSize) {
-        move_channels<T, kChannels, false>(in, columns, in_stride, out);
-        is_done = true;
-      }
-    });
-    if (is_done) return;
-    const auto copy = [&](Index r, Index c) NEURUN_ALWAYS_INLINE {
-      __builtin_memcpy(out + c * out_stride + r * kSize, in + r * in_stride + c * kSize, kSize);
-    };
-    // The long side is the inner loop, in pieces that stay in the cache for all of the short one.
-    constexpr Index kPiece = 256;
-    for (Index first = 0; first < greater(rows, columns); first += kPiece) {
-      const Index end = lesser(first + kPiece, greater(rows, columns));
-      for (Index i = 0; i < lesser(rows, columns); ++i) {
-        if (rows < columns) {
-          for (Index c = first; c < end; ++c) copy(i, c);
-        } else {
-          for (Index r = first; r < end; ++r) copy(r, i);
-        }
-      }
-    }
-    return;
-  }
+  if (rows < kSide || columns < kSide)
+    return transpose_narrow<T>(in, in_stride, rows, columns, out, out_stride);
   constexpr Index kBand = 64 / kSize;  // Rows that fill a cache line of the output.
   for (Index band = 0; band < rows; band += kBand) {
     for (Index next_column = 0; next_column < columns; next_column += kSide) {
