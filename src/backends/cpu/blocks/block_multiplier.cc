@@ -82,6 +82,14 @@ void BlockMultiplier::multiply(const Work& work) const {
 void BlockMultiplier::multiply_rows(const Work& work) const {
   const PackedBlocks& matrix = *matrix_;
   const auto loop = quantizes() ? matrix.loops.multiply_row : matrix.loops.multiply_float_row;
+  // The row may be in another core's cache, and the loop fetches only well ahead of itself.
+  constexpr Index kLine = 64;
+  constexpr Index kHead = 8192;
+  for (Index at = 0; at < std::min(row_size_, kHead); at += kLine)
+    __builtin_prefetch(work.rows + at);
+  const Index head = std::min(kHead, work.panels.size() * matrix.layout.panel_size);
+  for (Index at = 0; at < head; at += kLine)
+    __builtin_prefetch(matrix.panel(work.panels.begin) + at);
   // Further rows find a panel in the cache.
   const Index together = work.row_count == 1 ? work.panels.size() : 1;
   for (Index panel = work.panels.begin; panel < work.panels.end; panel += together) {
