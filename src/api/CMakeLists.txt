@@ -1,4 +1,4 @@
-neurun_layer(api api USES neurun_options neurun_decode)
+neurun_layer(api api SMALL USES neurun_options neurun_decode)
 
 # libneurun.so
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -55,6 +55,7 @@ TEST(Weights, DequantizesBlocks) {
   quantization.set(slot::quantization::kDetailsType, std::uint8_t{3});
   blocks.set(slot::blocks::kScales, 3)
       .set(slot::blocks::kZeroPoints, -1)
+      .set(slot::blocks::kSize, 0)
       .set(slot::blocks::kShape, Ints{1});
   EXPECT_EQ(constant_of(file), (Floats{1, 20, 300, 4000, 5, 60, 700, 8000}));
 }

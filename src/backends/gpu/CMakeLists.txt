@@ -13,6 +13,6 @@ endforeach()
 file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/include/kernel_library.h @ONLY CONTENT
      "#pragma once\n#include <string_view>\nnamespace neurun::core::gpu::library {\n@constants@}\n")
 
-neurun_layer(gpu backends/gpu RECURSE USES neurun_device ${CMAKE_DL_LIBS})
+neurun_layer(gpu backends/gpu RECURSE SMALL USES neurun_device ${CMAKE_DL_LIBS})
 target_include_directories(neurun_gpu SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include
                                                      ${NEURUN_OPENCL_HEADERS})

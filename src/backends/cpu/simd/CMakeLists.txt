@@ -6,9 +6,15 @@ target_link_libraries(neurun_simd PUBLIC neurun_base)
 file(GLOB all_loops CONFIGURE_DEPENDS *.cc)
 list(FILTER all_loops EXCLUDE REGEX "(dispatch|dot_depthwise|bfloat_gemm).cc")
 # The compiler makes the vectors of these.
-file(GLOB plain_loops CONFIGURE_DEPENDS plain_*.cc transpose.cc)
-set_source_files_properties(${plain_loops} PROPERTIES COMPILE_OPTIONS
-                            "-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
+file(GLOB plain_loops CONFIGURE_DEPENDS plain_*.cc)
+set(vectorize -fno-trapping-math $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+set_source_files_properties(transpose.cc PROPERTIES COMPILE_OPTIONS "${vectorize}")
+# They are many, and mostly wait for memory. So they get no second vector loop for their ends, and
+# AVX-512 uses those of AVX2.
+list(APPEND vectorize $<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>)
+set_source_files_properties(${plain_loops} PROPERTIES COMPILE_OPTIONS "${vectorize}")
+set(wide_loops ${all_loops})
+list(REMOVE_ITEM wide_loops ${plain_loops})
 set(dot_loops block_products.cc integer_gemm.cc dot_depthwise.cc)
 
 # neurun_isa(<name> <sources> <compiler flags>...)
@@ -44,7 +50,7 @@ else()
   neurun_isa(ssse3 table_look_up.cc -mssse3)
   neurun_isa(avx2 "${all_loops}" ${avx2})
   neurun_isa(avxvnni "${dot_loops}" ${avx2} -mavxvnni)
-  neurun_isa(avx512 "${all_loops}" ${avx512})
+  neurun_isa(avx512 "${wide_loops}" ${avx512})
   neurun_isa(avx512vnni "${dot_loops}" ${avx512} -mavx512vnni)
   neurun_isa(avx512bf16 bfloat_gemm.cc ${avx512} -mavx512bf16)
 endif()

@@ -81,16 +81,13 @@ HWY_INLINE Ints round_step(Floats value) {
 }
 
 /// Completes the terms of so many runs, whose scales are there already.
-template <Index kBits>
+template <class Sums>
 HWY_INLINE void write_run_sums(const Pack<Ints, kFoldedAtOnce>& by_lane, Index runs, Index run_size,
-                               std::byte* terms) {
-  using C = Codes<kBits>;
+                               std::int32_t middle, std::byte* terms) {
   const Ints all = fold_lanes(by_lane, kAdd);
   Pack<std::int32_t, kLanes> starts;
   Pack<float, kLanes> sums;
-  store(C::Sums::starts_at(C::kIsCentred ? hn::Zero(kI32)
-                                         : hn::Zero(kI32) - hn::ShiftLeft<kBits - 1>(all)),
-        starts.items);
+  store(Sums::starts_at(all * hn::Set(kI32, -middle)), starts.items);
   store(hn::ConvertTo(kF32, all), sums.items);
   for (Index i = 0; i < runs; ++i, terms += run_size) {
     const float sum = sums[i] * run_scale(terms);
@@ -100,12 +97,12 @@ HWY_INLINE void write_run_sums(const Pack<Ints, kFoldedAtOnce>& by_lane, Index r
 }
 
 /// The steps of what is not finite mean nothing, since their scale is NaN.
-template <Index kBits>
+template <class Sums>
 HWY_INLINE void quantize_runs(const BlockLayout& layout, const float* values,
-                              const StepScale* encoding, float scale, std::byte* row) {
-  using C = Codes<kBits>;
-  using Step = std::conditional_t<C::kElementSize == 1, std::int8_t, std::int16_t>;
-  const Index run_size = layout.run * C::kElementSize + kRunTermsSize;
+                              const StepScale* encoding, float scale, std::int32_t middle,
+                              std::byte* row) {
+  using Step = std::conditional_t<Sums::kElementSize == 1, std::int8_t, std::int16_t>;
+  const Index run_size = layout.run * Sums::kElementSize + kRunTermsSize;
   StepScale steps = encoding != nullptr ? *encoding : StepScale{};
   const float shift = -steps.zero_point * scale;
   __builtin_memcpy(row, &shift, kFloatSize);
@@ -126,7 +123,8 @@ HWY_INLINE void quantize_runs(const BlockLayout& layout, const float* values,
   auto sums = pack_of<kFoldedAtOnce>([](Index) NEURUN_ALWAYS_INLINE { return hn::Zero(kI32); });
   Index waiting = 0;
   const auto write_sums = [&]() NEURUN_ALWAYS_INLINE {
-    write_run_sums<kBits>(sums, waiting, run_size, row - (waiting - 1) * run_size - kRunTermsSize);
+    write_run_sums<Sums>(sums, waiting, run_size, middle,
+                         row - (waiting - 1) * run_size - kRunTermsSize);
     waiting = 0;
   };
   const auto prepare = [&](const float* run, Index count) NEURUN_ALWAYS_INLINE {
@@ -154,15 +152,25 @@ HWY_INLINE void quantize_runs(const BlockLayout& layout, const float* values,
   write_sums();
 }
 
-template <Index kBits>
-void quantize_block_row(const BlockLayout& given, const float* values, const StepScale* encoding,
-                        float scale, std::byte* row) {
+template <class Sums>
+HWY_NOINLINE void quantize_for_sums(const BlockLayout& given, const float* values,
+                                    const StepScale* encoding, float scale, std::int32_t middle,
+                                    std::byte* row) {
   const BlockLayout layout = given;  // A copy, which no store can change.
   if (encoding == nullptr && layout.block == kUsualBlock) {
-    quantize_runs<kBits>(with_usual_block(layout), values, nullptr, 0, row);
+    quantize_runs<Sums>(with_usual_block(layout), values, nullptr, 0, middle, row);
   } else {
-    quantize_runs<kBits>(layout, values, encoding, scale, row);
+    quantize_runs<Sums>(layout, values, encoding, scale, middle, row);
   }
+}
+
+/// Codes that are summed alike share the loop, which is long.
+template <Index kBits>
+void quantize_block_row(const BlockLayout& layout, const float* values, const StepScale* encoding,
+                        float scale, std::byte* row) {
+  using C = Codes<kBits>;
+  quantize_for_sums<typename C::Sums>(layout, values, encoding, scale,
+                                      C::kIsCentred ? 0 : C::kMiddle, row);
 }
 
 template <Index kBits>

@@ -6,9 +6,9 @@ namespace neurun::core::simd {
 
 // One namespace for each neurun_isa() in CMakeLists.txt.
 // clang-format off
-namespace baseline { void add_all(Kernels& kernels); }
+namespace baseline { void add_all(Kernels& kernels); void add_plain_loops(Kernels& kernels); }
 namespace ssse3 { void add_table_look_up(Kernels& kernels); }
-namespace avx2 { void add_all(Kernels& kernels); }
+namespace avx2 { void add_all(Kernels& kernels); void add_plain_loops(Kernels& kernels); }
 namespace avxvnni { void add_dot_products(Kernels& kernels); }
 namespace avx512 { void add_all(Kernels& kernels); }
 namespace avx512vnni { void add_dot_products(Kernels& kernels); }
@@ -27,19 +27,23 @@ struct LoopSet {
   bool rounds_to_bfloat = false;
 };
 
-/// Widest first. The first row of a width has every loop. The others need what it needs and more,
-/// and replace some.
+/// Widest first. The first two rows of a width have every loop. The others need more, and replace
+/// some.
 constexpr std::array kLoopSets{
 #ifdef __aarch64__
     LoopSet{4, {}, baseline::add_all},
+    LoopSet{4, {}, baseline::add_plain_loops},
     LoopSet{4, {kNeonDot}, neondot::add_dot_products},
 #else
     LoopSet{16, {kAvx2, kAvx512}, avx512::add_all},
+    LoopSet{16, {kAvx2, kAvx512}, avx2::add_plain_loops},
     LoopSet{16, {kAvx2, kAvx512, kAvx512Vnni}, avx512vnni::add_dot_products},
     LoopSet{16, {kAvx2, kAvx512, kAvx512Bf16}, avx512bf16::add_bfloat_gemm, true},
     LoopSet{8, {kAvx2}, avx2::add_all},
+    LoopSet{8, {kAvx2}, avx2::add_plain_loops},
     LoopSet{8, {kAvx2, kAvxVnni}, avxvnni::add_dot_products},
     LoopSet{4, {}, baseline::add_all},
+    LoopSet{4, {}, baseline::add_plain_loops},
     LoopSet{4, {kSsse3}, ssse3::add_table_look_up},
 #endif
 };

@@ -11,10 +11,6 @@ void add_all(Kernels& kernels) {
   add_hybrid(kernels);
   add_depthwise(kernels);
   add_pools(kernels);
-  add_integers(kernels);
-  add_casts(kernels);
-  add_choices(kernels);
-  add_folds(kernels);
   add_winograd(kernels);
   add_float_elementwise(kernels);
   add_quantized_elementwise(kernels);
