@@ -26,7 +26,7 @@ from pathlib import Path
 from typing import Any
 
 import elementwise
-import layers
+import network_layers
 import tasks
 import tensors
 from ai_edge_litert import interpreter as litert
@@ -172,7 +172,7 @@ def main() -> int:
     parser.add_argument("--misses", action="store_true", help="print only the cases that fail")
     parser.add_argument("--json", type=Path)
     args = parser.parse_args()
-    modules = (elementwise, tensors, layers, tasks)
+    modules = (elementwise, tensors, network_layers, tasks)
     entries = [e for module in modules for e in module.CASES if re.search(args.pattern, e.name)]
     if not entries:
         parser.error("no case matches the pattern")
