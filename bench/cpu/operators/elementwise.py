@@ -19,7 +19,7 @@ INTEGERS = "int32 int64"
 @CASES.add("LOGICAL_NOT:Not", "bool")
 @CASES.add("BitwiseNot", "uint8 int32")
 @CASES.add("Atan Asinh Cosh Sinh Erf Celu Selu HardSigmoid Mish Softplus Softsign Shrink")
-@CASES.add("ThresholdedRelu com.microsoft.QuickGelu com.microsoft.FastGelu")
+@CASES.add("ThresholdedRelu com.microsoft.QuickGelu com.microsoft.FastGelu com.microsoft.Gelu")
 def unary(c: Case) -> None:
     c.both([c.input(IMAGE)])
 
@@ -72,7 +72,8 @@ def arithmetic(c: Case, shape: list[int]) -> None:
 @CASES.add("LOGICAL_AND:And LOGICAL_OR:Or Xor", "bool")
 @CASES.add("BITWISE_XOR:BitwiseXor BitwiseAnd BitwiseOr", INTEGERS)
 @CASES.add("BitwiseAnd Add", "uint8")
-@CASES.add("ATAN2 Sum Mean STABLEHLO_ADD")
+@CASES.add("ATAN2 Sum Mean STABLEHLO_ADD STABLEHLO_MULTIPLY STABLEHLO_MAXIMUM STABLEHLO_MINIMUM")
+@CASES.add("STABLEHLO_AND", "int32 bool")
 def alike(c: Case) -> None:
     arithmetic(c, IMAGE)
 
@@ -196,9 +197,21 @@ def to_bool(c: Case) -> None:
     cast(c, "bool")
 
 
-@CASES.add("BITCAST")
+@CASES.add("CastLike", "int32")
+def to_the_type_of(c: Case) -> None:
+    c.onnx([c.input(IMAGE), np.float32(0)])
+
+
+@CASES.add("BITCAST:BitCast")
 def bitcast(c: Case) -> None:
-    c.tflite([c.input(IMAGE)], "int32")
+    x = c.input(IMAGE)
+    c.tflite([x], "int32")
+    c.onnx([x], "to = 6", opset=26)
+
+
+@CASES.add("Swish")
+def swish(c: Case) -> None:
+    c.onnx([c.input(IMAGE)], opset=24)
 
 
 @CASES.add("QUANTIZE", "int8 uint8 int16")

@@ -18,7 +18,7 @@ def weighted(c: Case, shape: list[int], weights: list[int], axis: int, settings:
     else:
         x, kernel = c.input(shape, type_=layer.input_type), layer.weights(weights, axis)
         bias, result = layer.bias(), layer.output()
-    if c.dtype == "hybrid":  # LiteRT's delegate rounds the input in a way of its own.
+    if "hybrid" in c.dtype:  # LiteRT's delegate rounds the input in a way of its own.
         c.models.check = within(0.04 * layer.depth**0.5)
     if c.op == "TRANSPOSE_CONV":
         size = c.const([1, 2 * shape[1], 2 * shape[2], weights[0]])
@@ -98,9 +98,16 @@ def doubles(c: Case) -> None:
     weighted(c, [1, 20, 20, 32], [32, 3, 3, 32], 0, settings)
 
 
-@CASES.add("FULLY_CONNECTED", KINDS)
+@CASES.add("FULLY_CONNECTED", f"{KINDS} uint8 int4 hybrid4")
 def dense(c: Case) -> None:
     weighted(c, [32, 256], [256, 256], 0, options("FullyConnected"))
+
+
+@CASES.add("Convolution2DTransposeBias:")
+def mediapipe(c: Case) -> None:
+    constants = [c.const(c.weights(*shape), c.type) for shape in ([16, 2, 2, 16], [16])]
+    result = c.g.tensor(c.type, [1, 112, 112, 16])
+    c.tflite([c.input([1, 56, 56, 16]), *constants], result, np.int32([1, 2, 2]).tobytes())
 
 
 @CASES.add("CONV_2D DEPTHWISE_CONV_2D Conv ConvTranspose")
@@ -237,9 +244,24 @@ def unpool(c: Case) -> None:
     c.onnx(inputs, "kernel_shape = [2, 2], strides = [2, 2]")
 
 
+@CASES.add("MaxPoolingWithArgmax2D: MaxUnpooling2D:")
+def mediapipe_pool(c: Case) -> None:
+    unpools = c.op == "MaxUnpooling2D"
+    settings, pooled = np.int32([2, 2, 2, 2, 2, 0, 0, 0, 0, 0]).tobytes(), [1, 28, 28, 32]
+    results = [c.g.tensor(c.type, pooled) for _ in range(2)]
+    c.g.op("MaxPoolingWithArgmax2D", [c.input(IMAGE)], results, settings)
+    if unpools:
+        c.tflite(results, c.g.tensor(c.type, IMAGE), settings)
+
+
 @CASES.add("GlobalAveragePool GlobalMaxPool MeanVarianceNormalization Hardmax")
 def whole_planes(c: Case) -> None:
     c.onnx([c.input(PLANES)])
+
+
+@CASES.add("GlobalLpPool")
+def length_of_planes(c: Case) -> None:
+    c.onnx([c.input(PLANES)], opset=21)
 
 
 def softmax(c: Case, shape: list[int], axis: int = -1) -> None:
@@ -353,6 +375,11 @@ def nearest_line(c: Case) -> None:
 @CASES.add("Resize")
 def linear_volume(c: Case) -> None:
     resample(c, [1, 8, 8, 14, 14], [16, 28, 28], 'mode = "linear"')
+
+
+@CASES.add("Upsample")
+def upsample(c: Case) -> None:
+    c.onnx([c.input([1, 32, 28, 28]), np.float32([1, 1, 2, 2])], opset=9)
 
 
 def sample(c: Case, mode: str) -> None:

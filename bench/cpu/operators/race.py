@@ -25,6 +25,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import contributed
+import control
 import elementwise
 import network_layers
 import tasks
@@ -160,7 +162,7 @@ def race(entry: Entry, threads: int) -> Result:
         for runner in [*runners.values()] * ROUNDS:
             runner.time()
         result.seconds = {name: runner.seconds for name, runner in runners.items()}
-        if not result.is_slow or result.ratio > 2 * SLOWEST_RATIO:
+        if not result.is_slow:
             break
     return result
 
@@ -172,7 +174,7 @@ def main() -> int:
     parser.add_argument("--misses", action="store_true", help="print only the cases that fail")
     parser.add_argument("--json", type=Path)
     args = parser.parse_args()
-    modules = (elementwise, tensors, network_layers, tasks)
+    modules = (elementwise, tensors, network_layers, tasks, contributed, control)
     entries = [e for module in modules for e in module.CASES if re.search(args.pattern, e.name)]
     if not entries:
         parser.error("no case matches the pattern")

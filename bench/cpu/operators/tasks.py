@@ -1,7 +1,7 @@
-"""Recurrent layers, detection, audio and random numbers."""
+"""Recurrent layers, detection, audio, text and random numbers."""
 
 import numpy as np
-from entries import Array, Case, Entries, Tensor, Type, options, recurrent, within
+from entries import Array, Case, Entries, Tensor, Type, options, recurrent, tasks, within
 from flatbuffers import flexbuffers
 
 CASES = Entries()
@@ -53,13 +53,41 @@ def normalized(c: Case) -> None:
     lstm(c, normalizes=True)
 
 
+@CASES.add("LSTM", "float32 hybrid int8")
+def one_step(c: Case) -> None:
+    cell = recurrent.Lstm(c.g, c.dtype, is_plain=True)
+    cell.units = cell.outputs = 2 * UNITS
+    x = c.input([1, UNITS], type_=c.type if cell.is_integer else "float32")
+    inputs = [x, *cell.weights(UNITS), *cell.states(1), *[None] * 4]
+    settings = options("LSTM", fusedActivationFunction=TANH)
+    c.g.op(c.op, inputs, cell.output_type, settings, cell.intermediates())
+    check_rounded_states(c)
+
+
+def rnn_tensors(c: Case, batches: int = 1) -> list[Tensor]:
+    matrices = [recurrent.matrix(c.g, c.dtype, [UNITS, depth]) for depth in (WIDTH, UNITS)]
+    check_rounded_states(c)
+    return [*matrices, c.g.weights("float32", [UNITS]), c.g.variable("float32", [batches, UNITS])]
+
+
 @CASES.add("UNIDIRECTIONAL_SEQUENCE_RNN", "float32 hybrid")
 def rnn(c: Case) -> None:
-    matrices = [recurrent.matrix(c.g, c.dtype, [UNITS, depth]) for depth in (WIDTH, UNITS)]
-    inputs = [c.input([1, STEPS, WIDTH], type_="float32"), *matrices]
-    inputs += [c.g.weights("float32", [UNITS]), c.g.variable("float32", [1, UNITS])]
-    c.tflite(inputs, "float32", options("SequenceRNN", fusedActivationFunction=TANH))
-    check_rounded_states(c)
+    tensors = rnn_tensors(c)
+    x = c.input([1, STEPS, WIDTH], type_="float32")
+    c.tflite([x, *tensors], "float32", options("SequenceRNN", fusedActivationFunction=TANH))
+
+
+@CASES.add("RNN", "float32 hybrid")
+def rnn_step(c: Case) -> None:
+    inputs = [c.input([STEPS, WIDTH], type_="float32"), *rnn_tensors(c, STEPS)]
+    c.tflite(inputs, "float32", options("RNN", fusedActivationFunction=TANH))
+
+
+@CASES.add("BIDIRECTIONAL_SEQUENCE_RNN")
+def two_rnns(c: Case) -> None:
+    inputs = [c.input([1, STEPS, WIDTH]), *rnn_tensors(c), *rnn_tensors(c), *[None] * 3]
+    settings = options("BidirectionalSequenceRNN", fusedActivationFunction=TANH, timeMajor=False)
+    c.tflite(inputs, [c.type] * 2, settings)
 
 
 @CASES.add("SVDF", "float32 hybrid int8")
@@ -204,6 +232,45 @@ def mfcc(c: Case) -> None:
     c.tflite([c.input([1, 98, 257], 0, 50), c.const(16000)], None, flexbuffers.Dumps(settings))
 
 
+@CASES.add("aeq.hadamard_rotation:")
+def rotation(c: Case) -> None:
+    settings = flexbuffers.Dumps({"hadamard_size": 256, "random_binary_vector": [1] * 8})
+    c.tflite([c.input([1, 128, 768])], c.g.tensor(c.type, [1, 128, 768]), settings)
+
+
+def words(c: Case, count: int) -> list[bytes]:
+    return [b"word%d" % number for number in c.g.rng.permutation(2 * count)[:count]]
+
+
+@CASES.add("HASHTABLE_FIND", "string")
+def vocabulary(c: Case) -> None:
+    start = c.g.subgraph()
+    settings = options("Hashtable", keyDtype=5, valueDtype=4)
+    entries = [start.const(c.type, words(c, 5000)), start.const("int64", np.arange(5000))]
+    start.op("HASHTABLE_IMPORT", [tasks.resource(start, "HASHTABLE", settings), *entries], [])
+    c.g.op("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=start.index))
+    table = tasks.resource(c.g, "HASHTABLE", settings)
+    c.tflite([table, c.g.fed(c.type, words(c, 1000)), c.const([-1], "int64")], "int64")
+
+
+@CASES.add("SKIP_GRAM", "string")
+def n_grams(c: Case) -> None:
+    settings = options("SkipGram", ngramSize=3, maxSkipSize=2, includeAllNgrams=True)
+    c.tflite([c.g.fed(c.type, [b" ".join(words(c, 100))])], None, settings)
+
+
+@CASES.add("LSH_PROJECTION", "int32")
+def hashes(c: Case) -> None:
+    inputs = [c.g.weights("float32", [16, 8]), c.input([50, 2])]
+    c.tflite(inputs, None, options("LSHProjection", type=1))
+
+
+@CASES.add("STABLEHLO_RNG_BIT_GENERATOR", "uint32")
+def bits(c: Case) -> None:
+    results = [c.g.tensor("uint64", [2]), c.g.tensor(c.type, [192, 200])]
+    c.tflite([c.g.fed("uint64", [3, 7])], results, options("StablehloRngBitGenerator"))
+
+
 @CASES.add("RANDOM_UNIFORM RANDOM_STANDARD_NORMAL")
 def seeded(c: Case) -> None:
     c.tflite([c.const([192, 200])], None, options("Random", seed=3, seed2=7))
@@ -214,10 +281,18 @@ def draw(c: Case) -> None:
     c.tflite([c.input([1, 32000]), c.const(1)], "int64", options("Random", seed=3, seed2=7))
 
 
-@CASES.add("RandomNormalLike RandomUniformLike")
+@CASES.add("Multinomial")
+def draw_the_certain(c: Case) -> None:
+    """The engines' numbers differ, so one class takes nearly all the odds."""
+    logits = c.input([1, 32000])
+    logits.data[0, 20000] = 40
+    c.onnx([logits], opset=21)
+
+
+@CASES.add("RandomNormalLike RandomUniformLike Bernoulli")
 def noise(c: Case) -> None:
     def has_same_spread(got: Array, want: Array) -> None:
         within(0.05)(np.array([got.mean(), got.std()]), np.array([want.mean(), want.std()]))
 
-    c.onnx([c.input([192, 200])], opset=21)
+    c.onnx([c.input([192, 200], 0, 1)], opset=21)
     c.models.check = has_same_spread

@@ -15,6 +15,18 @@ def reshape(c: Case) -> None:
     c.onnx([x, [-1, 32]])
 
 
+@CASES.add("SQUEEZE:Squeeze Flatten Identity Dropout")
+def same_bytes(c: Case) -> None:
+    c.both([c.input(IMAGE)], None, options("Squeeze"))
+
+
+@CASES.add("EXPAND_DIMS:Unsqueeze")
+def new_axis(c: Case) -> None:
+    x = c.input(IMAGE)
+    c.tflite([x, c.const([0])])
+    c.onnx([x, [0]])
+
+
 @CASES.add("CONCATENATION:Concat", f"{STORED} bool")
 def channels(c: Case) -> None:
     c.both([c.input(IMAGE), c.input(IMAGE)], None, options("Concatenation", axis=3), "axis = 3")
@@ -41,6 +53,27 @@ def split(c: Case) -> None:
     x = c.input(IMAGE)
     c.tflite([c.const(3), x], [c.type] * 2, options("Split", numSplits=2))
     c.onnx([x], "axis = 3, num_outputs = 2", "y z")
+
+
+@CASES.add("SPLIT_V:Split")
+def unequal(c: Case) -> None:
+    x, sizes = c.input([1, 2100, 85]), [4, 1, 80]
+    c.tflite([x, c.const(sizes), c.const(2)], [c.type] * 3, options("SplitV", numSplits=3))
+    c.onnx([x, sizes], "axis = 2", "y z w")
+
+
+@CASES.add("PADV2 STABLEHLO_PAD")
+def with_a_value(c: Case) -> None:
+    x, amounts, value = c.input(IMAGE), [0, 2, 2, 0], c.const(1, c.type)
+    if c.op == "PADV2":
+        return c.tflite([x, c.const(np.transpose([amounts] * 2)), value])
+    ends = {"edgePaddingLow": amounts, "edgePaddingHigh": amounts, "interiorPadding": [0] * 4}
+    return c.tflite([x, value], None, options("StablehloPad", **ends))
+
+
+@CASES.add("CenterCropPad")
+def centre(c: Case) -> None:
+    c.onnx([c.input([240, 200, 3]), [224, 224, 3]])
 
 
 @CASES.add("PAD:Pad MIRROR_PAD:Pad", STORED)
@@ -153,6 +186,16 @@ def cache(c: Case) -> None:
     c.tflite([c.input([1, 512, 4, 64]), c.input([1, 1, 4, 64]), c.g.fed("int32", [0, 7, 0, 0])])
 
 
+@CASES.add("TensorScatter")
+def token_cache(c: Case) -> None:
+    c.onnx([c.input([1, 4, 512, 64]), c.input([1, 4, 1, 64]), c.g.fed("int64", [7])], opset=24)
+
+
+@CASES.add("EyeLike")
+def eye(c: Case) -> None:
+    c.onnx([c.input([256, 256])])
+
+
 @CASES.add("Trilu", "float32 int64 bool")
 def triangle(c: Case) -> None:
     c.onnx([c.input([256, 256])])
@@ -187,6 +230,20 @@ def batched(c: Case) -> None:
 @CASES.add("EMBEDDING_LOOKUP")
 def embedding(c: Case) -> None:
     c.tflite([c.indexes([512], 1000, "int32"), c.const(c.weights(1000, 256), c.type)])
+
+
+@CASES.add("EMBEDDING_LOOKUP_SPARSE")
+def bags(c: Case) -> None:
+    places = np.argwhere(np.ones([64, 8]))
+    inputs = [c.indexes([512], 1000, "int32"), c.g.fed("int32", places), c.const([64, 8])]
+    inputs += [c.input([512], 0.1, 2), c.const(c.weights(1000, 128), c.type)]
+    c.tflite(inputs, None, options("EmbeddingLookupSparse", combiner=1))
+
+
+@CASES.add("HASHTABLE_LOOKUP")
+def sorted_keys(c: Case) -> None:
+    inputs = [c.indexes([512], 2000, "int32"), c.const(np.arange(0, 2000, 2))]
+    c.tflite([*inputs, c.const(c.weights(1000, 64), c.type)], [c.type, "uint8"])
 
 
 @CASES.add("GATHER_ND:GatherND", "float32 int8 int64")
@@ -250,6 +307,13 @@ def add_slices(c: Case) -> None:
 def windows(c: Case) -> None:
     sizes = {"windowDimensions": [1, 3, 3, 1], "windowStrides": [1, 2, 2, 1]}
     stablehlo.reduce_window(c.g, c.input(IMAGE), c.const(-np.inf, c.type), "MAXIMUM", **sizes)
+
+
+@CASES.add("REDUCE_WINDOW")
+def summed_windows(c: Case) -> None:
+    vectors = [c.const(each, "int64") for each in ([1, 3, 3, 1], [1, 2, 2, 1], [1] * 4)]
+    settings = options("ReduceWindow", reduceFunction=1)
+    c.tflite([c.input(IMAGE), c.const([0], c.type), *vectors], None, settings)
 
 
 @CASES.add("SPARSE_TO_DENSE")
@@ -420,6 +484,12 @@ def running_down(c: Case) -> None:
     c.both([c.input([512, 64]), c.const(0)], None, options("Cumsum"))
 
 
+@CASES.add("CumProd")
+def running_product(c: Case) -> None:
+    c.onnx([c.input([64, 512], 0.99, 1.01), c.const(1)], opset=26)
+
+
+@CASES.add("UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD")
 @CASES.add("SEGMENT_SUM UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_MAX", "float32 int32")
 def segments(c: Case) -> None:
     ids = c.g.fed("int32", np.arange(2000) // 10)
