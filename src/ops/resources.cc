@@ -1,7 +1,7 @@
 #include "ops/resources.h"
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
 #include <string_view>
 
 namespace neurun::core {
@@ -9,7 +9,8 @@ namespace {
 
 /// The bytes by which a key is compared.
 std::string_view key_bytes(TensorView keys, std::size_t index) {
-  if (keys.dtype() == DType::kString) return keys.as<std::string_view>()[index];
+  if (keys.dtype() == DType::kString)
+    return reinterpret_cast<const std::string_view*>(keys.data())[index];
   const std::size_t size = size_of(keys.dtype());
   return {reinterpret_cast<const char*>(keys.data()) + (index * size), size};
 }
@@ -63,23 +64,30 @@ void fill_with_zeros(MutableView tensor) {
 
 HashTable::HashTable(TensorView keys, TensorView values,
                      const std::shared_ptr<MemoryBudget>& budget)
-    : order_(keys.size() * sizeof(std::size_t), budget) {
+    : slot_count_(std::bit_ceil(2 * keys.size() + 1)), slots_(slot_count_ * sizeof(Slot), budget) {
   keys_.assign(keys, budget);
   values_.assign(values, budget);
-  const std::span order(order_.as<std::size_t>(), keys.size());
-  const auto key_at = [&](std::size_t position) { return key_bytes(keys, position); };
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, key_at);
-  size_ = order.size() - std::ranges::unique(order, {}, key_at).size();
+  std::fill_n(slots_.as<Slot>(), slot_count_, Slot{});
+  for (std::size_t position = 0; position < keys.size(); ++position) {
+    const std::string_view key = key_bytes(keys_.view(), position);
+    Slot& slot = slots_.as<Slot>()[slot_of(key)];
+    if (slot.position != Slot::kFree) continue;
+    slot = {key, position};
+    ++size_;
+  }
+}
+
+std::size_t HashTable::slot_of(std::string_view key) const {
+  const Slot* slots = slots_.as<const Slot>();
+  for (std::size_t index = std::hash<std::string_view>()(key);; ++index) {
+    index &= slot_count_ - 1;
+    if (slots[index].position == Slot::kFree || slots[index].key == key) return index;
+  }
 }
 
 std::optional<std::size_t> HashTable::find(TensorView keys, std::size_t index) const {
-  const std::string_view wanted = key_bytes(keys, index);
-  const std::span order(order_.as<const std::size_t>(), size_);
-  const auto key_at = [&](std::size_t position) { return key_bytes(keys_.view(), position); };
-  const auto found = std::ranges::lower_bound(order, wanted, {}, key_at);
-  if (found == order.end() || key_at(*found) != wanted) return std::nullopt;
-  return *found;
+  const std::size_t position = slots_.as<const Slot>()[slot_of(key_bytes(keys, index))].position;
+  return position != Slot::kFree ? std::optional(position) : std::nullopt;
 }
 
 OwnedTensor& Resources::Variable::copy_to_write(std::uint64_t turn) {

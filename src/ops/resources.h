@@ -70,9 +70,19 @@ class HashTable {
   [[nodiscard]] std::optional<std::size_t> find(TensorView keys, std::size_t index) const;
 
  private:
+  struct Slot {
+    static constexpr std::size_t kFree = SIZE_MAX;
+    std::string_view key;  ///< In keys_.
+    std::size_t position = kFree;
+  };
+
+  /// The one that has the key, or else the free one where it belongs.
+  [[nodiscard]] std::size_t slot_of(std::string_view key) const;
+
   OwnedTensor keys_;
   OwnedTensor values_;
-  Buffer order_;  ///< The positions of the distinct keys, sorted by key.
+  std::size_t slot_count_;  ///< A power of two. Most are free.
+  Buffer slots_;
   std::size_t size_ = 0;
 };
 

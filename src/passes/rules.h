@@ -37,6 +37,7 @@ bool rewrite_as_layer(Rewriter& rewriter, const Node& node);
 bool rewrite_as_resize(Rewriter& rewriter, const Node& node);
 bool rewrite_as_moves(Rewriter& rewriter, const Node& node);
 bool rewrite_as_arithmetic(Rewriter& rewriter, const Node& node);
+bool rewrite_as_functions(Rewriter& rewriter, const Node& node);
 
 // The same, but before the fusions, which then see the results.
 bool rewrite_as_plane_convolutions(Rewriter& rewriter, const Node& node);
@@ -44,6 +45,8 @@ bool rewrite_as_pool(Rewriter& rewriter, const Node& node);
 
 /// Where a backend refuses float16 arithmetic, it is done in float32, and so are the moves between.
 void compute_halves_as_floats(Rewriter& rewriter);
+/// What only moves or compares widened float16 values gets those themselves.
+bool keep_halves_narrow(Rewriter& rewriter, const Node& node);
 
 /// Drops the slices, pads and the like that change nothing, so that their neighbours can fuse.
 void drop_idle_moves(Rewriter& rewriter);

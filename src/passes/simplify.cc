@@ -22,8 +22,9 @@ void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets) {
   constexpr std::array kFusions{respell,       fuse_norm, fuse_instance_norm,
                                 fuse_function, fuse_rope, fuse_attention};
   constexpr std::array kDecompositions{
-      decompose_norm,   decompose_attention, decompose_rope,   decompose_block_weights,
-      rewrite_as_layer, rewrite_as_resize,   rewrite_as_moves, rewrite_as_arithmetic};
+      decompose_norm,       decompose_attention, decompose_rope,   decompose_block_weights,
+      rewrite_as_layer,     rewrite_as_resize,   rewrite_as_moves, rewrite_as_arithmetic,
+      rewrite_as_functions, keep_halves_narrow};
   constexpr std::array kWindows{rewrite_as_plane_convolutions, rewrite_as_pool};
   constexpr std::array kFoldings{fold_into_layer};
   Rewriter rewriter(graph, notes, targets);

@@ -55,11 +55,18 @@ void for_each_quantized(const TensorType& type, auto&& f) {
 template <class T>
 T saturate(double whole) {
   using Limits = std::numeric_limits<T>;
+  if constexpr (sizeof(T) <= 4)
+    return static_cast<T>(std::min<double>(std::max<double>(whole, Limits::min()), Limits::max()));
   if (whole >= static_cast<double>(Limits::max())) return Limits::max();
   return whole <= static_cast<double>(Limits::min()) ? Limits::min() : static_cast<T>(whole);
 }
 
-double round_to_even(double value) { return std::isnan(value) ? 0 : std::nearbyint(value); }
+/// x86's baseline has no instruction for nearbyint(), and a call is slow.
+double round_to_even(double value) {
+  constexpr double kShifter = 0x1.8p52;  // Adding it rounds to a whole number.
+  if (std::abs(value) < 0x1p51) return value + kShifter - kShifter;
+  return std::isnan(value) ? 0 : std::nearbyint(value);
+}
 
 std::uint16_t float_to_bfloat(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);

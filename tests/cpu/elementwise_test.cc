@@ -15,6 +15,7 @@
 #include "ops/math/unary.h"
 #include "ops/nn/normalize.h"
 #include "ops/nn/softmax.h"
+#include "tensor/values.h"
 
 namespace neurun::test {
 namespace {
@@ -280,6 +281,69 @@ TEST(CpuElementwise, FunctionsAreAccurateEverywhere) {
   }
 }
 
+TEST(CpuElementwise, RareFunctionsAreAccurateEverywhere) {
+  using enum ops::UnaryKind;
+  for (const ops::UnaryKind kind : {kAcosh, kAsinh, kAtanh, kCosh, kSinh, kTan}) {
+    SCOPED_TRACE(to_string(kind));
+    expect_accurate([&](TestGraph& g, ValueId x) { return g.add(ops::Unary{kind}, {x}); }, 2e-38,
+                    6);
+  }
+}
+
+TEST(CpuElementwise, FunctionsOfHalvesAreWithinTheLastPlace) {
+  using enum ops::UnaryKind;
+  std::vector<float> numbers(1U << 16U);
+  for (std::uint16_t bits = 0; float& number : numbers) number = half_to_float(bits++);
+  std::erase(numbers, -INFINITY);  // The formula of hard swish multiplies it by zero.
+  for (const ops::UnaryKind kind : {kCos, kExp, kHardSwish, kLogistic, kRsqrt, kSin, kTanh}) {
+    SCOPED_TRACE(to_string(kind));
+    const auto of_halves = [&](TestGraph& g, ValueId x) {
+      const ValueId half = g.add(ops::Cast{}, {x}, TensorType{DType::kFloat16});
+      return g.add(ops::Cast{}, {g.add(ops::Unary{kind}, {half})}, floats({}));
+    };
+    expect_accurate(of_halves, 0x1p-24, 0x1p13, numbers);
+  }
+}
+
+TEST(CpuElementwise, FakeQuantIsExact) {
+  for (const ops::FakeQuant& op : {ops::FakeQuant{-1.1F, 1.5F}, ops::FakeQuant{0, 7.5F, 4},
+                                   ops::FakeQuant{-20, -3, 16, true}}) {
+    expect_accurate([&](TestGraph& g, ValueId x) { return g.add(op, {x}); }, 0, 0);
+  }
+}
+
+/// Its quick way multiplies by the scale's inverse, and must leave these to a true division.
+TEST(CpuElementwise, QuantizeIsExactAroundHalves) {
+  for (const float scale : {0.0123F, 2.0F / 255, 0.25F, 7e9F}) {
+    std::vector<float> numbers = numbers_of_every_size();
+    for (int half = -601; half < 601; half += 2) {
+      float near = static_cast<float>(half) / 2 * scale * (1 - 0x1p-21F);
+      for (int i = 0; i < 12; ++i) {
+        near = std::nextafter(near, near * 2);
+        numbers.push_back(near);
+        numbers.insert(numbers.end(), half % 3 == 0 ? 70 : 0, 0.3F * scale);
+      }
+    }
+    for (const bool to_even : {false, true}) {
+      const auto there_and_back = [&](TestGraph& g, ValueId x) {
+        const TensorType steps{DType::kInt8, {}, {scale, to_even ? -128 : 127}};
+        return g.add(ops::Dequantize{}, {g.add(ops::Quantize{to_even}, {x}, steps)}, floats({}));
+      };
+      expect_accurate(there_and_back, 0, 0, numbers);
+    }
+  }
+}
+
+TEST(CpuElementwise, CastsSaturateEverywhere) {
+  using enum DType;
+  for (const DType dtype : {kInt8, kUInt8, kInt16, kUInt16, kInt32, kInt64}) {
+    const auto there_and_back = [&](TestGraph& g, ValueId x) {
+      return g.add(ops::Cast{}, {g.add(ops::Cast{}, {x}, TensorType{dtype})}, floats({}));
+    };
+    expect_accurate(there_and_back, 0, 0);
+  }
+}
+
 TEST(CpuElementwise, PowersAreAccurateEverywhere) {
   const ops::Binary pow{ops::BinaryKind::kPow};
   for (const double number :
@@ -297,7 +361,8 @@ TEST(CpuElementwise, PowersAreAccurateEverywhere) {
 TEST(CpuElementwise, FlooredDivisionIsExact) {
   std::vector<float> numbers = numbers_of_every_size();
   std::erase_if(numbers, [](float x) { return x != 0 && std::abs(x) < 1e-30F; });
-  for (const ops::BinaryKind kind : {ops::BinaryKind::kFloorDiv, ops::BinaryKind::kFloorMod}) {
+  for (const ops::BinaryKind kind :
+       {ops::BinaryKind::kFloorDiv, ops::BinaryKind::kFloorMod, ops::BinaryKind::kTruncMod}) {
     for (const double number : {0.1, -3.0, 0.0, 1e6, HUGE_VAL}) {
       SCOPED_TRACE(number);
       for (const bool is_divisor : {true, false}) {

@@ -7,6 +7,7 @@
 #include "ops/math/accumulate.h"
 #include "ops/math/compare.h"
 #include "ops/math/reduce.h"
+#include "ops/nn/softmax.h"
 #include "ops/tensor/gather.h"
 
 namespace neurun::test {
@@ -105,6 +106,14 @@ TEST(CpuFolds, SegmentsAndScatters) {
               {x, places({rows}, -1), g.integers({count})}),
         g.add(ops::ScatterNd{}, {places({rows, 1}, 0), x, g.integers({count, width})}, g.type(x))};
   });
+}
+
+TEST(CpuFolds, LogSoftmax) {
+  check_against_reference(
+      {25, {"log softmax"}, {DType::kFloat32}, {NAN, -INFINITY, 300}}, [](RandomGraph& g) {
+        const ValueId x = g.any_input({g.between(1, 30), g.between(1, g.one_of({70, 5000}))});
+        return std::vector{g.add(ops::Softmax{g.one_of({1.0F, 2.5F}), -1, true}, {x})};
+      });
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "ops/math/accumulate.h"
 #include "ops/math/order.h"
 #include "ops/math/random.h"
+#include "ops/math/unary.h"
 #include "ops/tensor/gather.h"
 #include "ops/tensor/generate.h"
 #include "ops/tensor/rearrange.h"
@@ -125,6 +126,16 @@ TEST(CpuIndexing, RandomNumbers) {
     const ValueId position = g.chance(50) ? kOmitted : g.constant(integers, {0x1p32 - 9});
     const ValueId shape = g.integers({g.between(1, 3), g.between(1, 2000)});
     return g.add_many(ops::Random{g.chance(70)}, {seeds, position, shape}, {floats({}), integers});
+  });
+}
+
+TEST(CpuIndexing, UpdatesInPlace) {
+  check_against_reference({10, {"update"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const auto negated = [&](ValueId x) { return g.add(ops::Unary{ops::UnaryKind::kNeg}, {x}); };
+    const ValueId x = negated(g.any_input({9, g.between(1, 40)}));
+    const ValueId updates = g.chance(30) ? x : g.input(g.type(x));
+    return std::vector{negated(
+        g.add(ops::UpdateNd{any_update_kind(g)}, {x, any_indexes(g, {9, 1}, 0, 8), updates}))};
   });
 }
 

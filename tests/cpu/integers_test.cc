@@ -9,8 +9,11 @@
 #include "ops/convert/convert.h"
 #include "ops/math/compare.h"
 #include "ops/math/order.h"
+#include "ops/math/reduce.h"
 #include "ops/math/unary.h"
+#include "ops/nn/matmul.h"
 #include "ops/nn/pooling.h"
+#include "ops/nn/resize.h"
 #include "ops/nn/softmax.h"
 #include "support/comparison.h"
 
@@ -157,6 +160,60 @@ TEST(CpuIntegers, Int16FromAndToFloats) {
     const TensorType type{DType::kInt16, {}, {g.one_of({0x1p-9F, 3e-5F}), g.one_of({0, -700})}};
     const ValueId stored = g.add(ops::Quantize{g.chance(50)}, {g.any_input(g.any_shape())}, type);
     return std::vector{stored, g.add(ops::Dequantize{}, {stored}, floats({}))};
+  });
+}
+
+TEST(CpuIntegers, MatrixProductsWrapAround) {
+  check_against_reference({15, {"wrapping"}, {DType::kInt32, DType::kInt64}}, [](RandomGraph& g) {
+    const ops::BatchMatMul op{g.chance(50), g.chance(50)};
+    const int depth = g.between(1, 70);
+    const auto matrices = [&](bool is_depth_first) {
+      const int other = g.between(1, 70);
+      return TensorType{
+          g.dtype(),
+          {g.one_of({1, 2}), is_depth_first ? depth : other, is_depth_first ? other : depth}};
+    };
+    const ValueId left = g.input(matrices(op.transpose_a));
+    const TensorType right = matrices(!op.transpose_b);
+    std::vector<double> numbers(right.shape.elements());
+    for (double& number : numbers) number = g.between(-99999, 99999);
+    return std::vector{
+        g.add(op, {left, g.chance(50) ? g.input(right) : g.constant(right, numbers)})};
+  });
+}
+
+TEST(CpuIntegers, DivisionByOneNumber) {
+  check_against_reference({15, {"div"}, {DType::kInt32, DType::kUInt32}}, [](RandomGraph& g) {
+    using enum ops::BinaryKind;
+    const ValueId divisor =
+        g.constant({g.dtype()}, {1.0 * g.between(1, g.one_of({99, INT32_MAX}))});
+    const ValueId x = g.input({g.dtype(), {300}});
+    const ValueId multiples =
+        g.add(ops::Binary{kSub}, {x, g.add(ops::Binary{kTruncMod}, {x, divisor})});
+    return std::vector{g.add(ops::Binary{kDiv}, {multiples, divisor}),
+                       g.add(ops::Binary{kFloorDiv}, {x, divisor})};
+  });
+}
+
+TEST(CpuIntegers, ArgOfLongAndOfOuterAxes) {
+  check_against_reference({15, {"fold argm"}, {DType::kInt16, DType::kInt32}}, [](RandomGraph& g) {
+    const Shape shape = g.chance(50) ? Shape{g.between(1, 3), g.between(2, 700), g.between(1, 3)}
+                                     : Shape{g.between(1, 3), g.between(2, 9), g.between(1, 900)};
+    return std::vector{g.add(ops::ArgReduce{g.chance(50)},
+                             {any_integers(g, shape), g.integers({1})},
+                             TensorType{g.one_of({DType::kInt32, DType::kInt64})})};
+  });
+}
+
+TEST(CpuIntegers, Int16Resize) {
+  check_against_reference({20, {"bilinear", "nearest"}, {DType::kInt8}}, [](RandomGraph& g) {
+    const TensorType type{
+        DType::kInt16, {g.between(1, 2), g.between(1, 9), g.between(1, 9), g.channels()}, {3e-4F}};
+    const ValueId x = g.input(type);
+    const ValueId size = g.integers({g.between(1, 20), g.between(1, 20)});
+    return std::vector{g.add(ops::Resize{ops::ResizeKind::kNearest}, {x, size}),
+                       g.add(ops::Resize{ops::ResizeKind::kBilinear, false, g.chance(50)},
+                             {x, size}, TensorType{DType::kInt16, {}, {g.one_of({3e-4F, 2e-4F})}})};
   });
 }
 

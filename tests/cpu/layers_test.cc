@@ -146,7 +146,7 @@ TEST(CpuLayers, DepthwiseOfManyChannels) {
 
 TEST(CpuLayers, Depthwise) {
   check_against_reference({120, {"depthwise 5x5", "channels"}}, [](RandomGraph& g) {
-    const int multiplier = g.chance(15) ? g.between(2, 3) : 1;
+    const int multiplier = g.chance(15) ? g.between(2, g.one_of({3, 20})) : 1;
     const ValueId x = small_image(g, g.channels());
     const int height = g.between(1, 5);
     const int width = g.one_of({3, 3, 5, 5, 1, 2, 7});

@@ -60,5 +60,55 @@ TEST(CpuMoves, BatchBlocksAndShuffles) {
   });
 }
 
+TEST(CpuMoves, BatchBlocksOfAnyRankAndMargins) {
+  check_against_reference({25, {"copy"}}, [](RandomGraph& g) {
+    const int axes = g.between(1, 3);
+    Shape shape{g.between(1, 2)};
+    std::vector<std::int64_t> block;
+    std::vector<double> margins;
+    for (int axis = 0; axis < axes; ++axis) {
+      block.push_back(g.between(1, 4));
+      const std::int64_t whole = block.back() * g.between(1, 4);
+      shape.push_back(g.between(1, whole));
+      const int before = g.between(0, whole - shape.last());
+      margins.push_back(before);
+      margins.push_back(static_cast<double>(whole - shape.last() - before));
+    }
+    if (g.chance(70)) shape.push_back(g.between(1, 9));
+    const std::vector parameters{g.integers(block),
+                                 g.constant({DType::kInt32, {axes, 2}}, margins)};
+    const ValueId spread =
+        g.add(ops::SpaceToBatch{}, {g.any_input(shape), parameters[0], parameters[1]});
+    return std::vector{spread, g.add(ops::BatchToSpace{},
+                                     {g.input(g.type(spread)), parameters[0], parameters[1]})};
+  });
+}
+
+TEST(CpuMoves, GatherOfRuns) {
+  check_against_reference({25, {"gather slices"}}, [](RandomGraph& g) {
+    const int extent = g.between(2, 40);
+    std::vector<std::int64_t> indexes;
+    for (int runs = g.between(1, 4); runs > 0; --runs) {
+      const int step = g.between(-2, 2);
+      for (int at = g.between(0, extent - 1), left = g.between(1, 30);
+           at >= 0 && at < extent && left > 0; at += step, --left) {
+        indexes.push_back(at);
+      }
+    }
+    const ValueId x = g.any_input({g.between(1, 20), extent, g.one_of({1, 1, 3, 40})});
+    return std::vector{g.add(ops::Gather{1}, {x, g.integers(indexes)})};
+  });
+}
+
+TEST(CpuMoves, GatherByBatch) {
+  check_against_reference({15, {"gather"}}, [](RandomGraph& g) {
+    const ValueId x = g.any_input({3, g.between(1, 3), 7, g.between(1, 17)});
+    std::vector<double> chosen(15);
+    for (double& index : chosen) index = g.between(-7, 6);
+    const ops::Gather gather{.axis = 2, .batch_dims = g.one_of({1, -1}), .counts_back = true};
+    return std::vector{g.add(gather, {x, g.constant({DType::kInt32, {3, 5}}, chosen)})};
+  });
+}
+
 }  // namespace
 }  // namespace neurun::test

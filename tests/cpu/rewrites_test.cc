@@ -10,6 +10,7 @@
 #include "ops/math/sliding.h"
 #include "ops/math/unary.h"
 #include "ops/nn/convolution_3d.h"
+#include "ops/nn/normalize.h"
 #include "ops/nn/pooling.h"
 #include "ops/nn/transpose_conv.h"
 #include "ops/tensor/join.h"
@@ -125,6 +126,19 @@ TEST(CpuRewrites, Pools) {
         g.add(ops::Pool2D{ops::PoolKind::kL2, taps, taps, {moves, moves}, g.clamp()}, {x}),
         g.add(ops::SlidingReduce{ops::ReduceKind::kMax, g.between(0, 2), taps, moves},
               {x, g.constant(floats({}), {-HUGE_VAL})})};
+  });
+}
+
+TEST(CpuRewrites, LocalResponseNorm) {
+  check_against_reference({15, {"pow"}, {DType::kFloat32}}, [](RandomGraph& g) {
+    const ValueId x = g.any_input(g.any_shape());
+    ops::LocalResponseNorm norm;
+    norm.radius = g.between(0, 4);
+    norm.bias = 2;
+    norm.alpha = 0.3F;
+    norm.beta = g.one_of({0.5F, 0.75F});
+    norm.axis = g.between(-1, g.shape(x).rank() - 1);
+    return std::vector{g.add(norm, {x})};
   });
 }
 

@@ -23,7 +23,7 @@ struct ChoiceAxis {
 bool has_choice_loop(const Graph& graph, const Node& node) {
   const TensorType& type = graph.type(node.inputs[1]);
   if (node.op.is<ops::Compare>()) {
-    return number_of(type.dtype) && keeps_order(type) &&
+    return (number_of(type.dtype) || type.dtype == DType::kFloat16) && keeps_order(type) &&
            type.same_encoding(graph.type(node.inputs[0]));
   }
   const TensorType& out = graph.type(node.outputs[0]);
@@ -44,7 +44,8 @@ simd::ChoiceLoop choice_loop(const Lowering& lowering, const Node& node) {
   const DType dtype = lowering.type(node.inputs[1]).dtype;
   const auto* compare = node.op.as<ops::Compare>();
   if (compare == nullptr) return loops.select.at(std::countr_zero(size_of(dtype)));
-  const simd::CompareLoops& of_type = loops.compare.at(*number_of(dtype));
+  const simd::CompareLoops& of_type =
+      dtype == DType::kFloat16 ? loops.compare_halves : loops.compare.at(*number_of(dtype));
   if (compare->kind == kEqual) return of_type.equal;
   if (compare->kind == kNotEqual) return of_type.not_equal;
   return compare->kind == kLess || compare->kind == kGreater ? of_type.less : of_type.less_equal;

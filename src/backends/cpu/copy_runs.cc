@@ -33,6 +33,10 @@ void repeat_element(const std::byte* element, std::ptrdiff_t size, std::byte* to
   std::uint64_t word = 0;
   for (std::ptrdiff_t i = size; i-- > 0;) word = word << 8U | static_cast<std::uint8_t>(element[i]);
   for (std::ptrdiff_t filled = size; filled < 8; filled *= 2) word |= word << 8 * filled;
+  if (word == (word & 0xFFU) * 0x0101010101010101U && bytes > 256) {
+    std::memset(to, static_cast<int>(word & 0xFFU), bytes);
+    return;
+  }
   const std::array piece{word, word};
   const std::ptrdiff_t last = bytes - std::ptrdiff_t{sizeof piece};
 #pragma GCC unroll 4

@@ -49,6 +49,7 @@
 #include "ops/recurrent/svdf.h"
 #include "ops/tensor/gather.h"
 #include "ops/tensor/slice.h"
+#include "ops/tensor/update.h"
 
 namespace neurun::core {
 namespace cpu {
@@ -154,10 +155,12 @@ class CpuBackend final : public HostBackend {
     if (node.op.is<ops::BlockMatMul>()) {
       return {.nodes = BlockGroup::around(graph, first, is_free).nodes(), .takes_pitch = true};
     }
+    if (const NodeId fold = fold_of_halves(graph, node); fold != kNoNode && is_free(fold))
+      return {.nodes = {first, fold}};
     if (lone_family_of(graph, node) == nullptr)
       return group_chain(graph, first, is_free, kernels_, preparations);
     if (is_one_of<ops::LayerNorm, ops::RmsNorm, ops::InstanceNorm, ops::Rope,
-                  ops::DynamicUpdateSlice>(graph, node)) {
+                  ops::DynamicUpdateSlice, ops::UpdateNd, ops::UpdateElements>(graph, node)) {
       return {.nodes = {first}, .overwritable = {node.inputs[0]}};
     }
     return {.nodes = {first}, .takes_pitch = is_copy(node.op) && !node.op.keeps_bytes()};
@@ -168,6 +171,8 @@ class CpuBackend final : public HostBackend {
     if (const LoneFamily* family = lone_family_of(request.graph, lowering.first_node())) {
       return family->lower(lowering);
     }
+    if (request.group.nodes.back() == fold_of_halves(request.graph, lowering.first_node()))
+      return make_fold_kernel(lowering);
     const auto is_a_layer = [&](NodeId id) { return is_layer(request.graph.node(id).op); };
     return std::ranges::any_of(request.group.nodes, is_a_layer) ? make_layers_kernel(lowering)
                                                                 : make_elementwise_kernel(lowering);

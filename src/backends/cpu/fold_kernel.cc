@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "backends/cpu/elementwise/fused_steps.h"
 #include "backends/cpu/layers/layer.h"
 #include "backends/cpu/numbers.h"
 #include "base/error.h"
@@ -37,6 +38,17 @@ std::vector<AxisSpan> axis_spans(const Graph& graph, const Node& node) {
     spans.back().extent *= shape[axis];
   }
   return spans;
+}
+
+std::vector<AxisSpan>::iterator longest_reduced(std::vector<AxisSpan>& spans) {
+  return std::ranges::max_element(
+      spans, {}, [](const AxisSpan& span) { return span.is_reduced ? span.extent : 0; });
+}
+
+Index elements_of(std::span<const AxisSpan> spans) {
+  Index elements = 1;
+  for (const AxisSpan& span : spans) elements *= span.extent;
+  return elements;
 }
 
 DType total_type(DType dtype, ReduceKind kind) {
@@ -114,7 +126,7 @@ FoldFinisher fold_finisher(const TensorType& in, const TensorType& out, ReduceKi
   }
 }
 
-/// One pass for each span of reduced axes, the longest first.
+/// One pass for each span of reduced axes, the longest first. The node may follow a widening.
 class FoldKernel final : public Kernel {
  public:
   FoldKernel(const Lowering& lowering, const Node& node)
@@ -122,23 +134,23 @@ class FoldKernel final : public Kernel {
         results_(lowering.type(node.outputs[0]).shape.elements()) {
     const TensorType& in = lowering.type(node.inputs[0]);
     std::vector<AxisSpan> spans = axis_spans(lowering.graph(), node);
-    const auto length = [](const AxisSpan& span) { return span.is_reduced ? span.extent : 0; };
-    const auto product = [](auto first, auto last) {
-      Index elements = 1;
-      for (; first != last; ++first) elements *= first->extent;
-      return elements;
-    };
     DType dtype = in.dtype;
     for (Index left = in.shape.elements(); passes_.empty() || left > results_;) {
-      const auto span = std::ranges::max_element(spans, {}, length);
+      const auto span = longest_reduced(spans);
       const DType totals = total_type(dtype, kind_);
       passes_.push_back({fold_loop(fold_loops(lowering, dtype), kind_),
-                         product(spans.begin(), span), span->extent, product(span + 1, spans.end()),
-                         static_cast<Index>(size_of(dtype)), static_cast<Index>(size_of(totals)),
+                         elements_of({spans.begin(), span}), span->extent,
+                         elements_of({span + 1, spans.end()}), static_cast<Index>(size_of(dtype)),
+                         static_cast<Index>(size_of(totals)),
                          lowering.threads_for(0.2 * static_cast<double>(left)), scratch_bytes_});
       left /= std::exchange(span->extent, 1);
       dtype = totals;
       scratch_bytes_ += round_up(left * passes_.back().total_size, 64);
+    }
+    if (&node != &lowering.first_node()) {
+      const simd::HalfLoops& loops = *lowering.kernels.widest().cast->halves;
+      passes_[0].loop = fold_loop({loops.sum, nullptr, loops.max, loops.min, nullptr}, kind_);
+      passes_[0].size = 2;
     }
     finish_ = fold_finisher(in, lowering.type(node.outputs[0]), kind_, dtype);
     if (!finish_) scratch_bytes_ = passes_.back().offset;
@@ -258,8 +270,24 @@ Refusal fold_refusal(const Graph& graph, const Node& node) {
   return terms > 1 << 22 ? "its sums could overflow" : Refusal();
 }
 
+NodeId fold_of_halves(const Graph& graph, const Node& cast) {
+  constexpr Index kShortestRun = 16;
+  const NodeId next = widens_halves(graph, cast) ? graph.sole_user(cast.outputs[0]) : kNoNode;
+  if (next == kNoNode) return kNoNode;
+  const Node& node = graph.node(next);
+  const auto* reduce = node.op.as<ops::Reduce>();
+  if (reduce == nullptr || reduce->kind == ReduceKind::kProduct || fold_refusal(graph, node) ||
+      graph.type(node.outputs[0]).dtype != DType::kFloat32) {
+    return kNoNode;
+  }
+  std::vector<AxisSpan> spans = axis_spans(graph, node);
+  const auto span = longest_reduced(spans);
+  const Index inner = elements_of({span + 1, spans.end()});
+  return (inner > 1 ? inner : span->extent) >= kShortestRun ? next : kNoNode;
+}
+
 std::unique_ptr<const Kernel> make_fold_kernel(const Lowering& lowering) {
-  const Node& node = lowering.first_node();
+  const Node& node = lowering.graph().node(lowering.request.group.nodes.back());
   if (node.op.is<ops::ArgReduce>()) return std::make_unique<ArgFoldKernel>(lowering, node);
   return std::make_unique<FoldKernel>(lowering, node);
 }

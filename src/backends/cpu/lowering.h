@@ -109,6 +109,12 @@ void centre_bytes(const TensorType& type, const std::byte* from, Index count, st
 /// How an elementwise loop reads an integer operand.
 simd::ElementwiseParams::Side side_for(const TensorType& type, float scale);
 
+/// For elements of 1, 2, 4 or 8 bytes.
+inline auto transpose_loop(const simd::Kernels& kernels, Index size) {
+  if (size <= 2) return size == 1 ? kernels.transpose_bytes : kernels.transpose_shorts;
+  return size == 4 ? kernels.transpose : kernels.transpose_longs;
+}
+
 /// The left side of a matrix product whose rows are one run each, of so many 4-byte steps.
 inline simd::GemmRows plain_rows(const std::byte* data, Index count, Index stride, Index steps) {
   static constexpr Index kStart = 0;

@@ -8,6 +8,7 @@
 #include "backends/cpu/elementwise/short_rows.h"
 #include "backends/cpu/layers/layer.h"
 #include "backends/cpu/layers/pooling.h"
+#include "backends/cpu/simd/exact.h"
 #include "base/thread_pool.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/softmax.h"
@@ -80,6 +81,10 @@ bool sums_integers(const Graph& graph, const Node& node) {
 
 RowKernel::Loop log_softmax_loop(const simd::Kernels& kernels, const TensorType& in,
                                  const TensorType& out, float beta) {
+  if (in.dtype == DType::kFloat32) {
+    return
+        [&kernels, beta](const simd::RowBlock& block) { kernels.fold->log_softmax(block, beta); };
+  }
   return [&kernels, flip = flip_to_unsigned(in.dtype), scale = out.quant.scale,
           weights = ops::softmax_weights(beta, in.quant.scale),
           slope = rescale_factor(double{beta} * in.quant.scale, out.quant.scale),
@@ -168,11 +173,12 @@ Refusal row_refusal(const Graph& graph, const Node& node) {
   if (!element_of(in) || !element_of(out) || element_size(in) != element_size(out)) {
     return unless_same_element(graph, node);
   }
-  if ((softmax->log && !in.is_quantized()) || softmax->beta <= 0)
-    return "it has a kernel only for a plain softmax";
+  if (softmax->beta <= 0) return "its beta is not positive";
   const int axis = resolve_axis(softmax->axis, in.shape.rank());
   if (in.shape.product(axis + 1, in.shape.rank()) != 1)
     return "it has a kernel only for the last axis";
+  if (softmax->log && !in.is_quantized())
+    return in.shape[axis] < 16 ? "its rows are short" : Refusal();
   if (softmax->log)
     return unless_roundable((255.0 * softmax->beta * in.quant.scale + 32) / out.quant.scale);
   return out.is_quantized() ? unless_roundable(2.0 / out.quant.scale) : std::nullopt;

@@ -169,13 +169,17 @@ void FakeQuant::infer(InferContext& context) const {
   infer_like_input(context);
 }
 
-void FakeQuant::eval(const EvalContext& context) const {
+FakeQuant::Levels FakeQuant::levels() const {
   const float lowest = narrow_range ? 1 : 0;
   const auto highest = static_cast<float>((1U << static_cast<unsigned>(bits)) - 1);
   const float step = (max - min) / (highest - lowest);
   const float zero_level = std::round(std::clamp(lowest - min / step, lowest, highest));
-  const float bottom = (lowest - zero_level) * step;
-  const Clamp range{bottom, (highest - zero_level) * step};
+  return {(lowest - zero_level) * step, (highest - zero_level) * step, step};
+}
+
+void FakeQuant::eval(const EvalContext& context) const {
+  const auto [bottom, top, step] = levels();
+  const Clamp range{bottom, top};
   std::vector<double> values = read_reals(context.input(0));
   for (double& value : values) {
     value =

@@ -84,6 +84,13 @@ struct FakeQuant {
     f("bits", bits);
     f("narrow_range", narrow_range);
   }
+  struct Levels {
+    float bottom;
+    float top;
+    float step;
+  };
+  [[nodiscard]] Levels levels() const;
+
   void infer(InferContext& context) const;
   void eval(const EvalContext& context) const;
 };

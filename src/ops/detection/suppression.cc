@@ -84,14 +84,14 @@ std::vector<Candidate> candidates_among(std::span<const float> scores, float flo
 
 /// Looks no further down the ranks than it must. The boxes start at `first`.
 std::vector<Candidate> choose_greedily(std::vector<Candidate> pool, const Floats& boxes,
-                                       std::size_t first, std::size_t limit, float threshold) {
+                                       std::size_t first, std::size_t limit, auto is_too_much) {
   std::vector<Candidate> chosen;
   std::vector<Box> taken;
   for (BestFirst queue(std::move(pool)); !queue.empty() && chosen.size() < limit;) {
     const Candidate best = queue.take();
     const Box box = upright_box(boxes, first + best.index);
     if (std::ranges::any_of(taken,
-                            [&](const Box& other) { return overlap(box, other) > threshold; }))
+                            [&](const Box& other) { return is_too_much(overlap(box, other)); }))
       continue;
     chosen.push_back(best);
     taken.push_back(box);
@@ -129,13 +129,14 @@ void ChooseBoxes::eval(const EvalContext& context) {
   const float floor = context.has(4) ? Floats(context.input(4))[0] : -INFINITY;
   const std::span<std::int64_t> rows = context.output().as<std::int64_t>();
   const std::int64_t lists = rows.empty() ? 0 : shape[0] * shape[1];
+  const auto is_too_much = [=](float overlap) { return overlap > overlap_threshold; };
   auto next = rows.begin();
   for (std::int64_t list = 0; list < lists; ++list) {
     std::vector<Candidate> pool =
         candidates_among(scores.row(list, shape[2]), floor, !context.has(4));
     const std::int64_t image = list / shape[1];
     for (const Candidate& found : choose_greedily(std::move(pool), boxes, image * shape[2],
-                                                  rows.size() / 3 / lists, overlap_threshold)) {
+                                                  rows.size() / 3 / lists, is_too_much)) {
       next = std::ranges::copy(
                  std::array{image, list % shape[1], static_cast<std::int64_t>(found.index)}, next)
                  .out;
@@ -178,8 +179,12 @@ void NonMaxSuppression::eval(const EvalContext& context) {
     return overlap < overlap_threshold && score > score_threshold ? std::optional(score)
                                                                   : std::nullopt;
   };
+  std::vector<Candidate> pool = candidates_among(scores, score_threshold);
+  const std::size_t limit = context.output().size();
   const auto chosen =
-      suppress(candidates_among(scores, score_threshold), context.output().size(), box_of, penalty);
+      sigma > 0 ? suppress(std::move(pool), limit, box_of, penalty)
+                : choose_greedily(std::move(pool), boxes, 0, limit,
+                                  [=](float overlap) { return !(overlap < overlap_threshold); });
   for (std::size_t i = 0; i < context.output().size(); ++i) {
     const Candidate found = i < chosen.size() ? chosen[i] : Candidate{0, 0};
     context.output(0).as<std::int32_t>()[i] = static_cast<std::int32_t>(found.index);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "ops/support/checks.h"
+#include "ops/support/numbers.h"
 #include "tensor/values.h"
 
 namespace neurun::core::ops {
@@ -43,6 +44,16 @@ std::vector<double> real_row(TensorView table, std::size_t row) {
                         {static_cast<std::int64_t>(width)},
                         {table.quant().scale_at(channel), table.quant().zero_point_at(channel)}};
   return read_reals({type, row_bytes(table, row, width).data()});
+}
+
+template <class T>
+void add_weighted(const T* __restrict terms, std::size_t count, double weight,
+                  double* __restrict sums) {
+  constexpr std::size_t kPiece = 8;  // The compiler makes vectors of a loop of known length.
+  for (; count >= kPiece; count -= kPiece, terms += kPiece, sums += kPiece) {
+    for (std::size_t i = 0; i < kPiece; ++i) sums[i] += weight * terms[i];
+  }
+  for (std::size_t i = 0; i < count; ++i) sums[i] += weight * terms[i];
 }
 
 void expect_scales_by_row(const InferContext& context, std::size_t table) {
@@ -131,8 +142,13 @@ void SparseEmbedding::eval(const EvalContext& context) const {
     const std::size_t bucket =
         bucket_of(places, i, context.input(2).size(), context.output().shape());
     const double weight = context.input(3).as<float>()[i];
-    const std::vector<double> row = real_row(table, checked_row(ids[i], table));
-    for (std::size_t k = 0; k < width; ++k) sums[bucket * width + k] += weight * row[k];
+    const std::size_t row = checked_row(ids[i], table);
+    double* sum = sums.data() + bucket * width;
+    if (table.dtype() == DType::kFloat32) {
+      add_weighted(reinterpret_cast<const float*>(table.data()) + row * width, width, weight, sum);
+    } else {
+      add_weighted(real_row(table, row).data(), width, weight, sum);
+    }
     if (combiner != Combiner::kSum)
       totals[bucket] += combiner == Combiner::kMean ? weight : weight * weight;
   }
@@ -160,18 +176,22 @@ void SortedLookup::eval(const EvalContext& context) {
   const std::span<const std::int32_t> queries = context.input(0).as<std::int32_t>();
   const std::span<const std::int32_t> keys = context.input(1).as<std::int32_t>();
   require(std::ranges::is_sorted(keys), "the keys are not in ascending order");
-  const TensorView table = context.input(2);
-  const std::size_t width = row_elements(table);
-  for (std::size_t i = 0; i < queries.size(); ++i) {
-    const auto key = std::ranges::lower_bound(keys, queries[i]);
-    const bool hit = key != keys.end() && *key == queries[i];
-    const std::span<std::byte> out = row_bytes(context.output(), i, width);
-    if (hit) {
-      std::ranges::copy(row_bytes(table, key - keys.begin(), width), out.begin());
-    } else {
-      std::ranges::fill(out, std::byte{0});
+  const std::byte* table = context.input(2).data();
+  const std::size_t size = row_elements(context.input(2)) * size_of(context.input(2).dtype());
+  std::byte* out = context.output().data();
+  const std::span hits = context.output(1).as<std::uint8_t>();
+  constexpr std::size_t kPiece = 64;  // Their searches overlap, since no branch lies between them.
+  std::array<std::size_t, kPiece> rows{};
+  for (std::size_t first = 0; first < queries.size(); first += kPiece) {
+    const std::size_t count = std::min(kPiece, queries.size() - first);
+    for (std::size_t i = 0; i < count; ++i)
+      rows[i] = count_leading(
+          keys, [wanted = queries[first + i]](std::int32_t key) { return key < wanted; });
+    for (std::size_t i = 0; i < count; ++i, out += size) {
+      const bool hit = rows[i] < keys.size() && keys[rows[i]] == queries[first + i];
+      hit ? std::copy_n(table + rows[i] * size, size, out) : std::fill_n(out, size, std::byte{0});
+      hits[first + i] = hit ? 1 : 0;
     }
-    context.output(1).as<std::uint8_t>()[i] = hit ? 1 : 0;
   }
 }
 

@@ -29,12 +29,13 @@ bool projected_bit(float seed, TensorView input, const Floats& weights) {
 }
 
 std::vector<std::string_view> split_words(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\n\v\f\r";
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
   std::vector<std::string_view> words;
-  for (std::size_t start = text.find_first_not_of(kSpaces); start != std::string_view::npos;) {
-    const std::size_t end = text.find_first_of(kSpaces, start);
-    words.push_back(text.substr(start, end - start));
-    start = text.find_first_not_of(kSpaces, end);
+  for (const char* end = text.begin();;) {
+    const char* start = std::find_if_not(end, text.end(), is_space);
+    if (start == text.end()) break;
+    end = std::find_if(start, text.end(), is_space);
+    words.emplace_back(start, end);
   }
   return words;
 }
@@ -42,30 +43,33 @@ std::vector<std::string_view> split_words(std::string_view text) {
 class GramFinder {
  public:
   GramFinder(const SkipGram& op, TensorView text)
-      : op_(op), words_(split_words(text.as<std::string_view>()[0])) {
-    if (std::ssize(words_) < op.words) return;
-    for (std::size_t first = 0; first < words_.size(); ++first) visit("", first, 1);
+      : op_(op), words_(split_words(text.as<std::string_view>()[0])) {}
+
+  /// Gives `found` each run of words, as the text before its last word and that word.
+  void find(auto found) {
+    if (std::ssize(words_) < op_.words) return;
+    for (std::size_t first = 0; first < words_.size(); ++first) visit(first, 1, found);
   }
 
-  [[nodiscard]] const std::vector<std::string>& grams() const { return grams_; }
-
  private:
-  /// Visits the run that is `prefix` and then word `last`, and all that extend it.
-  void visit(const std::string& prefix, std::size_t last, std::int32_t length) {
-    const std::string gram = prefix + std::string(words_[last]);
-    bytes_ += std::ssize(gram);
+  /// Visits the run that is the prefix and then word `last`, and all that extend it.
+  void visit(std::size_t last, std::int32_t length, auto& found) {
+    const std::size_t before = prefix_.size();
+    bytes_ += static_cast<std::int64_t>(before + words_[last].size());
     require(bytes_ <= SkipGram::kMaxBytes, "the runs of words pass the limit of {} bytes",
             SkipGram::kMaxBytes);
-    const std::size_t end = std::min(words_.size(), last + 2 + op_.max_skip);
-    for (std::size_t next = last + 1; length < op_.words && next < end; ++next) {
-      visit(gram + ' ', next, length + 1);
+    if (length < op_.words) {
+      prefix_.append(words_[last]).push_back(' ');
+      const std::size_t end = std::min(words_.size(), last + 2 + op_.max_skip);
+      for (std::size_t next = last + 1; next < end; ++next) visit(next, length + 1, found);
+      prefix_.resize(before);
     }
-    if (length == op_.words || op_.shorter_too) grams_.push_back(gram);
+    if (length == op_.words || op_.shorter_too) found(prefix_, words_[last]);
   }
 
   const SkipGram& op_;
   std::vector<std::string_view> words_;
-  std::vector<std::string> grams_;
+  std::string prefix_;
   std::int64_t bytes_ = 0;
 };
 
@@ -117,16 +121,23 @@ void SkipGram::infer(InferContext& context) const {
   require(words > 0 && words <= kMaxWords && max_skip >= 0,
           "a run cannot have {} words and skip {}; the most words is {}", words, max_skip,
           kMaxWords);
-  context.set_shape(0, {std::ssize(GramFinder(*this, context.data(0)).grams())});
+  std::int64_t count = 0;
+  GramFinder(*this, context.data(0)).find([&](std::string_view, std::string_view) { ++count; });
+  context.set_shape(0, {count});
 }
 
 void SkipGram::eval(const EvalContext& context) const {
-  const GramFinder finder(*this, context.input(0));
   const std::span<std::string_view> output = context.output().as<std::string_view>();
-  require(finder.grams().size() == output.size(), "the text changed while it ran");
-  for (std::size_t i = 0; i < output.size(); ++i) {
-    output[i] = context.resources().keep(finder.grams()[i]);
-  }
+  std::string joined;
+  std::vector<std::size_t> starts{0};
+  starts.reserve(output.size() + 1);
+  GramFinder(*this, context.input(0)).find([&](std::string_view prefix, std::string_view word) {
+    starts.push_back(joined.append(prefix).append(word).size());
+  });
+  require(starts.size() == output.size() + 1, "the text changed while it ran");
+  const std::string_view kept = context.resources().keep(joined);
+  for (std::size_t i = 0; i < output.size(); ++i)
+    output[i] = kept.substr(starts[i], starts[i + 1] - starts[i]);
 }
 
 }  // namespace neurun::core::ops

@@ -177,10 +177,10 @@ void Bucketize::infer(InferContext& context) const {
 
 void Bucketize::eval(const EvalContext& context) const {
   std::vector<std::int64_t> buckets;
-  for (const double value : read_reals(context.input(0))) {
-    buckets.push_back(std::upper_bound(boundaries.begin(), boundaries.end(), value) -
-                      boundaries.begin());
-  }
+  buckets.reserve(context.input(0).size());
+  for (const double value : read_reals(context.input(0)))
+    buckets.push_back(
+        count_leading(std::span(boundaries), [value](double bound) { return !(value < bound); }));
   write_integers(context.output(), buckets);
 }
 

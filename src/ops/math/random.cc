@@ -7,6 +7,7 @@
 #include <cstring>
 #include <limits>
 #include <numbers>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/rounding.h"
@@ -110,16 +111,16 @@ void infer_stream(InferContext& context, std::size_t inputs) {
 }
 
 std::vector<double> cumulative_weights(std::span<const float> logits) {
-  double largest = std::numeric_limits<double>::lowest();
-  for (const double logit : logits) {
-    if (std::isfinite(logit)) largest = std::max(largest, logit);
+  float largest = std::numeric_limits<float>::lowest();
+  for (const float logit : logits) {
+    if (logit > largest && std::isfinite(logit)) [[unlikely]]
+      largest = logit;
   }
-  std::vector<double> totals;
-  double total = 0;
-  for (const double logit : logits) {
-    if (std::isfinite(logit)) total += std::exp(logit - largest);
-    totals.push_back(total);
-  }
+  std::vector<double> totals(logits.size());
+  std::ranges::transform(logits, totals.begin(), [largest](double logit) {
+    return std::isfinite(logit) ? std::exp(logit - largest) : 0;
+  });
+  std::partial_sum(totals.begin(), totals.end(), totals.begin());
   return totals;
 }
 

@@ -36,7 +36,7 @@ std::int64_t dot(std::span<const std::int16_t> a, const std::int8_t* b) {
 
 std::int64_t rounding_shift(std::int64_t value, int bits) {
   const std::int64_t half = (std::int64_t{1} << bits) / 2;
-  return value < 0 ? -((half - value) >> bits) : (value + half) >> bits;
+  return (value + half - (value < 0 && bits > 0 ? 1 : 0)) >> bits;
 }
 
 Multiplier::Multiplier(double factor) {

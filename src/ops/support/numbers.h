@@ -58,12 +58,24 @@ std::vector<T> read_broadcast(TensorView tensor, const Shape& shape) {
 template <class T>
 void rewrite_lines(TensorView input, int axis, MutableView output, auto&& f) {
   const Layout lines = Layout(input.shape()).move_to_end(axis);
-  std::vector<T> values = lines.pick(read_numbers<T>(input));
+  const bool is_in_order = axis == input.shape().rank() - 1;
+  std::vector<T> values = read_numbers<T>(input);
+  if (!is_in_order) values = lines.pick(values);
   const auto length = static_cast<std::size_t>(input.shape()[axis]);
   for (std::size_t start = 0; start < values.size(); start += length) {
     f(std::span(values).subspan(start, length));
   }
-  write_numbers(output, lines.put_back(values));
+  if (!is_in_order) values = lines.put_back(values);
+  write_numbers(output, values);
+}
+
+/// As partition_point(), but without the branches, which a search guesses wrong half of the time.
+template <class T>
+std::int64_t count_leading(std::span<const T> sorted, auto holds) {
+  std::int64_t first = 0;
+  for (std::int64_t count = std::ssize(sorted); count > 1; count -= count / 2)
+    first += static_cast<std::int64_t>(holds(sorted[first + count / 2])) * (count / 2);
+  return sorted.empty() ? 0 : first + static_cast<std::int64_t>(holds(sorted[first]));
 }
 
 /// stored - zero point, for each element.

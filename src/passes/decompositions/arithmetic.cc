@@ -1,5 +1,5 @@
-// Float32 normalizations, and sums, small powers and comparisons, as reductions and elementwise
-// operations.
+// Float32 normalizations, and sums, small powers, rare functions and comparisons, as reductions and
+// elementwise operations.
 #include <algorithm>
 #include <numeric>
 
@@ -10,6 +10,8 @@
 #include "ops/math/unary.h"
 #include "ops/nn/normalize.h"
 #include "ops/nn/softmax.h"
+#include "ops/tensor/pad.h"
+#include "ops/tensor/slice.h"
 #include "passes/rules.h"
 #include "tensor/values.h"
 
@@ -59,6 +61,75 @@ class Formulas {
     return true;
   }
 
+  bool round_to_levels(const ops::FakeQuant& op) {
+    constexpr float kAlmostHalf = 0.49999997F;  // Adding it carries only a true half upward.
+    const auto [bottom, top, step] = op.levels();
+    if (step < 0x1p-100F) return false;  // Backends flush subnormals.
+    const ValueId bounded = emit(ops::Unary{Unary::kClamp, {bottom, top}}, {x_});
+    const ValueId steps =
+        binary(Binary::kMul, binary(Binary::kSub, bounded, number(bottom)), number(1 / step));
+    const ValueId whole = unary(Unary::kFloor, binary(Binary::kAdd, steps, number(kAlmostHalf)));
+    binary(Binary::kAdd, binary(Binary::kMul, whole, number(step)), number(bottom));
+    return true;
+  }
+
+  /// The rarer functions, from common ones. None overflows before its result does.
+  bool rewrite_function(ops::UnaryKind kind) {
+    if (kind == Unary::kTan) {
+      const ValueId sine = unary(Unary::kSin, x_);
+      binary(Binary::kDiv, sine, unary(Unary::kCos, x_));
+    } else if (kind == Unary::kCosh) {
+      hyperbolic_cosine();
+    } else if (kind == Unary::kSinh) {
+      const ValueId cosine = hyperbolic_cosine();
+      binary(Binary::kMul, unary(Unary::kTanh, x_), cosine);
+    } else if (kind == Unary::kAtanh) {
+      const ValueId rising = unary(Unary::kLog1p, x_);
+      const ValueId falling = unary(Unary::kLog1p, unary(Unary::kNeg, x_));
+      binary(Binary::kMul, binary(Binary::kSub, rising, falling), number(0.5F));
+    } else if (kind == Unary::kAsinh) {
+      const ValueId sign = unary(Unary::kSign, x_);
+      binary(Binary::kMul, hyperbolic_area(unary(Unary::kAbs, x_), true), sign);
+    } else if (kind == Unary::kAcosh) {
+      hyperbolic_area(x_, false);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  /// Of positive numbers it is the flooring remainder.
+  bool take_truncating_remainder() {
+    const ValueId sign = unary(Unary::kSign, x_);
+    const ValueId divisor =
+        rewriter_.emit_weights(ops::Unary{Unary::kAbs}, {node_.inputs[1]}, {DType::kFloat32});
+    binary(Binary::kMul, binary(Binary::kFloorMod, unary(Unary::kAbs, x_), divisor), sign);
+    return true;
+  }
+
+  /// Each window's sum is that of slices of the padded squares.
+  bool normalize_locally(const ops::LocalResponseNorm& op) {
+    constexpr std::int64_t kLargestRadius = 8;
+    if (op.radius > kLargestRadius) return false;
+    const int rank = shape_.rank();
+    const int axis = resolve_axis(op.axis, rank);
+    Integers margins(std::size_t{2} * rank);
+    margins[2 * axis] = margins[2 * axis + 1] = op.radius;
+    const ValueId amounts =
+        rewriter_.graph().add_constant<std::int64_t>({DType::kInt64, {rank, 2}}, margins);
+    const ValueId squares = emit(ops::Pad{}, {unary(Unary::kSquare, x_), amounts});
+    const ValueId size = rewriter_.shape_of(x_);
+    std::vector<ValueId> terms;
+    for (Integers begin(rank); begin[axis] <= 2 * std::int64_t{op.radius}; ++begin[axis])
+      terms.push_back(emit(ops::Slice{}, {squares, rewriter_.graph().add_integers(begin), size}));
+    ValueId sum = terms[0];
+    for (const ValueId term : std::span(terms).subspan(1)) sum = binary(Binary::kAdd, sum, term);
+    const ValueId base =
+        binary(Binary::kAdd, binary(Binary::kMul, sum, number(op.alpha)), number(op.bias));
+    binary(Binary::kMul, binary(Binary::kPow, base, number(-op.beta)), x_);
+    return true;
+  }
+
  private:
   using Binary = ops::BinaryKind;
   using Reduce = ops::ReduceKind;
@@ -74,6 +145,32 @@ class Formulas {
   }
   ValueId number(float value) {
     return rewriter_.graph().add_constant({DType::kFloat32, {}}, std::span<const float>(&value, 1));
+  }
+
+  ValueId hyperbolic_cosine() {
+    const ValueId root =
+        unary(Unary::kExp, binary(Binary::kMul, unary(Unary::kAbs, x_), number(0.5F)));
+    const ValueId rising = binary(Binary::kMul, binary(Binary::kMul, root, number(0.5F)), root);
+    return binary(Binary::kAdd, binary(Binary::kDiv, number(0.25F), rising), rising);
+  }
+
+  /// The inverse of sinh for what is not negative, or of cosh. Far out, both grow as a logarithm.
+  ValueId hyperbolic_area(ValueId x, bool of_sine) {
+    constexpr float kFar = 0x1p20F;
+    const auto plus = [&](ValueId a, float b) { return binary(Binary::kAdd, a, number(b)); };
+    const ValueId beyond = binary(Binary::kMul, x, number(1 / kFar));
+    const ValueId rest = unary(Unary::kLog, emit(ops::Unary{Unary::kClamp, {.min = 1}}, {beyond}));
+    ValueId near = emit(ops::Unary{Unary::kClamp, {.max = kFar}}, {x});
+    ValueId excess = kOmitted;
+    if (of_sine) {
+      const ValueId square = unary(Unary::kSquare, near);
+      excess = binary(Binary::kDiv, square, plus(unary(Unary::kSqrt, plus(square, 1)), 1));
+    } else {
+      near = plus(near, -1);
+      const ValueId root = unary(Unary::kSqrt, near);
+      excess = binary(Binary::kMul, unary(Unary::kSqrt, plus(near, 2)), root);
+    }
+    return binary(Binary::kAdd, unary(Unary::kLog1p, binary(Binary::kAdd, excess, near)), rest);
   }
 
   /// With an optional input that has one element, or one for each channel.
@@ -164,6 +261,22 @@ bool compare_real_values(Rewriter& rewriter, const Node& node) {
 bool decompose_norm(Rewriter& rewriter, const Node& node) {
   return Formulas::is_norm(node.op) && is_all_float32(rewriter.graph(), node) &&
          rewriter.is_refused() && Formulas(rewriter, node).decompose_norm();
+}
+
+bool rewrite_as_functions(Rewriter& rewriter, const Node& node) {
+  const auto applies = [&] {
+    return is_all_float32(rewriter.graph(), node) && rewriter.is_refused();
+  };
+  if (const auto* unary = node.op.as<ops::Unary>())
+    return applies() && Formulas(rewriter, node).rewrite_function(unary->kind);
+  if (const auto* levels = node.op.as<ops::FakeQuant>())
+    return applies() && Formulas(rewriter, node).round_to_levels(*levels);
+  if (const auto* norm = node.op.as<ops::LocalResponseNorm>())
+    return applies() && Formulas(rewriter, node).normalize_locally(*norm);
+  const auto* binary = node.op.as<ops::Binary>();
+  return binary != nullptr && binary->kind == ops::BinaryKind::kTruncMod &&
+         binary->clamp.is_none() && applies() &&
+         Formulas(rewriter, node).take_truncating_remainder();
 }
 
 bool rewrite_as_arithmetic(Rewriter& rewriter, const Node& node) {

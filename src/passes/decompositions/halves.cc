@@ -20,6 +20,7 @@
 #include "ops/recurrent/rnn.h"
 #include "ops/recurrent/svdf.h"
 #include "ops/tensor/blocks.h"
+#include "ops/tensor/gather.h"
 #include "ops/tensor/join.h"
 #include "ops/tensor/pad.h"
 #include "ops/tensor/rearrange.h"
@@ -66,8 +67,7 @@ class HalfWidener {
       const bool reads_halves = std::ranges::any_of(node.inputs, is_half_value);
       if (node.op.is<ops::Cast>() && (reads_halves || is_half(node.outputs[0]))) {
         cast_in_two_steps(id);
-      } else if (reads_halves && (computes_in_any_float(node.op) ? rewriter_.is_refused(id)
-                                                                 : moves_wide_values(node))) {
+      } else if (reads_halves && is_better_wide(id)) {
         compute_wide(id);
       } else {
         order_.push_back(id);
@@ -83,15 +83,17 @@ class HalfWidener {
     return id != kOmitted && graph_.type(id).dtype == DType::kFloat16;
   }
 
-  /// Then the operations on both sides of it can still fuse.
-  [[nodiscard]] bool moves_wide_values(const Node& node) const {
+  /// Between wide values it lets the operations on both sides of it still fuse.
+  [[nodiscard]] bool is_better_wide(NodeId node_id) const {
+    const Node& node = graph_.node(node_id);
+    if (computes_in_any_float(node.op) && rewriter_.is_refused(node_id)) return true;
     bool reads_one = false;
     for (const ValueId id : node.inputs) {
       if (!is_half(id) || graph_.value(id).constant) continue;
       if (!is_computed_wide_[id]) return false;
       reads_one = true;
     }
-    return reads_one && only_moves(node.op);
+    return reads_one && (only_moves(node.op) || node.op.is<ops::Compare>());
   }
 
   ValueId add_wide_value(ValueId like) {
@@ -149,7 +151,51 @@ class HalfWidener {
   std::vector<NodeId> order_;
 };
 
+bool casts(const Graph& graph, const Node& node, DType from, DType to) {
+  return node.op.is<ops::Cast>() && graph.type(node.inputs[0]).dtype == from &&
+         graph.type(node.outputs[0]).dtype == to;
+}
+
+/// Whether the value was widened from float16, and since then has only been moved for one reader.
+bool holds_halves(const Rewriter& rewriter, ValueId id, int moves = 0) {
+  constexpr int kMostMoves = 16;
+  const Graph& graph = rewriter.graph();
+  if (graph.producer(id) == kNoNode) return false;
+  const Node& node = graph.node(graph.producer(id));
+  if (casts(graph, node, DType::kFloat16, DType::kFloat32)) return true;
+  const auto suits = [&](ValueId input) {
+    return input == kOmitted || graph.type(input).dtype != DType::kFloat32 ||
+           holds_halves(rewriter, input, moves + 1);
+  };
+  return (only_moves(node.op) || node.op.is<ops::Gather>()) && node.outputs.size() == 1 &&
+         graph.sole_user(id) != kNoNode && moves < kMostMoves && !rewriter.is_pinned(node) &&
+         graph.type(id).dtype == DType::kFloat32 && std::ranges::all_of(node.inputs, suits);
+}
+
+/// Those moves once more, on the float16 values.
+ValueId as_halves(Rewriter& rewriter, ValueId id) {
+  const Graph& graph = rewriter.graph();
+  if (id == kOmitted || graph.type(id).dtype != DType::kFloat32) return id;
+  Node node = graph.node(graph.producer(id));
+  if (node.op.is<ops::Cast>()) return node.inputs[0];
+  for (ValueId& input : node.inputs) input = as_halves(rewriter, input);
+  return rewriter.emit_for(node, {DType::kFloat16});
+}
+
 }  // namespace
+
+bool keep_halves_narrow(Rewriter& rewriter, const Node& node) {
+  const bool narrows = casts(rewriter.graph(), node, DType::kFloat32, DType::kFloat16);
+  if ((!narrows && !node.op.is<ops::Compare>()) || rewriter.is_pinned(node) ||
+      !std::ranges::all_of(node.inputs, [&](ValueId id) { return holds_halves(rewriter, id); })) {
+    return false;
+  }
+  Node narrow = node;
+  if (narrows) narrow.op = ops::Bitcast{};
+  for (ValueId& input : narrow.inputs) input = as_halves(rewriter, input);
+  rewriter.emit_for(narrow, rewriter.type(node.outputs[0]));
+  return true;
+}
 
 void compute_halves_as_floats(Rewriter& rewriter) { HalfWidener(rewriter).widen(); }
 

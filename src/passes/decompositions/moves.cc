@@ -28,6 +28,20 @@ bool requantize_parts(Rewriter& rewriter, const Node& node) {
   return true;
 }
 
+/// A cast that only gives the model's input or output a scale, or takes it away, needs no copy.
+bool relabel_in_place(Rewriter& rewriter, const Node& node) {
+  const Graph& graph = rewriter.graph();
+  const TensorType out = rewriter.type(node.outputs[0]);
+  const bool is_at_an_end =
+      graph.producer(node.inputs[0]) == kNoNode || graph.is_output(node.outputs[0]);
+  if (!is_at_an_end || !is_8_bit(out.dtype) || graph.type(node.inputs[0]).dtype != out.dtype ||
+      rewriter.is_pinned(node)) {
+    return false;
+  }
+  rewriter.emit(ops::Bitcast{}, node.inputs, out);
+  return true;
+}
+
 /// Between the pixels of an image and its batches, with constant parameters.
 bool move_batch_blocks(Rewriter& rewriter, const Node& node) {
   Graph& graph = rewriter.graph();
@@ -93,6 +107,7 @@ bool gather_table_rows(Rewriter& rewriter, const Node& node, const ops::GatherNd
 
 bool rewrite_as_moves(Rewriter& rewriter, const Node& node) {
   if (node.op.is<ops::Concat>()) return requantize_parts(rewriter, node);
+  if (node.op.is<ops::Cast>()) return relabel_in_place(rewriter, node);
   if (node.inputs.empty() || node.inputs[0] == kOmitted ||
       !rewriter.graph()
            .type(node.inputs[0])
@@ -100,7 +115,7 @@ bool rewrite_as_moves(Rewriter& rewriter, const Node& node) {
     return false;
   }
   if (node.op.is<ops::SpaceToBatch>() || node.op.is<ops::BatchToSpace>())
-    return move_batch_blocks(rewriter, node);
+    return rewriter.is_refused() && move_batch_blocks(rewriter, node);
   if (const auto* pick = node.op.as<ops::GatherNd>())
     return gather_table_rows(rewriter, node, *pick);
   const ValueId input = node.inputs[0];

@@ -32,11 +32,11 @@ bool slide_as_max_pool(Rewriter& rewriter, const Node& node, const ops::SlidingR
     return false;
   }
   const ValueId old = rewriter.old_output();
-  const ValueId columns = rewriter.reshape_to(x, rewriter.from_shapes({x}, [=](auto of) {
-    return Integers{of[0].product(0, axis), of[0][axis], 1, of[0].product(axis + 1, rank)};
+  const ValueId rows = rewriter.reshape_to(x, rewriter.from_shapes({x}, [=](auto of) {
+    return Integers{1, of[0].product(0, axis), of[0][axis], of[0].product(axis + 1, rank)};
   }));
-  const ValueId pooled = rewriter.emit(ops::Pool2D{.height = op.taps, .window = {.y = window}},
-                                       {columns}, {DType::kFloat32});
+  const ValueId pooled = rewriter.emit(ops::Pool2D{.width = op.taps, .window = {.x = window}},
+                                       {rows}, {DType::kFloat32});
   rewriter.reshape_to(pooled, rewriter.shape_of(old));
   return true;
 }

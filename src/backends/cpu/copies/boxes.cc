@@ -1,8 +1,6 @@
 #include "backends/cpu/copies/boxes.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 
 #include "backends/cpu/copy_runs.h"
 #include "base/thread_pool.h"
@@ -102,19 +100,16 @@ class CopyKernel final : public Kernel {
     const CopyAxis& next = copy.axes[index + 1];
     const bool is_matrix = index + 2 == copy.axes.size();
     if (is_matrix && copy.transposes) {
-      const std::array by_size{kernels_.transpose_bytes, kernels_.transpose_shorts,
-                               kernels_.transpose, kernels_.transpose_longs};
-      by_size.at(std::countr_zero(static_cast<std::size_t>(copy.run)))(from, next.from, next.extent,
-                                                                       count, to, axis.to);
+      transpose_loop(kernels_, copy.run)(from, next.from, next.extent, count, to, axis.to);
       return;
     }
     // A call for a few small runs costs more than they do, so those go along the longer axis.
-    if (is_matrix && next.extent <= 8 && copy.run <= 16 && count > next.extent) {
-      constexpr Index kRows = 128;
-      for (Index first = 0; first < count; first += kRows) {
+    if (is_matrix && next.extent <= 8 && copy.run <= 256 && count > next.extent) {
+      const Index rows = std::min<Index>(128, 8192 / (next.extent * copy.run));
+      for (Index first = 0; first < count; first += rows) {
         for (Index i = 0; i < next.extent; ++i) {
           copy_runs({from + first * axis.from + i * next.from, axis.from},
-                    {to + first * axis.to + i * next.to, axis.to}, std::min(kRows, count - first),
+                    {to + first * axis.to + i * next.to, axis.to}, std::min(rows, count - first),
                     copy.run);
         }
       }

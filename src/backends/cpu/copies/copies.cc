@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "backends/cpu/copies/boxes.h"
+#include "base/rounding.h"
 #include "ops/support/margins.h"
+#include "ops/tensor/blocks.h"
 #include "ops/tensor/generate.h"
 #include "ops/tensor/join.h"
 #include "ops/tensor/pad.h"
@@ -17,6 +19,10 @@ namespace {
 bool joins_parts(const Op& op) { return op.is<ops::Concat>() || op.is<ops::Pack>(); }
 
 bool repeats_input(const Op& op) { return op.is<ops::Tile>() || op.is<ops::BroadcastTo>(); }
+
+bool moves_batches(const Op& op) {
+  return op.is<ops::SpaceToBatch>() || op.is<ops::BatchToSpace>();
+}
 
 auto count_long_axes(const Shape& shape) {
   return std::ranges::count_if(shape, [](Index extent) { return extent != 1; });
@@ -60,6 +66,8 @@ class BoxList {
       boxes_.push_back({{}, to_, output_});
     } else if (op.is<ops::Dilate>()) {
       add_dilated();
+    } else if (moves_batches(op)) {
+      add_batch_blocks(op.is<ops::SpaceToBatch>());
     } else if (repeats_input(op)) {
       add_repeated();
     } else {
@@ -118,6 +126,38 @@ class BoxList {
       add_margin(input_[axis], after, input_[axis] - 1 - skipped);
       inside = inside.from(axis, -before);
       done[axis] = output_[axis];
+    }
+  }
+
+  /// A box for each place within a block. Zeros first cover all that is padding in any of them.
+  void add_batch_blocks(bool to_batches) {
+    const std::vector<Index> block = integers(1);
+    const ops::Margins margins(integers(2), 1);
+    const Shape& space = to_batches ? input_ : output_;
+    const Shape& batches = to_batches ? output_ : input_;
+    for (int axis = 1; to_batches && axis <= std::ssize(block); ++axis) {
+      Shape extents = output_;
+      extents[axis] = ceil_div(margins[axis].before, block[axis - 1]);
+      boxes_.push_back({{}, to_, extents});
+      extents[axis] = ceil_div(margins[axis].after, block[axis - 1]);
+      boxes_.push_back({{}, to_.from(axis, output_[axis] - extents[axis]), extents});
+    }
+    for (Index place = 0; place < batches[0] / space[0]; ++place) {
+      Box box{to_batches ? from_ : to_, (to_batches ? to_ : from_).from(0, place * space[0]),
+              space};
+      Index rest = place;
+      for (int axis = static_cast<int>(block.size()); axis > 0; --axis) {
+        const Index size = block[axis - 1];
+        const Index offset = rest % size - margins[axis].before;
+        const Index first = (size - 1 - offset) / size;
+        const Index start = first * size + offset;
+        box.extents[axis] = start < space[axis] ? ceil_div(space[axis] - start, size) : 0;
+        box.from = box.from.from(axis, start, size);
+        box.to = box.to.from(axis, first);
+        rest /= size;
+      }
+      if (!to_batches) std::swap(box.from, box.to);
+      boxes_.push_back(box);
     }
   }
 
@@ -198,10 +238,11 @@ class BoxList {
 
 std::vector<std::byte> fill_of(const Graph& graph, const Node& node) {
   const bool pads = node.op.is<ops::Pad>() || node.op.is<ops::Dilate>();
-  if (!pads && !node.op.is<ops::Fill>() && !node.op.is<ops::ZerosLike>()) return {};
+  const bool has_zeros = node.op.is<ops::ZerosLike>() || node.op.is<ops::SpaceToBatch>();
+  if (!pads && !has_zeros && !node.op.is<ops::Fill>()) return {};
   const TensorType element = graph.type(node.outputs[0]).with_shape({});
   std::vector<std::byte> fill(element.bytes());
-  if (const Value* given = constant_input(graph, node, pads ? 2 : 1)) {
+  if (const Value* given = has_zeros ? nullptr : constant_input(graph, node, pads ? 2 : 1)) {
     std::copy_n(given->constant->data(), fill.size(), fill.begin());
   } else if (element.is_quantized()) {
     const Index zero_point = element.quant.zero_point;
@@ -216,7 +257,7 @@ bool is_copy(const Op& op) {
   return op.keeps_bytes() || joins_parts(op) || op.is<ops::Split>() || op.is<ops::Unpack>() ||
          op.is<ops::Pad>() || op.is<ops::Transpose>() || op.is<ops::Slice>() ||
          op.is<ops::StridedSlice>() || op.is<ops::Reverse>() || op.is<ops::Fill>() ||
-         op.is<ops::ZerosLike>() || op.is<ops::Dilate>() || repeats_input(op);
+         op.is<ops::ZerosLike>() || op.is<ops::Dilate>() || repeats_input(op) || moves_batches(op);
 }
 
 Refusal copy_refusal(const Graph& graph, const Node& node) {
@@ -228,6 +269,10 @@ Refusal copy_refusal(const Graph& graph, const Node& node) {
   if (repeats_input(node.op) &&
       count_long_axes(input) + count_long_axes(output.shape) > Shape::kMaxRank)
     return "it has too many axes";
+  constexpr Index kLargestBlock = 4096;
+  if (moves_batches(node.op) &&
+      std::max(input[0] / output.shape[0], output.shape[0] / input[0]) > kLargestBlock)
+    return "its blocks are too large";
   const bool joins = joins_parts(node.op);
   for (std::size_t i = 1; i < node.inputs.size() && !joins && !repeats_input(node.op); ++i) {
     if (node.inputs[i] != kOmitted && constant_input(graph, node, i) == nullptr) {

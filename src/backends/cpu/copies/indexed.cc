@@ -28,7 +28,8 @@ using RunMover = void (*)(std::span<const Index> places, Index size, const std::
 template <bool kWrites, Index kSize>
 void move_runs(std::span<const Index> places, Index given, const std::byte* from, std::byte* to) {
   const Index size = kSize != 0 ? kSize : given;
-  for (Index i = 0; i < std::ssize(places); ++i) {
+#pragma GCC unroll 4
+  for (Index i = 0, count = std::ssize(places); i < count; ++i) {
     std::memcpy(to + (kWrites ? places[i] : i) * size, from + (kWrites ? i : places[i]) * size,
                 size);
   }
@@ -42,15 +43,22 @@ RunMover mover_for(Index size) {
   return size == 8 ? move_runs<kWrites, 8> : move_runs<kWrites, 0>;
 }
 
+/// In pieces whose length the compiler knows, since most runs are short.
+template <class T, T (*kFold)(T, T)>
+void fold_run(const T* __restrict terms, Index length, T* __restrict totals) {
+  constexpr Index kPiece = 8;
+  for (; length >= kPiece; length -= kPiece, terms += kPiece, totals += kPiece) {
+    for (Index i = 0; i < kPiece; ++i) totals[i] = kFold(totals[i], terms[i]);
+  }
+  for (Index i = 0; i < length; ++i) totals[i] = kFold(totals[i], terms[i]);
+}
+
 template <class T, T (*kFold)(T, T)>
 void fold_runs(std::span<const Index> places, Index size, const std::byte* from, std::byte* to) {
   const Index length = size / Index{sizeof(T)};
   const auto* terms = reinterpret_cast<const T*>(from);
   for (const Index place : places) {
-    if (place >= 0) {
-      T* totals = reinterpret_cast<T*>(to) + place * length;
-      for (Index i = 0; i < length; ++i) totals[i] = kFold(totals[i], terms[i]);
-    }
+    if (place >= 0) fold_run<T, kFold>(terms, length, reinterpret_cast<T*>(to) + place * length);
     terms += length;
   }
 }
@@ -141,7 +149,8 @@ class IndexedKernel final : public Kernel {
       const Strided<const std::byte> before =
           roles_.work == kUpdates ? Strided<const std::byte>{context.addresses[0], element_size_}
                                   : Strided<const std::byte>{start_.data(), 0};
-      copy_runs(before, {context.addresses.back(), element_size_}, elements_, element_size_);
+      if (before.data != context.addresses.back())
+        copy_runs(before, {context.addresses.back(), element_size_}, elements_, element_size_);
       return move(context, {0, places_.count});
     }
     std::atomic<bool> has_failed = false;

@@ -12,6 +12,25 @@
 namespace neurun::core::cpu {
 namespace {
 
+/// The numbers are arguments so that they stay in registers, though `places` might overlap them.
+template <class Position>
+void place_line(const Position* indexes, std::span<Index> places, Index start, Index step,
+                Index extent, Index stride, bool counts_back) {
+  const auto index_at = [=](Index i) {
+    const Index given = indexes[i];
+    if (static_cast<std::uint64_t>(given) < static_cast<std::uint64_t>(extent)) [[likely]]
+      return given;
+    return ops::index_within(given, extent, counts_back);
+  };
+  if (step == 0 && stride == 1) {
+#pragma GCC unroll 4
+    for (Index i = 0, count = std::ssize(places); i < count; ++i) places[i] = start + index_at(i);
+    return;
+  }
+  for (Index i = 0; i < std::ssize(places); ++i)
+    places[i] = start + i * step + index_at(i) * stride;
+}
+
 template <class Position>
 RunPlaces places_by_row(const Shape& tensor, const Shape& indexes, int batch, bool counts_back) {
   const auto width = static_cast<int>(indexes.last());
@@ -20,9 +39,8 @@ RunPlaces places_by_row(const Shape& tensor, const Shape& indexes, int batch, bo
     return {indexes.elements(), tensor.product(1, tensor.rank()),
             [extent = tensor[0], counts_back](const std::byte* data, Index row,
                                               std::span<Index> places) {
-              const Position* next = reinterpret_cast<const Position*>(data) + row;
-              for (const Index count = extent; Index& place : places)
-                place = ops::index_within(*next++, count, counts_back);
+              place_line(reinterpret_cast<const Position*>(data) + row, places, 0, 0, extent, 1,
+                         counts_back);
             }};
   }
   return {indexes.product(0, indexes.rank() - 1), tensor.product(batch + width, tensor.rank()),
@@ -35,21 +53,6 @@ RunPlaces places_by_row(const Shape& tensor, const Shape& indexes, int batch, bo
               place = at;
             }
           }};
-}
-
-/// Along the last axis of some indexes by element. The numbers are arguments so that they stay in
-/// registers, though `places` might overlap them.
-template <class Position>
-void place_line(const Position* indexes, std::span<Index> places, Index start, Index step,
-                Index extent, Index stride) {
-  for (Index& place : places) {
-    const Index given = *indexes++;
-    const Index index = given + (given < 0 ? extent : 0);
-    if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(extent)) [[unlikely]]
-      ops::reject_index(given, extent);
-    place = start + index * stride;
-    start += step;
-  }
 }
 
 template <class Position>
@@ -73,7 +76,7 @@ RunPlaces places_by_element(const Shape& tensor, const Shape& indexes, int given
               const Index count =
                   std::min(indexes.last() - first % indexes.last(), std::ssize(places));
               const Position* own = reinterpret_cast<const Position*>(data) + first;
-              place_line(own, places.first(count), start, step, extent, stride);
+              place_line(own, places.first(count), start, step, extent, stride, true);
               first += count;
               places = places.subspan(count);
             }
@@ -89,13 +92,19 @@ RunPlaces places_in_reverse(const Shape& shape, const ops::ReverseSequence& op) 
           [steps = shape[time], per_step = shape.product(time + 1, end), batches = shape[batch],
            per_batch = shape.product(batch + 1, end)](const std::byte* data, Index run,
                                                       std::span<Index> places) {
+            // Each is a coordinate, and how many runs have had it.
+            std::pair step(run / per_step % steps, run % per_step);
+            std::pair line(run / per_batch % batches, run % per_batch);
+            const auto advance = [](std::pair<Index, Index>& at, Index extent, Index runs) {
+              if (++at.second == runs) at = {at.first + 1 < extent ? at.first + 1 : 0, 0};
+            };
             for (Index& place : places) {
-              const Index length =
-                  reinterpret_cast<const Position*>(data)[run / per_batch % batches];
+              const Index length = reinterpret_cast<const Position*>(data)[line.first];
               require(length >= 0 && length <= steps, "the length {} does not fit {} steps", length,
                       steps);
-              const Index step = run / per_step % steps;
-              place = run++ + (step < length ? (length - 1 - 2 * step) * per_step : 0);
+              place = run++ + (step.first < length ? (length - 1 - 2 * step.first) * per_step : 0);
+              advance(step, steps, per_step);
+              advance(line, batches, per_batch);
             }
           }};
 }

@@ -145,7 +145,8 @@ void ElementwiseChain::run_step(const Step& step, std::span<std::byte* const> ad
     const simd::Operand a = locate(step.a, addresses, piece, row, run);
     const simd::Operand b = locate(step.b, addresses, piece, row, run);
     const Place out = place_for(step.result_size, piece, row);
-    run_on_any_rows({step.loop, step.params, step.a.element_size, step.result_size, lanes_},
+    run_on_any_rows({step.loop, step.params, step.a.element_size, step.result_size, lanes_,
+                     step.b.element_size},
                     {a, b, out.data, out.stride, run, block.columns.size()});
     row += run;
   }

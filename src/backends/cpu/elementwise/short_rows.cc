@@ -49,10 +49,11 @@ class JoinedOperand {
 
 void run_joined(const BoundLoop& bound, const simd::ElementwiseBlock& block) {
   JoinedOperand a(block.a, block.columns, bound.in_size);
-  JoinedOperand b(block.b, block.columns, bound.in_size);
+  JoinedOperand b(block.b, block.columns, bound.b_size);
   alignas(64) std::array<std::byte, kStagedElements * sizeof(float)> results;
   const Index row_size = block.columns * bound.out_size;
-  const Index most_elements = kStagedElements / std::max(bound.in_size, bound.out_size / 4);
+  const Index most_elements =
+      kStagedElements / std::max({bound.in_size, bound.b_size / 4, bound.out_size / 4});
   const Index most_rows = std::max<Index>(most_elements / block.columns, 1);
   for (Index first = 0; first < block.rows; first += most_rows) {
     const Index count = std::min(most_rows, block.rows - first);
@@ -73,7 +74,7 @@ void run_on_any_rows(const BoundLoop& bound, simd::ElementwiseBlock block) {
   const Index in_row = block.columns * bound.in_size;
   const bool mostly_joins =
       block.out_stride == block.columns * bound.out_size && joins(block.a, in_row);
-  if (mostly_joins && joins(block.b, in_row)) {
+  if (mostly_joins && joins(block.b, block.columns * bound.b_size)) {
     block.columns *= block.rows;
     block.rows = 1;
     block.out_stride = block.columns * bound.out_size;

@@ -11,6 +11,8 @@ struct BoundLoop {
   simd::Index in_size;
   simd::Index out_size;
   simd::Index lanes;
+  /// Where the second operand has another.
+  simd::Index b_size = in_size;
 };
 
 /// Runs an elementwise loop on a block of any width. Short rows are joined into long ones, through

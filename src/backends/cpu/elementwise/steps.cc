@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/elementwise/exact_steps.h"
+#include "backends/cpu/elementwise/fused_steps.h"
 #include "backends/cpu/elementwise/int16_steps.h"
 #include "backends/cpu/elementwise/tables.h"
 #include "base/error.h"
@@ -155,19 +156,11 @@ UnaryLoop half_loop(const Graph& graph, const Node& node) {
   return nullptr;
 }
 
-ElementwiseStep binary_step(const Graph& graph, const Node& node, const simd::Kernels& kernels) {
+ElementwiseStep quantized_binary_step(const Graph& graph, const Node& node,
+                                      const simd::Kernels& kernels) {
   const auto& [kind, clamp] = *node.op.as<ops::Binary>();
   ElementwiseStep step{.a = node.inputs[0], .b = node.inputs[1]};
   const TensorType& out = graph.type(node.outputs[0]);
-  if (out.dtype == DType::kFloat32) {
-    const auto [loop, reversed] = float_loops(kind);
-    step.loop = kernels.binary.*loop;
-    step.reversed_loop = reversed != nullptr ? kernels.binary.*reversed : nullptr;
-    step.params.finish = finish_for(out, clamp);
-    if (kind == BinaryKind::kPow && is_one_half(constant_input(graph, node, 1)))
-      step.loop = kernels.binary.half_power;
-    return step;
-  }
   const simd::QuantizedLoops& loops = kernels.quantized;
   if (!follows_the_rule(kind)) {
     const auto side = [&](ValueId id) {
@@ -225,8 +218,30 @@ std::vector<NodeId> step_from(const Graph& graph, NodeId first, FunctionRef<bool
     nodes.push_back(next);
     if (is_table(graph, start, graph.node(next))) length = nodes.size();
   }
+  if (length == 1) return fused_step_from(graph, first, is_free);
   nodes.resize(length);
   return nodes;
+}
+
+ElementwiseStep make_float_step(const Graph& graph, const Node& node,
+                                const simd::FloatUnaryLoops& unary_loops,
+                                const simd::FloatBinaryLoops& binary_loops) {
+  ElementwiseStep step{.a = node.inputs[0]};
+  const TensorType& out = graph.type(node.outputs[0]);
+  if (const auto* unary = node.op.as<ops::Unary>()) {
+    step.loop = unary_loops.*float_loop(unary->kind);
+    step.params.alpha = unary->alpha;
+    step.params.finish = finish_for(out, unary->clamp);
+    return step;
+  }
+  const auto& [kind, clamp] = *node.op.as<ops::Binary>();
+  const auto [loop, reversed] = float_loops(kind);
+  const bool is_root = kind == BinaryKind::kPow && is_one_half(constant_input(graph, node, 1));
+  step.loop = is_root ? binary_loops.half_power : binary_loops.*loop;
+  step.reversed_loop = reversed != nullptr ? binary_loops.*reversed : nullptr;
+  step.b = node.inputs[1];
+  step.params.finish = finish_for(out, clamp);
+  return step;
 }
 
 ElementwiseStep make_step(const Graph& graph, std::span<const NodeId> nodes,
@@ -235,21 +250,24 @@ ElementwiseStep make_step(const Graph& graph, std::span<const NodeId> nodes,
   const bool only_copies = nodes.size() == 1 && node.op.is<ops::Cast>();
   if (!only_copies && is_table(graph, node, graph.node(nodes.back())))
     return make_table_step(graph, nodes, kernels);
+  if (nodes.size() > 1) {
+    if (node.op.is<ops::Unary>()) return {.loop = kernels.unary.swish, .a = node.inputs[0]};
+    return make_fused_step(graph, nodes, kernels);
+  }
   if (has_int16_step(graph, node)) return make_int16_step(graph, node, kernels);
   if (const UnaryLoop loop = half_loop(graph, node))
     return {.loop = kernels.unary.*loop, .a = node.inputs[0]};
   if (has_exact_step(graph, node)) return make_exact_step(graph, node, kernels);
   if (is_wide_table(graph, node)) return make_table_step(graph, nodes, kernels);
-  if (node.op.is<ops::Binary>()) return binary_step(graph, node, kernels);
-
-  ElementwiseStep step{.a = node.inputs[0]};
   const TensorType& in = graph.type(node.inputs[0]);
   const TensorType& out = graph.type(node.outputs[0]);
-  if (const auto* unary = node.op.as<ops::Unary>()) {
-    step.loop = nodes.size() == 2 ? kernels.unary.swish : kernels.unary.*float_loop(unary->kind);
-    step.params = {
-        .a = {}, .b = {}, .alpha = unary->alpha, .finish = finish_for(out, unary->clamp)};
-  } else if (const auto* quantize = node.op.as<ops::Quantize>()) {
+  if (node.op.is<ops::Binary>() && out.dtype != DType::kFloat32)
+    return quantized_binary_step(graph, node, kernels);
+  if (node.op.is<ops::Binary>() || node.op.is<ops::Unary>())
+    return make_float_step(graph, node, kernels.unary, kernels.binary);
+
+  ElementwiseStep step{.a = node.inputs[0]};
+  if (const auto* quantize = node.op.as<ops::Quantize>()) {
     step.loop = quantize->to_even ? kernels.quantized.quantize_to_even : kernels.quantized.quantize;
     step.params.a.scale = out.quant.scale;
     step.params.finish = finish_for(out);

@@ -15,7 +15,8 @@ bool is_elementwise(const Op& op);
 Refusal elementwise_refusal(const Graph& graph, const Node& node);
 
 /// The nodes from `first` on that one loop computes. That is more than one where a run of
-/// functions leads from 8 bits to 8 bits, and so is a table, and for x * f(x).
+/// functions leads from 8 bits to 8 bits, and so is a table, for x * f(x), and as in
+/// fused_steps.h.
 std::vector<NodeId> step_from(const Graph& graph, NodeId first, FunctionRef<bool(NodeId)> is_free);
 
 /// One loop, its numbers and what it reads.
@@ -28,6 +29,11 @@ struct ElementwiseStep {
   ValueId b = kOmitted;
   std::vector<std::uint8_t> table{};
 };
+
+/// For a Unary or a Binary of floats, from either table of loops.
+ElementwiseStep make_float_step(const Graph& graph, const Node& node,
+                                const simd::FloatUnaryLoops& unary_loops,
+                                const simd::FloatBinaryLoops& binary_loops);
 
 /// For nodes that step_from() gave.
 ElementwiseStep make_step(const Graph& graph, std::span<const NodeId> nodes,

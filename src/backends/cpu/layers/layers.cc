@@ -114,14 +114,14 @@ class PipelineBuilder {
     Layer inner = layer;
     if (layer.in.channels != channels) {
       inner.in = with_channels(layer.in, channels);
-      links_.push_back({make_channel_map(layer.in, inner.in, layer.batches,
+      links_.push_back({make_channel_map(lowering_, layer.in, inner.in, layer.batches,
                                          layer.out.channels / layer.in.channels)});
     }
     if (layer.out.channels != channels) inner.out = with_channels(layer.out, channels);
     links_.push_back(
         {is_pool(layer.node->op) ? make_pool(lowering_, inner) : make_depthwise(lowering_, inner)});
     if (layer.out.channels != channels) {
-      links_.push_back({make_channel_map(inner.out, layer.out, layer.batches, 1)});
+      links_.push_back({make_channel_map(lowering_, inner.out, layer.out, layer.batches, 1)});
     }
   }
 

@@ -102,17 +102,22 @@ class NearestResize final : public ResizeStage {
 class BilinearResize final : public ResizeStage {
  public:
   BilinearResize(const Lowering& lowering, const Layer& layer)
-      : ResizeStage(layer, "resize bilinear"), kernels_(lowering.kernels.widest()) {
+      : ResizeStage(layer, "resize bilinear"),
+        kernels_(lowering.kernels.widest()),
+        pixel_loops_(lowering.kernels.for_channels(layer.in.channels).resize) {
     const TensorType& in = lowering.type(layer.node->inputs[0]);
     const TensorType& out = lowering.type(layer.node->outputs[0]);
     finish_ = finish_for(out);
     scale_ = in.is_quantized() ? rescale_factor(in.quant.scale, out.quant.scale) : 1;
     centring_.a = side_for(in, 1);
+    rounding_.a = side_for(out, 1);
     const Index floats = std::max(layer.in.width, layer.out.width) * layer.in.channels;
     row_size_ = round_up((floats + kernels_.lanes) * Index{sizeof(float)}, 64);
   }
 
-  [[nodiscard]] Index scratch_bytes(Index /*rows*/) const override { return 3 * row_size_; }
+  [[nodiscard]] Index scratch_bytes(Index /*rows*/) const override {
+    return (layer().out.element_size == 2 ? 4 : 3) * row_size_;
+  }
 
   void run(const StageWork& work) const override {
     const Image& out = layer().out;
@@ -122,7 +127,8 @@ class BilinearResize final : public ResizeStage {
     std::array<Index, 2> held{-1, -1};
     const auto widened = [&](Index row) {  // Neighbouring rows take different places.
       auto* floats = reinterpret_cast<float*>(work.scratch + row % 2 * row_size_);
-      if (std::exchange(held.at(row % 2), row) != row) widen(input_row(work, row), staging, floats);
+      if (std::exchange(held.at(row % 2), row) != row)
+        widen(input_row(work, row), row + 1 < input_rows(work.rows).end, staging, floats);
       return floats;
     };
     std::byte* to = work.out;
@@ -131,6 +137,8 @@ class BilinearResize final : public ResizeStage {
                               std::max(count, kernels_.lanes), is_direct ? to : staging};
       if (out.element_size == 1) {
         kernels_.resize.blend_rows_8_bit(blend, scale_, finish_);
+      } else if (out.element_size == 2) {
+        blend_to_int16(blend, staging + row_size_);
       } else {
         kernels_.resize.blend_rows(blend);
       }
@@ -140,26 +148,49 @@ class BilinearResize final : public ResizeStage {
   }
 
  private:
-  void widen(const std::byte* from, std::byte* staging, float* to) const {
+  void blend_to_int16(simd::Blend blend, std::byte* floats) const {
+    std::byte* out = std::exchange(blend.out, floats);
+    kernels_.resize.blend_rows(blend);
+    const simd::Operand scale{reinterpret_cast<const std::byte*>(&scale_), 0, true};
+    if (scale_ != 1)
+      kernels_.binary.mul({{floats}, scale, floats, 0, 1, blend.count},
+                          {.a = {}, .b = {}, .finish = kNoClamp});
+    kernels_.int16.quantize_to_even({{floats}, {}, out, 0, 1, blend.count}, rounding_);
+  }
+
+  /// Dense floats are read in place, if a vector may run on into the next row.
+  void widen(const std::byte* from, bool has_next, std::byte* staging, float* to) const {
     const Image& in = layer().in;
     const Index pixel_size = in.channels * Index{sizeof(float)};
-    if (in.element_size == 1) {
-      run_on_any_rows({kernels_.quantized.dequantize, centring_, 1, sizeof(float), kernels_.lanes},
+    if (in.element_size == 4 && in.pitch == pixel_size && has_next &&
+        in.width * in.channels >= kernels_.lanes) {
+      return blend_pixels(from, to);
+    }
+    if (in.element_size < 4) {
+      const simd::ElementwiseLoop loop =
+          in.element_size == 1 ? kernels_.quantized.dequantize : kernels_.int16.dequantize;
+      run_on_any_rows({loop, centring_, in.element_size, sizeof(float), kernels_.lanes},
                       {{from, in.pitch}, {}, staging, pixel_size, in.width, in.channels});
     } else {
       copy_runs({from, in.pitch}, {staging, pixel_size}, in.width, pixel_size);
     }
     // What is read past the end is never used, but a subnormal there would be slow.
     std::memset(staging + in.width * pixel_size, 0, kernels_.lanes * sizeof(float));
-    kernels_.resize.blend_pixels(reinterpret_cast<const float*>(staging), x().lows.data(),
-                                 x().highs.data(), x().weights.data(), layer().out.width,
-                                 in.channels, to);
+    blend_pixels(staging, to);
+  }
+
+  void blend_pixels(const std::byte* row, float* to) const {
+    pixel_loops_.blend_pixels(reinterpret_cast<const float*>(row), x().lows.data(),
+                              x().highs.data(), x().weights.data(), layer().out.width,
+                              layer().in.channels, to);
   }
 
   const simd::Kernels& kernels_;
+  const simd::ResizeLoops& pixel_loops_;
   simd::Finish finish_;
   float scale_;
   simd::ElementwiseParams centring_;
+  simd::ElementwiseParams rounding_;
   Index row_size_;
 };
 
@@ -171,10 +202,13 @@ bool is_nearest(const Node& node) {
 
 Refusal resize_refusal(const Graph& graph, const Node& node) {
   if (Refusal refusal = unless_compact(layer_of(graph, node))) return refusal;
-  if (Refusal refusal = unless_same_element(graph, node)) return refusal;
   const TensorType& in = graph.type(node.inputs[0]);
-  if (!in.is_quantized() || is_nearest(node)) return std::nullopt;
-  return unless_roundable(1024.0 * in.quant.scale / graph.type(node.outputs[0]).quant.scale);
+  const TensorType& out = graph.type(node.outputs[0]);
+  if (is_nearest(node) && in.dtype == out.dtype && element_size(in) <= 8) return std::nullopt;
+  if (is_symmetric_int16(in) && is_symmetric_int16(out)) return std::nullopt;
+  if (Refusal refusal = unless_same_element(graph, node)) return refusal;
+  if (!in.is_quantized()) return std::nullopt;
+  return unless_roundable(1024.0 * in.quant.scale / out.quant.scale);
 }
 
 std::unique_ptr<Stage> make_resize(const Lowering& lowering, const Layer& layer) {

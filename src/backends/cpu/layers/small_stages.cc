@@ -18,7 +18,8 @@ class ElementwiseStage final : public Stage {
 
 class ChannelMap final : public Stage {
  public:
-  ChannelMap(const Layer& layer, Index copies) : Stage(layer), copies_(copies) {
+  ChannelMap(const simd::Kernels& kernels, const Layer& layer, Index copies)
+      : Stage(layer), kernels_(kernels), copies_(copies) {
     edit_traits().kind = "channels";
     edit_traits().cycles_per_row = static_cast<double>(layer.out.width * layer.out.channels);
   }
@@ -34,17 +35,16 @@ class ChannelMap final : public Stage {
       copy_runs({work.in, in.pitch}, {work.out, out.pitch}, pixels, filled * size);
       return;
     }
-    constexpr Index kPiece = 64;  // Pixels that stay in the cache from channel to channel.
-    for (Index first = 0; first < pixels; first += kPiece) {
-      for (Index channel = 0; channel < filled; ++channel) {
-        copy_runs({work.in + first * in.pitch + channel / copies_ * size, in.pitch},
-                  {work.out + first * out.pitch + channel * size, out.pitch},
-                  std::min(kPiece, pixels - first), size);
-      }
+    // It is the transpose of equal rows.
+    const Index together = in.pitch == in.pixel_size() && out.pitch == filled * size ? pixels : 1;
+    for (Index pixel = 0; pixel < pixels; pixel += together) {
+      transpose_loop(kernels_, size)(work.in + pixel * in.pitch, 0, copies_, together * in.channels,
+                                     work.out + pixel * out.pitch, copies_ * size);
     }
   }
 
  private:
+  const simd::Kernels& kernels_;
   Index copies_;
 };
 
@@ -80,9 +80,10 @@ std::unique_ptr<Stage> make_elementwise_stage(const Layer& layer) {
   return std::make_unique<ElementwiseStage>(reading_nothing);
 }
 
-std::unique_ptr<Stage> make_channel_map(const Image& in, const Image& out, Index batches,
-                                        Index copies) {
+std::unique_ptr<Stage> make_channel_map(const Lowering& lowering, const Image& in, const Image& out,
+                                        Index batches, Index copies) {
   return std::make_unique<ChannelMap>(
+      lowering.kernels.widest(),
       Layer{nullptr, batches, in, out, every_position(in.height), every_position(in.width)},
       copies);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/matmul/products.h"
+#include "backends/cpu/simd/exact.h"
 #include "base/checked.h"
 #include "base/error.h"
 #include "base/lazy_storage.h"
@@ -121,6 +122,77 @@ class MatMulKernel final : public Kernel {
   std::shared_ptr<const Packed> packed_;
 };
 
+bool multiplies_wide_integers(const Graph& graph, const Node& node) {
+  const TensorType& out = graph.type(node.outputs[0]);
+  const auto is_alike = [&](ValueId id) { return graph.type(id).same_encoding(out); };
+  return (out.dtype == DType::kInt32 || out.dtype == DType::kInt64) && !out.is_quantized() &&
+         std::ranges::all_of(node.inputs, is_alike);
+}
+
+/// For plain integers of 32 or 64 bits.
+class WrappingMatMulKernel final : public Kernel {
+ public:
+  WrappingMatMulKernel(const Lowering& lowering, const Node& node)
+      : kernels_(lowering.kernels.widest()),
+        op_(*node.op.as<ops::BatchMatMul>()),
+        a_(lowering.type(node.inputs[0]).shape),
+        b_(lowering.type(node.inputs[1]).shape),
+        out_(lowering.type(node.outputs[0]).shape),
+        size_(element_size(lowering.type(node.outputs[0]))),
+        rows_(out_[out_.rank() - 2]),
+        depth_(a_[a_.rank() - (op_.transpose_a ? 2 : 1)]),
+        right_size_(depth_ * out_.last() * size_),
+        parts_(std::min(rows_, lowering.threads_for(0.2 * static_cast<double>(depth_) *
+                                                    static_cast<double>(rows_ * out_.last())))) {
+    if (const Value* right = constant_input(lowering.graph(), node, 1)) {
+      held_ = *right->constant;
+      constant_ = held_.data();
+    }
+  }
+
+  [[nodiscard]] std::string name() const override { return "matmul wrapping"; }
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    return op_.transpose_b ? right_size_ : 0;
+  }
+
+  void run(const RunContext& context) const override {
+    const Index columns = out_.last();
+    const Index row_stride = op_.transpose_a ? size_ : depth_ * size_;
+    for (Index batch = 0; batch < out_.product(0, out_.rank() - 2); ++batch) {
+      const std::byte* left =
+          context.addresses[0] + matrix_index(a_, out_, batch) * rows_ * depth_ * size_;
+      const std::byte* right = (constant_ != nullptr ? constant_ : context.addresses[1]) +
+                               matrix_index(b_, out_, batch) * right_size_;
+      if (op_.transpose_b) {
+        transpose_loop(kernels_, size_)(right, depth_ * size_, columns, depth_, context.scratch,
+                                        columns * size_);
+        right = context.scratch;
+      }
+      context.pool.for_each(parts_, [&](std::size_t part, int /*thread*/) {
+        const Range rows = share_of(rows_, static_cast<Index>(part), parts_);
+        kernels_.exact->multiply.at(size_ / 8)(
+            {left + rows.begin * row_stride, row_stride, op_.transpose_a ? rows_ * size_ : size_,
+             right, context.addresses[2] + (batch * rows_ + rows.begin) * columns * size_,
+             rows.size(), depth_, columns});
+      });
+    }
+  }
+
+ private:
+  const simd::Kernels& kernels_;
+  ops::BatchMatMul op_;
+  Shape a_;
+  Shape b_;
+  Shape out_;
+  Index size_;
+  Index rows_;
+  Index depth_;
+  Index right_size_;
+  Index parts_;
+  SharedBytes held_;
+  const std::byte* constant_ = nullptr;
+};
+
 }  // namespace
 
 Refusal matmul_refusal(const Graph& graph, const Node& node) {
@@ -128,6 +200,7 @@ Refusal matmul_refusal(const Graph& graph, const Node& node) {
   const TensorType& b = graph.type(node.inputs[1]);
   const TensorType& out = graph.type(node.outputs[0]);
   if (out.shape.last() > 1 << 24) return "its matrices are too large";
+  if (multiplies_wide_integers(graph, node)) return std::nullopt;
   if (is_symmetric_int16(a) && is_symmetric_int16(b) && is_symmetric_int16(out))
     return std::nullopt;
   const bool gives_floats = element_of(a) && out.dtype == DType::kFloat32;
@@ -140,6 +213,8 @@ Refusal matmul_refusal(const Graph& graph, const Node& node) {
 }
 
 std::unique_ptr<const Kernel> make_matmul_kernel(const Lowering& lowering) {
+  if (multiplies_wide_integers(lowering.graph(), lowering.first_node()))
+    return std::make_unique<WrappingMatMulKernel>(lowering, lowering.first_node());
   return std::make_unique<MatMulKernel>(lowering, lowering.first_node());
 }
 

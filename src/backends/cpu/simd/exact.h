@@ -40,21 +40,31 @@ struct CompareLoops {
   ChoiceLoop equal, not_equal, less, less_equal;
 };
 
+/// From [rows][depth] and [depth][columns] to [rows][columns]. Only the left side has strides.
+struct WrappingProduct {
+  const std::byte* left;
+  Index row_stride;
+  Index depth_stride;
+  const std::byte* right;
+  std::byte* out;
+  Index rows;
+  Index depth;
+  Index columns;
+};
+
 struct ExactLoops {
   std::array<IntegerLoops, kIntegerNumbers> integers;
   ElementwiseLoop logical_not;
   LoopPair logical_and, logical_or;
+  /// For integers of 4 and of 8 bytes.
+  std::array<void (*)(const WrappingProduct&), 2> multiply;
 };
 
 struct ChoiceLoops {
   std::array<CompareLoops, kNumbers> compare;
+  CompareLoops compare_halves;
   /// For elements of 1, 2, 4 and 8 bytes. The condition is the first operand.
   std::array<ChoiceLoop, 4> select;
-};
-
-struct CastLoops {
-  /// [from][to]. Floats truncate and saturate, and integers wrap around.
-  std::array<std::array<ElementwiseLoop, kNumbers>, kNumbers> between;
 };
 
 /// From [count][length][stride] elements to [count][stride] totals, in the first `width` columns.
@@ -81,6 +91,30 @@ struct FoldLoops {
     void (*arg)(const ArgBlock&);  ///< For any `inner`.
   };
   std::array<Kinds, kNumbers> by_number;
+  /// For rows of at least 16 floats, with beta >= 0. The output may be the input.
+  void (*log_softmax)(const RowBlock& block, float beta);
+};
+
+/// Float32 loops that read float16. They need Kernels::lanes columns.
+struct HalfLoops {
+  /// These round their results to float16. The rare ones are null, and binary ones do not clamp. A
+  /// `b` that is absent stands for `alpha`.
+  FloatUnaryLoops unary;
+  FloatBinaryLoops binary;
+  /// To float32 totals. The width, or with a stride of 1 the length, is at least 16.
+  FoldLoop sum, max, min;
+};
+
+struct CastLoops {
+  /// [from][to]. Floats truncate and saturate, and integers wrap around.
+  std::array<std::array<ElementwiseLoop, kNumbers>, kNumbers> between;
+  /// For integers of 8 and 16 bits, by number, with a float `b`: (a - alpha) * b.
+  std::array<ElementwiseLoop, 4> scale_up;
+  /// The way back: a / b, rounded half to even, plus the whole number `alpha`, is cast.
+  std::array<ElementwiseLoop, 4> scale_down;
+  /// For at least Kernels::lanes floats: a * a.scale + alpha, clamped.
+  ElementwiseLoop scale_and_shift;
+  const HalfLoops* halves;
 };
 
 }  // namespace neurun::core::simd

@@ -1,10 +1,9 @@
 #include "backends/cpu/simd/finish.h"
+#include "backends/cpu/simd/float_steps.h"
 #include "backends/cpu/simd/halves.h"
 
 namespace neurun::core::simd::NEURUN_SIMD {
 namespace {
-
-using Params = ElementwiseParams;
 
 template <Floats (*kFunction)(Floats, const Params&)>
 void unary_loop(const ElementwiseBlock& block, const Params& given) {
@@ -40,73 +39,6 @@ void binary_loop(const ElementwiseBlock& given, const Params& params) {
   }
 }
 
-template <Floats (*kFunction)(Floats)>
-HWY_INLINE Floats plain(Floats x, const Params& /*params*/) {
-  return kFunction(x);
-}
-
-template <Floats (*kFunction)(Floats, Floats)>
-HWY_INLINE Floats reversed(Floats a, Floats b) {
-  return kFunction(b, a);
-}
-
-HWY_INLINE Floats absolute(Floats x) { return hn::Abs(x); }
-HWY_INLINE Floats rounded_up(Floats x) { return hn::Ceil(x); }
-HWY_INLINE Floats rounded_down(Floats x) { return hn::Floor(x); }
-HWY_INLINE Floats rounded(Floats x) { return hn::Round(x); }
-HWY_INLINE Floats negated(Floats x) { return hn::Neg(x); }
-HWY_INLINE Floats square_root(Floats x) { return hn::Sqrt(x); }
-HWY_INLINE Floats inverse_square_root(Floats x) { return splat(1) / hn::Sqrt(x); }
-HWY_INLINE Floats squared(Floats x) { return x * x; }
-HWY_INLINE Floats swish(Floats x) { return x * logistic(x); }
-
-HWY_INLINE Floats hard_swish(Floats x) {
-  return x * clamp(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), splat(0), splat(1));
-}
-
-HWY_INLINE Floats gelu_by_tanh(Floats x) {
-  return x * logistic(x * polynomial(x * x, 0.0713548163F, 1.59576912F));
-}
-
-HWY_INLINE Floats prelu(Floats x, Floats slope) {
-  return hn::IfThenElse(x < hn::Zero(kF32), x * slope, x);
-}
-
-HWY_INLINE Floats clamped(Floats x, const Params& params) { return clamp(x, params.finish); }
-HWY_INLINE Floats leaky_relu(Floats x, const Params& params) {
-  return prelu(x, splat(params.alpha));
-}
-
-HWY_INLINE Floats elu(Floats x, const Params& params) {
-  return hn::IfThenElse(x < hn::Zero(kF32), expm1_of_negative(x) * splat(params.alpha), x);
-}
-
-HWY_INLINE Floats sum_of(Floats a, Floats b) { return a + b; }
-HWY_INLINE Floats difference_of(Floats a, Floats b) { return a - b; }
-HWY_INLINE Floats product_of(Floats a, Floats b) { return a * b; }
-HWY_INLINE Floats quotient_of(Floats a, Floats b) { return a / b; }
-HWY_INLINE Floats squared_difference_of(Floats a, Floats b) { return squared(a - b); }
-
-/// As pow() has it: without a negative zero, and with infinity for either.
-HWY_INLINE Floats half_power(Floats x, Floats /*half*/) {
-  return hn::IfThenElse(x == splat(-kInfinity), splat(kInfinity), hn::Abs(hn::Sqrt(x)));
-}
-
-HWY_INLINE void write_halves(Floats x, std::int16_t* to) {
-#if HWY_ARCH_ARM
-  vst1_s16(to, vreinterpret_s16_f16(vcvt_f16_f32(x.raw)));
-#elif HWY_TARGET <= HWY_AVX3
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
-                      _mm512_cvtps_ph(x.raw, _MM_FROUND_TO_NEAREST_INT));
-#elif HWY_TARGET == HWY_AVX2
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
-                   _mm256_cvtps_ph(x.raw, _MM_FROUND_TO_NEAREST_INT));
-#else
-  const hn::Rebind<std::int16_t, decltype(kI32)> narrow;
-  hn::StoreU(hn::DemoteTo(narrow, narrow_to_half(x)), narrow, to);
-#endif
-}
-
 void widen_halves(const ElementwiseBlock& block, const Params& /*params*/) {
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* a = block.a.data + row * block.a.stride;
@@ -120,10 +52,11 @@ void narrow_to_halves(const ElementwiseBlock& given, const Params& /*params*/) {
   const ElementwiseBlock block = given;
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* a = block.a.data + row * block.a.stride;
-    auto* out = reinterpret_cast<std::int16_t*>(block.out + row * block.out_stride);
+    std::byte* out = block.out + row * block.out_stride;
     const Index last = block.columns - kLanes;
-    for (Index at = 0; at < last; at += kLanes) write_halves(load(a + at * kFloatSize), out + at);
-    write_halves(load(a + last * kFloatSize), out + last);
+    for (Index at = 0; at < last; at += kLanes)
+      Float16::write(load(a + at * kFloatSize), out + 2 * at);
+    Float16::write(load(a + last * kFloatSize), out + 2 * last);
   }
 }
 

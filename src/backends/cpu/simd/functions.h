@@ -52,6 +52,14 @@ HWY_INLINE Floats at_least(Floats x, float bound) {
 #endif
 }
 
+HWY_INLINE Floats at_most(Floats x, float bound) {
+#if HWY_ARCH_ARM
+  return Floats(vminq_f32(splat(bound).raw, x.raw));
+#else
+  return hn::Min(splat(bound), x);
+#endif
+}
+
 HWY_INLINE Floats exp_of_negative(Floats x) { return exp_in_range(at_least(x, -88)); }
 
 HWY_INLINE Floats expm1_of_negative(Floats x) {
@@ -73,9 +81,14 @@ HWY_INLINE Floats logistic(Floats x) {
   return hn::IfThenElse(x < hn::Zero(kF32), e, splat(1)) / (e + splat(1));
 }
 
+/// The quotient has passed 1 where its argument is cut off.
 HWY_INLINE Floats hyperbolic_tangent(Floats x) {
-  const Floats e = expm1_of_negative(hn::Abs(x) * splat(-2));
-  return hn::CopySign(e / (e + splat(2)), x);
+  const Floats a = at_most(hn::Abs(x), 9.5F);
+  const Floats z = a * a;
+  const Floats quotient =
+      a * polynomial(z, 1.33841711e-08F, 2.06357345e-05F, 0.00349745224F, 0.133826822F, 1.0F) /
+      polynomial(z, 7.79019956e-07F, 0.000328850845F, 0.0258843396F, 0.467160046F, 1.0F);
+  return hn::CopySignToAbs(at_most(quotient, 1), x);
 }
 
 /// 2^x, for x in [-125, 127].

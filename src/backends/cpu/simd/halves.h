@@ -21,6 +21,21 @@ struct Float16 {
 #endif
   }
   HWY_INLINE static Ints narrow(Floats value) { return narrow_to_half(value); }
+  HWY_INLINE static void write(Floats x, std::byte* bytes) {
+    auto* to = reinterpret_cast<std::int16_t*>(bytes);
+#if HWY_ARCH_ARM
+    vst1_s16(to, vreinterpret_s16_f16(vcvt_f16_f32(x.raw)));
+#elif HWY_TARGET <= HWY_AVX3
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                        _mm512_cvtps_ph(x.raw, _MM_FROUND_TO_NEAREST_INT));
+#elif HWY_TARGET == HWY_AVX2
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                     _mm256_cvtps_ph(x.raw, _MM_FROUND_TO_NEAREST_INT));
+#else
+    const hn::Rebind<std::int16_t, decltype(kI32)> narrow;
+    hn::StoreU(hn::DemoteTo(narrow, narrow_to_half(x)), narrow, to);
+#endif
+  }
 };
 
 struct BFloat16 {

@@ -53,13 +53,22 @@ void quantize_to_int16(const ElementwiseBlock& given, const ElementwiseParams& p
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* a = block.a.data + row * block.a.stride;
     auto* out = reinterpret_cast<std::int16_t*>(block.out + row * block.out_stride);
-    for (Index next = 0; next < block.columns; next += kLanes) {
-      const Index at = lesser(next, block.columns - kLanes);
+    const auto steps_at = [&](Index at) NEURUN_ALWAYS_INLINE {
       const Floats real = load(a + at * kFloatSize) / scale;
       const Floats bounded =
           hn::IfThenZeroElse(hn::IsNaN(real), clamp(real, splat(-0x1p17F), splat(0x1p17F)));
-      const Ints steps = kToEven ? round_to_ints(bounded) : round_half_away(bounded);
-      hn::StoreU(hn::DemoteTo(narrow, steps + zero_point), narrow, out + at);
+      return (kToEven ? round_to_ints(bounded) : round_half_away(bounded)) + zero_point;
+    };
+    Index next = 0;
+    for (; next + 2 * kLanes <= block.columns; next += 2 * kLanes) {
+      const Ints first = steps_at(next);
+      const Ints second = steps_at(next + kLanes);
+      hn::StoreU(hn::DemoteTo(narrow, first), narrow, out + next);
+      hn::StoreU(hn::DemoteTo(narrow, second), narrow, out + next + kLanes);
+    }
+    for (; next < block.columns; next += kLanes) {
+      const Index at = lesser(next, block.columns - kLanes);
+      hn::StoreU(hn::DemoteTo(narrow, steps_at(at)), narrow, out + at);
     }
   }
 }

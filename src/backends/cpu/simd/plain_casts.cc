@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "backends/cpu/simd/finish.h"
 #include "backends/cpu/simd/plain_loops.h"
 #include "base/float_mode.h"
 
@@ -11,8 +12,10 @@ HWY_INLINE To saturated(From value) {
   constexpr To kHighest = std::numeric_limits<To>::max();
   constexpr auto kLow = static_cast<From>(std::numeric_limits<To>::min());
   constexpr auto kHigh = static_cast<From>(kHighest);  // It may have been rounded up.
-  const From number = __builtin_isnan(value) != 0 ? 0 : value;
+  const From number = std::is_signed_v<To> && __builtin_isnan(value) != 0 ? 0 : value;
   const From bounded = number > kLow ? number : kLow;
+  if constexpr (sizeof(To) < 4)
+    return static_cast<To>(static_cast<std::int32_t>(bounded < kHigh ? bounded : kHigh));
   const bool fits = bounded < kHigh;
   const auto whole = static_cast<To>(fits ? bounded : 0);
   return fits ? whole : kHighest;
@@ -48,6 +51,83 @@ void cast_subnormals_too(const ElementwiseBlock& block, const ElementwiseParams&
   mode.adopt();
 }
 
+/// Before AVX-512, x86 has vectors only for the way through int32, which most numbers can take.
+template <class From>
+void cast_to_int64(const ElementwiseBlock& block, const ElementwiseParams& params) {
+  constexpr Index kPiece = 1024;
+  for (Index row = 0; row < block.rows; ++row) {
+    for (Index first = 0; first < block.columns; first += kPiece) {
+      const Index count = lesser(kPiece, block.columns - first);
+      const std::byte* in = block.a.data + row * block.a.stride + first * Index{sizeof(From)};
+      std::byte* out = block.out + row * block.out_stride + first * 8;
+      std::int32_t has_large = 0;
+      for (Index i = 0; i < count; ++i) {
+        const auto rough = static_cast<float>(element_at<From>(in, i));
+        has_large |= __builtin_fabsf(rough) < 0x1p31F ? 0 : 1;
+      }
+      if (has_large != 0) {
+        cast_loop<From, std::int64_t>({{in}, {}, out, 0, 1, count}, params);
+      } else {
+        store_each<std::int64_t>(count, out, [in](Index i) NEURUN_ALWAYS_INLINE {
+          return static_cast<std::int32_t>(element_at<From>(in, i));
+        });
+      }
+    }
+  }
+}
+
+/// For a `b` of floats.
+template <class From, class To>
+HWY_INLINE void map_with_scales(const ElementwiseBlock& block, auto function) {
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    const auto map = [&](auto b) NEURUN_ALWAYS_INLINE {
+      store_each<To>(block.columns, block.out + row * block.out_stride,
+                     [&](Index i)
+                         NEURUN_ALWAYS_INLINE { return function(element_at<From>(a, i), b(i)); });
+    };
+    with_reader<float>(block.b.data + row * block.b.stride, block.b.repeats, map);
+  }
+}
+
+template <class T>
+void scale_up(const ElementwiseBlock& block, const ElementwiseParams& params) {
+  map_with_scales<T, float>(block, [zero = params.alpha](T a, float b) NEURUN_ALWAYS_INLINE {
+    return (static_cast<float>(a) - zero) * b;
+  });
+}
+
+template <class T>
+void scale_down(const ElementwiseBlock& block, const ElementwiseParams& params) {
+  constexpr float kShifter = 0x1.8p23F;  // A sum with it ends in the nearest whole number.
+  constexpr auto kLow = static_cast<float>(std::numeric_limits<T>::min());
+  constexpr auto kHigh = static_cast<float>(std::numeric_limits<T>::max());
+  const float zero = params.alpha;
+  const float low = kLow - zero;
+  const float high = kHigh - zero;
+  const auto whole_zero = static_cast<std::int32_t>(zero);
+  map_with_scales<float, T>(block, [=](float a, float b) NEURUN_ALWAYS_INLINE {
+    const float steps = a / b;
+    const float number = std::is_signed_v<T> && __builtin_isnan(steps) != 0 ? -zero : steps;
+    const float bounded = number > low ? number : low;
+    const float shifted = (bounded < high ? bounded : high) + kShifter;
+    return __builtin_bit_cast(std::int32_t, shifted) + whole_zero;
+  });
+}
+
+void scale_and_shift(const ElementwiseBlock& block, const ElementwiseParams& given) {
+  const Floats scale = splat(given.a.scale);
+  const Floats shift = splat(given.alpha);
+  const Finish finish = given.finish;
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    map_to_floats(block.columns, block.out + row * block.out_stride,
+                  [&](Index i) NEURUN_ALWAYS_INLINE {
+                    return clamp(load(a + i * kFloatSize) * scale + shift, finish);
+                  });
+  }
+}
+
 template <class From, class To>
 consteval ElementwiseLoop cast_between() {
   if constexpr (std::is_same_v<From, bool> && std::is_floating_point_v<To>) {
@@ -56,6 +136,8 @@ consteval ElementwiseLoop cast_between() {
     return cast_loop<From, Signless<To>>;
   } else if constexpr (std::is_floating_point_v<To> || std::is_same_v<To, bool>) {
     return cast_subnormals_too<From, To>;
+  } else if constexpr (std::is_same_v<To, std::int64_t> && HWY_ARCH_X86) {
+    return cast_to_int64<From>;
   } else {
     return cast_loop<From, To>;
   }
@@ -65,8 +147,14 @@ template <class From>
 constexpr auto kCastsFrom =
     for_each_number<ElementwiseLoop>([]<class To>(To) { return cast_between<From, To>(); });
 
-constexpr CastLoops kCastLoops{for_each_number<std::array<ElementwiseLoop, kNumbers>>(
-    []<class From>(From) { return kCastsFrom<From>; })};
+constexpr CastLoops kCastLoops{.between = for_each_number<std::array<ElementwiseLoop, kNumbers>>(
+                                   []<class From>(From) { return kCastsFrom<From>; }),
+                               .scale_up = {scale_up<std::int8_t>, scale_up<std::uint8_t>,
+                                            scale_up<std::int16_t>, scale_up<std::uint16_t>},
+                               .scale_down = {scale_down<std::int8_t>, scale_down<std::uint8_t>,
+                                              scale_down<std::int16_t>, scale_down<std::uint16_t>},
+                               .scale_and_shift = scale_and_shift,
+                               .halves = &kHalfLoops};
 
 }  // namespace
 

@@ -38,11 +38,28 @@ constexpr auto kNotEqual = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return a !=
 constexpr auto kLess = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return a < b; };
 constexpr auto kLessEqual = [](auto a, auto b) NEURUN_ALWAYS_INLINE { return a <= b; };
 
+/// By their bits, as integers in the same order. Only "not equal" holds of NaN.
+template <auto kHolds>
+constexpr auto kOfHalves = [](std::int16_t a, std::int16_t b) NEURUN_ALWAYS_INLINE {
+  const auto size = [](std::int16_t x)
+                        NEURUN_ALWAYS_INLINE { return static_cast<std::int16_t>(x & 0x7FFF); };
+  const auto key = [&](std::int16_t x) NEURUN_ALWAYS_INLINE {
+    return static_cast<std::int16_t>(x < 0 ? -size(x) : size(x));
+  };
+  const bool has_nan = (size(a) > size(b) ? size(a) : size(b)) > 0x7C00;
+  const bool holds = kHolds(key(a), key(b));
+  return static_cast<bool>(kHolds(1, 0) ? holds | has_nan : holds & !has_nan);
+};
+
 constexpr ChoiceLoops kChoiceLoops{
     .compare = for_each_number<CompareLoops>([]<class T>(T) {
       return CompareLoops{compare_run<Signless<T>, kEqual>, compare_run<Signless<T>, kNotEqual>,
                           compare_run<T, kLess>, compare_run<T, kLessEqual>};
     }),
+    .compare_halves = {compare_run<std::int16_t, kOfHalves<kEqual>>,
+                       compare_run<std::int16_t, kOfHalves<kNotEqual>>,
+                       compare_run<std::int16_t, kOfHalves<kLess>>,
+                       compare_run<std::int16_t, kOfHalves<kLessEqual>>},
     .select = {select_run<std::uint8_t>, select_run<std::uint16_t>, select_run<std::uint32_t>,
                select_run<std::uint64_t>}};
 

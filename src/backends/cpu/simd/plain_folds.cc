@@ -1,6 +1,9 @@
 #include <limits>
 
+#include "backends/cpu/simd/finish.h"
+#include "backends/cpu/simd/functions.h"
 #include "backends/cpu/simd/plain_loops.h"
+#include "backends/cpu/simd/row_ends.h"
 
 namespace neurun::core::simd::NEURUN_SIMD {
 namespace {
@@ -149,32 +152,48 @@ struct Folder {
   }
 };
 
-/// The extreme comes first, and then the search for it.
-template <class T, bool kIsMax>
-HWY_INLINE std::int64_t find_extreme(const std::byte* in, Index length, Index stride) {
-  using Kind = Extreme<T, kIsMax>;
-  T best = Kind::kStart;
-  if (stride == 1) {
-    best = Folder<T, Kind>::of_row(in, length);
-  } else {
-    for (Index i = 0; i < length; ++i) best = Kind::of(best, element_at<T>(in, i * stride));
-  }
-  const auto is_best = [&](T value) NEURUN_ALWAYS_INLINE { return value == best || is_nan(value); };
+/// The first place of a value that is there, or of a NaN.
+template <class T>
+HWY_INLINE std::int64_t find_value(const std::byte* in, Index length, Index stride, T wanted) {
+  const auto is_at = [&](Index i) NEURUN_ALWAYS_INLINE {
+    const T value = element_at<T>(in, i);
+    return value == wanted || is_nan(value);
+  };
+  constexpr Index kBlock = 64;
   Index index = 0;
-  while (index + 1 < length && !is_best(element_at<T>(in, index * stride))) ++index;
+  for (; stride == 1 && index + kBlock < length; index += kBlock) {
+    std::conditional_t<std::is_integral_v<T>, T, std::int32_t> found = 0;
+    for (Index i = 0; i < kBlock; ++i) found |= is_at(index + i) ? 1 : 0;
+    if (found != 0) break;
+  }
+  while (index + 1 < length && !is_at(index * stride)) ++index;
   return index;
 }
 
+/// The extremes come first, and then the search for each.
 template <class T>
 void find_extremes(const ArgBlock& given) {
   const auto [block, inner, largest, wide] = given;
+  constexpr Index kSize = sizeof(T);
+  constexpr Index kMost = FoldBlock::kLeastPart;
+  const FoldLoop fold =
+      largest ? Folder<T, Extreme<T, true>>::fold : Folder<T, Extreme<T, false>>::fold;
+  Pack<T, 2 * kMost> extremes;
+  const Index together = greater(kMost / inner, 1);
   std::byte* out = block.out;
-  for (Index row = 0; row < block.rows; ++row) {
-    for (Index line = 0; line < inner; ++line, out += wide ? 8 : 4) {
-      const std::byte* in = block.in + (row * block.columns * inner + line) * Index{sizeof(T)};
-      const std::int64_t index = largest ? find_extreme<T, true>(in, block.columns, inner)
-                                         : find_extreme<T, false>(in, block.columns, inner);
-      wide ? __builtin_memcpy(out, &index, 8) : __builtin_memcpy(out, &index, 4);
+  for (Index row = 0; row < block.rows; row += together) {
+    const Index rows = lesser(together, block.rows - row);
+    for (Index line = 0, width = 0; line < inner; line += width) {
+      width = inner - line < 2 * kMost ? inner - line : kMost;
+      const std::byte* in = block.in + (row * block.columns * inner + line) * kSize;
+      fold({in, reinterpret_cast<std::byte*>(extremes.items), rows, block.columns, inner, width});
+      for (Index r = 0; r < rows; ++r, in += block.columns * inner * kSize) {
+        for (Index i = 0; i < width; ++i, out += wide ? 8 : 4) {
+          const std::int64_t index =
+              find_value<T>(in + i * kSize, block.columns, inner, extremes[r * width + i]);
+          wide ? __builtin_memcpy(out, &index, 8) : __builtin_memcpy(out, &index, 4);
+        }
+      }
     }
   }
 }
@@ -196,8 +215,38 @@ consteval FoldLoops::Kinds folds_of() {
   return {};
 }
 
+void log_softmax_rows(const RowBlock& given, float beta) {
+  const RowBlock block = given;  // A copy, which no store can change.
+  const Index columns = block.columns;
+  constexpr Index kPiece = 256 * kLanes;  // Summing in pieces keeps a long row accurate.
+  for (Index row = 0; row < block.rows; ++row) {
+    const auto* in = reinterpret_cast<const float*>(block.in) + row * columns;
+    // This may miss a NaN, which reaches the whole row through the sum.
+    Floats even = load(in + columns - 2 * kLanes);
+    Floats odd = load(in + columns - kLanes);
+    for (Index at = 0; at + 2 * kLanes < columns; at += 2 * kLanes) {
+      even = hn::Max(even, load(in + at));
+      odd = hn::Max(odd, load(in + at + kLanes));
+    }
+    const Floats largest = hn::MaxOfLanes(kF32, hn::Max(even, odd));
+    const auto below = [&](Index at)
+                           NEURUN_ALWAYS_INLINE { return (load(in + at) - largest) * splat(beta); };
+    Floats sum = hn::IfThenElseZero(last_lanes(kF32, columns % kLanes),
+                                    exp_of_negative(below(columns - kLanes)));
+    for (Index first = 0; first < columns; first += kPiece) {
+      Floats part = hn::Zero(kF32);
+      for (Index at = first; at + kLanes <= lesser(first + kPiece, columns); at += kLanes)
+        part = part + exp_of_negative(below(at));
+      sum = sum + part;
+    }
+    const Floats total = logarithm(hn::SumOfLanes(kF32, sum));
+    map_to_floats(columns, block.out + row * columns * kFloatSize,
+                  [&](Index at) NEURUN_ALWAYS_INLINE { return below(at) - total; });
+  }
+}
+
 constexpr FoldLoops kFoldLoops{
-    for_each_number<FoldLoops::Kinds>([]<class T>(T) { return folds_of<T>(); })};
+    for_each_number<FoldLoops::Kinds>([]<class T>(T) { return folds_of<T>(); }), log_softmax_rows};
 
 }  // namespace
 

@@ -63,20 +63,25 @@ struct Arithmetic {
     return static_cast<T>(a >> minimum(maximum(b, 0), kBits - 1));
   }
 
-  /// Up to 32 bits a quotient of doubles truncates to the right integer, and has vectors.
+  /// Up to 32 bits a quotient of doubles truncates to the right integer, and has vectors. A
+  /// divisor that repeats is inverted only once.
   static HWY_INLINE T div(T a, T b) {
     const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);  // That could overflow.
     const T divisor = b == 0 || negates ? 1 : b;
+    constexpr double kOverOne = 1 + 0x1p-50;  // With it, no whole quotient falls short.
     const auto quotient =
-        sizeof(T) == 8 ? static_cast<T>(a / divisor)
-                       : static_cast<T>(static_cast<double>(a) / static_cast<double>(divisor));
+        sizeof(T) == 8
+            ? static_cast<T>(a / divisor)
+            : static_cast<T>(static_cast<double>(a) * (kOverOne / static_cast<double>(divisor)));
     return negates || b == 0 ? mul(quotient, b) : quotient;
   }
   static HWY_INLINE T trunc_mod(T a, T b) { return b == 0 ? 0 : sub(a, mul(div(a, b), b)); }
 
   /// All ones if a truncating division that leaves `rest` has rounded up.
   static HWY_INLINE T rounded_up(T rest, T b) {
-    return rest != 0 && is_negative(bit_xor(rest, b)) ? static_cast<T>(-1) : 0;
+    if constexpr (std::is_unsigned_v<T>) return 0;
+    // Without a branch, which mixed signs would have guessed wrong.
+    return static_cast<T>(bit_and(bit_or(rest, neg(rest)), bit_xor(rest, b)) >> (kBits - 1));
   }
   static HWY_INLINE T floor_div(T a, T b) { return add(div(a, b), rounded_up(trunc_mod(a, b), b)); }
   static HWY_INLINE T floor_mod(T a, T b) {
@@ -121,6 +126,32 @@ consteval IntegerLoops integer_loops() {
           .trunc_mod = kOrdered<T, Of::trunc_mod>};
 }
 
+template <class T>
+void multiply_matrices(const WrappingProduct& given) {
+  const WrappingProduct product = given;  // A copy, which no store can change.
+  const Index row_size = product.columns * Index{sizeof(T)};
+  for (Index row = 0; row < product.rows; ++row) {
+    std::byte* sums = product.out + row * row_size;
+    const auto add_terms = [&]<Index kCount>(Index first) NEURUN_ALWAYS_INLINE {
+      const std::byte* left = product.left + row * product.row_stride;
+      const auto factors = pack_of<kCount>([&](Index k) NEURUN_ALWAYS_INLINE {
+        return load_scalar<T>(left + (first + k) * product.depth_stride);
+      });
+      store_each<T>(product.columns, sums, [&](Index i) NEURUN_ALWAYS_INLINE {
+        T sum = element_at<T>(sums, i);
+        unrolled<kCount>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+          sum += factors[kI] * element_at<T>(product.right + (first + kI) * row_size, i);
+        });
+        return sum;
+      });
+    };
+    __builtin_memset(sums, 0, row_size);
+    Index done = 0;
+    for (; done + 4 <= product.depth; done += 4) add_terms.template operator()<4>(done);
+    for (; done < product.depth; ++done) add_terms.template operator()<1>(done);
+  }
+}
+
 using OfBytes = Arithmetic<std::uint8_t>;
 
 constexpr ExactLoops kExactLoops{
@@ -130,7 +161,8 @@ constexpr ExactLoops kExactLoops{
                  integer_loops<std::int64_t>()},
     .logical_not = map_one<bool, bool, OfBytes::logical_not>,
     .logical_and = kCommutative<bool, OfBytes::bit_and>,
-    .logical_or = kCommutative<bool, OfBytes::bit_or>};
+    .logical_or = kCommutative<bool, OfBytes::bit_or>,
+    .multiply = {multiply_matrices<std::uint32_t>, multiply_matrices<std::uint64_t>}};
 
 }  // namespace
 

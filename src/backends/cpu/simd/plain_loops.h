@@ -10,6 +10,8 @@ namespace neurun::core::simd::NEURUN_SIMD {
 /// All of them. add_all() leaves these out.
 void add_plain_loops(Kernels& kernels);
 
+extern const HalfLoops kHalfLoops;
+
 template <class T>
 using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 

@@ -80,19 +80,54 @@ HWY_INLINE Doubles real_prelu(Doubles a, Doubles b) {
 template <Doubles (*kFunction)(Doubles, Doubles)>
 constexpr ElementwiseLoop kByRealValue = quantized_binary_loop<steps_by_real_value<kFunction>>;
 
+/// Multiplies by the inverse of the scale, into steps with 16 bits after the point. It stops before
+/// the first vector of bytes that needs the true quotient: one with a step near a half, or NaN. On
+/// x86, so does one with a step out of range. Returns where that is.
+HWY_INLINE Index quantize_clear_cases(const std::byte* in, Index first, Index columns, float scale,
+                                      const Finish& finish, std::byte* out) {
+  constexpr std::uint16_t kMargin = 16;  // Up to 512 steps, the errors are half of it.
+  const hn::ScalableTag<std::uint16_t> halves;
+  const Floats inverse = splat(0x1p16F / scale);
+  for (; first + kVectorSize <= columns; first += kVectorSize) {
+    const auto fixed = pack_of<4>([&](Index i) NEURUN_ALWAYS_INLINE {
+      return round_to_ints(hn::MulAdd(load(in + (first + i * kLanes) * kFloatSize), inverse,
+                                      splat(0x1p15F + kMargin)));
+    });
+    const auto part = [&](Index i) NEURUN_ALWAYS_INLINE { return hn::BitCast(halves, fixed[i]); };
+    const auto least = hn::Min(hn::Min(part(0), part(1)), hn::Min(part(2), part(3)));
+    const Ints fractions = hn::And(hn::BitCast(kI32, least), hn::Set(kI32, 0x10000 - 2 * kMargin));
+    if (!hn::AllFalse(kI32, fractions == hn::Zero(kI32))) break;
+    const auto steps = [&](Index i) NEURUN_ALWAYS_INLINE { return hn::ShiftRight<16>(fixed[i]); };
+    store(requantize(steps(0), steps(1), steps(2), steps(3), finish), out + first);
+  }
+  return first;
+}
+
 template <bool kToEven>
-void quantize_loop(const ElementwiseBlock& block, const ElementwiseParams& params) {
+void quantize_loop(const ElementwiseBlock& given, const ElementwiseParams& params) {
+  const ElementwiseBlock block = given;  // Copies, which no store can change.
   const Finish finish = params.finish;
-  const Floats scale = splat(params.a.scale);
+  const float scale = params.a.scale;
+  const bool has_inverse = scale > 0x1p-100F && scale < 0x1p100F;
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* a = block.a.data + row * block.a.stride;
-    map_to_bytes(block.columns, block.out + row * block.out_stride, finish,
-                 [&](Index column) NEURUN_ALWAYS_INLINE {
-                   const Floats real = load(a + column * kFloatSize) / scale;
-                   const Floats bounded =
-                       hn::IfThenZeroElse(hn::IsNaN(real), clamp(real, splat(-512), splat(512)));
-                   return kToEven ? round_to_ints(bounded) : round_half_away(bounded);
-                 });
+    std::byte* out = block.out + row * block.out_stride;
+    Index stretch = kVectorSize;
+    for (Index done = 0; done < block.columns;) {
+      const Index reached =
+          has_inverse ? quantize_clear_cases(a, done, block.columns, scale, finish, out) : done;
+      if (reached == block.columns) break;
+      // Halves come in crowds where the floats have been steps before.
+      stretch = reached - done < 4 * kVectorSize ? 2 * stretch : kVectorSize;
+      const Index first = lesser(reached, block.columns - kLanes);
+      done = lesser(first + stretch, block.columns);
+      map_to_bytes(done - first, out + first, finish, [&](Index column) NEURUN_ALWAYS_INLINE {
+        const Floats real = load(a + (first + column) * kFloatSize) / splat(scale);
+        const Floats bounded =
+            hn::IfThenZeroElse(hn::IsNaN(real), clamp(real, splat(-512), splat(512)));
+        return kToEven ? round_to_ints(bounded) : round_half_away(bounded);
+      });
+    }
   }
 }
 

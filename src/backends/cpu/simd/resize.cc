@@ -7,6 +7,13 @@ HWY_INLINE Floats blend(Floats a, Floats b, Floats weight) { return a + (b - a) 
 
 void blend_pixels(const float* row, const Index* lows, const Index* highs, const float* weights,
                   Index pixels, Index channels, float* out) {
+  if (channels <= kLanes) {
+    for (Index x = 0; x < pixels; ++x, out += channels)
+      store(
+          blend(load(row + lows[x] * channels), load(row + highs[x] * channels), splat(weights[x])),
+          out);
+    return;
+  }
   for (Index x = 0; x < pixels; ++x, out += channels) {
     const float* low = row + lows[x] * channels;
     const float* high = row + highs[x] * channels;

@@ -79,11 +79,32 @@ void transpose_narrow(const std::byte* in, Index in_stride, Index rows, Index co
   }
 }
 
+/// Each element so many times over. A store may run into the next element's, which then mends that.
+template <class T>
+void repeat_each(const std::byte* in, Index count, Index copies, std::byte* out) {
+  constexpr Index kSize = sizeof(T);
+  const hn::ScalableTag<T> tag;
+  const Index run = copies * kSize;
+  const Index safe = count - (kVectorSize + run - 1) / run;
+  Index i = 0;
+  for (; i < safe; ++i) {
+    const Bytes all = hn::BitCast(kU8, hn::Set(tag, load_scalar<T>(in + i * kSize)));
+    store(all, out + i * run);
+    for (Index at = kVectorSize; at < run; at += kVectorSize) store(all, out + i * run + at);
+  }
+  for (; i < count; ++i) {
+    for (Index at = 0; at < run; at += kSize)
+      __builtin_memcpy(out + i * run + at, in + i * kSize, kSize);
+  }
+}
+
 template <class T>
 void transpose(const std::byte* in, Index in_stride, Index rows, Index columns, std::byte* out,
                Index out_stride) {
   constexpr Index kSize = sizeof(T);
   constexpr Index kSide = 16 / kSize;
+  if (in_stride == 0 && out_stride == rows * kSize && (rows > 4 || rows >= kSide))
+    return repeat_each<T>(in, columns, rows, out);
   if (rows < kSide || columns < kSide)
     return transpose_narrow<T>(in, in_stride, rows, columns, out, out_stride);
   constexpr Index kBand = 64 / kSize;  // Rows that fill a cache line of the output.
