@@ -15,6 +15,7 @@
 #include "ops/math/unary.h"
 #include "ops/nn/normalize.h"
 #include "ops/nn/softmax.h"
+#include "ops/tensor/reshape.h"
 #include "tensor/values.h"
 
 namespace neurun::test {
@@ -301,6 +302,23 @@ TEST(CpuElementwise, FunctionsOfHalvesAreWithinTheLastPlace) {
       const ValueId half = g.add(ops::Cast{}, {x}, TensorType{DType::kFloat16});
       return g.add(ops::Cast{}, {g.add(ops::Unary{kind}, {half})}, floats({}));
     };
+    expect_accurate(of_halves, 0x1p-24, 0x1p13, numbers);
+  }
+}
+
+TEST(CpuElementwise, SoftmaxOfHalvesIsWithinTheLastPlace) {
+  const auto of_halves = [](TestGraph& g, ValueId x) {
+    const ValueId half = g.add(ops::Cast{}, {x}, TensorType{DType::kFloat16});
+    // The reshape ends the chain that the cast begins.
+    const ValueId rows = g.add(ops::Reshape{}, {half, g.integers({3, -1})});
+    return g.add(ops::Cast{}, {g.add(ops::Softmax{1.5F}, {rows})}, floats({}));
+  };
+  std::mt19937 random(seed());
+  for (const std::size_t columns : {16, 17, 31, 100, 4096}) {
+    std::vector<float> numbers(3 * columns);
+    for (float& number : numbers) number = std::normal_distribution<float>(0, 3)(random);
+    numbers[random() % columns] = NAN;
+    numbers[columns + random() % columns] = -INFINITY;
     expect_accurate(of_halves, 0x1p-24, 0x1p13, numbers);
   }
 }

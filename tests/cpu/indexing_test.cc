@@ -139,5 +139,13 @@ TEST(CpuIndexing, UpdatesInPlace) {
   });
 }
 
+TEST(CpuIndexing, WithinEachRow) {
+  check_against_reference({10, {"gather"}}, [](RandomGraph& g) {
+    const ValueId x = g.any_input({2, 3, g.between(5, 40)});
+    return std::vector{
+        g.add(ops::GatherElements{-1}, {x, any_indexes(g, {2, 3, g.between(1, 40)}, -5, 4)})};
+  });
+}
+
 }  // namespace
 }  // namespace neurun::test

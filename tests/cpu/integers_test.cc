@@ -217,5 +217,22 @@ TEST(CpuIntegers, Int16Resize) {
   });
 }
 
+TEST(CpuIntegers, Int16Softmax) {
+  check_against_reference({15, {"softmax int16"}, {DType::kInt8}}, [](RandomGraph& g) {
+    const Shape shape{g.between(1, 5), g.between(1, g.one_of({9, 3000}))};
+    const ValueId x = g.input({DType::kInt16, shape, {g.one_of({1e-6F, 1.6e-4F, 1e-3F, 0.3F})}});
+    return std::vector{g.add(ops::Softmax{g.one_of({1.0F, 2.5F})}, {x},
+                             TensorType{DType::kInt16, {}, {0x1p-15F}})};
+  });
+}
+
+TEST(CpuIntegers, ArgOfBools) {
+  check_against_reference({8, {"argm"}, {DType::kBool}}, [](RandomGraph& g) {
+    const ValueId x = any_integers(g, {g.between(1, 9), g.between(2, 70)});
+    return std::vector{
+        g.add(ops::ArgReduce{g.chance(50)}, {x, g.integers({1})}, TensorType{DType::kInt32})};
+  });
+}
+
 }  // namespace
 }  // namespace neurun::test

@@ -12,9 +12,12 @@
 #include "ops/nn/convolution_3d.h"
 #include "ops/nn/normalize.h"
 #include "ops/nn/pooling.h"
+#include "ops/nn/resize.h"
 #include "ops/nn/transpose_conv.h"
+#include "ops/nn/unpooling.h"
 #include "ops/tensor/join.h"
 #include "ops/tensor/pad.h"
+#include "ops/tensor/rearrange.h"
 #include "support/comparison.h"
 #include "support/environment.h"
 
@@ -126,6 +129,45 @@ TEST(CpuRewrites, Pools) {
         g.add(ops::Pool2D{ops::PoolKind::kL2, taps, taps, {moves, moves}, g.clamp()}, {x}),
         g.add(ops::SlidingReduce{ops::ReduceKind::kMax, g.between(0, 2), taps, moves},
               {x, g.constant(floats({}), {-HUGE_VAL})})};
+  });
+}
+
+TEST(CpuRewrites, PlanesStayPlanes) {
+  check_against_reference({15, {"nearest"}, {DType::kFloat32, DType::kInt8}}, [](RandomGraph& g) {
+    const Shape shape{g.between(1, 2), g.between(2, 9), g.between(2, 9), g.between(2, 20)};
+    const auto on_pixels = [&](const Op& op, std::vector<ValueId> inputs) {
+      inputs.insert(inputs.begin(),
+                    g.add(ops::Transpose{}, {g.any_input(shape), g.integers({0, 2, 3, 1})}));
+      return g.add(ops::Transpose{}, {g.add(op, inputs), g.integers({0, 3, 1, 2})});
+    };
+    const ValueId size =
+        g.integers({g.between(1, 20), shape[3] * g.between(1, 6) + g.one_of({0, 0, 1})});
+    std::vector results{on_pixels(ops::Resize{ops::ResizeKind::kNearest}, {size})};
+    const TensorType terms = floats({shape[1]});
+    if (g.is_float() && shape[2] * shape[3] >= 16)
+      results.push_back(
+          on_pixels(ops::InstanceNorm{}, {g.any_constant(terms), g.any_constant(terms)}));
+    return results;
+  });
+}
+
+TEST(CpuRewrites, MaximaWithTheirPlacesAndBack) {
+  const Differential test{
+      30, {"max with argmax", "unpool"}, {DType::kFloat32}, {NAN, 2, -INFINITY}};
+  check_against_reference(test, [](RandomGraph& g) {
+    const ValueId x =
+        g.any_input({g.between(1, 2), g.between(1, 9), g.between(1, 9), g.channels()});
+    const int height = g.between(1, 3);
+    const int width = g.between(1, 3);
+    const ops::Window2D window = g.window(x, height, width);
+    std::vector results =
+        g.add_many(ops::MaxPoolWithArgmax{height, width, window, g.clamp(), true}, {x},
+                   {floats({}), TensorType{g.one_of({DType::kInt32, DType::kInt64})}});
+    const ops::Window2D padded = RandomGraph::same(g.between(1, 3));
+    const std::vector pooled =
+        g.add_many(ops::MaxPoolWithArgmax{height, width, padded}, {x}, {floats({}), floats({})});
+    results.push_back(g.add(ops::MaxUnpool{height, width, padded}, pooled));
+    return results;
   });
 }
 

@@ -63,6 +63,8 @@ class Models:
     tflite: tuple[bytes, list[Array]] | None = None
     onnx: tuple[bytes, list[Array]] | None = None
     check: Check | None = None
+    #: How many of the outputs, if not all.
+    compared: int | None = None
 
 
 class Case:

@@ -252,6 +252,8 @@ def mediapipe_pool(c: Case) -> None:
     c.g.op("MaxPoolingWithArgmax2D", [c.input(IMAGE)], results, settings)
     if unpools:
         c.tflite(results, c.g.tensor(c.type, IMAGE), settings)
+    else:  # LiteRT's positions are integers in the bytes of floats.
+        c.models.compared = 1
 
 
 @CASES.add("GlobalAveragePool GlobalMaxPool MeanVarianceNormalization Hardmax")

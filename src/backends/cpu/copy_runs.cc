@@ -12,6 +12,12 @@ template <std::ptrdiff_t kPiece>
 void copy_in_pieces(Strided<const std::byte> from, Strided<std::byte> to, std::ptrdiff_t count,
                     std::ptrdiff_t size) {
   const std::ptrdiff_t last = size - kPiece;
+  if (last == 0) {
+#pragma GCC unroll 4
+    for (std::ptrdiff_t i = 0; i < count; ++i)
+      std::memcpy(to.data + i * to.stride, from.data + i * from.stride, kPiece);
+    return;
+  }
   for (std::ptrdiff_t i = 0; i < count; ++i) {
     const std::byte* source = from.data + i * from.stride;
     std::byte* target = to.data + i * to.stride;
@@ -20,7 +26,7 @@ void copy_in_pieces(Strided<const std::byte> from, Strided<std::byte> to, std::p
         std::memcpy(target + at, source + at, kPiece);
         asm("");  // Keeps the compiler from making a call of the loop.
       }
-    } else if (last != 0) {
+    } else {
       std::memcpy(target, source, kPiece);
     }
     std::memcpy(target + last, source + last, kPiece);

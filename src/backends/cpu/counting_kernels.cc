@@ -37,6 +37,12 @@ class RunningSumKernel final : public Kernel {
       const Index start = (outer * length_ + (op_.reverse ? length_ - 1 : 0)) * inner_;
       const T* in = context.at<const T>(0) + start;
       T* out = context.at<T>(2) + start;
+      if (inner_ == 1 && !op_.reverse && !op_.exclusive) {
+        const bool has_four = std::is_floating_point_v<T> && outer + 4 <= outer_;
+        has_four ? add_up_rows<4>(in, out) : add_up_rows<1>(in, out);
+        outer += has_four ? 3 : 0;
+        continue;
+      }
       Index line = 0;
       for (; line + kWide <= inner_; line += kWide) add_up<kWide>(in + line, out + line);
       for (; line + 4 <= inner_; line += 4) add_up<4>(in + line, out + line);
@@ -45,6 +51,21 @@ class RunningSumKernel final : public Kernel {
   }
 
  private:
+  /// So many rows at once, since each sum of floats waits long for the one before.
+  template <Index kRows>
+  void add_up_rows(const T* __restrict in, T* __restrict out) const {
+    std::array<RunningTotal<T>, kRows> totals{};
+    const Index length = length_;
+#pragma GCC unroll 2
+    for (Index i = 0; i < length; ++i) {
+#pragma GCC unroll 4
+      for (Index row = 0; row < kRows; ++row) {
+        totals[row] += in[row * length + i];
+        out[row * length + i] = static_cast<T>(totals[row]);
+      }
+    }
+  }
+
   /// So many neighbouring lines at once.
   template <Index kLines>
   void add_up(const T* __restrict in, T* __restrict out) const {
@@ -78,8 +99,17 @@ class RangeKernel final : public Kernel {
     const RunningTotal<T> start = *context.at<const T>(0);
     const RunningTotal<T> step = *context.at<const T>(2);
     T* out = context.at<T>(3);
-    for (Index i = 0, count = count_; i < count; ++i)
-      out[i] = static_cast<T>(start + static_cast<RunningTotal<T>>(i) * step);
+    if constexpr (std::is_floating_point_v<T>) {
+      constexpr Index kPiece = 1 << 20;  // There are vectors only from int32 to double.
+      for (Index first = 0; first < count_; first += kPiece) {
+        const auto count = static_cast<std::int32_t>(std::min(kPiece, count_ - first));
+        for (std::int32_t i = 0; i < count; ++i)
+          out[first + i] = static_cast<T>(start + (static_cast<double>(first) + i) * step);
+      }
+    } else {
+      T next = start;
+      for (T& element : std::span(out, count_)) element = std::exchange(next, next + step);
+    }
   }
 
  private:

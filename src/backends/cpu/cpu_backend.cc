@@ -13,6 +13,7 @@
 #include "backends/cpu/copies/gather.h"
 #include "backends/cpu/copies/indexed.h"
 #include "backends/cpu/copies/update_slice.h"
+#include "backends/cpu/correlation_kernel.h"
 #include "backends/cpu/counting_kernels.h"
 #include "backends/cpu/dynamic_quantize_kernel.h"
 #include "backends/cpu/elementwise/elementwise_kernel.h"
@@ -33,6 +34,7 @@
 #include "backends/cpu/row_kernels.h"
 #include "backends/cpu/spectrum_kernels.h"
 #include "backends/cpu/top_k_kernel.h"
+#include "backends/cpu/unpooling_kernels.h"
 #include "ops/convert/convert.h"
 #include "ops/math/compare.h"
 #include "ops/math/order.h"
@@ -44,6 +46,7 @@
 #include "ops/nn/normalize.h"
 #include "ops/nn/rope.h"
 #include "ops/nn/token_cache.h"
+#include "ops/nn/unpooling.h"
 #include "ops/recurrent/lstm.h"
 #include "ops/recurrent/rnn.h"
 #include "ops/recurrent/svdf.h"
@@ -83,11 +86,15 @@ constexpr std::array kLoneFamilies{
     LoneFamily{is_one_of<ops::LayerNorm, ops::RmsNorm, ops::NormOfSum>, norm_refusal,
                make_norm_kernel},
     LoneFamily{is_one_of<ops::InstanceNorm>, instance_norm_refusal, make_instance_norm_kernel},
+    LoneFamily{is_one_of<ops::MaxPoolWithArgmax, ops::MaxUnpool>, unpooling_refusal,
+               make_unpooling_kernel},
+    LoneFamily{is_correlation, [](const Graph&, const Node&) { return Refusal(); },
+               make_correlation_kernel},
     LoneFamily{is_one_of<ops::GridSample>, grid_sample_refusal, make_grid_sample_kernel},
     LoneFamily{is_one_of<ops::DynamicQuantize>, [](const Graph&, const Node&) { return Refusal(); },
                make_dynamic_quantize_kernel},
     LoneFamily{is_spectrum_operation, spectrum_refusal, make_spectrum_kernel},
-    LoneFamily{is_one_of<ops::Gather>, gather_refusal, make_gather_kernel},
+    LoneFamily{is_gather, gather_refusal, make_gather_kernel},
     LoneFamily{is_indexed_move, indexed_refusal, make_indexed_kernel},
     LoneFamily{is_one_of<ops::DynamicUpdateSlice>, update_slice_refusal, make_update_slice_kernel},
     LoneFamily{is_counting, counting_refusal, make_counting_kernel},
@@ -133,7 +140,8 @@ class CpuBackend final : public HostBackend {
 
   [[nodiscard]] bool still_takes(const Graph& graph, NodeId id) const override {
     const Node& node = graph.node(id);
-    if (!is_weighted(node.op) || Preparations::reads_what_varies(graph, node)) {
+    if (!is_weighted(node.op) || is_correlation(graph, node) ||
+        Preparations::reads_what_varies(graph, node)) {
       return !refusal(graph, id);
     }
     return !unless_compact(layer_of(graph, node));
@@ -157,6 +165,9 @@ class CpuBackend final : public HostBackend {
     }
     if (const NodeId fold = fold_of_halves(graph, node); fold != kNoNode && is_free(fold))
       return {.nodes = {first, fold}};
+    if (std::vector nodes = softmax_of_halves(graph, first);
+        !nodes.empty() && is_free(nodes[1]) && is_free(nodes[2]))
+      return {.nodes = std::move(nodes)};
     if (lone_family_of(graph, node) == nullptr)
       return group_chain(graph, first, is_free, kernels_, preparations);
     if (is_one_of<ops::LayerNorm, ops::RmsNorm, ops::InstanceNorm, ops::Rope,
@@ -173,6 +184,8 @@ class CpuBackend final : public HostBackend {
     }
     if (request.group.nodes.back() == fold_of_halves(request.graph, lowering.first_node()))
       return make_fold_kernel(lowering);
+    if (request.group.nodes == softmax_of_halves(request.graph, request.group.nodes.front()))
+      return make_row_kernel(lowering);
     const auto is_a_layer = [&](NodeId id) { return is_layer(request.graph.node(id).op); };
     return std::ranges::any_of(request.group.nodes, is_a_layer) ? make_layers_kernel(lowering)
                                                                 : make_elementwise_kernel(lowering);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/correlation_kernel.h"
 #include "backends/cpu/elementwise/exact_steps.h"
 #include "backends/cpu/elementwise/steps.h"
 #include "backends/cpu/fold_kernel.h"
@@ -95,8 +96,8 @@ class Chain {
   /// Whether the layer reads the tensor before it as the image that it is, a few rows at a time.
   [[nodiscard]] bool streams(const Node& node) const {
     if (node.op.is<ops::FullyConnected>() || node.op.is<ops::Reduce>() || is_fold(graph_, node) ||
-        is_row_operation(graph_, node) || scales_by_image(graph_, node) ||
-        graph_.type(node.inputs[0]).shape.rank() != 4) {
+        is_row_operation(graph_, node) || is_correlation(graph_, node) ||
+        scales_by_image(graph_, node) || graph_.type(node.inputs[0]).shape.rank() != 4) {
       return false;
     }
     const Layer layer = layer_of(graph_, node);

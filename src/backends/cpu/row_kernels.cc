@@ -5,13 +5,16 @@
 #include <functional>
 #include <numeric>
 
+#include "backends/cpu/elementwise/fused_steps.h"
 #include "backends/cpu/elementwise/short_rows.h"
 #include "backends/cpu/layers/layer.h"
 #include "backends/cpu/layers/pooling.h"
 #include "backends/cpu/simd/exact.h"
 #include "base/thread_pool.h"
+#include "ops/convert/convert.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/softmax.h"
+#include "ops/support/int16_curves.h"
 
 namespace neurun::core::cpu {
 namespace {
@@ -26,7 +29,8 @@ class RowKernel final : public Kernel {
     const TensorType& in = lowering.type(node.inputs[0]);
     rows_ = in.shape.elements() / columns;
     in_stride_ = columns * element_size(in);
-    out_stride_ = static_cast<Index>(lowering.type(node.outputs[0]).bytes()) / rows_;
+    out_stride_ =
+        static_cast<Index>(lowering.type(lowering.request.ports.back().value).bytes()) / rows_;
     parts_ = std::min(rows_, lowering.threads_for(cycles_per_element *
                                                   static_cast<double>(rows_ * (columns + 16))));
   }
@@ -60,6 +64,46 @@ RowKernel::Loop softmax_loop(const simd::RowLoops& loops, const TensorType& in,
           weights = ops::softmax_weights(beta, in.quant.scale), scale = out.quant.scale,
           finish = finish_for(out)](const simd::RowBlock& block) {
     loops.softmax_8_bit(block, flip, weights.data(), scale, finish);
+  };
+}
+
+/// By the distance from a row's largest element, and last for all that lie further.
+struct Int16Weights final : Prepared {
+  explicit Int16Weights(double scale) {
+    const ops::Int16Softmax curve(scale);
+    const std::int64_t least = curve.weight(UINT16_MAX);
+    // The curve ends at exp(-10).
+    const double reach = std::min<double>(10.1 / scale + 2, UINT16_MAX);
+    for (Index distance = 0; static_cast<double>(distance) < reach; ++distance)
+      by_distance.push_back(static_cast<std::int16_t>(curve.weight(distance)));
+    by_distance.push_back(static_cast<std::int16_t>(least));
+  }
+  std::vector<std::int16_t> by_distance;
+};
+
+RowKernel::Loop int16_softmax_loop(const Lowering& lowering, const Node& node) {
+  const double scale =
+      double{lowering.type(node.inputs[0]).quant.scale} * node.op.as<ops::Softmax>()->beta;
+  const auto make = [scale] { return std::make_shared<Int16Weights>(scale); };
+  return [weights = lowering.prepare(node, 0, make)](const simd::RowBlock& block) {
+    const std::int16_t* table = weights->by_distance.data();
+    const Index last = std::ssize(weights->by_distance) - 1;
+    const Index columns = block.columns;
+    for (Index row = 0; row < block.rows; ++row) {
+      const auto* in = reinterpret_cast<const std::int16_t*>(block.in) + row * columns;
+      auto* out = reinterpret_cast<std::int16_t*>(block.out) + row * columns;
+      std::int16_t largest = INT16_MIN;
+      for (Index i = 0; i < columns; ++i) largest = std::max(largest, in[i]);
+      std::int64_t sum = 0;
+      for (Index i = 0; i < columns; ++i)
+        sum += out[i] = table[std::min<Index>(largest - in[i], last)];
+      const auto [inverse, bits] = ops::Int16Softmax::inverse_of(sum);
+      // Nothing is negative, and a product has at most 30 bits.
+      const int shift = std::min(bits - 1, 30);
+      for (Index i = 0; i < columns; ++i)
+        out[i] = static_cast<std::int16_t>(
+            std::min((((out[i] * inverse) >> shift) + 1) >> 1, INT16_MAX));
+    }
   };
 }
 
@@ -170,7 +214,10 @@ Refusal row_refusal(const Graph& graph, const Node& node) {
   }
   const TensorType& in = graph.type(node.inputs[0]);
   const TensorType& out = graph.type(node.outputs[0]);
-  if (!element_of(in) || !element_of(out) || element_size(in) != element_size(out)) {
+  const bool gives_int16_shares = is_symmetric_int16(in) && is_symmetric_int16(out) &&
+                                  out.quant.scale == 0x1p-15F && !softmax->log;
+  if (!gives_int16_shares &&
+      (!element_of(in) || !element_of(out) || element_size(in) != element_size(out))) {
     return unless_same_element(graph, node);
   }
   if (softmax->beta <= 0) return "its beta is not positive";
@@ -184,13 +231,39 @@ Refusal row_refusal(const Graph& graph, const Node& node) {
   return out.is_quantized() ? unless_roundable(2.0 / out.quant.scale) : std::nullopt;
 }
 
+std::vector<NodeId> softmax_of_halves(const Graph& graph, NodeId cast) {
+  if (!widens_halves(graph, graph.node(cast))) return {};
+  const NodeId next = graph.sole_user(graph.node(cast).outputs[0]);
+  const auto* softmax = next != kNoNode ? graph.node(next).op.as<ops::Softmax>() : nullptr;
+  if (softmax == nullptr || softmax->log || softmax->beta > 1e30F) return {};
+  const ValueId shares = graph.node(next).outputs[0];
+  const NodeId back = graph.sole_user(shares);
+  const Shape& shape = graph.type(shares).shape;
+  const bool suits = back != kNoNode && graph.node(back).op.is<ops::Cast>() &&
+                     graph.type(graph.node(back).outputs[0]).dtype == DType::kFloat16 &&
+                     resolve_axis(softmax->axis, shape.rank()) == shape.rank() - 1 &&
+                     shape.last() >= 16 && shape.last() <= simd::HalfLoops::kLongestSoftmax;
+  return suits ? std::vector{cast, next, back} : std::vector<NodeId>();
+}
+
 std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering) {
   const Node& node = lowering.first_node();
   const TensorType& in = lowering.type(node.inputs[0]);
+  if (const std::vector<NodeId>& nodes = lowering.request.group.nodes; nodes.size() > 1) {
+    return std::make_unique<RowKernel>(
+        lowering, node, "softmax of halves", in.shape.last(), 1.5,
+        [loop = lowering.kernels.widest().cast->halves->softmax,
+         beta = lowering.graph().node(nodes[1]).op.as<ops::Softmax>()->beta](
+            const simd::RowBlock& block) { loop(block, beta); });
+  }
   if (const auto* softmax = node.op.as<ops::Softmax>()) {
     const Index columns = in.shape[resolve_axis(softmax->axis, in.shape.rank())];
     const simd::Kernels& kernels = lowering.kernels.widest();
     const TensorType& out = lowering.type(node.outputs[0]);
+    if (in.dtype == DType::kInt16) {
+      return std::make_unique<RowKernel>(lowering, node, "softmax int16", columns, 4,
+                                         int16_softmax_loop(lowering, node));
+    }
     return std::make_unique<RowKernel>(
         lowering, node, softmax->log ? "log softmax" : "softmax", columns, 1.5,
         softmax->log ? log_softmax_loop(kernels, in, out, softmax->beta)

@@ -17,6 +17,10 @@ Refusal arg_reduce_refusal(const Graph& graph, const Node& node);
 /// ArgReduce along an axis other than the last.
 bool is_row_operation(const Graph& graph, const Node& node);
 Refusal row_refusal(const Graph& graph, const Node& node);
+/// This cast from float16, the Softmax that reads it, and the cast back, if one loop does all
+/// three. Else empty.
+std::vector<NodeId> softmax_of_halves(const Graph& graph, NodeId cast);
+/// For those too.
 std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering);
 
 }  // namespace neurun::core::cpu

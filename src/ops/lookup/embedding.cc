@@ -102,7 +102,8 @@ void Embedding::eval(const EvalContext& context) {
     const std::size_t row = checked_row(id, table);
     std::byte* out = row_bytes(output, place++, width).data();
     if (output.dtype() == table.dtype()) {
-      std::ranges::copy(row_bytes(table, row, width), out);
+      const std::span<const std::byte> stored = row_bytes(table, row, width);
+      std::copy_n(stored.data(), stored.size(), out);
     } else {
       write_reals({row_type, out}, real_row(table, row));
     }

@@ -89,7 +89,8 @@ void LinearAttention::eval(const EvalContext& context) const {
   const std::span<float> states = context.output(1).as<float>();
   std::ranges::fill(context.output().as<float>(), 0.0F);
   std::ranges::fill(states, 0.0F);
-  if (context.has(3)) std::ranges::copy(context.input(3).as<float>(), states.begin());
+  if (context.has(3))
+    std::copy_n(context.input(3).as<float>().data(), context.input(3).size(), states.begin());
   std::vector<float> news(state[3]);
   for (std::int64_t matrix = 0; matrix < state[0] * heads; ++matrix) {
     const std::int64_t head = matrix % heads;

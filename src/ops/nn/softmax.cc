@@ -82,9 +82,8 @@ void Softmax::eval(const EvalContext& context) const {
                                   context.output().dtype() == DType::kInt16 &&
                                   context.output().quant() == Quantization{.scale = 0x1p-15F};
   if (gives_int16_shares && beta >= 0 && !log) {
-    rewrite_lines<std::int64_t>(input, along, context.output(), [&](std::span<std::int64_t> line) {
-      int16_softmax(line, double{input.quant().scale} * beta);
-    });
+    rewrite_lines<std::int64_t>(input, along, context.output(),
+                                Int16Softmax(double{input.quant().scale} * beta));
     return;
   }
   rewrite_lines<double>(input, along, context.output(),

@@ -94,19 +94,25 @@ std::int64_t Int16Chords::operator()(std::int64_t stored) const {
   return knots_[knot] + (((knots_[knot + 1] - knots_[knot]) * (stored & 127) + 64) >> 7);
 }
 
-void int16_softmax(std::span<std::int64_t> line, double scale) {
-  const Multiplier to_exponent(scale / (10 * kSoftmaxStep));
-  const std::int64_t largest = std::ranges::max(line);
-  std::int64_t sum = 0;
-  for (std::int64_t& value : line) {
-    value = kExponential(
-        saturate_to<std::int16_t>(std::int64_t{to_exponent(value - largest)} + INT16_MAX));
-    sum += value;
-  }
+Int16Softmax::Int16Softmax(double scale) : to_exponent_(scale / (10 * kSoftmaxStep)) {}
+
+std::int64_t Int16Softmax::weight(std::int64_t distance) const {
+  return kExponential(saturate_to<std::int16_t>(std::int64_t{to_exponent_(-distance)} + INT16_MAX));
+}
+
+Int16Softmax::Inverse Int16Softmax::inverse_of(std::int64_t sum) {
   // The sum is (1 + fraction) * 2^bits.
   const int bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(sum))) - 1;
   const std::int64_t fraction = rounding_shift(sum << 16, bits) - 65536;
-  const std::int64_t inverse = kReciprocal(saturate_to<std::int16_t>(fraction + INT16_MIN));
+  return {static_cast<std::int16_t>(kReciprocal(saturate_to<std::int16_t>(fraction + INT16_MIN))),
+          bits};
+}
+
+void Int16Softmax::operator()(std::span<std::int64_t> line) const {
+  const std::int64_t largest = std::ranges::max(line);
+  std::int64_t sum = 0;
+  for (std::int64_t& value : line) sum += value = weight(largest - value);
+  const auto [inverse, bits] = inverse_of(sum);
   for (std::int64_t& value : line)
     value = saturate_to<std::int16_t>(rounding_shift(value * inverse, bits));
 }

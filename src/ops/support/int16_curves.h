@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/function_ref.h"
+#include "ops/recurrent/fixed_point.h"
 #include "tensor/tensor_type.h"
 
 namespace neurun::core::ops {
@@ -42,7 +43,26 @@ class Int16Chords {
   std::array<std::int64_t, kChords + 1> knots_{};
 };
 
-/// Turns stored inputs into shares of 2^15. `scale` is that of the input, times beta.
-void int16_softmax(std::span<std::int64_t> line, double scale);
+/// A share of 2^15 is an element's weight times the inverse of the weights' sum.
+class Int16Softmax {
+ public:
+  /// It stands for factor / 2^bits.
+  struct Inverse {
+    std::int16_t factor;
+    int bits;
+  };
+
+  /// `scale` is that of the input, times beta.
+  explicit Int16Softmax(double scale);
+
+  /// Of an element that lies so many steps below the largest.
+  [[nodiscard]] std::int64_t weight(std::int64_t distance) const;
+  static Inverse inverse_of(std::int64_t sum);
+  /// Turns stored inputs into shares.
+  void operator()(std::span<std::int64_t> line) const;
+
+ private:
+  Multiplier to_exponent_;
+};
 
 }  // namespace neurun::core::ops

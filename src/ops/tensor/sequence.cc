@@ -70,7 +70,7 @@ class ListWriter {
   }
   void copy(std::span<const ListEntry> entries) {
     for (const ListEntry& entry : entries)
-      std::ranges::copy(entry.whole, take(entry.whole.size()).begin());
+      std::memcpy(take(entry.whole.size()).data(), entry.whole.data(), entry.whole.size());
   }
 
  private:

@@ -256,6 +256,14 @@ bool compare_real_values(Rewriter& rewriter, const Node& node) {
   return true;
 }
 
+/// True may be any byte, until a cast has made it 1.
+bool search_bools_as_bytes(Rewriter& rewriter, const Node& node) {
+  if (rewriter.type(node.inputs[0]).dtype != DType::kBool || !rewriter.is_refused()) return false;
+  const ValueId bytes = rewriter.emit(ops::Cast{}, {node.inputs[0]}, {DType::kUInt8});
+  rewriter.emit(node.op, {bytes, node.inputs[1]}, rewriter.type(node.outputs[0]));
+  return true;
+}
+
 }  // namespace
 
 bool decompose_norm(Rewriter& rewriter, const Node& node) {
@@ -281,6 +289,7 @@ bool rewrite_as_functions(Rewriter& rewriter, const Node& node) {
 
 bool rewrite_as_arithmetic(Rewriter& rewriter, const Node& node) {
   if (node.op.is<ops::Compare>()) return compare_real_values(rewriter, node);
+  if (node.op.is<ops::ArgReduce>()) return search_bools_as_bytes(rewriter, node);
   if (!node.op.is<ops::AddN>() && !node.op.is<ops::Binary>()) return false;
   const DType dtype = rewriter.type(node.outputs[0]).dtype;
   return (dtype == DType::kFloat32 || is_integer(dtype)) &&

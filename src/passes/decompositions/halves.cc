@@ -24,6 +24,7 @@
 #include "ops/tensor/join.h"
 #include "ops/tensor/pad.h"
 #include "ops/tensor/rearrange.h"
+#include "ops/tensor/reshape.h"
 #include "ops/tensor/slice.h"
 #include "passes/rules.h"
 
@@ -45,7 +46,7 @@ bool computes_in_any_float(const Op& op) {
 }
 
 bool only_moves(const Op& op) {
-  return (op.keeps_bytes() && !op.is<ops::Bitcast>()) ||
+  return op.keeps_bytes() ||
          is_among<ops::Concat, ops::Pack, ops::Split, ops::Unpack, ops::Pad, ops::Transpose,
                   ops::Slice, ops::StridedSlice, ops::Tile, ops::Select, ops::DepthToSpace,
                   ops::SpaceToDepth, ops::SpaceToBatch, ops::BatchToSpace>(op);
@@ -191,8 +192,11 @@ bool keep_halves_narrow(Rewriter& rewriter, const Node& node) {
     return false;
   }
   Node narrow = node;
-  if (narrows) narrow.op = ops::Bitcast{};
   for (ValueId& input : narrow.inputs) input = as_halves(rewriter, input);
+  if (narrows) {
+    narrow.op = ops::Reshape{};
+    narrow.inputs.push_back(rewriter.shape_of(narrow.inputs[0]));
+  }
   rewriter.emit_for(narrow, rewriter.type(node.outputs[0]));
   return true;
 }

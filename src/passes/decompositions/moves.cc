@@ -38,7 +38,7 @@ bool relabel_in_place(Rewriter& rewriter, const Node& node) {
       rewriter.is_pinned(node)) {
     return false;
   }
-  rewriter.emit(ops::Bitcast{}, node.inputs, out);
+  rewriter.emit(ops::Reshape{}, {node.inputs[0], rewriter.shape_of(node.inputs[0])}, out);
   return true;
 }
 

@@ -130,7 +130,7 @@ class BoxList {
   }
 
   /// A box for each place within a block. Zeros first cover all that is padding in any of them.
-  void add_batch_blocks(bool to_batches) {
+  [[gnu::cold]] void add_batch_blocks(bool to_batches) {
     const std::vector<Index> block = integers(1);
     const ops::Margins margins(integers(2), 1);
     const Shape& space = to_batches ? input_ : output_;

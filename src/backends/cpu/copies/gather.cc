@@ -13,9 +13,13 @@
 namespace neurun::core::cpu {
 namespace {
 
-int batch_axes_of(const Lowering& lowering, const Node& node) {
-  const int given = node.op.as<ops::Gather>()->batch_dims;
-  return given < 0 ? given + lowering.type(node.inputs[1]).shape.rank() : given;
+/// What the node does, with its batch axes counted from the front.
+ops::Gather gather_of(const Lowering& lowering, const Node& node) {
+  const int rank = lowering.type(node.inputs[1]).shape.rank();
+  if (node.op.is<ops::GatherElements>()) return {rank - 1, rank - 1, true};
+  ops::Gather op = *node.op.as<ops::Gather>();
+  if (op.batch_dims < 0) op.batch_dims += rank;
+  return op;
 }
 
 template <class Position>
@@ -24,13 +28,13 @@ class GatherKernel final : public Kernel {
   GatherKernel(const Lowering& lowering, const Node& node)
       : count_(lowering.type(node.inputs[1]).shape.elements()) {
     const TensorType& input = lowering.type(node.inputs[0]);
-    const int axis = resolve_axis(node.op.as<ops::Gather>()->axis, input.shape.rank());
-    const int batch_axes = batch_axes_of(lowering, node);
+    const int axis = resolve_axis(gather_of(lowering, node).axis, input.shape.rank());
+    const int batch_axes = gather_of(lowering, node).batch_dims;
     outer_ = input.shape.product(0, axis);
     outer_per_batch_ = input.shape.product(batch_axes, axis);
     count_ /= input.shape.product(0, batch_axes);
     extent_ = input.shape[axis];
-    counts_back_ = node.op.as<ops::Gather>()->counts_back;
+    counts_back_ = gather_of(lowering, node).counts_back;
     size_ = input.shape.product(axis + 1, input.shape.rank()) * element_size(input);
     if (const Value* table = constant_input(lowering.graph(), node, 0)) {
       // Of a large table, only the rows that are asked for are ever read or decoded.
@@ -107,14 +111,14 @@ class GatherKernel final : public Kernel {
 
 /// Constant indexes that form a few long runs of equal steps, as those of a pad that wraps around,
 /// are slices. Empty for any others.
-std::vector<Box> slices_of_gather(const Lowering& lowering, const Node& node) {
+[[gnu::cold]] std::vector<Box> slices_of_gather(const Lowering& lowering, const Node& node) {
   constexpr std::size_t kMostRuns = 8;
   const Value* given = constant_input(lowering.graph(), node, 1);
   if (given == nullptr || constant_input(lowering.graph(), node, 0) != nullptr ||
-      batch_axes_of(lowering, node) != 0)
+      gather_of(lowering, node).batch_dims != 0)
     return {};
   const TensorType& input = lowering.type(node.inputs[0]);
-  const int axis = resolve_axis(node.op.as<ops::Gather>()->axis, input.shape.rank());
+  const int axis = resolve_axis(gather_of(lowering, node).axis, input.shape.rank());
   const Index outer = input.shape.product(0, axis);
   const Index extent = input.shape[axis];
   const Index inner = input.shape.product(axis + 1, input.shape.rank());
@@ -140,6 +144,14 @@ std::vector<Box> slices_of_gather(const Lowering& lowering, const Node& node) {
 }
 
 }  // namespace
+
+bool is_gather(const Graph& graph, const Node& node) {
+  const auto* by_element = node.op.as<ops::GatherElements>();
+  if (by_element == nullptr) return node.op.is<ops::Gather>();
+  const Shape& input = graph.type(node.inputs[0]).shape;
+  return resolve_axis(by_element->axis, input.rank()) == input.rank() - 1 &&
+         std::equal(input.begin(), input.end() - 1, graph.type(node.inputs[1]).shape.begin());
+}
 
 Refusal gather_refusal(const Graph& graph, const Node& node) {
   const TensorType& input = graph.type(node.inputs[0]);

@@ -137,6 +137,10 @@ class IndexedKernel final : public Kernel {
       const TensorType one = tensor.with_shape({});
       write_reals({one, start_.data()}, std::array{ops::fold_of_nothing(*roles_.kind, one)});
     }
+    const Value* before = constant_input(lowering.graph(), node, 0);
+    const auto is_zero = [](std::byte byte) { return byte == std::byte{0}; };
+    copies_input_ = roles_.work == kUpdates &&
+                    (before == nullptr || !std::ranges::all_of(before->view().bytes(), is_zero));
     parts_ = lowering.threads_for(static_cast<double>(places_.count * (36 + size_)) / 12);
   }
 
@@ -147,8 +151,8 @@ class IndexedKernel final : public Kernel {
   void run(const RunContext& context) const override {
     if (roles_.work != kPicks) {
       const Strided<const std::byte> before =
-          roles_.work == kUpdates ? Strided<const std::byte>{context.addresses[0], element_size_}
-                                  : Strided<const std::byte>{start_.data(), 0};
+          copies_input_ ? Strided<const std::byte>{context.addresses[0], element_size_}
+                        : Strided<const std::byte>{start_.data(), 0};
       if (before.data != context.addresses.back())
         copy_runs(before, {context.addresses.back(), element_size_}, elements_, element_size_);
       return move(context, {0, places_.count});
@@ -187,6 +191,8 @@ class IndexedKernel final : public Kernel {
   Index elements_;
   alignas(std::int64_t) std::array<std::byte, sizeof(std::int64_t)> start_{};
   RunMover move_;
+  /// Whether the output starts as input 0, and not as `start_` all over.
+  bool copies_input_;
   Index parts_;
 };
 

@@ -64,13 +64,16 @@ class ResizeStage : public Stage {
 
 class NearestResize final : public ResizeStage {
  public:
-  explicit NearestResize(const Layer& layer)
+  NearestResize(const Lowering& lowering, const Layer& layer)
       : ResizeStage(layer, "resize nearest"), repeats_(layer.out.width / layer.in.width) {
     bool is_even = repeats_ * layer.in.width == layer.out.width;
     for (Index column = 0; is_even && column < layer.out.width; ++column) {
       is_even = x().lows[column] == column / repeats_;
     }
     if (!is_even) repeats_ = 0;
+    const Index size = layer.in.pixel_size();
+    if (repeats_ > 1 && 8 % size == 0 && layer.in.pitch == size && layer.out.pitch == size)
+      transpose_ = transpose_loop(lowering.kernels.widest(), size);
   }
 
   void run(const StageWork& work) const override {
@@ -82,6 +85,10 @@ class NearestResize final : public ResizeStage {
         continue;
       }
       const std::byte* from = input_row(work, y().lows[row]);
+      if (transpose_ != nullptr) {
+        transpose_(from, 0, repeats_, layer().in.width, to, repeats_ * out.pitch);
+        continue;
+      }
       for (Index phase = 0; phase < repeats_; ++phase) {
         copy_runs({from, layer().in.pitch}, {to + phase * out.pitch, repeats_ * out.pitch},
                   layer().in.width, out.pixel_size());
@@ -96,6 +103,8 @@ class NearestResize final : public ResizeStage {
  private:
   /// How often each input pixel stands in a row, or zero if that varies.
   Index repeats_;
+  /// Small dense pixels are repeated as the transpose of equal rows.
+  decltype(simd::Kernels::transpose) transpose_ = nullptr;
 };
 
 /// Each input row is widened once, as floats. An output row is then a blend of two of those.
@@ -212,7 +221,7 @@ Refusal resize_refusal(const Graph& graph, const Node& node) {
 }
 
 std::unique_ptr<Stage> make_resize(const Lowering& lowering, const Layer& layer) {
-  if (is_nearest(*layer.node)) return std::make_unique<NearestResize>(layer);
+  if (is_nearest(*layer.node)) return std::make_unique<NearestResize>(lowering, layer);
   return std::make_unique<BilinearResize>(lowering, layer);
 }
 

@@ -81,6 +81,31 @@ struct FoldBlock {
 };
 using FoldLoop = void (*)(const FoldBlock&);
 
+/// One output pixel: rows x columns pixels, each channel times its own weight. Steps count floats.
+struct Correlation {
+  const float* in;
+  const float* weights;
+  const float* bias;  ///< May be null.
+  float* out;
+  Index channels;
+  Index rows;
+  Index columns;
+  Index row_step;
+  Index column_step;
+  Index weight_row_step;
+  Finish finish;
+};
+
+/// Where a pixel's channel beats the best so far, it becomes that, and `place` becomes its place.
+/// The first NaN beats all.
+struct Contest {
+  const float* pixel;
+  Index channels;
+  std::int32_t place;
+  float* best;
+  std::int32_t* places;
+};
+
 struct FoldLoops {
   /// For floats, uint8 and the signed integers. NaN wins a maximum and a minimum.
   struct Kinds {
@@ -93,6 +118,8 @@ struct FoldLoops {
   std::array<Kinds, kNumbers> by_number;
   /// For rows of at least 16 floats, with beta >= 0. The output may be the input.
   void (*log_softmax)(const RowBlock& block, float beta);
+  void (*correlate)(const Correlation& sum);
+  void (*compete)(const Contest& contest);
 };
 
 /// Float32 loops that read float16. They need Kernels::lanes columns.
@@ -103,6 +130,10 @@ struct HalfLoops {
   FloatBinaryLoops binary;
   /// To float32 totals. The width, or with a stride of 1 the length, is at least 16.
   FoldLoop sum, max, min;
+  /// To float16, for rows of 16 to kLongestSoftmax elements, with beta > 0.
+  void (*softmax)(const RowBlock& block, float beta);
+
+  static constexpr Index kLongestSoftmax = 4096;
 };
 
 struct CastLoops {

@@ -44,7 +44,7 @@ constexpr auto kOfHalves = [](std::int16_t a, std::int16_t b) NEURUN_ALWAYS_INLI
   const auto size = [](std::int16_t x)
                         NEURUN_ALWAYS_INLINE { return static_cast<std::int16_t>(x & 0x7FFF); };
   const auto key = [&](std::int16_t x) NEURUN_ALWAYS_INLINE {
-    return static_cast<std::int16_t>(x < 0 ? -size(x) : size(x));
+    return static_cast<std::int16_t>((size(x) ^ (x >> 15)) - (x >> 15));
   };
   const bool has_nan = (size(a) > size(b) ? size(a) : size(b)) > 0x7C00;
   const bool holds = kHolds(key(a), key(b));

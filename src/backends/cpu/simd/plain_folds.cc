@@ -245,8 +245,62 @@ void log_softmax_rows(const RowBlock& given, float beta) {
   }
 }
 
+/// Calls add(offset in the image, offset in the weights) for each tap.
+HWY_INLINE void for_each_tap(const Correlation& sum, auto add) {
+  for (Index y = 0; y < sum.rows; ++y) {
+    for (Index x = 0; x < sum.columns; ++x)
+      add(y * sum.row_step + x * sum.column_step, y * sum.weight_row_step + x * sum.channels);
+  }
+}
+
+void correlate(const Correlation& given) {
+  const Correlation sum = given;  // A copy, which no store can change.
+  for (Index c = 0; sum.channels < kLanes && c < sum.channels; ++c) {
+    float total = sum.bias != nullptr ? sum.bias[c] : 0;
+    for_each_tap(sum, [&](Index pixel, Index tap) NEURUN_ALWAYS_INLINE {
+      total += sum.in[pixel + c] * sum.weights[tap + c];
+    });
+    sum.out[c] = hn::GetLane(clamp(splat(total), sum.finish));
+  }
+  for (Index first = 0; sum.channels >= kLanes && first * kLanes < sum.channels; first += 4) {
+    const auto at = pack_of<4>(
+        [&](Index v) NEURUN_ALWAYS_INLINE { return vector_start(first + v, sum.channels); });
+    auto totals = pack_of<4>([&](Index v) NEURUN_ALWAYS_INLINE {
+      return sum.bias != nullptr ? load(sum.bias + at[v]) : hn::Zero(kF32);
+    });
+    for_each_tap(sum, [&](Index pixel, Index tap) NEURUN_ALWAYS_INLINE {
+      unrolled<4>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+        totals[kV] =
+            hn::MulAdd(load(sum.in + pixel + at[kV]), load(sum.weights + tap + at[kV]), totals[kV]);
+      });
+    });
+    unrolled<4>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+      store(clamp(totals[kV], sum.finish), sum.out + at[kV]);
+    });
+  }
+}
+
+void compete(const Contest& given) {
+  const auto [pixel, channels, place, best, places] = given;
+  for (Index c = 0; channels < kLanes && c < channels; ++c) {
+    if (pixel[c] <= best[c] || is_nan(best[c])) continue;
+    best[c] = pixel[c];
+    places[c] = place;
+  }
+  // Where the last vector overlaps, nothing wins again.
+  for (Index v = 0; channels >= kLanes && v * kLanes < channels; ++v) {
+    const Index c = vector_start(v, channels);
+    const Floats held = load(best + c);
+    const auto stays = hn::Or(load(pixel + c) <= held, hn::IsNaN(held));
+    store(hn::IfThenElse(stays, held, load(pixel + c)), best + c);
+    store(hn::IfThenElse(hn::RebindMask(kI32, stays), load_ints(places + c), hn::Set(kI32, place)),
+          places + c);
+  }
+}
+
 constexpr FoldLoops kFoldLoops{
-    for_each_number<FoldLoops::Kinds>([]<class T>(T) { return folds_of<T>(); }), log_softmax_rows};
+    for_each_number<FoldLoops::Kinds>([]<class T>(T) { return folds_of<T>(); }), log_softmax_rows,
+    correlate, compete};
 
 }  // namespace
 

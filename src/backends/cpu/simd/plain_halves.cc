@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "backends/cpu/simd/float_steps.h"
 #include "backends/cpu/simd/halves.h"
 #include "backends/cpu/simd/plain_loops.h"
@@ -64,18 +66,32 @@ void binary_of_halves(const ElementwiseBlock& given, const Params& params) {
   }
 }
 
-/// Within a hundredth of a float16's last place, and over its range.
-HWY_INLINE Floats exp_for_halves(Floats x) {
+/// 2^power, within a hundredth of a float16's last place. The power is from -126 to 127.
+HWY_INLINE Floats exp2_for_halves(Floats power) {
   const Floats shifter = splat(0x1.8p23F + 127);  // The sum ends in a biased whole exponent.
-  const Floats power = clamp(x, splat(-20), splat(20)) * splat(1.44269504F);
   const Floats shifted = power + shifter;
   return polynomial(power - (shifted - shifter), 0.0095612F, 0.05592195F, 0.24025011F, 0.69312137F,
                     0.99999917F) *
          hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, shifted)));
 }
 
+constexpr float kLog2OfE = std::numbers::log2e_v<float>;
+
+HWY_INLINE Floats exp_for_halves(Floats x) {
+  return exp2_for_halves(clamp(x, splat(-20), splat(20)) * splat(kLog2OfE));
+}
+
 HWY_INLINE Floats logistic_for_halves(Floats x) {
-  return splat(1) / (exp_for_halves(hn::Neg(x)) + splat(1));
+  return splat(1) /
+         (exp2_for_halves(clamp(x, splat(-20), splat(20)) * splat(-kLog2OfE)) + splat(1));
+}
+
+/// Within a tenth of a float16's last place. From the cut on, the result rounds to 1.
+HWY_INLINE Floats tanh_for_halves(Floats x) {
+  const Floats a = clamp(x, splat(-4.7F), splat(4.7F));
+  const Floats z = a * a;
+  return a * polynomial(z, 0.000706616382F, 0.103604145F, 1.0F) /
+         polynomial(z, 0.0131789194F, 0.436774015F, 1.0F);
 }
 
 /// A total starts as kSign times infinity, or as zero.
@@ -138,6 +154,35 @@ struct HalfFolder {
   }
 };
 
+void softmax_of_halves(const RowBlock& given, float beta) {
+  const RowBlock block = given;  // A copy, which no store can change.
+  const Index columns = block.columns;
+  const Index last = columns - kLanes;
+  Pack<float, HalfLoops::kLongestSoftmax> weights;
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* in = block.in + 2 * row * columns;
+    // This may miss a NaN, which reaches the whole row through the sum.
+    Floats even = halves_at(in, last - kLanes);
+    Floats odd = halves_at(in, last);
+    for (Index at = 0; at + kLanes < last; at += 2 * kLanes) {
+      even = hn::Max(even, halves_at(in, at));
+      odd = hn::Max(odd, halves_at(in, at + kLanes));
+    }
+    const Floats largest = hn::MaxOfLanes(kF32, hn::Max(even, odd));
+    const auto weigh = [&](Index at) NEURUN_ALWAYS_INLINE {
+      const Floats power = (halves_at(in, at) - largest) * splat(beta * kLog2OfE);
+      const Floats weight = exp2_for_halves(at_least(power, -100));
+      store(weight, &weights[at]);
+      return weight;
+    };
+    Floats sum = hn::IfThenElseZero(last_lanes(kF32, columns % kLanes), weigh(last));
+    for (Index at = 0; at <= last; at += kLanes) sum = sum + weigh(at);
+    const Floats factor = splat(1) / hn::SumOfLanes(kF32, sum);
+    map_to_halves(columns, block.out + 2 * row * columns,
+                  [&](Index at) NEURUN_ALWAYS_INLINE { return load(&weights[at]) * factor; });
+  }
+}
+
 consteval HalfLoops half_loops() {
   HalfLoops loops{};
   FloatUnaryLoops& unary = loops.unary;
@@ -156,7 +201,7 @@ consteval HalfLoops half_loops() {
   unary.sin = unary_of_halves<plain<sinusoid<false>>>;
   unary.sqrt = unary_of_halves<plain<square_root>>;
   unary.square = unary_of_halves<plain<squared>>;
-  unary.tanh = unary_of_halves<plain<hyperbolic_tangent>>;
+  unary.tanh = unary_of_halves<plain<tanh_for_halves>>;
   FloatBinaryLoops& binary = loops.binary;
   binary.add = binary_of_halves<sum_of>;
   binary.sub = binary_of_halves<difference_of>;
@@ -170,6 +215,7 @@ consteval HalfLoops half_loops() {
   loops.sum = HalfFolder<sum_of, 0>::fold;
   loops.max = HalfFolder<maximum, -1>::fold;
   loops.min = HalfFolder<minimum, 1>::fold;
+  loops.softmax = softmax_of_halves;
   return loops;
 }
 

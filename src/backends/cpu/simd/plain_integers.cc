@@ -99,11 +99,55 @@ void clamp_integers(const ElementwiseBlock& block, const ElementwiseParams& para
   });
 }
 
+template <class From, class To>
+HWY_NOINLINE void convert_run(const std::byte* in, Index count, std::byte* out) {
+  store_each<To>(count, out,
+                 [in](Index i) NEURUN_ALWAYS_INLINE { return element_at<From>(in, i); });
+}
+
+template <class T>
+HWY_NOINLINE void map_as_int32(const ElementwiseBlock& block, const ElementwiseParams& params,
+                               ElementwiseLoop loop) {
+  constexpr Index kPiece = 512;
+  Pack<std::byte, 4 * kPiece> a;
+  Pack<std::byte, 4 * kPiece> b;
+  const bool repeats = block.b.repeats;
+  for (Index row = 0; row < block.rows; ++row) {
+    for (Index first = 0; first < block.columns; first += kPiece) {
+      const Index count = lesser(kPiece, block.columns - first);
+      const Index at = first * Index{sizeof(T)};
+      convert_run<T, std::int32_t>(block.a.data + row * block.a.stride + at, count, a.items);
+      convert_run<T, std::int32_t>(block.b.data + row * block.b.stride + (repeats ? 0 : at),
+                                   repeats ? 1 : count, b.items);
+      loop({{a.items}, {b.items, 0, repeats}, a.items, 0, 1, count}, params);
+      convert_run<std::int32_t, Signless<T>>(a.items, count,
+                                             block.out + row * block.out_stride + at);
+    }
+  }
+}
+
+template <class T, ElementwiseLoop kLoop>
+void as_int32(const ElementwiseBlock& block, const ElementwiseParams& params) {
+  map_as_int32<T>(block, params, kLoop);
+}
+
+/// The loops of a division are long, so narrow integers borrow those of int32.
+template <class T, auto kFunction>
+consteval LoopPair division() {
+  if constexpr (sizeof(T) >= 4) {
+    return kOrdered<T, kFunction>;
+  } else {
+    return {as_int32<T, map_two<std::int32_t, kFunction, false>>,
+            as_int32<T, map_two<std::int32_t, kFunction, true>>};
+  }
+}
+
 template <class T>
 consteval IntegerLoops integer_loops() {
   using Bits = Signless<T>;
   using Of = Arithmetic<T>;
   using OfBits = Arithmetic<Bits>;
+  using OfWide = Arithmetic<std::conditional_t<(sizeof(T) < 4), std::int32_t, T>>;
   return {.abs = map_one<T, T, Of::abs>,
           .neg = map_one<Bits, Bits, OfBits::neg>,
           .sign = map_one<T, T, Of::sign>,
@@ -120,10 +164,10 @@ consteval IntegerLoops integer_loops() {
           .bit_xor = kCommutative<Bits, OfBits::bit_xor>,
           .left_shift = kOrdered<Bits, OfBits::left_shift>,
           .right_shift = kOrdered<T, Of::right_shift>,
-          .div = kOrdered<T, Of::div>,
-          .floor_div = kOrdered<T, Of::floor_div>,
-          .floor_mod = kOrdered<T, Of::floor_mod>,
-          .trunc_mod = kOrdered<T, Of::trunc_mod>};
+          .div = division<T, OfWide::div>(),
+          .floor_div = division<T, OfWide::floor_div>(),
+          .floor_mod = division<T, OfWide::floor_mod>(),
+          .trunc_mod = division<T, OfWide::trunc_mod>()};
 }
 
 template <class T>

@@ -106,7 +106,8 @@ Tensor average_with_padding(Pool pool, const Tensor& x) {
 /// Where each maximum lies among all the elements of `x`, which may count its pixels by column.
 Tensor find_maxima(const Pool& pool, const Tensor& x, bool is_by_column) {
   if (pool.taps.size() > 2) fail(ErrorCode::kUnsupported, "a 3-D pool gives no indexes");
-  const Tensor image = cast(x.stored_in(pool.order), DType::kFloat64);
+  const Tensor image =
+      cast(x.stored_in(pool.order), is_float(x.dtype()) ? x.dtype() : DType::kFloat64);
   const ops::MaxPoolWithArgmax op{
       .height = pool.taps.size() == 1 ? 1 : static_cast<std::int32_t>(pool.taps[0]),
       .width = static_cast<std::int32_t>(pool.taps.back()),
