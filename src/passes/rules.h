@@ -53,8 +53,8 @@ void drop_idle_moves(Rewriter& rewriter);
 
 /// Lets transposes that undo each other meet and vanish.
 void cancel_transposes(Rewriter& rewriter);
-/// Drops a pair of them around a resize or an instance norm, which can work on planes as well.
-bool keep_planes(Rewriter& rewriter, const Node& node);
+/// Drops a pair of them around a resize that only copies, which it can do plane by plane.
+bool resize_planes(Rewriter& rewriter, const Node& node);
 /// Makes a reshape of each transpose that moves nothing.
 void reshape_idle_transposes(Rewriter& rewriter);
 

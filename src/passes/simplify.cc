@@ -43,7 +43,7 @@ void rewrite(Graph& graph, ShapeNotes& notes, const RewriteTargets& targets) {
   reshape_idle_transposes(rewriter);
   fuse_activations(graph);
   fold_padding(rewriter);
-  rewriter.apply(std::array{join_sibling_products, keep_planes});
+  rewriter.apply(std::array{join_sibling_products, resize_planes});
   share_repeated_work(rewriter);
   fuse_residuals(rewriter);
   remove_dead_code(graph);

@@ -12,6 +12,7 @@
 #include "ops/math/reduce.h"
 #include "ops/math/unary.h"
 #include "ops/nn/matmul.h"
+#include "ops/nn/normalize.h"
 #include "ops/nn/pooling.h"
 #include "ops/nn/resize.h"
 #include "ops/nn/softmax.h"
@@ -223,6 +224,15 @@ TEST(CpuIntegers, Int16Softmax) {
     const ValueId x = g.input({DType::kInt16, shape, {g.one_of({1e-6F, 1.6e-4F, 1e-3F, 0.3F})}});
     return std::vector{g.add(ops::Softmax{g.one_of({1.0F, 2.5F})}, {x},
                              TensorType{DType::kInt16, {}, {0x1p-15F}})};
+  });
+}
+
+TEST(CpuIntegers, UnitLength) {
+  check_against_reference({15, {"unit length"}, {DType::kInt8, DType::kUInt8}}, [](RandomGraph& g) {
+    const ValueId x = g.any_input({g.between(1, 5), g.between(1, g.one_of({9, 900}))});
+    const TensorType out{
+        g.dtype(), {}, {g.one_of({1.0F / 128, 1e-3F}), g.dtype() == DType::kInt8 ? 0 : 128}};
+    return std::vector{g.add(ops::L2Normalize{}, {x}, out)};
   });
 }
 

@@ -132,22 +132,14 @@ TEST(CpuRewrites, Pools) {
   });
 }
 
-TEST(CpuRewrites, PlanesStayPlanes) {
+TEST(CpuRewrites, ResizeOfPlanes) {
   check_against_reference({15, {"nearest"}, {DType::kFloat32, DType::kInt8}}, [](RandomGraph& g) {
     const Shape shape{g.between(1, 2), g.between(2, 9), g.between(2, 9), g.between(2, 20)};
-    const auto on_pixels = [&](const Op& op, std::vector<ValueId> inputs) {
-      inputs.insert(inputs.begin(),
-                    g.add(ops::Transpose{}, {g.any_input(shape), g.integers({0, 2, 3, 1})}));
-      return g.add(ops::Transpose{}, {g.add(op, inputs), g.integers({0, 3, 1, 2})});
-    };
+    const ValueId pixels = g.add(ops::Transpose{}, {g.any_input(shape), g.integers({0, 2, 3, 1})});
     const ValueId size =
         g.integers({g.between(1, 20), shape[3] * g.between(1, 6) + g.one_of({0, 0, 1})});
-    std::vector results{on_pixels(ops::Resize{ops::ResizeKind::kNearest}, {size})};
-    const TensorType terms = floats({shape[1]});
-    if (g.is_float() && shape[2] * shape[3] >= 16)
-      results.push_back(
-          on_pixels(ops::InstanceNorm{}, {g.any_constant(terms), g.any_constant(terms)}));
-    return results;
+    const ValueId resized = g.add(ops::Resize{ops::ResizeKind::kNearest}, {pixels, size});
+    return std::vector{g.add(ops::Transpose{}, {resized, g.integers({0, 3, 1, 2})})};
   });
 }
 

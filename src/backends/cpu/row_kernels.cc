@@ -13,6 +13,7 @@
 #include "base/thread_pool.h"
 #include "ops/convert/convert.h"
 #include "ops/math/reduce.h"
+#include "ops/nn/normalize.h"
 #include "ops/nn/softmax.h"
 #include "ops/support/int16_curves.h"
 
@@ -107,6 +108,39 @@ RowKernel::Loop int16_softmax_loop(const Lowering& lowering, const Node& node) {
   };
 }
 
+/// For 8 bits, in the arithmetic of the real values: each has its own entry in a small table.
+RowKernel::Loop unit_length_loop(const TensorType& in, const TensorType& out, double epsilon) {
+  std::array<double, 256> reals{};
+  const std::uint8_t flip = flip_to_unsigned(in.dtype);
+  for (int stored = 0; double& real : reals)
+    real = static_cast<float>((stored++ ^ flip) - flip - in.quant.zero_point) * in.quant.scale;
+  const Requantizer rule(out);
+  return [reals, epsilon, rule, scale = double{out.quant.scale}](const simd::RowBlock& block) {
+    const Index columns = block.columns;
+    const double lowest = rule.min - rule.zero_point;
+    const double highest = rule.max - rule.zero_point;
+    for (Index at = 0; at < block.rows * columns; at += columns) {
+      const std::span row(reinterpret_cast<const std::uint8_t*>(block.in + at), columns);
+      double sum = 0;
+      for (const std::uint8_t stored : row) sum += reals[stored] * reals[stored];
+      const double length = std::max(std::sqrt(sum), epsilon);
+      const auto result_of = [=, zero_point = rule.zero_point](double real) {
+        constexpr double kShifter = 0x1.8p52;  // Adding it rounds half to even.
+        const double steps = real / length / scale;
+        const double bounded = std::isnan(steps) ? 0 : std::min(std::max(steps, lowest), highest);
+        return static_cast<std::byte>(static_cast<std::int32_t>(bounded + kShifter - kShifter) +
+                                      zero_point);
+      };
+      std::array<std::byte, 256> results{};
+      const bool is_long = row.size() > results.size();
+      if (is_long) std::ranges::transform(reals, results.begin(), result_of);
+      std::ranges::transform(row, block.out + at, [&](std::uint8_t stored) {
+        return is_long ? results[stored] : result_of(reals[stored]);
+      });
+    }
+  };
+}
+
 /// As when a mask's ones are counted. The integers are unsigned, to wrap.
 template <class T>
 void sum_integer_rows(const simd::RowBlock& block) {
@@ -196,7 +230,9 @@ bool is_row_operation(const Graph& graph, const Node& node) {
     return axes && (axes->inner > 1 || axes->columns != graph.type(node.inputs[0]).shape.last());
   }
   const auto* reduce = node.op.as<ops::Reduce>();
-  if (reduce == nullptr) return node.op.is<ops::Softmax>();
+  if (reduce == nullptr)
+    return node.op.is<ops::Softmax>() ||
+           (node.op.is<ops::L2Normalize>() && is_8_bit(graph.type(node.inputs[0]).dtype));
   const std::optional<ReducedAxes> axes = reduced_axes(graph, node);
   const ops::ReduceKind kind = reduce->kind;
   const bool is_float32 = graph.type(node.inputs[0]).dtype == DType::kFloat32;
@@ -208,6 +244,11 @@ Refusal row_refusal(const Graph& graph, const Node& node) {
   const auto* softmax = node.op.as<ops::Softmax>();
   if (node.op.is<ops::ArgReduce>()) return arg_reduce_refusal(graph, node);
   if (sums_integers(graph, node)) return std::nullopt;
+  if (const auto* norm = node.op.as<ops::L2Normalize>()) {
+    const int rank = graph.type(node.inputs[0]).shape.rank();
+    if (resolve_axis(norm->axis, rank) != rank - 1) return "it has a kernel only for the last axis";
+    return unless_same_element(graph, node);
+  }
   if (softmax == nullptr) {
     const bool is_float32 = graph.type(node.inputs[0]).dtype == DType::kFloat32;
     return is_float32 ? unless_same_element(graph, node) : pool_refusal(graph, node);
@@ -268,6 +309,11 @@ std::unique_ptr<const Kernel> make_row_kernel(const Lowering& lowering) {
         lowering, node, softmax->log ? "log softmax" : "softmax", columns, 1.5,
         softmax->log ? log_softmax_loop(kernels, in, out, softmax->beta)
                      : softmax_loop(kernels.row, in, out, softmax->beta));
+  }
+  if (const auto* norm = node.op.as<ops::L2Normalize>()) {
+    return std::make_unique<RowKernel>(
+        lowering, node, "unit length", in.shape.last(), 6,
+        unit_length_loop(in, lowering.type(node.outputs[0]), norm->epsilon));
   }
   const ReducedAxes axes = *reduced_axes(lowering.graph(), node);
   if (const auto* arg = node.op.as<ops::ArgReduce>()) {

@@ -13,8 +13,8 @@ ArgReduceLoop arg_reduce_loop(const Lowering& lowering, const Node& node, Index 
 /// For one that is no fold.
 Refusal arg_reduce_refusal(const Graph& graph, const Node& node);
 
-/// Whether the node is a Softmax, a Reduce over the last axes that has a row loop, or an
-/// ArgReduce along an axis other than the last.
+/// Whether the node is a Softmax, an 8-bit L2Normalize, a Reduce over the last axes that has a row
+/// loop, or an ArgReduce along an axis other than the last.
 bool is_row_operation(const Graph& graph, const Node& node);
 Refusal row_refusal(const Graph& graph, const Node& node);
 /// This cast from float16, the Softmax that reads it, and the cast back, if one loop does all

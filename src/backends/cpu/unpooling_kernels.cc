@@ -1,13 +1,13 @@
 #include "backends/cpu/unpooling_kernels.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/taps_inside.h"
 #include "base/error.h"
 #include "base/thread_pool.h"
 #include "ops/nn/unpooling.h"
-#include "ops/support/numbers.h"
 
 namespace neurun::core::cpu {
 namespace {
@@ -101,25 +101,34 @@ class UnpoolKernel final : public Kernel {
       : op_(*node.op.as<ops::MaxUnpool>()),
         in_(lowering.type(node.inputs[0]).shape),
         y_(op_.window.y.transposed_sweep(in_[1], op_.height, std::nullopt)),
-        x_(op_.window.x.transposed_sweep(in_[2], op_.width, std::nullopt)) {}
+        x_(op_.window.x.transposed_sweep(in_[2], op_.width, std::nullopt)),
+        cast_(lowering.kernels.widest()
+                  .cast->between.at(*number_of(DType::kFloat32))
+                  .at(*number_of(DType::kInt32))) {}
 
   [[nodiscard]] std::string name() const override { return "unpool"; }
+  /// A row's taps, and a pixel that takes what falls outside.
+  [[nodiscard]] std::size_t scratch_bytes() const override { return 4 * (in_[2] + 1) * in_.last(); }
 
   void run(const RunContext& context) const override {
     const Index channels = in_.last();
     const Index image_size = y_.input * x_.input * channels;
     const auto* values = context.at<const float>(0);
-    const auto* taps = context.at<const float>(1);
-    std::fill_n(context.at<float>(2), in_[0] * image_size, 0.0F);
+    const Index length = in_[2] * channels;
+    std::memset(context.addresses[2], 0, in_[0] * image_size * sizeof(float));
+    auto* outside = reinterpret_cast<float*>(context.scratch) + length;
     for (Index row = 0; row < in_[0] * in_[1]; ++row) {
+      cast_({{context.addresses[1] + 4 * row * length}, {}, context.scratch, 0, 1, length}, {});
+      const auto* taps = reinterpret_cast<const std::int32_t*>(context.scratch);
       float* image = context.at<float>(2) + row / in_[1] * image_size;
       for (Index x = 0, y = row % in_[1]; x < in_[2]; ++x, values += channels, taps += channels)
-        spread(values, taps, y, x, image);
+        spread(values, taps, y, x, image, outside);
     }
   }
 
  private:
-  void spread(const float* values, const float* taps, Index y, Index x, float* image) const {
+  void spread(const float* values, const std::int32_t* taps, Index y, Index x, float* image,
+              float* outside) const {
     const Index channels = in_.last();
     std::array<float*, kMostTaps> pixels;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     Index count = 0;
@@ -128,28 +137,27 @@ class UnpoolKernel final : public Kernel {
         const Index row = input_at(y_, y, r);
         const Index column = input_at(x_, x, c);
         const bool is_inside = row >= 0 && row < y_.input && column >= 0 && column < x_.input;
-        pixels[count++] = is_inside ? image + (row * x_.input + column) * channels : nullptr;
+        pixels[count++] = is_inside ? image + (row * x_.input + column) * channels : outside;
       }
     }
-    const auto limit = static_cast<float>(count);
+#pragma GCC unroll 4
     for (Index c = 0; c < channels; ++c) {
-      const bool is_usual = taps[c] >= 0 && taps[c] < limit;
-      const Index tap = is_usual ? static_cast<Index>(taps[c]) : checked_tap(taps[c]);
-      if (pixels[tap] != nullptr) pixels[tap][c] = values[c];
+      if (static_cast<std::uint32_t>(taps[c]) >= count) [[unlikely]]
+        reject(taps[c]);
+      pixels[taps[c]][c] = values[c];
     }
   }
 
-  [[nodiscard]] Index checked_tap(float given) const {
-    const Index tap = ops::to_integer(given);
-    require(tap >= 0 && tap < y_.taps * x_.taps, "the position {} is outside a window of {}x{}",
-            tap, op_.height, op_.width);
-    return tap;
+  [[noreturn, gnu::noinline]] void reject(std::int32_t tap) const {
+    fail(ErrorCode::kInvalidModel, "the position {} is outside a window of {}x{}", tap, op_.height,
+         op_.width);
   }
 
   ops::MaxUnpool op_;
   Shape in_;
   ops::Sweep y_;
   ops::Sweep x_;
+  simd::ElementwiseLoop cast_;
 };
 
 }  // namespace

@@ -49,4 +49,32 @@ bool rewrite_as_resize(Rewriter& rewriter, const Node& node) {
   return true;
 }
 
+bool resize_planes(Rewriter& rewriter, const Node& node) {
+  const Graph& graph = rewriter.graph();
+  const auto is_passed_on = [&](ValueId id) {
+    return id != kOmitted && graph.producer(id) != kNoNode && graph.sole_user(id) != kNoNode;
+  };
+  if (node.inputs.empty() || !is_passed_on(node.inputs[0])) return false;
+  const Node& between = graph.node(graph.producer(node.inputs[0]));
+  const auto* op = between.op.as<ops::Resize>();
+  if (op == nullptr || op->kind != ops::ResizeKind::kNearest || !is_passed_on(between.inputs[0]) ||
+      rewriter.is_pinned(between)) {
+    return false;
+  }
+  const NodeId before = graph.producer(between.inputs[0]);
+  if (transpose_order(rewriter, graph.producer(node.outputs[0])) != Integers{0, 3, 1, 2} ||
+      transpose_order(rewriter, before) != Integers{0, 2, 3, 1}) {
+    return false;
+  }
+  const ValueId planes = graph.node(before).inputs[0];
+  Node resize = between;  // A copy, since new nodes move the graph's.
+  const ValueId old = rewriter.old_output();
+  resize.inputs[0] = rewriter.reshape_to(planes, rewriter.from_shapes({planes}, [](auto of) {
+    return Integers{of[0][0] * of[0][1], of[0][2], of[0][3], 1};
+  }));
+  const ValueId resized = rewriter.emit_for(resize, rewriter.type(old));
+  rewriter.reshape_to(resized, rewriter.shape_of(old));
+  return true;
+}
+
 }  // namespace neurun::core

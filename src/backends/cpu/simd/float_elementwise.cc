@@ -39,6 +39,43 @@ void binary_loop(const ElementwiseBlock& given, const Params& params) {
   }
 }
 
+/// For the operations that cost less than a clamp and the loop's own steps, which most rows are
+/// spared.
+template <Floats (*kFunction)(Floats, Floats)>
+void light_binary_loop(const ElementwiseBlock& given, const Params& params) {
+  constexpr Index kStep = 4 * kVectorSize;
+  ElementwiseBlock block = given;
+  const Index size = block.columns * kFloatSize;
+  // What is left over is at least a vector.
+  const Index whole = size % kStep == 0 ? size : (size - kVectorSize) / kStep * kStep;
+  const bool clamps = params.finish.min != -kInfinity || params.finish.max != kInfinity;
+  if (clamps || (whole < size && whole < 8 * kStep)) return binary_loop<kFunction>(block, params);
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    const std::byte* b = block.b.data + row * block.b.stride;
+    std::byte* out = block.out + row * block.out_stride;
+    const auto map = [&](auto right) NEURUN_ALWAYS_INLINE {
+      for (Index at = 0; at < whole; at += kStep) {
+        unrolled<4>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
+          const Index own = at + kI * kVectorSize;
+          store(kFunction(load(a + own), right(own)), out + own);
+        });
+      }
+    };
+    if (block.b.repeats) {
+      map([value = splat(load_scalar<float>(b))](Index) NEURUN_ALWAYS_INLINE { return value; });
+    } else {
+      map([&](Index at) NEURUN_ALWAYS_INLINE { return load(b + at); });
+    }
+  }
+  if (whole == size) return;
+  block.a.data += whole;
+  block.b.data += block.b.repeats ? 0 : whole;
+  block.out += whole;
+  block.columns -= whole / kFloatSize;
+  binary_loop<kFunction>(block, params);
+}
+
 void widen_halves(const ElementwiseBlock& block, const Params& /*params*/) {
   for (Index row = 0; row < block.rows; ++row) {
     const std::byte* a = block.a.data + row * block.a.stride;
@@ -94,10 +131,10 @@ void add_float_elementwise(Kernels& kernels) {
                    .softplus = unary_loop<plain<softplus>>,
                    .widen = widen_halves,
                    .narrow = narrow_to_halves};
-  kernels.binary = {.add = binary_loop<sum_of>,
-                    .sub = binary_loop<difference_of>,
+  kernels.binary = {.add = light_binary_loop<sum_of>,
+                    .sub = light_binary_loop<difference_of>,
                     .reversed_sub = binary_loop<reversed<difference_of>>,
-                    .mul = binary_loop<product_of>,
+                    .mul = light_binary_loop<product_of>,
                     .div = binary_loop<quotient_of>,
                     .reversed_div = binary_loop<reversed<quotient_of>>,
                     .maximum = binary_loop<maximum>,

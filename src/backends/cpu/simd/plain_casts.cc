@@ -76,6 +76,24 @@ void cast_to_int64(const ElementwiseBlock& block, const ElementwiseParams& param
   }
 }
 
+/// The compiler's way from int32 down to bytes is longer.
+template <class To>
+void cast_floats_to_bytes(const ElementwiseBlock& given, const ElementwiseParams& params) {
+  const ElementwiseBlock block = given;  // A copy, which no store can change.
+  if (block.columns < kLanes) return cast_loop<float, To>(block, params);
+  constexpr std::uint8_t kFlip = std::is_signed_v<To> ? 0x80 : 0;
+  constexpr Finish kFinish{.zero_point = kFlip, .highest = UINT8_MAX, .flip = kFlip};
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* a = block.a.data + row * block.a.stride;
+    map_to_bytes(block.columns, block.out + row * block.out_stride, kFinish,
+                 [&](Index i) NEURUN_ALWAYS_INLINE {
+                   const Floats x = load(a + i * kFloatSize);
+                   return truncate_to_ints(
+                       hn::IfThenZeroElse(hn::IsNaN(x), clamp(x, splat(-256), splat(256))));
+                 });
+  }
+}
+
 /// For a `b` of floats.
 template <class From, class To>
 HWY_INLINE void map_with_scales(const ElementwiseBlock& block, auto function) {
@@ -136,6 +154,8 @@ consteval ElementwiseLoop cast_between() {
     return cast_loop<From, Signless<To>>;
   } else if constexpr (std::is_floating_point_v<To> || std::is_same_v<To, bool>) {
     return cast_subnormals_too<From, To>;
+  } else if constexpr (std::is_same_v<From, float> && sizeof(To) == 1) {
+    return cast_floats_to_bytes<To>;
   } else if constexpr (std::is_same_v<To, std::int64_t> && HWY_ARCH_X86) {
     return cast_to_int64<From>;
   } else {
