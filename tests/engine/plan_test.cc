@@ -136,20 +136,24 @@ TEST(Aliases, AnInputOfTheGraphIsCopiedIntoAConcatenation) {
             g.type(x).bytes());
 }
 
+ValueId without_cpu_kernel(TestGraph& g, ValueId x) {
+  return g.add(ops::Binary{ops::BinaryKind::kAtan2}, {x, x});
+}
+
 TEST(Aliases, AnElementwiseKernelOverwritesAnInputThatDies) {
   TestGraph g;
   const ValueId x = g.input(floats({64}));
-  const ValueId once = g.add(ops::Unary{ops::UnaryKind::kAsinh}, {x});
+  const ValueId once = without_cpu_kernel(g, x);
   const ValueId twice = g.add(ops::Unary{ops::UnaryKind::kNeg}, {once});
-  const PlanReport plan = plan_of(g.model({g.add(ops::Unary{ops::UnaryKind::kAsinh}, {twice})}));
+  const PlanReport plan = plan_of(g.model({without_cpu_kernel(g, twice)}));
   EXPECT_EQ(plan.arena_bytes, g.type(x).bytes());
 }
 
 TEST(Placement, FollowsIndexThenKindThenOrder) {
   TestGraph g;
   const ValueId conv = ones_conv(g, g.input(floats({1, 2, 2, 1})), 4);
-  const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kAsinh}, {ones_conv(g, conv, 4)});
-  const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kNeg}, {sine})});
+  const ValueId angle = without_cpu_kernel(g, ones_conv(g, conv, 4));
+  const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kNeg}, {angle})});
   CompileSettings settings = usual_settings();
   settings.placement.by_kind["Conv2D"] = settings.placement.order[1];
   settings.placement.by_index[1] = settings.placement.order[0];
@@ -157,15 +161,15 @@ TEST(Placement, FollowsIndexThenKindThenOrder) {
   Names backends;
   for (const auto& step : plan.steps) backends.push_back(step.backend);
   EXPECT_EQ(backends, (Names{"reference", "cpu", "reference", "cpu"}));
-  EXPECT_EQ(plan.steps[2].refusals, "cpu: it has no float32 asinh");
+  EXPECT_EQ(plan.steps[2].refusals, "cpu: it has no float32 atan2");
 }
 
 TEST(Placement, ListsEveryNodeThatNoBackendTakes) {
   TestGraph g;
-  const ValueId sine = g.add(ops::Unary{ops::UnaryKind::kAsinh}, {g.input(floats({4}))});
-  const Model model = g.model({g.add(ops::Unary{ops::UnaryKind::kAcosh}, {sine})});
+  const ValueId angle = without_cpu_kernel(g, g.input(floats({4})));
+  const Model model = g.model({without_cpu_kernel(g, angle)});
   EXPECT_TRUE(fails_with(ErrorCode::kUnsupported,
-                         "float32 asinh\n  operation 1 (Unary): cpu: it has no float32 acosh",
+                         "float32 atan2\n  operation 1 (Binary): cpu: it has no float32 atan2",
                          [&] { plan_of(model, {{{make_cpu_backend(Isa{})}}}); }));
 }
 

@@ -1,7 +1,5 @@
 #include "ops/nn/unpooling.h"
 
-#include <algorithm>
-#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -47,21 +45,13 @@ void MaxPoolWithArgmax::eval(const EvalContext& context) const {
   Sweeps::over(shape, window, height, width)
       .for_each_tap([&](std::int64_t position, std::int64_t pixel, std::int64_t tap) {
         const bool is_first = std::exchange(last_window, position) != position;
-        const double* terms = values.data() + pixel * channels;
-        double* best = maxima.data() + position * channels;
-        double* places = positions.data() + position * channels;
-        const auto place = static_cast<double>(gives_pixels ? pixel : tap);
-        if (is_first) {
-          std::copy_n(terms, channels, best);
-          std::fill_n(places, channels, place);
-          return;
-        }
-        // Without a branch, which would often be guessed wrong. Later taps have higher places.
         for (std::int64_t c = 0; c < channels; ++c) {
-          const double better = std::isnan(terms[c]) ? terms[c] : std::max(best[c], terms[c]);
-          places[c] = std::max(places[c],
-                               place * static_cast<int>(!std::isnan(best[c]) && better != best[c]));
-          best[c] = better;
+          const auto at = static_cast<std::size_t>(position * channels + c);
+          const double value = values[static_cast<std::size_t>(pixel * channels + c)];
+          if (is_first || beats(value, maxima[at], true)) {
+            maxima[at] = value;
+            positions[at] = static_cast<double>(gives_pixels ? pixel : tap);
+          }
         }
       });
   write_clamped(context.output(0), std::move(maxima), clamp);
@@ -86,21 +76,19 @@ void MaxUnpool::eval(const EvalContext& context) const {
   const std::vector<double> positions = read_reals(context.input(1));
   const std::int64_t channels = shape[3];
   std::vector<double> image(context.output().size());
-  for (std::int64_t pixel = 0; pixel < shape.product(0, 3); ++pixel) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::int64_t tap = to_integer(positions[i]);
+    require(tap >= 0 && tap < y.taps * x.taps, "the position {} is outside a window of {}x{}", tap,
+            height, width);
+    const std::int64_t pixel = static_cast<std::int64_t>(i) / channels;
+    const std::int64_t channel = static_cast<std::int64_t>(i) % channels;
     const std::int64_t batch = pixel / x.output / y.output;
-    const std::int64_t top = pixel / x.output % y.output * y.stride - y.before;
-    const std::int64_t left = pixel % x.output * x.stride - x.before;
-    for (std::int64_t channel = 0; channel < channels; ++channel) {
-      const auto at = static_cast<std::size_t>(pixel * channels + channel);
-      const std::int64_t tap = to_integer(positions[at]);
-      require(tap >= 0 && tap < y.taps * x.taps, "the position {} is outside a window of {}x{}",
-              tap, height, width);
-      const std::int64_t row = top + tap / x.taps * y.dilation;
-      const std::int64_t column = left + tap % x.taps * x.dilation;
-      if (row < 0 || row >= y.input || column < 0 || column >= x.input) continue;
-      image[static_cast<std::size_t>(((batch * y.input + row) * x.input + column) * channels +
-                                     channel)] = values[at];
-    }
+    const std::int64_t row =
+        pixel / x.output % y.output * y.stride - y.before + tap / x.taps * y.dilation;
+    const std::int64_t column = pixel % x.output * x.stride - x.before + tap % x.taps * x.dilation;
+    if (row < 0 || row >= y.input || column < 0 || column >= x.input) continue;
+    image[static_cast<std::size_t>(((batch * y.input + row) * x.input + column) * channels +
+                                   channel)] = values[i];
   }
   write_reals(context.output(), image);
 }

@@ -258,7 +258,9 @@ bool compare_real_values(Rewriter& rewriter, const Node& node) {
 
 /// True may be any byte, until a cast has made it 1.
 bool search_bools_as_bytes(Rewriter& rewriter, const Node& node) {
-  if (rewriter.type(node.inputs[0]).dtype != DType::kBool || !rewriter.is_refused()) return false;
+  if (rewriter.type(node.inputs[0]).dtype != DType::kBool ||
+      !rewriter.graph().value(node.inputs[1]).constant || !rewriter.is_refused())
+    return false;
   const ValueId bytes = rewriter.emit(ops::Cast{}, {node.inputs[0]}, {DType::kUInt8});
   rewriter.emit(node.op, {bytes, node.inputs[1]}, rewriter.type(node.outputs[0]));
   return true;

@@ -165,8 +165,10 @@ bool holds_halves(const Rewriter& rewriter, ValueId id, int moves = 0) {
   const Node& node = graph.node(graph.producer(id));
   if (casts(graph, node, DType::kFloat16, DType::kFloat32)) return true;
   const auto suits = [&](ValueId input) {
-    return input == kOmitted || graph.type(input).dtype != DType::kFloat32 ||
-           holds_halves(rewriter, input, moves + 1);
+    if (input == kOmitted) return true;
+    if (graph.type(input).dtype == DType::kFloat32) return holds_halves(rewriter, input, moves + 1);
+    // The twin's shape must not depend on data.
+    return graph.value(input).constant || node.op.is<ops::Gather>() || node.op.is<ops::Select>();
   };
   return (only_moves(node.op) || node.op.is<ops::Gather>()) && node.outputs.size() == 1 &&
          graph.sole_user(id) != kNoNode && moves < kMostMoves && !rewriter.is_pinned(node) &&

@@ -58,7 +58,7 @@ bool resize_planes(Rewriter& rewriter, const Node& node) {
   const Node& between = graph.node(graph.producer(node.inputs[0]));
   const auto* op = between.op.as<ops::Resize>();
   if (op == nullptr || op->kind != ops::ResizeKind::kNearest || !is_passed_on(between.inputs[0]) ||
-      rewriter.is_pinned(between)) {
+      !graph.value(between.inputs[1]).constant || rewriter.is_pinned(between)) {
     return false;
   }
   const NodeId before = graph.producer(between.inputs[0]);
