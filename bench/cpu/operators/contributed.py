@@ -15,7 +15,7 @@ def microsoft(names: str) -> str:
 
 def small_bytes(c: Case, *shape: int) -> Array:
     """With larger weights, ONNX Runtime's sums saturate on a CPU without VNNI."""
-    return c.g.rng.integers(-64, 64, shape, "int8")
+    return np.asarray(c.g.rng.integers(-64, 64, shape, "int8"))
 
 
 @CASES.add(microsoft("BiasGelu"))
@@ -80,7 +80,7 @@ def block_rows(c: Case) -> None:
 @CASES.add(microsoft("DynamicQuantizeLSTM"))
 def dynamic_cells(c: Case) -> None:
     matrices = [small_bytes(c, 1, depth, 512) for depth in (64, 128)]
-    encoding = [np.float32([0.002]), np.int8([0])]
+    encoding = [np.array([0.002], "float32"), np.array([0], "int8")]
     inputs = [c.input([20, 1, 64]), *matrices, c.weights(1, 1024), *[None] * 4, *encoding * 2]
     c.onnx(inputs, "hidden_size = 128")
     c.models.check = within(0.05)  # It rounds each state to 8 bits.

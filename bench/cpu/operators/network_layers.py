@@ -107,7 +107,7 @@ def dense(c: Case) -> None:
 def mediapipe(c: Case) -> None:
     constants = [c.const(c.weights(*shape), c.type) for shape in ([16, 2, 2, 16], [16])]
     result = c.g.tensor(c.type, [1, 112, 112, 16])
-    c.tflite([c.input([1, 56, 56, 16]), *constants], result, np.int32([1, 2, 2]).tobytes())
+    c.tflite([c.input([1, 56, 56, 16]), *constants], result, np.array([1, 2, 2], "int32").tobytes())
 
 
 @CASES.add("CONV_2D DEPTHWISE_CONV_2D Conv ConvTranspose")
@@ -247,7 +247,7 @@ def unpool(c: Case) -> None:
 @CASES.add("MaxPoolingWithArgmax2D: MaxUnpooling2D:")
 def mediapipe_pool(c: Case) -> None:
     unpools = c.op == "MaxUnpooling2D"
-    settings, pooled = np.int32([2, 2, 2, 2, 2, 0, 0, 0, 0, 0]).tobytes(), [1, 28, 28, 32]
+    settings, pooled = np.array([2, 2, 2, 2, 2, 0, 0, 0, 0, 0], "int32").tobytes(), [1, 28, 28, 32]
     results = [c.g.tensor(c.type, pooled) for _ in range(2)]
     c.g.op("MaxPoolingWithArgmax2D", [c.input(IMAGE)], results, settings)
     if unpools:
@@ -381,7 +381,7 @@ def linear_volume(c: Case) -> None:
 
 @CASES.add("Upsample")
 def upsample(c: Case) -> None:
-    c.onnx([c.input([1, 32, 28, 28]), np.float32([1, 1, 2, 2])], opset=9)
+    c.onnx([c.input([1, 32, 28, 28]), np.array([1, 1, 2, 2], "float32")], opset=9)
 
 
 def sample(c: Case, mode: str) -> None:

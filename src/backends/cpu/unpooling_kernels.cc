@@ -1,7 +1,8 @@
 #include "backends/cpu/unpooling_kernels.h"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
+#include <utility>
 
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/taps_inside.h"
@@ -115,13 +116,18 @@ class UnpoolKernel final : public Kernel {
     const Index image_size = y_.input * x_.input * channels;
     const auto* values = context.at<const float>(0);
     const Index length = in_[2] * channels;
-    std::memset(context.addresses[2], 0, in_[0] * image_size * sizeof(float));
+    float* cleared = context.at<float>(2);
     auto* outside = reinterpret_cast<float*>(context.scratch) + length;
     for (Index row = 0; row < in_[0] * in_[1]; ++row) {
       cast_({{context.addresses[1] + 4 * row * length}, {}, context.scratch, 0, 1, length}, {});
       const auto* taps = reinterpret_cast<const std::int32_t*>(context.scratch);
       float* image = context.at<float>(2) + row / in_[1] * image_size;
-      for (Index x = 0, y = row % in_[1]; x < in_[2]; ++x, values += channels, taps += channels)
+      // Zeros are written just ahead of the windows, which then find them in the cache.
+      const Index y = row % in_[1];
+      const Index reach = y + 1 < in_[1] ? input_at(y_, y, y_.taps - 1) + 1 : y_.input;
+      float* end = image + std::clamp<Index>(reach, 0, y_.input) * x_.input * channels;
+      std::fill(std::exchange(cleared, end), end, 0.0F);
+      for (Index x = 0; x < in_[2]; ++x, values += channels, taps += channels)
         spread(values, taps, y, x, image, outside);
     }
   }
@@ -140,12 +146,20 @@ class UnpoolKernel final : public Kernel {
         pixels[count++] = is_inside ? image + (row * x_.input + column) * channels : outside;
       }
     }
-#pragma GCC unroll 4
-    for (Index c = 0; c < channels; ++c) {
+    const auto place_of = [&](Index c) {
       if (static_cast<std::uint32_t>(taps[c]) >= count) [[unlikely]]
         reject(taps[c]);
-      pixels[taps[c]][c] = values[c];
+      return pixels[taps[c]] + c;
+    };
+    // Places are read in fours, since a CPU may let no load pass a store whose address is open.
+    Index c = 0;
+    for (; c + 4 <= channels; c += 4) {
+      const std::array places{place_of(c), place_of(c + 1), place_of(c + 2), place_of(c + 3)};
+      const std::array four{values[c], values[c + 1], values[c + 2], values[c + 3]};
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < 4; ++i) *places[i] = four[i];
     }
+    for (; c < channels; ++c) *place_of(c) = values[c];
   }
 
   [[noreturn, gnu::noinline]] void reject(std::int32_t tap) const {

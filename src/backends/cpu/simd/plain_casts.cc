@@ -51,28 +51,52 @@ void cast_subnormals_too(const ElementwiseBlock& block, const ElementwiseParams&
   mode.adopt();
 }
 
-/// Before AVX-512, x86 has vectors only for the way through int32, which most numbers can take.
-template <class From>
-void cast_to_int64(const ElementwiseBlock& block, const ElementwiseParams& params) {
+/// Between floats and int64. Before AVX-512, x86 has vectors only for the way through int32, which
+/// most numbers can take.
+template <class From, class To>
+void cast_through_int32(const ElementwiseBlock& block, const ElementwiseParams& params) {
   constexpr Index kPiece = 1024;
   for (Index row = 0; row < block.rows; ++row) {
     for (Index first = 0; first < block.columns; first += kPiece) {
       const Index count = lesser(kPiece, block.columns - first);
       const std::byte* in = block.a.data + row * block.a.stride + first * Index{sizeof(From)};
-      std::byte* out = block.out + row * block.out_stride + first * 8;
-      std::int32_t has_large = 0;
+      std::byte* out = block.out + row * block.out_stride + first * Index{sizeof(To)};
+      std::conditional_t<std::is_integral_v<From>, std::uint64_t, std::uint32_t> has_large = 0;
       for (Index i = 0; i < count; ++i) {
-        const auto rough = static_cast<float>(element_at<From>(in, i));
-        has_large |= __builtin_fabsf(rough) < 0x1p31F ? 0 : 1;
+        const From value = element_at<From>(in, i);
+        if constexpr (std::is_integral_v<From>) {
+          has_large |= (static_cast<std::uint64_t>(value) + 0x80000000U) >> 32U;
+        } else {
+          has_large |= __builtin_fabsf(static_cast<float>(value)) < 0x1p31F ? 0 : 1;
+        }
       }
       if (has_large != 0) {
-        cast_loop<From, std::int64_t>({{in}, {}, out, 0, 1, count}, params);
+        cast_loop<From, To>({{in}, {}, out, 0, 1, count}, params);
       } else {
-        store_each<std::int64_t>(count, out, [in](Index i) NEURUN_ALWAYS_INLINE {
+        store_each<To>(count, out, [in](Index i) NEURUN_ALWAYS_INLINE {
           return static_cast<std::int32_t>(element_at<From>(in, i));
         });
       }
     }
+  }
+}
+
+/// As masks are cast. The compiler would widen them in three steps, each with its shuffles.
+void cast_bools_to_int64(const ElementwiseBlock& given, const ElementwiseParams& /*params*/) {
+  const ElementwiseBlock block = given;  // A copy, which no store can change.
+  const hn::ScalableTag<std::int64_t> wide;
+  const hn::Half<decltype(kI32)> half;
+  for (Index row = 0; row < block.rows; ++row) {
+    const std::byte* in = block.a.data + row * block.a.stride;
+    auto* out = reinterpret_cast<std::int64_t*>(block.out + row * block.out_stride);
+    Index i = 0;
+    for (; i + kLanes <= block.columns; i += kLanes) {
+      const Ints truths =
+          hn::ShiftRight<8>(load_widened<std::uint8_t>(in + i) + hn::Set(kI32, 255));
+      hn::StoreU(hn::PromoteTo(wide, hn::LowerHalf(half, truths)), wide, out + i);
+      hn::StoreU(hn::PromoteTo(wide, hn::UpperHalf(half, truths)), wide, out + i + kLanes / 2);
+    }
+    for (; i < block.columns; ++i) out[i] = element_at<bool>(in, i);
   }
 }
 
@@ -150,6 +174,11 @@ template <class From, class To>
 consteval ElementwiseLoop cast_between() {
   if constexpr (std::is_same_v<From, bool> && std::is_floating_point_v<To>) {
     return map_one<std::uint8_t, To, truth_of<To>>;
+  } else if constexpr (std::is_same_v<From, bool> && std::is_same_v<To, std::int64_t>) {
+    return cast_bools_to_int64;
+  } else if constexpr (std::is_same_v<From, std::int64_t> && std::is_same_v<To, float> &&
+                       HWY_ARCH_X86) {
+    return cast_through_int32<From, To>;
   } else if constexpr (!std::is_floating_point_v<From>) {
     return cast_loop<From, Signless<To>>;
   } else if constexpr (std::is_floating_point_v<To> || std::is_same_v<To, bool>) {
@@ -157,7 +186,7 @@ consteval ElementwiseLoop cast_between() {
   } else if constexpr (std::is_same_v<From, float> && sizeof(To) == 1) {
     return cast_floats_to_bytes<To>;
   } else if constexpr (std::is_same_v<To, std::int64_t> && HWY_ARCH_X86) {
-    return cast_to_int64<From>;
+    return cast_through_int32<From, To>;
   } else {
     return cast_loop<From, To>;
   }
