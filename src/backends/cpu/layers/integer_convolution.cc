@@ -41,7 +41,7 @@ class IntegerConvolution final : public Stage {
         groups_(given.groups),
         columns_(given.channels / groups_),
         kernels_(lowering.kernels.for_products(columns_)),
-        patches_(layer, groups_, Patches::Conversion::of_bytes(given.in.dtype, kernels_.integer)),
+        patches_(layer, groups_, given.in.dtype, kernels_),
         weights_(lowering.prepare(given.node, patches_.run(),
                                   [&] { return prepare_weights(lowering, given); })),
         matrix_(weights_->matrix),
@@ -54,7 +54,7 @@ class IntegerConvolution final : public Stage {
         finish_(given.out.dtype == DType::kInt32
                     ? simd::Finish{}
                     : finish_for(given.out, addend ? addend->clamp : given.clamp)) {
-    const Index products_per_cycle = kernels_.lanes * kernels_.integer.group * 3 / 2;
+    const Index products_per_cycle = kernels_.lanes * patches_.products().group * 3 / 2;
     edit_traits() = {
         .kind = given.keeps_sums() ? "int8 conv" : "conv",
         .has_window = true,
@@ -91,25 +91,26 @@ class IntegerConvolution final : public Stage {
         rows.data = input + first / columns_ * patches_.group_stride();
         rows.run = patches_.run();
         const std::int32_t factor = weights_->row_factors.empty() ? -matrix_.zero_point() : 1;
-        if (row_biases != nullptr) kernels_.integer.sum_rows(rows, factor, row_biases);
+        if (row_biases != nullptr) patches_.products().sum_rows(rows, factor, row_biases);
         rows.run = matrix_.groups_per_run();
       }
       const auto from_first = [&](const auto& all) { return all.empty() ? nullptr : &all[first]; };
       const Index offset = first * layer().out.element_size;
-      kernels_.integer.multiply({.rows = rows,
-                                 .panel = matrix_.panel(unit, work.units, rows.count),
-                                 .bias = biases + first,
-                                 .row_bias = row_biases,
-                                 .scales = scales != nullptr ? scales + first : nullptr,
-                                 .out = work.out + offset,
-                                 .out_stride = layer().out.pitch,
-                                 .finish = finish_,
-                                 .row_factors = from_first(weights_->row_factors),
-                                 .float_bias = from_first(weights_->float_biases),
-                                 .addend = addend_ ? work.addresses[addend_->port] +
-                                                         work.first_pixel * addend_->pitch + offset
-                                                   : nullptr,
-                                 .addend_stride = addend_ ? addend_->pitch : 0});
+      patches_.products().multiply(
+          {.rows = rows,
+           .panel = matrix_.panel(unit, work.units, rows.count),
+           .bias = biases + first,
+           .row_bias = row_biases,
+           .scales = scales != nullptr ? scales + first : nullptr,
+           .out = work.out + offset,
+           .out_stride = layer().out.pitch,
+           .finish = finish_,
+           .row_factors = from_first(weights_->row_factors),
+           .float_bias = from_first(weights_->float_biases),
+           .addend =
+               addend_ ? work.addresses[addend_->port] + work.first_pixel * addend_->pitch + offset
+                       : nullptr,
+           .addend_stride = addend_ ? addend_->pitch : 0});
     }
   }
 
@@ -130,7 +131,7 @@ class IntegerConvolution final : public Stage {
 
   [[nodiscard]] std::shared_ptr<Weights> prepare_weights(const Lowering& lowering,
                                                          const WeightedLayer& given) const {
-    auto weights = std::make_shared<Weights>(IntegerMatrix(lowering, kernels_, kernels_.integer,
+    auto weights = std::make_shared<Weights>(IntegerMatrix(lowering, kernels_, patches_.products(),
                                                            {&given.weights}, groups_,
                                                            patches_.segments(), patches_.run()));
     const Index size = given.channels + kernels_.lanes;
@@ -145,7 +146,7 @@ class IntegerConvolution final : public Stage {
 
     const IntegerMatrix& matrix = weights->matrix;
     const Quantization& quant = given.weights.type.quant;
-    const Index input_zero = converted(given.in.quant.zero_point, given.in.dtype, kernels_.integer);
+    const Index input_zero = patches_.seen_zero_point(given.in.quant.zero_point);
     for (Index channel = 0; channel < given.channels; ++channel) {
       const auto set = [&]<class T>(std::vector<T>& all, auto value) {
         if (!all.empty()) all[channel] = static_cast<T>(value);
@@ -189,7 +190,8 @@ class IntegerConvolution final : public Stage {
     auto* wrapping = reinterpret_cast<std::uint32_t*>(room);
     std::copy(fixed + begin, fixed + end, room + begin);
     if (given_zero_point_) {
-      const auto shift = static_cast<std::uint32_t>(zero_point - zero_point_);
+      const auto shift = static_cast<std::uint32_t>(patches_.seen_zero_point(zero_point) -
+                                                    patches_.seen_zero_point(zero_point_));
       const std::int32_t* sums = weights_->centred_sums.data();
       for (Index i = begin; i < end; ++i)
         wrapping[i] -= shift * static_cast<std::uint32_t>(sums[i]);

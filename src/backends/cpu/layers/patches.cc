@@ -18,13 +18,24 @@ bool leaves_image(const ops::Sweep& sweep) {
   return reach.begin < 0 || reach.end > sweep.input;
 }
 
+/// Whether the windows leave out some of what lies between the first and the last.
+bool has_gaps(const Layer& layer) {
+  const auto skips = [](const ops::Sweep& sweep) { return sweep.taps == 1 && sweep.stride > 1; };
+  return layer.in.pitch != layer.in.pixel_size() || skips(layer.y) || skips(layer.x);
+}
+
+Patches::Conversion conversion_for(DType dtype, const simd::IntegerGemmKernels& loops) {
+  return {loops.convert, loops.element_size, flip_for(dtype, loops), true};
+}
+
 }  // namespace
 
 Patches::Patches(const Layer& layer, Index groups, Conversion conversion)
     : in_(layer.in),
       conversion_(conversion),
       copies_(conversion.reads_past_runs || conversion.convert != nullptr ||
-              leaves_image(layer.y) || leaves_image(layer.x)),
+              leaves_image(layer.y) || leaves_image(layer.x) ||
+              (conversion.is_dense && has_gaps(layer))),
       y_{layer.y, copies_ && layer.y.taps == 1 ? layer.y.stride : 1},
       x_{layer.x, copies_ && layer.x.taps == 1 ? layer.x.stride : 1},
       element_size_(conversion.convert != nullptr ? conversion.element_size : in_.element_size),
@@ -35,6 +46,21 @@ Patches::Patches(const Layer& layer, Index groups, Conversion conversion)
   inside_ = {std::min(ceil_div(layer.x.before, x_.pick), columns),
              std::min(ceil_div(layer.x.before + in_.width, x_.pick), columns)};
   find_segments(in_.channels / groups);
+}
+
+Patches::Patches(const Layer& layer, Index groups, DType dtype, const simd::Kernels& kernels,
+                 bool may_screen)
+    : Patches(layer, groups,
+              may_screen && Screen::suits(kernels, layer, groups)
+                  ? Conversion{.is_dense = true}
+                  : conversion_for(dtype, kernels.integer)) {
+  dtype_ = dtype;
+  if (conversion_.is_dense) screen_.emplace(kernels, layer, dtype);
+  products_ = screen_ ? &kernels.screen->products : &kernels.integer;
+}
+
+std::int32_t Patches::seen_zero_point(std::int32_t stored) const {
+  return screen_ ? screen_->moved(stored) : converted(stored, dtype_, *products_);
 }
 
 void Patches::find_segments(Index channels) {
@@ -50,8 +76,15 @@ void Patches::find_segments(Index channels) {
   }
 }
 
+Index Patches::band_size(Index rows) const { return checked_mul(y_.extent(rows), row_stride_); }
+
+Index Patches::copy_size(Index rows) const {
+  return copies_ ? round_up(band_size(rows) + kBandSlack, kBandSlack) : 0;
+}
+
 Index Patches::scratch_bytes(Index rows) const {
-  return copies_ ? round_up(checked_mul(y_.extent(rows), row_stride_) + kBandSlack, kBandSlack) : 0;
+  return copy_size(rows) +
+         (screen_ ? screen_->scratch_bytes(band_size(rows), rows * x_.sweep.output) : 0);
 }
 
 void Patches::prepare(Index rows) {
@@ -93,7 +126,13 @@ void Patches::copy_row(const std::byte* from, std::byte* to, std::uint8_t paddin
 }
 
 simd::GemmRows Patches::read(const StageWork& work, std::int32_t zero_point) const {
-  const auto padding = static_cast<std::uint8_t>(zero_point ^ conversion_.flip);
+  const simd::StepMeaning meaning{.zero_point = zero_point};
+  return read(work, {&meaning, 1});
+}
+
+simd::GemmRows Patches::read(const StageWork& work,
+                             std::span<const simd::StepMeaning> meanings) const {
+  const auto padding = static_cast<std::uint8_t>(meanings[0].zero_point ^ conversion_.flip);
   const Index top = reach_of(y_.sweep, work.rows).begin;
   const Index rows = y_.extent(work.rows.size());
   const bool has_same_rows = y_.pick == 1 && x_.pick == 1 && in_.pitch == in_.pixel_size() &&
@@ -114,13 +153,17 @@ simd::GemmRows Patches::read(const StageWork& work, std::int32_t zero_point) con
       }
     }
   }
-  return {.data = is_in_place ? work.in : work.scratch,
-          .count = work.rows.size() * x_.sweep.output,
-          .row_stride = x_.sweep.output == 1 ? y_.step() * row_stride_ : x_.step() * pixel_stride_,
-          .row_offsets = offsets_.empty() ? nullptr : offsets_.data(),
-          .segments = segments_.data(),
-          .segment_count = segments(),
-          .run = run_};
+  const simd::GemmRows patches{
+      .data = is_in_place ? work.in : work.scratch,
+      .count = work.rows.size() * x_.sweep.output,
+      .row_stride = x_.sweep.output == 1 ? y_.step() * row_stride_ : x_.step() * pixel_stride_,
+      .row_offsets = offsets_.empty() ? nullptr : offsets_.data(),
+      .segments = segments_.data(),
+      .segment_count = segments(),
+      .run = run_};
+  if (!screen_) return patches;
+  return screen_->apply(patches, band_size(work.rows.size()), meanings,
+                        work.scratch + copy_size(work.rows.size()));
 }
 
 }  // namespace neurun::core::cpu

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "backends/cpu/layers/screen.h"
 #include "backends/cpu/layers/stage.h"
 
 namespace neurun::core::cpu {
@@ -19,13 +20,18 @@ class Patches {
     std::uint8_t flip = 0;
     /// The integer loops do, so they always get a copy.
     bool reads_past_runs = false;
-
-    static Conversion of_bytes(DType dtype, const simd::IntegerGemmKernels& loops) {
-      return {loops.convert, loops.element_size, flip_for(dtype, loops), true};
-    }
+    /// Whether the band may hold nothing but what the windows read.
+    bool is_dense = false;
   };
 
   Patches(const Layer& layer, Index groups, Conversion conversion);
+  /// For the quickest 8-bit products that suit the layer.
+  Patches(const Layer& layer, Index groups, DType dtype, const simd::Kernels& kernels,
+          bool may_screen = true);
+
+  /// Those products, and a zero point as they see it.
+  [[nodiscard]] const simd::IntegerGemmKernels& products() const { return *products_; }
+  [[nodiscard]] std::int32_t seen_zero_point(std::int32_t stored) const;
 
   /// A window is this many runs of this many elements, in the order of the weights.
   [[nodiscard]] Index segments() const { return std::ssize(segments_); }
@@ -37,6 +43,9 @@ class Patches {
   void prepare(Index rows);
   /// `zero_point` is as stored, and pads an 8-bit image.
   [[nodiscard]] simd::GemmRows read(const StageWork& work, std::int32_t zero_point = 0) const;
+  /// The same, with one zero point or one for each pixel.
+  [[nodiscard]] simd::GemmRows read(const StageWork& work,
+                                    std::span<const simd::StepMeaning> meanings) const;
 
  private:
   /// One axis of the band. Under a window of one tap it holds only the positions that are read.
@@ -50,6 +59,8 @@ class Patches {
   };
 
   void find_segments(Index channels);
+  [[nodiscard]] Index band_size(Index rows) const;
+  [[nodiscard]] Index copy_size(Index rows) const;
   void pad(std::byte* to, Index pixels, std::uint8_t padding) const;
   void copy_row(const std::byte* from, std::byte* to, std::uint8_t padding) const;
 
@@ -68,6 +79,10 @@ class Patches {
   Index run_ = 0;
   /// Empty if the windows lie at one stride.
   std::vector<Index> offsets_;
+  /// For 8 bits.
+  const simd::IntegerGemmKernels* products_ = nullptr;
+  DType dtype_{};
+  std::optional<Screen> screen_;
 };
 
 }  // namespace neurun::core::cpu

@@ -16,10 +16,12 @@ namespace {
 
 constexpr Index kSumSize = sizeof(std::int32_t);
 
-Layer with_dense_steps(Layer layer) {
+Patches patches_of_steps(Layer layer, const WeightedLayer& given, const simd::Kernels& kernels) {
   layer.in.element_size = 1;
   layer.in.pitch = layer.in.pixel_size();
-  return layer;
+  const bool may_screen =
+      !given.node.op.is<ops::FullyConnected>() || layer.in.channels % Screen::kRowGranule == 0;
+  return {layer, given.groups, DType::kInt8, kernels, may_screen};
 }
 
 template <class Bias, class Scale>
@@ -34,10 +36,9 @@ class WideConvolution : public Stage {
         columns_(given.channels / given.groups),
         is_hybrid_(given.in.dtype == DType::kFloat32),
         kernels_(lowering.kernels.for_products(columns_)),
-        loops_(is_hybrid_ ? kernels_.integer : kernels_.pairs),
-        patches_(is_hybrid_ ? with_dense_steps(layer) : layer, given.groups,
-                 is_hybrid_ ? Patches::Conversion::of_bytes(DType::kInt8, loops_)
-                            : Patches::Conversion{.reads_past_runs = true}),
+        patches_(is_hybrid_ ? patches_of_steps(layer, given, kernels_)
+                            : Patches(layer, given.groups, {.reads_past_runs = true})),
+        loops_(is_hybrid_ ? patches_.products() : kernels_.pairs),
         weights_(lowering.prepare(given.node, patches_.run(),
                                   [&] {
                                     auto weights = std::make_shared<Weights>(IntegerMatrix(
@@ -68,8 +69,8 @@ class WideConvolution : public Stage {
   [[nodiscard]] const Bias* biases(Index first) const { return &weights_->biases[first]; }
   [[nodiscard]] const Scale* scales(Index first) const { return &weights_->scales[first]; }
   [[nodiscard]] const simd::IntegerGemmKernels& loops() const { return loops_; }
-  [[nodiscard]] simd::GemmRows read(const StageWork& work, std::int32_t zero_point = 0) const {
-    simd::GemmRows rows = patches_.read(work, zero_point);
+  [[nodiscard]] const Patches& patches() const { return patches_; }
+  [[nodiscard]] simd::GemmRows in_groups(simd::GemmRows rows) const {
     rows.run = matrix_.groups_per_run();
     return rows;
   }
@@ -84,8 +85,8 @@ class WideConvolution : public Stage {
   Index columns_;  ///< Of one group.
   bool is_hybrid_;
   const simd::Kernels& kernels_;
-  const simd::IntegerGemmKernels& loops_;
   Patches patches_;
+  const simd::IntegerGemmKernels& loops_;
   std::shared_ptr<const Weights> weights_;
   const IntegerMatrix& matrix_;
 };
@@ -127,11 +128,11 @@ class HybridConvolution final : public WideConvolution<float, float> {
     quantize(work, meanings, steps);
     StageWork on_steps = work;
     on_steps.in = steps;
-    const simd::GemmRows rows = read(on_steps, meanings[0].zero_point);
-    const std::int32_t offset = converted(0, DType::kInt8, loops());
+    const Index scaled = by_pixel_ ? work.rows.size() * layer().out.width : 1;
+    const simd::GemmRows rows = in_groups(patches().read(on_steps, std::span(meanings, scaled)));
     for (Index i = 0; i < rows.count; ++i) {
       const simd::StepMeaning meaning = meanings[by_pixel_ ? i : 0];
-      row_biases[i] = -(meaning.zero_point + offset);
+      row_biases[i] = -patches().seen_zero_point(meaning.zero_point);
       row_scales[i] = meaning.scale;
     }
     simd::IntegerGemm gemm{.rows = rows,
@@ -213,7 +214,7 @@ class Int16Convolution final : public WideConvolution<Index, double> {
   }
 
   void run(const StageWork& work) const override {
-    const simd::GemmRows rows = read(work);
+    const simd::GemmRows rows = in_groups(patches().read(work));
     auto* totals = reinterpret_cast<std::uint64_t*>(sums_in(work) + sums_bytes(work.rows.size()));
     for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
       const Panel& panel = matrix().panels()[unit];

@@ -9,6 +9,7 @@ namespace neurun::core::simd {
 namespace baseline { void add_all(Kernels& kernels); void add_plain_loops(Kernels& kernels); }
 namespace ssse3 { void add_table_look_up(Kernels& kernels); }
 namespace avx2 { void add_all(Kernels& kernels); void add_plain_loops(Kernels& kernels); }
+namespace avx2 { void add_screened_gemm(Kernels& kernels); }
 namespace avxvnni { void add_dot_products(Kernels& kernels); }
 namespace avx512 { void add_all(Kernels& kernels); }
 namespace avx512vnni { void add_dot_products(Kernels& kernels); }
@@ -41,6 +42,7 @@ constexpr std::array kLoopSets{
     LoopSet{16, {kAvx2, kAvx512, kAvx512Bf16}, avx512bf16::add_bfloat_gemm, true},
     LoopSet{8, {kAvx2}, avx2::add_all},
     LoopSet{8, {kAvx2}, avx2::add_plain_loops},
+    LoopSet{8, {kAvx2}, avx2::add_screened_gemm},
     LoopSet{8, {kAvx2, kAvxVnni}, avxvnni::add_dot_products},
     LoopSet{4, {}, baseline::add_all},
     LoopSet{4, {}, baseline::add_plain_loops},

@@ -67,10 +67,7 @@ HWY_INLINE void dot_tile(const DotDepthwiseRow& row, const DotBlock& block) {
     if constexpr (kVectors == 1) {
       store_quarter<kX % 4>(bytes[kX / 4], out);
     } else {
-      const hn::Half<decltype(kU8)> half;
-      hn::StoreU(
-          kX % 2 == 0 ? hn::LowerHalf(half, bytes[kX / 2]) : hn::UpperHalf(half, bytes[kX / 2]),
-          half, reinterpret_cast<std::uint8_t*>(out));
+      store_half<kX % 2>(bytes[kX / 2], out);
     }
     out += row.out_stride;
   });
@@ -116,6 +113,7 @@ void dot_row(const DotDepthwiseRow& given) {
 
 void add_dot_products(Kernels& kernels) {
   add_integer_gemm(kernels);
+  kernels.screen = nullptr;
   add_block_products(kernels);
   kernels.dot_depthwise = {interleave,
                            {{{dot_row<3, 1>, dot_row<3, 2>}, {dot_row<5, 1>, dot_row<5, 2>}}}};

@@ -36,6 +36,8 @@ void add_all(Kernels& kernels);
 
 /// These come on top of the others, where the CPU has the instructions.
 void add_dot_products(Kernels& kernels);
+void add_screened_gemm(Kernels& kernels);
+void add_matrix_products(Kernels& kernels);
 void add_bfloat_gemm(Kernels& kernels);
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

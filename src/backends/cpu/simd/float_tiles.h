@@ -59,13 +59,13 @@ struct FloatTiles {
         Pack<Floats, kVectors> w;
         unrolled<kVectors>([&]<Index kV>()
                                NEURUN_ALWAYS_INLINE { w[kV] = load(weights + kV * kVectorSize); });
-        unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
-          const Floats a = splat(load_scalar<float>(rows[kR] + at));
-          unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-            sums[kR * kVectors + kV] = kMultiplyAdd(a, w[kV], sums[kR * kVectors + kV]);
-          });
-        });
-
+        for_each_row<kRows>(
+            [&](Index r) NEURUN_ALWAYS_INLINE { return load_scalar<float>(rows[r] + at); },
+            [&]<Index kR>(float a) NEURUN_ALWAYS_INLINE {
+              unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+                sums[kR * kVectors + kV] = kMultiplyAdd(splat(a), w[kV], sums[kR * kVectors + kV]);
+              });
+            });
         weights += kVectors * kVectorSize;
       });
       store_float_tile<kRows, kVectors>(gemm, first, sums);

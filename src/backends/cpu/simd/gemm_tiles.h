@@ -40,13 +40,17 @@ HWY_INLINE Pack<const std::byte*, kRows> row_pointers(const GemmRows& rows, Inde
   return pointers;
 }
 
-/// Calls step(offset into the rows) for each 4-byte step along them, and meanwhile fetches the
-/// upcoming panel. A prefetch in every step would take a load port that the products need.
+/// The fewer the tiles, the more each step fetches. Over 8 lines at once would stall the products.
+HWY_INLINE Index steps_per_fetch(Index bytes_per_step) {
+  if (bytes_per_step > 32) return bytes_per_step > 64 ? 4 : 8;
+  return bytes_per_step > 16 ? 16 : 32;
+}
+
+/// Calls step(offset into the rows) for each kTogether of the steps along them, and meanwhile
+/// fetches the upcoming panel. A prefetch in every step would take a load port that products need.
+template <Index kTogether = 1, Index kStepSize = 4>
 HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
-  constexpr Index kStepSize = 4;
-  // The fewer the tiles, the more each step fetches. Over 8 lines at once would stall the products.
-  const Index wanted = tiles.prefetch_step;
-  const Index steps_per_fetch = wanted > 64 ? 4 : wanted > 32 ? 8 : wanted > 16 ? 16 : 32;
+  const Index between_fetches = steps_per_fetch(tiles.prefetch_step) * kStepSize;
   Index segment = 0;
   do {
     Index at = rows.segments[segment];
@@ -54,19 +58,31 @@ HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
     do {
       Index pause = end;
       if (tiles.prefetch_step != 0) {
-        pause = lesser(at + steps_per_fetch * kStepSize, end);
-        for (tiles.owed += ((pause - at) >> 2) * tiles.prefetch_step; tiles.owed > 0;
-             tiles.owed -= 64) {
+        pause = lesser(at + between_fetches, end);
+        for (tiles.owed += ((pause - at) >> __builtin_ctzl(kStepSize)) * tiles.prefetch_step;
+             tiles.owed > 0; tiles.owed -= 64) {
           __builtin_prefetch(tiles.prefetch, 0, 2);
           tiles.prefetch += 64;
         }
       }
       do {
         step(at);
-        at += kStepSize;
+        at += kTogether * kStepSize;
       } while (at != pause);
     } while (at != end);
   } while (++segment != rows.segment_count);
+}
+
+/// Calls use<row>(read(row)) for each row. Arm's small cores wait for a load in order, so there it
+/// is read a row ahead.
+template <Index kRows>
+HWY_INLINE void for_each_row(auto read, auto use) {
+  constexpr Index kAhead = HWY_ARCH_ARM != 0 ? 1 : 0;
+  Pack<decltype(read(0)), kRows> values;
+  unrolled<kRows + kAhead>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
+    if constexpr (kR < kRows) values[kR] = read(kR);
+    if constexpr (kR >= kAhead) use.template operator()<kR - kAhead>(values[kR - kAhead]);
+  });
 }
 
 /// For weights that are read once, kSize bytes in each step. The processor's own fetching stops at
@@ -94,9 +110,8 @@ HWY_INLINE Index panel_column(Index vector, Index width) {
   return kVectors == 1 || vector < kVectors - 1 ? vector * kLanes : width - kLanes;
 }
 
-template <class Tiles, Index kVectors, class Gemm>
+template <class Tiles, Index kVectors, Index kMostRows = most_tile_rows(kVectors), class Gemm>
 HWY_INLINE void multiply_panel_of(const Gemm& gemm, Index vector_size) {
-  constexpr Index kMostRows = most_tile_rows(kVectors);
   const auto run = [&](Index rows, const TileRun& tiles) NEURUN_ALWAYS_INLINE {
     unrolled<kMostRows>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
       if (rows == kI + 1) Tiles::template multiply<kI + 1, kVectors>(gemm, tiles);

@@ -87,6 +87,14 @@ HWY_INLINE void store_quarter(Bytes bytes, std::byte* to) {
 #endif
 }
 
+/// The bytes that came from two of them.
+template <Index kHalf>
+HWY_INLINE void store_half(Bytes bytes, std::byte* to) {
+  const hn::Half<decltype(kU8)> half;
+  hn::StoreU(kHalf == 0 ? hn::LowerHalf(half, bytes) : hn::UpperHalf(half, bytes), half,
+             reinterpret_cast<std::uint8_t*>(to));
+}
+
 /// Stores byte 0 of each of the four vectors, then byte 1 of each, and so on.
 HWY_INLINE void store_interleaved(Pack<Bytes, 4> rows, std::byte* to) {
 #if HWY_ARCH_ARM
@@ -103,16 +111,16 @@ HWY_INLINE void store_interleaved(Pack<Bytes, 4> rows, std::byte* to) {
     rows[kI].raw = _mm256_permutevar8x32_epi32(rows[kI].raw, order);
 #endif
   });
-  const auto store_half = [](Bytes first, Bytes second, std::byte* at) NEURUN_ALWAYS_INLINE {
+  const auto store_two = [](Bytes first, Bytes second, std::byte* at) NEURUN_ALWAYS_INLINE {
     const Shorts a = hn::BitCast(kI16, first);
     const Shorts b = hn::BitCast(kI16, second);
     store(hn::InterleaveLower(kI16, a, b), at);
     store(hn::InterleaveUpper(kI16, a, b), at + kVectorSize);
   };
-  store_half(hn::InterleaveLower(kU8, rows[0], rows[1]), hn::InterleaveLower(kU8, rows[2], rows[3]),
-             to);
-  store_half(hn::InterleaveUpper(kU8, rows[0], rows[1]), hn::InterleaveUpper(kU8, rows[2], rows[3]),
-             to + 2 * kVectorSize);
+  store_two(hn::InterleaveLower(kU8, rows[0], rows[1]), hn::InterleaveLower(kU8, rows[2], rows[3]),
+            to);
+  store_two(hn::InterleaveUpper(kU8, rows[0], rows[1]), hn::InterleaveUpper(kU8, rows[2], rows[3]),
+            to + 2 * kVectorSize);
 #endif
 }
 
@@ -168,5 +176,55 @@ HWY_INLINE Ints add_group_products(Ints sums, Ints inputs, Ints weights) {
   return add_pair_products(sums, inputs, weights);
 #endif
 }
+
+// The same products, of 4 bytes that are loaded for every lane, and of weights that have passed
+// through lane_weights(). Arm's instructions take those bytes from one lane, with no copying.
+#if HWY_ARCH_ARM
+using Lane = int32x2_t;
+
+HWY_INLINE Lane load_lane(const std::byte* from) {
+  Lane lane;
+  asm("ldr %s0, %1" : "=w"(lane) : "m"(*reinterpret_cast<const std::int32_t*>(from)));
+  return lane;
+}
+
+template <bool kPairs>
+HWY_INLINE Ints lane_weights(Ints weights) {
+  if constexpr (!kPairs) return weights;
+  const uint8x16_t firsts_then_seconds{0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+  return Ints(
+      vreinterpretq_s32_u8(vqtbl1q_u8(vreinterpretq_u8_s32(weights.raw), firsts_then_seconds)));
+}
+
+template <bool kPairs>
+HWY_INLINE Ints add_lane_products(Ints sums, Lane inputs, Ints weights) {
+#ifdef __ARM_FEATURE_DOTPROD
+  if constexpr (!kPairs) {
+    return Ints(vdotq_lane_s32(sums.raw, vreinterpretq_s8_s32(weights.raw),
+                               vreinterpret_s8_s32(inputs), 0));
+  }
+#endif
+  const int16x8_t w = vreinterpretq_s16_s32(weights.raw);
+  const int16x4_t a = vreinterpret_s16_s32(inputs);
+  return Ints(vmlal_high_lane_s16(vmlal_lane_s16(sums.raw, vget_low_s16(w), a, 0), w, a, 1));
+}
+#else
+using Lane = Ints;
+
+HWY_INLINE Lane load_lane(const std::byte* from) {
+  return hn::Set(kI32, load_scalar<std::int32_t>(from));
+}
+
+template <bool kPairs>
+HWY_INLINE Ints lane_weights(Ints weights) {
+  return weights;
+}
+
+template <bool kPairs>
+HWY_INLINE Ints add_lane_products(Ints sums, Lane inputs, Ints weights) {
+  return kPairs ? add_pair_products(sums, inputs, weights)
+                : add_group_products(sums, inputs, weights);
+}
+#endif
 
 }  // namespace neurun::core::simd::NEURUN_SIMD

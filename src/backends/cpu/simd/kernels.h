@@ -29,6 +29,10 @@ struct Finish {
   std::uint8_t flip = 0;
 };
 
+// In screen.h.
+struct Screening;
+struct ScreenLoops;
+
 /// The left side of a matrix product, read in place from an image. Row i starts at row_offsets[i],
 /// or without those at i * row_stride. From there it is `run` elements at each of the segments.
 struct GemmRows {
@@ -39,6 +43,7 @@ struct GemmRows {
   const Index* segments;
   Index segment_count;
   Index run;
+  const Screening* screening = nullptr;  ///< For the products of ScreenLoops.
 };
 
 /// `width` columns of the right side, as [segment][run][vector][lane]. The last vector holds the
@@ -519,6 +524,8 @@ struct Kernels {
   HalfGemmKernels float16_weights;
   HalfGemmKernels bfloat16_weights;
   IntegerGemmKernels integer;
+  /// A quicker form of those for most inputs. Null unless the CPU has AVX2 and no dot products.
+  const ScreenLoops* screen;
   /// Always with 2-byte elements, which may be any int16.
   IntegerGemmKernels pairs;
   /// As pairs.multiply, but the weights are int16 too. It takes no biases and stores the sums.

@@ -29,9 +29,9 @@ std::int64_t positive_extent(Operator& op, std::string_view name,
 Tensor unpacked_rows(const Tensor& bytes, std::int32_t bits, Integers shape) {
   require(bytes.dtype() == DType::kUInt8, "packed codes are uint8, and not {}", bytes.dtype());
   const std::int64_t length = shape.back();
-  const std::int64_t row_bytes = ceil_div<std::int64_t>(checked_mul(length, bits), 8);
+  const auto row_bytes = ceil_div<std::int64_t>(checked_mul(length, bits), 8);
   shape.back() = row_bytes;
-  const Tensor rows = reshape(bytes, Extents(shape.begin(), shape.end()));
+  Tensor rows = reshape(bytes, Extents(shape.begin(), shape.end()));
   if (bits == 8) return rows;
   shape.back() = row_bytes * 8 / bits;
   const Tensor codes = bytes.builder().emit(ops::UnpackBits{bits, Shape(shape)}, {rows},
