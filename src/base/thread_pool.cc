@@ -5,11 +5,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <climits>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -41,6 +43,29 @@ bool spin_then_yield(auto&& done) {
   return false;
 }
 
+/// The indexes that are left to one thread, in the form that they have in an atomic word.
+struct Left {
+  static constexpr std::size_t kMostIndexes = INT32_MAX;
+  static constexpr std::uint64_t kAtWork = std::uint64_t{1} << 63U;
+
+  static Left of(std::uint64_t word) {
+    return {word & UINT32_MAX, (word & ~kAtWork) >> 32U, (word & kAtWork) != 0};
+  }
+  [[nodiscard]] std::uint64_t word() const {
+    return next | end << 32U | (is_at_work ? kAtWork : 0);
+  }
+  [[nodiscard]] std::size_t size() const { return next < end ? end - next : 0; }
+  /// A thread that has not come may never get a core, so it keeps nothing.
+  [[nodiscard]] std::size_t spare(std::size_t least) const {
+    if (!is_at_work) return size();
+    return (size() + 1) / 2 >= least ? (size() + 1) / 2 : 0;
+  }
+
+  std::size_t next;
+  std::size_t end;
+  bool is_at_work;
+};
+
 /// One caller's loop. Workers come and go as visitors, and it is reused only when it has none.
 class Job {
  public:
@@ -53,14 +78,15 @@ class Job {
     return false;
   }
 
-  void open(std::size_t count, const ThreadPool::Task& task) {
+  void open(std::size_t count, ThreadPool::Sharing sharing, const ThreadPool::StretchTask& task) {
     task_ = &task;
+    least_taken_ = sharing.least_taken;
     mode_ = FloatMode::current();
     unfinished_.store(count, std::memory_order_relaxed);
-    for (std::size_t i = 0; i < shares_.size(); ++i) {
-      shares_[i].next.store(count * i / shares_.size(), std::memory_order_relaxed);
-      shares_[i].end = count * (i + 1) / shares_.size();
-    }
+    const std::size_t threads = std::min(sharing.threads, shares_.size());
+    const auto start = [&](std::size_t i) { return count * std::min(i, threads) / threads; };
+    for (std::size_t i = 0; i < shares_.size(); ++i)
+      shares_[i].left.store(Left{start(i), start(i + 1), i == 0}.word(), std::memory_order_relaxed);
     open_ = true;
   }
 
@@ -84,30 +110,58 @@ class Job {
 
  private:
   struct alignas(kCacheLine) Share {
-    std::atomic<std::size_t> next = 0;
-    std::size_t end = 0;
+    std::atomic<std::uint64_t> left = 0;
   };
 
-  /// Does the thread's own share, then whatever is left of the others.
+  /// Does the thread's own share, then what the others can spare.
   void work(int thread) {
+    std::atomic<std::uint64_t>& own = shares_[static_cast<std::size_t>(thread)].left;
     std::size_t finished = 0;
-    for (std::size_t turn = 0; turn < shares_.size(); ++turn) {
-      Share& share = shares_[(static_cast<std::size_t>(thread) + turn) % shares_.size()];
-      while (share.next.load(std::memory_order_relaxed) < share.end) {
-        const std::size_t index = share.next.fetch_add(1, std::memory_order_relaxed);
-        if (index >= share.end) break;
-        (*task_)(index, thread);
-        ++finished;
-      }
+    for (auto first = begin_own(own); first || (first = take_over(own)); first.reset()) {
+      ThreadPool::Stretch stretch(*first, 0, &own);
+      (*task_)(stretch, thread);
+      finished += stretch.index() + 1 - *first;
     }
     if (finished != 0) unfinished_.fetch_sub(finished, std::memory_order_release);
+  }
+
+  static std::optional<std::size_t> begin_own(std::atomic<std::uint64_t>& own) {
+    for (std::uint64_t word = own.load(std::memory_order_relaxed); Left::of(word).size() != 0;) {
+      if (own.compare_exchange_weak(word, (word + 1) | Left::kAtWork, std::memory_order_relaxed))
+        return Left::of(word).next;
+    }
+    return std::nullopt;
+  }
+
+  /// Returns the first of the indexes that it takes, and makes the others its own share.
+  std::optional<std::size_t> take_over(std::atomic<std::uint64_t>& own) {
+    while (true) {
+      Share* richest = nullptr;
+      Left left{};
+      for (Share& share : shares_) {
+        const Left seen = Left::of(share.left.load(std::memory_order_relaxed));
+        if (seen.spare(least_taken_) <= left.spare(least_taken_)) continue;
+        richest = &share;
+        left = seen;
+      }
+      if (richest == nullptr) return std::nullopt;
+      const std::size_t first = left.end - left.spare(least_taken_);
+      std::uint64_t expected = left.word();
+      if (richest->left.compare_exchange_strong(expected,
+                                                Left{left.next, first, left.is_at_work}.word(),
+                                                std::memory_order_relaxed)) {
+        own.store(Left{first + 1, left.end, true}.word(), std::memory_order_relaxed);
+        return first;
+      }
+    }
   }
 
   alignas(kCacheLine) std::atomic<bool> claimed_ = false;
   std::atomic<bool> open_ = false;
   std::atomic<int> visitors_ = 0;
   std::atomic<std::size_t> unfinished_ = 0;
-  const ThreadPool::Task* task_ = nullptr;
+  const ThreadPool::StretchTask* task_ = nullptr;
+  std::size_t least_taken_ = 1;
   /// The caller's, so that a result does not depend on the thread that computes it.
   FloatMode mode_{};
   std::vector<Share> shares_;
@@ -142,10 +196,10 @@ class ThreadPool::Crew {
   void end_run() { --runs_; }
 
   /// False if every job is taken, in which case the workers have enough to do anyway.
-  bool try_run(std::size_t count, const Task& task) {
+  bool try_run(std::size_t count, Sharing sharing, const StretchTask& task) {
     for (Job& job : jobs_) {
       if (!job.try_claim()) continue;
-      job.open(count, task);
+      job.open(count, sharing, task);
       announce();
       job.finish_and_close();
       return true;
@@ -205,10 +259,28 @@ ThreadPool::~ThreadPool() {
   if (crew != nullptr && crew->is_in_this_process()) delete crew;
 }
 
+bool ThreadPool::Stretch::advance() {
+  if (share_ != nullptr) end_ = Left::of(share_->fetch_add(1, std::memory_order_relaxed)).end;
+  if (index_ + 1 >= end_) return false;
+  ++index_;
+  return true;
+}
+
 void ThreadPool::for_each(std::size_t count, Task task) {
+  if (count == 1) return task(0, 0);
+  for_each_stretch(count, {static_cast<std::size_t>(threads_)}, [&](Stretch& stretch, int thread) {
+    do {
+      task(stretch.index(), thread);
+    } while (stretch.advance());
+  });
+}
+
+void ThreadPool::for_each_stretch(std::size_t count, Sharing sharing, StretchTask task) {
   Crew* crew = crew_.load(std::memory_order_acquire);
-  if (count > 1 && crew != nullptr && crew->try_run(count, task)) return;
-  for (std::size_t index = 0; index < count; ++index) task(index, 0);
+  const bool may_share = count > 1 && count <= Left::kMostIndexes && crew != nullptr;
+  if (count == 0 || (may_share && crew->try_run(count, sharing, task))) return;
+  Stretch all(0, count, nullptr);
+  task(all, 0);
 }
 
 }  // namespace neurun::core

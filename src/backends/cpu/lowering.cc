@@ -33,9 +33,13 @@ Index Lowering::pitch(ValueId id) const {
 }
 
 Index Lowering::threads_for(double cycles) const {
-  // Below this, handing work to another core and its cache costs more than it saves.
-  constexpr double kLeastCyclesPerThread = 6'000;
   return static_cast<Index>(std::clamp<double>(cycles / kLeastCyclesPerThread, 1, request.threads));
+}
+
+Index Lowering::parts_for(double cycles) const {
+  const Index threads = threads_for(cycles);
+  const double affordable = cycles / (2 * kLeastCyclesPerThread) / static_cast<double>(threads);
+  return threads == 1 ? 1 : threads * static_cast<Index>(std::clamp(affordable, 1.0, 6.0));
 }
 
 std::optional<simd::Element> element_of(const TensorType& type) {

@@ -45,6 +45,9 @@ class KernelSets {
   std::vector<simd::Kernels> sets_;
 };
 
+/// Below this, handing work to another core and its cache costs more than it saves.
+inline constexpr double kLeastCyclesPerThread = 6'000;
+
 struct Lowering {
   const LowerRequest& request;
   const KernelSets& kernels;
@@ -60,6 +63,8 @@ struct Lowering {
   [[nodiscard]] Index pitch(ValueId id) const;
   /// How many threads gain from work of about so many cycles.
   [[nodiscard]] Index threads_for(double cycles) const;
+  /// Into how many parts to cut it: several for each thread, so that a slow core can do fewer.
+  [[nodiscard]] Index parts_for(double cycles) const;
 };
 
 inline Index element_size(const TensorType& type) {

@@ -66,7 +66,8 @@ class FloatConvolution final : public Stage {
             static_cast<double>(8 * kernels_.lanes),
         .weight_bytes = weight_bytes,
         .least_pixels = 48,
-        .units = weights_->units};
+        .units = weights_->units,
+        .takes_units = true};
   }
 
   [[nodiscard]] std::string name() const override {
@@ -94,7 +95,7 @@ class FloatConvolution final : public Stage {
     const Packed& packed = *weights_->packed;
     const std::span<const Panel> panels = weights_->panels;
     const Index vector_size = has_halves() ? vector_size_ / 2 : vector_size_;
-    for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
+    for (Index unit = work.units.begin; work.taken.take(unit); ++unit) {
       const Panel& panel = panels[unit];
 
       if (groups_ > 1) gemm.rows.data = input + panel.first / columns_ * patches_.group_stride();
@@ -123,7 +124,7 @@ class FloatConvolution final : public Stage {
   }
 
   void fill(const Lowering& lowering, const WeightedLayer& given, LayerWeights& weights) const {
-    weights.cut(kernels_, columns_, groups_);
+    weights.cut(kernels_, true, columns_, groups_);
     weights.biases = given.float_biases(given.channels + kernels_.lanes);
     ByteReader source(*given.weights.constant);
     if (given.node.op.is<ops::FullyConnected>() && !is_narrow_ && !is_bfloat_) {

@@ -64,7 +64,8 @@ class IntegerConvolution final : public Stage {
             static_cast<double>(products_per_cycle),
         .weight_bytes = matrix_.bytes(),
         .least_pixels = 48,
-        .units = matrix_.units()};
+        .units = matrix_.units(),
+        .takes_units = true};
   }
 
   [[nodiscard]] std::string name() const override {
@@ -85,7 +86,7 @@ class IntegerConvolution final : public Stage {
     std::int32_t* row_biases = sums_rows() ? own + 2 * terms() : nullptr;
     simd::GemmRows rows = patches_.read(work, zero_point);
     const std::byte* input = rows.data;
-    for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
+    for (Index unit = work.units.begin; work.taken.take(unit); ++unit) {
       const Index first = matrix_.panels()[unit].first;
       if (unit == work.units.begin || (groups_ > 1 && first % columns_ == 0)) {
         rows.data = input + first / columns_ * patches_.group_stride();

@@ -52,8 +52,8 @@ IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kern
                              const simd::IntegerGemmKernels& loops,
                              const std::vector<const Value*>& tensors, Index groups, Index segments,
                              Index run)
-    : panels_(cut_into_panels(kernels, std::ssize(tensors) * tensors[0]->type.shape[0] / groups,
-                              groups)),
+    : panels_(cut_into_panels(kernels, false,
+                              std::ssize(tensors) * tensors[0]->type.shape[0] / groups, groups)),
       units_(first_columns(panels_)),
       groups_per_run_(ceil_div(run, loops.group)),
       vector_size_(segments * groups_per_run_ * loops.group * kernels.lanes),

@@ -6,14 +6,16 @@
 
 namespace neurun::core::cpu {
 
-std::vector<Panel> cut_into_panels(const simd::Kernels& kernels, Index columns, Index groups) {
+std::vector<Panel> cut_into_panels(const simd::Kernels& kernels, bool holds_floats, Index columns,
+                                   Index groups) {
+  const Index usual = holds_floats && kernels.lanes == 8 ? 3 : kernels.panel_vectors;
   std::vector<Panel> panels;
-  panels.reserve(groups * ceil_div(columns, kernels.panel_vectors * kernels.lanes) + groups);
+  panels.reserve(groups * ceil_div(columns, usual * kernels.lanes) + groups);
   Index vectors_before = 0;
   for (Index group = 0; group < groups; ++group) {
     for (Index done = 0; done < columns;) {
       const Index left = ceil_div(columns - done, kernels.lanes);
-      Index vectors = left <= kernels.most_panel_vectors ? left : kernels.panel_vectors;
+      Index vectors = left <= kernels.most_panel_vectors ? left : usual;
       // A last panel of one vector would be slow, and could not overlap within itself.
       if (left - vectors == 1) --vectors;
       const Index width = std::min(vectors * kernels.lanes, columns - done);

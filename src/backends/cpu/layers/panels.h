@@ -27,7 +27,8 @@ struct Panel {
 };
 
 /// For `groups` matrices side by side, each with so many columns.
-std::vector<Panel> cut_into_panels(const simd::Kernels& kernels, Index columns, Index groups = 1);
+std::vector<Panel> cut_into_panels(const simd::Kernels& kernels, bool holds_floats, Index columns,
+                                   Index groups = 1);
 
 /// The first column of each.
 std::vector<Index> first_columns(std::span<const Panel> panels);

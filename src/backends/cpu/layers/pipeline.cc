@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -24,8 +25,8 @@ class Pipeline final : public Kernel {
     const Image& out = last().layer().out;
     looks_ahead_ = last().traits().fetches_ahead && channel_parts_ == 1 &&
                    out.height * out.row_stride() > static_cast<Index>(2 * l2_cache_bytes());
-    scratch_threads_ = tasks() > 1 ? lowering.request.threads : 1;
-    if (links_.size() * tasks() * tiles_per_band_ * batches() == 1) {
+    scratch_threads_ = sharing_.threads > 1 ? lowering.request.threads : 1;
+    if (links_.size() * pieces() == 1) {
       whole_input_offset_ =
           last().input_rows({0, last().layer().out.height}).begin * last().layer().in.row_stride();
     }
@@ -46,20 +47,24 @@ class Pipeline final : public Kernel {
 
   void run(const RunContext& context) const override {
     if (whole_input_offset_) return run_whole(context);
-    const auto task = [&](std::size_t index, int thread) {
-      run_task(context, static_cast<Index>(index), context.scratch + thread * thread_scratch_);
-    };
-    if (scratch_threads_ > 1) return context.pool.for_each(tasks(), task);
-    task(0, 0);
+    if (scratch_threads_ == 1) {
+      ThreadPool::Stretch all(0, pieces(), nullptr);
+      return run_stretch(context, all, context.scratch);
+    }
+    context.pool.for_each_stretch(pieces(), sharing_, [&](ThreadPool::Stretch& some, int thread) {
+      run_stretch(context, some, context.scratch + thread * thread_scratch_);
+    });
   }
 
  private:
-  /// One task's progress through one image.
+  /// One thread's progress through one image.
   struct Pass {
+    Pass(const RunContext& run, std::byte* room, Index index)
+        : context(run), scratch(room), image(index) {}
+
     const RunContext& context;
     std::byte* scratch;
     Index image;
-    Range units;
     /// The rows that each link's window holds.
     std::array<Range, kMostLinks> held{};
     std::optional<simd::Extremes> extremes{};
@@ -68,7 +73,8 @@ class Pipeline final : public Kernel {
 
   [[nodiscard]] const Stage& last() const { return *links_.back().stage; }
   [[nodiscard]] Index batches() const { return last().layer().batches; }
-  [[nodiscard]] Index tasks() const { return batch_parts_ * channel_parts_ * bands_; }
+  /// What threads can take over from each other: by channel part, image, tile of rows and unit.
+  [[nodiscard]] Index pieces() const { return channel_parts_ * batches() * tiles_ * unit_pieces_; }
 
   [[nodiscard]] double cycles() const {
     double total = 0;
@@ -110,11 +116,15 @@ class Pipeline final : public Kernel {
     return windows + largest_work;
   }
 
+  [[nodiscard]] Index smallest_tile() const {
+    const Index granule_pixels = last().traits().row_granule * last().layer().out.width;
+    return std::min(ceil_div(last().traits().least_pixels, granule_pixels), granules_);
+  }
+
   [[nodiscard]] Index largest_tile() const {
     const double budget = 0.4 * static_cast<double>(l2_cache_bytes());
-    const Index granule_pixels = last().traits().row_granule * last().layer().out.width;
     if (footprint(granules_) <= budget) return granules_;
-    Index fits = std::min(ceil_div(last().traits().least_pixels, granule_pixels), granules_);
+    Index fits = smallest_tile();
     for (Index too_many = granules_ + 1; too_many - fits > 1;) {
       const Index middle = (fits + too_many) / 2;
       (footprint(middle) <= budget ? fits : too_many) = middle;
@@ -131,30 +141,39 @@ class Pipeline final : public Kernel {
     return last().traits().weight_bytes > (is_starved ? 1 : 6) * image_bytes;
   }
 
-  /// Threads take images, then channels where the weights dominate, then bands of rows.
+  /// Threads start on images, then channels where the weights dominate, then bands of rows.
   void divide_among_threads(Index threads) {
-    batch_parts_ = batches() % threads == 0 || batches() >= 4 * threads ? threads : 1;
-    const Index wanted = threads / batch_parts_;
+    const Index wanted = batches() % threads == 0 || batches() >= 4 * threads ? 1 : threads;
     if (links_.size() == 1) {
       const Index units = std::ssize(last().traits().units);
       const bool is_even = units % wanted == 0 || units >= 4 * wanted;
       channel_parts_ = std::min(
           weights_dominate(wanted) && is_even ? wanted : ceil_div(wanted, granules_), units);
+      if (threads > 1 && last().traits().takes_units)
+        unit_pieces_ = ceil_div(units, channel_parts_);
     }
-    bands_ = std::min(ceil_div(wanted, channel_parts_), granules_);
-    const Index tiles_per_band = ceil_div(ceil_div(granules_, bands_), largest_tile());
-    // A lone stage repeats no rows at a band's start, so each tile can be taken over by an idle
-    // thread.
-    if (links_.size() == 1 && threads > 1 && last().most_input_rows(1) < last().layer().in.height) {
-      bands_ = std::min(bands_ * tiles_per_band, granules_);
-    } else {
-      tiles_per_band_ = tiles_per_band;
+    const Index bands = std::min(ceil_div(wanted, channel_parts_), granules_);
+    const Index band = ceil_div(granules_, bands);
+    Index tiles_per_band = ceil_div(band, largest_tile());
+    const double all_cycles = cycles();
+    if (threads > 1 && last().most_input_rows(1) < last().layer().in.height) {
+      // Pieces enough for a core that is four times as slow as the others to do its part.
+      constexpr Index kPiecesEach = 6;
+      const auto affordable = static_cast<Index>(all_cycles / kLeastCyclesPerThread / 2) / threads;
+      const Index others = ceil_div(channel_parts_ * batches() * bands * unit_pieces_, threads);
+      tiles_per_band = std::max(tiles_per_band, std::min(std::min(kPiecesEach, affordable) / others,
+                                                         band / smallest_tile()));
     }
+    tiles_ = std::min(bands * tiles_per_band, granules_);
+    const double each = std::max(all_cycles, 1.0) / static_cast<double>(pieces());
+    // Whoever takes over units prepares their input again, which costs about as much as one.
+    const auto worth_taking = static_cast<std::size_t>(std::ceil(kLeastCyclesPerThread / each));
+    sharing_ = {static_cast<std::size_t>(std::min(threads, pieces())),
+                worth_taking + (unit_pieces_ > 1 ? 1 : 0)};
   }
 
   void lay_out_scratch() {
-    const std::array<Index, kMostLinks> rows =
-        rows_by_link(ceil_div(ceil_div(granules_, bands_), tiles_per_band_));
+    const std::array<Index, kMostLinks> rows = rows_by_link(ceil_div(granules_, tiles_));
     for (std::size_t i = 0; i < links_.size(); ++i) {
       links_[i].stage->prepare(rows[i]);
       thread_scratch_ = std::max(thread_scratch_, links_[i].stage->scratch_bytes(rows[i]));
@@ -173,37 +192,45 @@ class Pipeline final : public Kernel {
     const Image& out = stage->layer().out;
     std::optional<simd::Extremes> extremes;
     Lookahead ahead;
+    const Range units{0, std::ssize(stage->traits().units)};
+    TakenUnits taken(units);
     stage->run({context.addresses.front() + *whole_input_offset_,
                 context.addresses.back(),
                 {0, out.height},
-                {0, std::ssize(stage->traits().units)},
+                units,
                 0,
                 context.scratch,
                 context.addresses,
                 extremes,
-                ahead});
+                ahead,
+                taken});
     if (epilogue.steps() == 0) return;
     epilogue.run(context.addresses,
                  {context.addresses.back(), out.pitch, {0, out.pixels()}, {0, out.channels}});
   }
 
-  void run_task(const RunContext& context, Index task, std::byte* scratch) const {
-    const Range band = share_of(granules_, task % bands_, bands_);
-    const Range units =
-        share_of(std::ssize(last().traits().units), task / bands_ % channel_parts_, channel_parts_);
-    const Range images = share_of(batches(), task / bands_ / channel_parts_, batch_parts_);
+  void run_stretch(const RunContext& context, ThreadPool::Stretch& stretch,
+                   std::byte* scratch) const {
     const Image& out = last().layer().out;
     const Index granule = last().traits().row_granule;
-    for (Index image = images.begin; image < images.end; ++image) {
-      Pass pass{context, scratch, image, units};
-      for (Index tile = 0; tile < tiles_per_band_; ++tile) {
-        const Range part = share_of(band.size(), tile, tiles_per_band_);
-        const Range rows{(band.begin + part.begin) * granule,
-                         std::min((band.begin + part.end) * granule, out.height)};
-        if (looks_ahead_) look_ahead(pass, rows);
-        produce(pass, links_.size() - 1, rows,
+    std::optional<Pass> pass;
+    for (bool goes_on = true; goes_on;) {
+      const auto piece = static_cast<Index>(stretch.index());
+      const Index tile = piece / unit_pieces_ % tiles_;
+      const Index plane = piece / unit_pieces_ / tiles_;
+      const Index image = plane % batches();
+      Range units = share_of(std::ssize(last().traits().units), plane / batches(), channel_parts_);
+      units.begin += piece % unit_pieces_;
+      TakenUnits taken(units, unit_pieces_ > 1 ? &stretch : nullptr);
+      if (units.size() > 0) {
+        if (!pass || tile == 0) pass.emplace(context, scratch, image);
+        const Range part = share_of(granules_, tile, tiles_);
+        const Range rows{part.begin * granule, std::min(part.end * granule, out.height)};
+        if (looks_ahead_) look_ahead(*pass, rows);
+        produce(*pass, links_.size() - 1, rows, units, taken,
                 context.addresses.back() + (image * out.height + rows.begin) * out.row_stride());
       }
+      goes_on = !taken.has_stretch_ended() && stretch.advance();
     }
   }
 
@@ -241,11 +268,14 @@ class Pipeline final : public Kernel {
     const Range held = std::exchange(pass.held.at(index), rows);
     const Index kept = std::max<Index>(held.end - rows.begin, 0);
     if (kept > 0) std::memmove(window, window + (rows.begin - held.begin) * stride, kept * stride);
-    produce(pass, index, {rows.begin + kept, rows.end}, window + kept * stride);
+    const Range units{0, std::ssize(links_[index].stage->traits().units)};
+    TakenUnits all(units);
+    produce(pass, index, {rows.begin + kept, rows.end}, units, all, window + kept * stride);
     return window;
   }
 
-  void produce(Pass& pass, std::size_t index, Range rows, std::byte* out) const {
+  void produce(Pass& pass, std::size_t index, Range rows, Range units, TakenUnits& taken,
+               std::byte* out) const {
     if (rows.size() <= 0) return;
     const auto& [stage, epilogue] = links_[index];
     const Layer& layer = stage->layer();
@@ -254,25 +284,24 @@ class Pipeline final : public Kernel {
         index > 0 ? slide_window(pass, index - 1, needed)
                   : pass.context.addresses[0] +
                         (pass.image * layer.in.height + needed.begin) * layer.in.row_stride();
-    const Range units =
-        index + 1 == links_.size() ? pass.units : Range{0, std::ssize(stage->traits().units)};
     const Index first_pixel = (pass.image * layer.out.height + rows.begin) * layer.out.width;
     stage->run({in, out, rows, units, first_pixel, pass.scratch, pass.context.addresses,
-                pass.extremes, pass.ahead});
+                pass.extremes, pass.ahead, taken});
     epilogue.run(pass.context.addresses,
                  {out,
                   layer.out.pitch,
                   {first_pixel, first_pixel + rows.size() * layer.out.width},
-                  stage->channels_of(units)});
+                  stage->channels_of(taken.so_far())});
   }
 
   std::vector<Link> links_;
   Index granules_;
   bool looks_ahead_ = false;
-  Index batch_parts_ = 1;
   Index channel_parts_ = 1;
-  Index bands_ = 1;
-  Index tiles_per_band_ = 1;
+  Index tiles_ = 1;  ///< Of one image.
+  /// 1 if a channel part's units go together.
+  Index unit_pieces_ = 1;
+  ThreadPool::Sharing sharing_{};
   std::vector<Index> window_offsets_;
   Index thread_scratch_ = 0;
   Index scratch_threads_;

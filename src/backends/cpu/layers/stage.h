@@ -8,8 +8,36 @@
 
 #include "backends/cpu/layers/layer.h"
 #include "backends/cpu/layers/lookahead.h"
+#include "base/thread_pool.h"
 
 namespace neurun::core::cpu {
+
+/// A stage takes its units one by one, so that another thread can relieve it of the later ones.
+class TakenUnits {
+ public:
+  /// Without a stretch, all are taken. With one, each index stands for a unit.
+  explicit TakenUnits(Range offered, ThreadPool::Stretch* stretch = nullptr)
+      : taken_{offered.begin, stretch != nullptr ? offered.begin + 1 : offered.end},
+        offered_end_(offered.end),
+        stretch_(stretch) {}
+
+  /// For the units in order, until it is false. They may be gone through again.
+  bool take(Index unit) {
+    if (unit < taken_.end) return true;
+    if (unit >= offered_end_ || has_ended_) return false;
+    has_ended_ = !stretch_->advance();
+    taken_.end += has_ended_ ? 0 : 1;
+    return !has_ended_;
+  }
+  [[nodiscard]] Range so_far() const { return taken_; }
+  [[nodiscard]] bool has_stretch_ended() const { return has_ended_; }
+
+ private:
+  Range taken_;
+  Index offered_end_;
+  ThreadPool::Stretch* stretch_;
+  bool has_ended_ = false;
+};
 
 /// Some rows of one image, for a stage to compute.
 struct StageWork {
@@ -27,6 +55,7 @@ struct StageWork {
   /// Of the whole input image, for a first stage to keep from one call to the next.
   std::optional<simd::Extremes>& extremes;
   Lookahead& ahead;
+  TakenUnits& taken;
 };
 
 /// What a pipeline needs to know to cut a stage's work.
@@ -47,6 +76,8 @@ struct StageTraits {
   std::span<const Index> units = kOneUnit;
   /// Whether it makes use of StageWork::ahead.
   bool fetches_ahead = false;
+  /// Whether it computes only the units that StageWork::taken gives it.
+  bool takes_units = false;
 
   static constexpr std::array<Index, 1> kOneUnit{0};
 };

@@ -37,8 +37,8 @@ struct LayerWeights final : Prepared {
                                                      Form form, Index variant,
                                                      FunctionRef<void(LayerWeights&)> fill);
 
-  void cut(const simd::Kernels& kernels, Index columns, Index groups = 1) {
-    panels = cut_into_panels(kernels, columns, groups);
+  void cut(const simd::Kernels& kernels, bool holds_floats, Index columns, Index groups = 1) {
+    panels = cut_into_panels(kernels, holds_floats, columns, groups);
     units = first_columns(panels);
   }
 

@@ -55,7 +55,8 @@ class WideConvolution : public Stage {
                                        (1.5 * static_cast<double>(loops_.group * kernels_.lanes)),
                      .weight_bytes = matrix_.bytes(),
                      .least_pixels = 48,
-                     .units = matrix_.units()};
+                     .units = matrix_.units(),
+                     .takes_units = true};
   }
 
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
@@ -145,7 +146,7 @@ class HybridConvolution final : public WideConvolution<float, float> {
                            .finish = finish_,
                            .addend_stride = addend_ ? addend_->pitch : 0,
                            .row_scales = row_scales};
-    for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
+    for (Index unit = work.units.begin; work.taken.take(unit); ++unit) {
       const Panel& panel = matrix().panels()[unit];
       gemm.rows.data = rows_for(rows, panel).data;
       gemm.panel = matrix().panel(unit, work.units, rows.count);
@@ -216,7 +217,7 @@ class Int16Convolution final : public WideConvolution<Index, double> {
   void run(const StageWork& work) const override {
     const simd::GemmRows rows = in_groups(patches().read(work));
     auto* totals = reinterpret_cast<std::uint64_t*>(sums_in(work) + sums_bytes(work.rows.size()));
-    for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
+    for (Index unit = work.units.begin; work.taken.take(unit); ++unit) {
       const Panel& panel = matrix().panels()[unit];
       for (Index i = 0; i < rows.count; ++i) {
         std::copy_n(biases(panel.first), panel.width, totals + i * sums_stride());

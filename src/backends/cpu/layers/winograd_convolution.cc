@@ -52,7 +52,8 @@ class WinogradConvolution final : public Stage {
                      .row_granule = tiling_.block_rows,
                      .least_pixels = 24 * winograd.y.outputs * winograd.x.outputs,
                      .units = prepared_->units,
-                     .fetches_ahead = true};
+                     .fetches_ahead = true,
+                     .takes_units = true};
   }
 
   [[nodiscard]] std::string name() const override {
@@ -98,7 +99,7 @@ class WinogradConvolution final : public Stage {
                           {work.scratch, point_size_, input_stride(tiles)});
     std::byte* products = work.scratch + points_ * input_stride(tiles);
 
-    for (Index unit = work.units.begin; unit < work.units.end; ++unit) {
+    for (Index unit = work.units.begin; work.taken.take(unit); ++unit) {
       const Panel& panel = panels_[unit];
       const Index size = panel.vectors * vector_size_;
       const Index tile_size = panel.vectors * kernels_.lanes * kSizeOfFloat;
@@ -134,7 +135,7 @@ class WinogradConvolution final : public Stage {
   }
 
   void fill(const Lowering& lowering, const WeightedLayer& given, LayerWeights& weights) const {
-    weights.cut(kernels_, given.channels);
+    weights.cut(kernels_, !is_integer_, given.channels);
     weights.packed = lowering.request.weights.pack(
         *given.weights.constant,
         fmt::format("winograd {} {} {} {} {}", kernels_.isa, digest_of(given.weights.type),

@@ -163,7 +163,7 @@ class Mender {
   }
 
   void store_biases(Place place) const {
-    const Range channels = conv_.stage.channels_of(work_.units);
+    const Range channels = conv_.stage.channels_of(work_.taken.so_far());
     conv_.kernels.unary.clamp(
         {.a = {reinterpret_cast<const std::byte*>(conv_.biases + channels.begin)},
          .b = {},
@@ -181,7 +181,8 @@ class Mender {
 
   void compute_waiting() {
     if (waiting_count_ == 0) return;
-    for (const Panel& panel : conv_.panels.subspan(work_.units.begin, work_.units.size())) {
+    const Range units = work_.taken.so_far();
+    for (const Panel& panel : conv_.panels.subspan(units.begin, units.size())) {
       for (Index part = 0; part < tiling_.parts; ++part) {
         for (Index first = 0; first < layer_.in.channels; first += kChannelsAtOnce)
           add_products(panel, part, {first, std::min(first + kChannelsAtOnce, layer_.in.channels)});

@@ -35,13 +35,13 @@ class MatMulKernel final : public Kernel {
       : m_(lowering, node),
         product_(make_matrix_product(m_)),
         batches_(m_.out.shape.product(0, m_.out.shape.rank() - 2)),
-        panels_(cut_into_panels(m_.kernels, m_.columns)),
+        panels_(cut_into_panels(m_.kernels, m_.a.dtype == DType::kFloat32, m_.columns)),
         panel_size_(round_up(m_.panel_size(), 64)),
         thread_scratch_(2 * panel_size_ + round_up(product_->scratch_bytes(), 64)),
         threads_(lowering.request.threads),
-        parts_(lowering.threads_for(
-            static_cast<double>(batches_ * m_.columns) * static_cast<double>(m_.steps) *
-            static_cast<double>(m_.rows + 8) / static_cast<double>(2 * m_.kernels.lanes))) {
+        parts_(lowering.parts_for(static_cast<double>(batches_ * m_.columns) *
+                                  static_cast<double>(m_.steps) * static_cast<double>(m_.rows + 8) /
+                                  static_cast<double>(2 * m_.kernels.lanes))) {
     if (const Value* right = constant_input(lowering.graph(), node, 1))
       pack_constant(lowering, *right);
   }

@@ -35,7 +35,7 @@ class FloatGates final : public GateMatrix {
         columns_(std::ssize(weights) * weights[0]->type.shape[0]),
         depth_(weights[0]->type.shape[1]),
         vector_size_(depth_ * kernels_.lanes * kWordSize),
-        panels_(cut_into_panels(kernels_, columns_)),
+        panels_(cut_into_panels(kernels_, true, columns_)),
         biases_(joined<float>(biases)) {
     biases_.resize(columns_ + kernels_.lanes);
     const auto pack = [&](std::byte* packed) {

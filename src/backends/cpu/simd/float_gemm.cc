@@ -3,7 +3,15 @@
 namespace neurun::core::simd::NEURUN_SIMD {
 namespace {
 
-HWY_INLINE Floats add_product(Floats a, Floats w, Floats sums) { return hn::MulAdd(a, w, sums); }
+HWY_INLINE Floats add_product(Floats a, Floats w, Floats sums) {
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  // As an intrinsic, GCC 12 moves an unrolled loop's sums about and then reloads the weights.
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(w.raw));
+  return sums;
+#else
+  return hn::MulAdd(a, w, sums);
+#endif
+}
 
 void float_gemm(const FloatGemm& gemm) {
   multiply_panel<FloatTiles<add_product>>(gemm, kVectorSize);

@@ -54,20 +54,22 @@ struct FloatTiles {
       const auto rows = row_pointers<kRows>(gemm.rows, first);
       auto sums = initial_float_sums<kRows, kVectors>(gemm);
       const std::byte* weights = gemm.panel.weights;
-      for_each_step(gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
-        if (kRows <= 2 && streams) fetch_stream<kVectors * kVectorSize>(weights);
-        Pack<Floats, kVectors> w;
-        unrolled<kVectors>([&]<Index kV>()
-                               NEURUN_ALWAYS_INLINE { w[kV] = load(weights + kV * kVectorSize); });
-        for_each_row<kRows>(
-            [&](Index r) NEURUN_ALWAYS_INLINE { return load_scalar<float>(rows[r] + at); },
-            [&]<Index kR>(float a) NEURUN_ALWAYS_INLINE {
-              unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-                sums[kR * kVectors + kV] = kMultiplyAdd(splat(a), w[kV], sums[kR * kVectors + kV]);
-              });
-            });
-        weights += kVectors * kVectorSize;
-      });
+      for_each_step<unrolling_for(kRows, kVectors)>(
+          gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
+            if (kRows <= 2 && streams) fetch_stream<kVectors * kVectorSize>(weights);
+            Pack<Floats, kVectors> w;
+            unrolled<kVectors>(
+                [&]<Index kV>() NEURUN_ALWAYS_INLINE { w[kV] = load(weights + kV * kVectorSize); });
+            for_each_row<kRows>(
+                [&](Index r) NEURUN_ALWAYS_INLINE { return load_scalar<float>(rows[r] + at); },
+                [&]<Index kR>(float a) NEURUN_ALWAYS_INLINE {
+                  unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+                    sums[kR * kVectors + kV] =
+                        kMultiplyAdd(splat(a), w[kV], sums[kR * kVectors + kV]);
+                  });
+                });
+            weights += kVectors * kVectorSize;
+          });
       store_float_tile<kRows, kVectors>(gemm, first, sums);
     }
   }

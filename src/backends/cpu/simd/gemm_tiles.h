@@ -46,19 +46,39 @@ HWY_INLINE Index steps_per_fetch(Index bytes_per_step) {
   return bytes_per_step > 16 ? 16 : 32;
 }
 
+/// With 16 registers a step is so short that counting and jumping show, above all on a core that
+/// two threads share. Only the tiles that do most of the work are worth the code.
+constexpr Index unrolling_for(Index rows, Index vectors) {
+  return kLanes == 8 && vectors > 1 && rows >= most_tile_rows(vectors) - 1 ? 4 : 1;
+}
+
 /// Calls step(offset into the rows) for each kTogether of the steps along them, and meanwhile
 /// fetches the upcoming panel. A prefetch in every step would take a load port that products need.
-template <Index kTogether = 1, Index kStepSize = 4>
+template <Index kUnrolled = 1, Index kTogether = 1, Index kStepSize = 4>
 HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
-  const Index between_fetches = steps_per_fetch(tiles.prefetch_step) * kStepSize;
+  constexpr Index kSize = kTogether * kStepSize;
   Index segment = 0;
   do {
     Index at = rows.segments[segment];
     const Index end = at + rows.run * kStepSize;
+    if constexpr (kUnrolled > 1) {
+      constexpr Index kLines = kUnrolled / 4 + 1;
+      const Index each = tiles.prefetch_step * (kUnrolled * kTogether / kLines);
+      for (const Index last = each <= 64 ? end - kUnrolled * kSize : at - 1; at <= last;) {
+        unrolled<kLines>([&]<Index>() NEURUN_ALWAYS_INLINE {
+          __builtin_prefetch(tiles.prefetch, 0, 2);
+          tiles.prefetch += each;
+        });
+        unrolled<kUnrolled>([&]<Index kI>() NEURUN_ALWAYS_INLINE { step(at + kI * kSize); });
+        at += kUnrolled * kSize;
+        asm("" : "+r"(at), "+r"(tiles.prefetch));  // Or their final values are worked out anew.
+      }
+      if (at == end) continue;
+    }
     do {
       Index pause = end;
       if (tiles.prefetch_step != 0) {
-        pause = lesser(at + between_fetches, end);
+        pause = lesser(at + steps_per_fetch(tiles.prefetch_step) * kStepSize, end);
         for (tiles.owed += ((pause - at) >> __builtin_ctzl(kStepSize)) * tiles.prefetch_step;
              tiles.owed > 0; tiles.owed -= 64) {
           __builtin_prefetch(tiles.prefetch, 0, 2);
@@ -67,7 +87,7 @@ HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
       }
       do {
         step(at);
-        at += kTogether * kStepSize;
+        at += kSize;
       } while (at != pause);
     } while (at != end);
   } while (++segment != rows.segment_count);
@@ -119,19 +139,18 @@ HWY_INLINE void multiply_panel_of(const Gemm& gemm, Index vector_size) {
   };
   // Tiles of nearly equal height, since a last one of a row or two could not fill the pipeline.
   const Index count = gemm.rows.count;
-  if (count <= kMostRows && gemm.panel.upcoming == nullptr)
-    return run(count, {0, count, nullptr, 0});
+  const bool fetches = gemm.panel.upcoming != nullptr;
+  // Unrolled tiles always fetch something, and a null address would cost a walk of the page tables.
+  const std::byte* upcoming = fetches ? gemm.panel.upcoming : gemm.panel.weights;
+  if (count <= kMostRows && !fetches) return run(count, {0, count, upcoming, 0});
   const Index tiles = (count + kMostRows - 1) / kMostRows;
   const Index rows = (count + tiles - 1) / tiles;
   const Index tall_tiles = count - tiles * (rows - 1);
-  const Index step =
-      gemm.panel.upcoming != nullptr ? (kVectors * vector_size + tiles - 1) / tiles : 0;
+  const Index step = fetches ? (kVectors * vector_size + tiles - 1) / tiles : 0;
   const Index depth = gemm.rows.segment_count * gemm.rows.run;
-  run(rows, {0, tall_tiles * rows, gemm.panel.upcoming, step});
-  if (tall_tiles < tiles) {
-    run(rows - 1,
-        {tall_tiles * rows, count, gemm.panel.upcoming + tall_tiles * depth * step, step});
-  }
+  run(rows, {0, tall_tiles * rows, upcoming, step});
+  if (tall_tiles < tiles)
+    run(rows - 1, {tall_tiles * rows, count, upcoming + tall_tiles * depth * step, step});
 }
 
 /// Calls Tiles::multiply<rows, vectors>(gemm, run) for all the rows. `vector_size` is the bytes of

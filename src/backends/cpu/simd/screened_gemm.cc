@@ -127,7 +127,9 @@ struct ScreenedTile {
 
   [[nodiscard]] HWY_INLINE Pack<Ints, kVectors> load_weights(Index step, auto change) const {
     return pack_of<kVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
-      return change(load_ints(weights + step * kStepWeights + v * kVectorSize));
+      Ints w = change(load_ints(weights + step * kStepWeights + v * kVectorSize));
+      asm("" : "+x"(w.raw));  // Keeps the compiler from loading it again for each row.
+      return w;
     });
   }
 
@@ -199,21 +201,23 @@ struct ScreenedTiles {
           }),
           gemm.panel.weights};
       add_row_biases<kRows, kVectors>(gemm, first, tile.sums);
-      const auto for_each = [&]<Index kWords>(auto add) NEURUN_ALWAYS_INLINE {
-        for_each_step<kWords>(gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
-          if (kRows <= 2 && streams) fetch_stream<kWords * kSize>(tile.weights);
-          add(at);
-        });
+      const auto for_each = [&]<Index kUnrolled, Index kWords>(auto add) NEURUN_ALWAYS_INLINE {
+        for_each_step<kRows == most_screened_rows(kVectors) ? kUnrolled : 1, kWords>(
+            gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
+              if (kRows <= 2 && streams) fetch_stream<kWords * kSize>(tile.weights);
+              add(at);
+            });
         settle(tile.sums);
       };
       if (screening.short_sums == ShortSums::kHalvesOfTwoWords) {
-        for_each.template operator()<2>([&](Index at)
-                                            NEURUN_ALWAYS_INLINE { tile.add_two_words(at); });
+        for_each.template operator()<2, 2>([&](Index at)
+                                               NEURUN_ALWAYS_INLINE { tile.add_two_words(at); });
       } else if (screening.short_sums == ShortSums::kHalves) {
-        for_each.template operator()<1>([&](Index at) NEURUN_ALWAYS_INLINE { tile.add_word(at); });
+        for_each.template operator()<4, 1>([&](Index at)
+                                               NEURUN_ALWAYS_INLINE { tile.add_word(at); });
       } else {
         const Index odd_plane = screening.odd_plane;
-        for_each.template operator()<1>(
+        for_each.template operator()<2, 1>(
             [&](Index at) NEURUN_ALWAYS_INLINE { tile.add_widened_word(at, odd_plane); });
       }
       end_integer_tile<kRows, kVectors, most_screened_rows(kVectors)>(gemm, first, tile.sums);
