@@ -9,7 +9,7 @@ from pathlib import Path
 
 INSTRUCTION = re.compile(r"^ +([0-9a-f]+):\s+(.*)", re.MULTILINE)
 JUMP = re.compile(r"(?:j\w+|b\.\w+|cbn?z\s+\w+,)\s+([0-9a-f]+) ")
-PRODUCT = re.compile(r"vpdp|vfmadd|pmaddwd|mulps|vdpbf|fmla|sdot|smull")
+PRODUCT = re.compile(r"vpdp|vfmadd|pmaddwd|mulps|vdpbf|fmla|sdot|smlal|smmla")
 VECTOR_ON_STACK = re.compile(r"(?=.*(%rsp|\[sp)).*(mm\d|\bq\d)")
 
 
@@ -22,6 +22,11 @@ def product_loops(function: str) -> Iterator[list[str]]:
                 yield body
 
 
+def functions_in(path: Path, objdump: str) -> list[str]:
+    command = [objdump, "-dC", "--no-show-raw-insn", str(path)]
+    return subprocess.check_output(command, text=True).split("\n\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
@@ -31,8 +36,7 @@ def main() -> None:
     for path in sorted(arguments.build.glob("src/backends/cpu/simd/**/*.o")):
         if "gemm" not in path.name and "depthwise" not in path.name:
             continue
-        command = [arguments.objdump, "-dC", "--no-show-raw-insn", str(path)]
-        for function in subprocess.check_output(command, text=True).split("\n\n"):
+        for function in functions_in(path, arguments.objdump):
             body = min(product_loops(function), key=len, default=[])
             loops += bool(body)
             if spills := sum(bool(VECTOR_ON_STACK.match(line)) for line in body):

@@ -22,7 +22,6 @@ REAL_SET = (
     "tiny_kws_int8",
 )
 PEERS = {"litert": "LiteRT", "openvino": "OpenVINO", "onnxruntime": "ONNX Runtime"}
-THREADS = (1, 2)
 
 Row = dict[str, Any]
 
@@ -49,6 +48,10 @@ class Measurements:
             {title: members for title, members in sets.items() if members},
         )
 
+    @property
+    def threads(self) -> tuple[int, int]:
+        return 1, max(threads for _, threads, _ in self.race)
+
     def speedup(self, name: str, threads: int) -> float:
         return float(self.race[name, threads, "neurun"]["speedup"])
 
@@ -62,7 +65,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 def print_set(data: Measurements, title: str, names: list[str]) -> None:
     def ratios(name: str) -> list[float]:
-        return [data.speedup(name, threads) for threads in THREADS]
+        return [data.speedup(name, threads) for threads in data.threads]
 
     def cells(name: str) -> list[str]:
         rows = [data.race.get((name, 1, engine)) for engine in ("neurun", *PEERS)]
@@ -77,24 +80,30 @@ def print_set(data: Measurements, title: str, names: list[str]) -> None:
     means = [
         f"**{geometric_mean(column):.2f}**" for column in zip(*map(ratios, names), strict=True)
     ]
-    header = ["Model", "neurun, ms", *PEERS.values(), "Of peak", "Speedup", "2 threads"]
+    header = [
+        "Model",
+        "neurun, ms",
+        *PEERS.values(),
+        "Of peak",
+        "Speedup",
+        f"{data.threads[1]} threads",
+    ]
     print_table(title, header, [*map(cells, names), ["**Geometric mean**", *[""] * 5, *means]])
 
 
 def print_variants(data: Measurements) -> None:
     print_table(
-        "AVX2 and bf16",
-        ["Model", "Error", "Time with AVX2", "Speedup with bf16", "Error with bf16"],
+        "Accuracy and bf16",
+        ["Model", "Error", "Speedup with bf16", "Error with bf16"],
         (
             [
                 name,
                 f"{data.race[name, 1, 'neurun']['error']:.0e}",
-                f"{row['avx2_time']:.2f}",
                 f"{row['bf16_speedup']:.2f}",
                 f"{row['bf16_error']:.0e}",
             ]
             for name, row in data.variants.items()
-            if "avx2_time" in row
+            if "bf16_error" in row
         ),
     )
 
@@ -111,7 +120,7 @@ def draw_chart(data: Measurements) -> str:
         shapes.append(f'<text x="{x:.0f}" y="{y}" {style}>{escape(text)}</text>')
 
     write(10, 20, "Speedup over the fastest of LiteRT, OpenVINO and ONNX Runtime", 'font-size="14"')
-    for index, legend in enumerate(("1 thread", "2 threads")):
+    for index, legend in enumerate(("1 thread", f"{data.threads[1]} threads")):
         write(560 + 80 * index, 20, f"\u25a0 {legend}", f'fill="{colours[index]}"')
     y = 40
     for title, names in list(data.sets.items())[:2]:
@@ -119,7 +128,7 @@ def draw_chart(data: Measurements) -> str:
         for name in names:
             y += line
             write(20, y + 12, name)
-            for index, threads in enumerate(THREADS):
+            for index, threads in enumerate(data.threads):
                 start, end = sorted((place(1), place(data.speedup(name, threads))))
                 shapes.append(
                     f'<rect x="{start:.1f}" y="{y + 8 * index}" width="{end - start:.1f}" '

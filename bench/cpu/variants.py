@@ -1,4 +1,4 @@
-"""Measure neurun against itself on one thread, as JSON: its share of the peak, AVX2, and bf16."""
+"""Measure neurun against itself on one thread, as JSON: its share of the peak, and bf16."""
 
 import argparse
 import json
@@ -35,14 +35,12 @@ def median_ms(run: Runner, inputs: Arrays) -> float:
 
 def race_options(model: Path) -> dict[str, float]:
     inputs = make_inputs(model)
-    plain, avx2, bf16 = runs = [
+    plain, bf16 = runs = [
         run_interpreter(neurun.Interpreter(model_path=str(model))),
-        run_interpreter(neurun.Interpreter(model_path=str(model), isa="avx2")),
         run_interpreter(neurun.Interpreter(model_path=str(model), bf16=True)),
     ]
     rounds = [{run: median_ms(run, inputs) for run in runs} for _ in range(ROUNDS)]
     return {
-        "avx2_time": statistics.median(ms[avx2] / ms[plain] for ms in rounds),
         "bf16_speedup": statistics.median(ms[plain] / ms[bf16] for ms in rounds),
         "bf16_error": relative_error(bf16(inputs), plain(inputs)),
     }

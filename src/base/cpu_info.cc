@@ -33,9 +33,11 @@ struct FeatureProbe {
 constexpr std::string_view kFeatureOfAll = "neon";
 
 constexpr std::array kFeatureProbes{
-    FeatureProbe{kNeonDot, "neondot", [] { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }}};
+    FeatureProbe{kNeonDot, "neondot", [] { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }},
+    FeatureProbe{kNeonI8mm, "i8mm", [] { return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0; }}};
 
-constexpr std::array kIsaCaps{IsaCap{"baseline", {}}, IsaCap{"neondot", {kNeonDot}}};
+constexpr std::array kIsaCaps{IsaCap{"baseline", {}}, IsaCap{"neondot", {kNeonDot}},
+                              IsaCap{"i8mm", {kNeonDot, kNeonI8mm}}};
 
 #else
 

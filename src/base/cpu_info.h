@@ -18,6 +18,7 @@ enum class CpuFeature : std::uint8_t {
   kAvx512Vnni,
   kAvx512Bf16,
   kNeonDot,
+  kNeonI8mm,
 };
 
 /// An instruction set: any combination of features. With none, every CPU runs it.

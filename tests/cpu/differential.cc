@@ -143,6 +143,8 @@ void check_against_reference(const Differential& test,
     SCOPED_TRACE(to_text(model));
     std::vector<Bytes> inputs = random_inputs(model.graphs[0], random);
     if (!test.oddities.empty()) scatter(test.oddities, inputs, random);
+    for (std::size_t i = 0; test.draw_input != nullptr && i < inputs.size(); ++i)
+      test.draw_input(model.graphs[0].type(model.graphs[0].inputs()[i]), inputs[i], random);
     ASSERT_NO_THROW(check_case(model, inputs, kernels));
   });
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/cpu_info.h"
+#include "support/comparison.h"
 #include "support/random_graph.h"
 
 namespace neurun::test {
@@ -18,6 +19,8 @@ struct Differential {
   std::vector<DType> dtypes{DType::kFloat32, DType::kInt8, DType::kUInt8};
   /// For float32 alone: values that are scattered over the inputs.
   std::vector<float> oddities{};
+  /// Fills an input, where uniform noise will not do.
+  void (*draw_input)(const core::TensorType& type, Bytes& bytes, std::mt19937& random) = nullptr;
 };
 
 /// What each value of the `isa` option leaves of this CPU, without repeats.

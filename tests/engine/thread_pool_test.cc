@@ -55,6 +55,38 @@ TEST(ThreadPool, RunsTasksAtTheSameTime) {
   EXPECT_EQ(arrived, 3);
 }
 
+TEST(ThreadPool, TakesOverFromAThreadThatIsHeldUp) {
+  ThreadPool pool(2);
+  const ThreadPool::Run run(pool);
+  constexpr std::size_t kCount = 64;
+  std::atomic<std::size_t> done = 0;
+  std::atomic<int> stretches = 0;
+  pool.for_each_stretch(kCount, {2}, [&](ThreadPool::Stretch& stretch, int /*thread*/) {
+    ++stretches;
+    do {
+      while (stretch.index() == 0 && done < kCount - 1) std::this_thread::yield();
+      ++done;
+    } while (stretch.advance());
+  });
+  EXPECT_EQ(done, kCount);
+  EXPECT_LE(stretches, 8);  // Half of what is left each time, and not one by one.
+}
+
+TEST(ThreadPool, FinishesWhatIsTooLittleToTakeOver) {
+  ThreadPool pool(4);
+  const ThreadPool::Run run(pool);
+  for (std::size_t count = 0; count < 100; ++count) {
+    std::vector<int> visits(count);
+    pool.for_each_stretch(count, {1 + count % 5, 1 + count % 7},
+                          [&](ThreadPool::Stretch& stretch, int /*thread*/) {
+                            do {
+                              ++visits[stretch.index()];
+                            } while (stretch.advance());
+                          });
+    ASSERT_EQ(visits, std::vector(count, 1));
+  }
+}
+
 TEST(ThreadPool, ServesMoreCallersThanItHasJobs) {
   ThreadPool pool(3);
   std::atomic<int> satisfied = 0;

@@ -154,8 +154,8 @@ class FloatConvolution final : public Stage {
     for (const Panel& panel : panels) {
       const std::byte* columns = source.at(panel.first * source_size, panel.width * source_size);
       if (is_bfloat_) kernels_.bfloat.convert(columns, panel.width * 2 * steps_, 0, rounded.data());
-      pack_float_columns(kernels_, panel.alone(), is_bfloat_ ? rounded.data() : columns,
-                         column_size, steps_, packed + panel.vectors_before * vector_size_);
+      pack_columns(kernels_, panel.alone(), is_bfloat_ ? rounded.data() : columns, column_size,
+                   steps_, packed + panel.vectors_before * vector_size_);
     }
   }
 

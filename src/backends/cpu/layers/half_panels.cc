@@ -35,9 +35,9 @@ HalfPanels HalfPanels::pack(const Lowering& lowering, const simd::Kernels& kerne
     const auto fill = [&](std::byte* packed) {
       const Buffer wide = store.allocate(kernels.most_panel_vectors * depth * vector_size);
       const bool is_exact = std::ranges::all_of(panels, [&](const Panel& panel) {
-        pack_float_columns(kernels, panel.alone(),
-                           source.at(panel.first * column_size, panel.width * column_size),
-                           column_size, depth, wide.data());
+        pack_columns(kernels, panel.alone(),
+                     source.at(panel.first * column_size, panel.width * column_size), column_size,
+                     depth, wide.data());
         return forms.at(form)->narrow(wide.data(), panel.vectors * depth,
                                       packed + panel.vectors_before * depth * vector_size / 2);
       });

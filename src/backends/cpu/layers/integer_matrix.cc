@@ -39,13 +39,12 @@ std::uint32_t copy_as_signed(const std::byte* from, Index count, std::uint8_t fl
 void pack_integer_columns(const simd::Kernels& kernels, Index group, const Panel& panel,
                           const std::byte* columns, Index groups, std::byte* spare,
                           std::byte* packed) {
+  if (group > 2)
+    return pack_columns(kernels, panel.alone(), columns, groups * group, groups, packed, group);
   const Index words = ceil_div(groups * group, 4);
-  const bool has_pairs = group == 2;
-  pack_float_columns(kernels, panel.alone(), columns, words * 4, words, has_pairs ? spare : packed);
-  if (has_pairs) {
-    separate_pairs(reinterpret_cast<const std::uint16_t*>(spare), groups,
-                   panel.vectors * kernels.lanes, reinterpret_cast<std::uint16_t*>(packed));
-  }
+  pack_columns(kernels, panel.alone(), columns, words * 4, words, spare);
+  separate_pairs(reinterpret_cast<const std::uint16_t*>(spare), groups,
+                 panel.vectors * kernels.lanes, reinterpret_cast<std::uint16_t*>(packed));
 }
 
 IntegerMatrix::IntegerMatrix(const Lowering& lowering, const simd::Kernels& kernels,

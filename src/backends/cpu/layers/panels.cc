@@ -8,7 +8,7 @@ namespace neurun::core::cpu {
 
 std::vector<Panel> cut_into_panels(const simd::Kernels& kernels, bool holds_floats, Index columns,
                                    Index groups) {
-  const Index usual = holds_floats && kernels.lanes == 8 ? 3 : kernels.panel_vectors;
+  const Index usual = holds_floats ? kernels.float_panel_vectors : kernels.panel_vectors;
   std::vector<Panel> panels;
   panels.reserve(groups * ceil_div(columns, usual * kernels.lanes) + groups);
   Index vectors_before = 0;
@@ -62,18 +62,18 @@ void pack_narrow_runs(const simd::Kernels& kernels, const std::byte* runs, Index
   }
 }
 
-void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,
-                        Index stride, Index depth, std::byte* packed) {
-  const Index vector_size = kernels.lanes * Index{sizeof(float)};
+void pack_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,
+                  Index stride, Index depth, std::byte* packed, Index size) {
+  const auto transpose = size == 4 ? kernels.transpose : kernels.transpose_longs;
+  const Index vector_size = kernels.lanes * size;
   const Index step_size = panel.vectors * vector_size;
   if (panel.width < kernels.lanes) std::fill_n(packed, depth * step_size, std::byte{0});
   constexpr Index kPiece = 128;  // Steps that stay in the cache until all their vectors are in.
   for (Index k = 0; k < depth; k += kPiece) {
     for (Index vector = 0; vector < panel.vectors; ++vector) {
-      kernels.transpose(
-          columns + panel.column_of(vector, kernels.lanes) * stride + k * Index{sizeof(float)},
-          stride, std::min(panel.width, kernels.lanes), std::min(kPiece, depth - k),
-          packed + k * step_size + vector * vector_size, step_size);
+      transpose(columns + panel.column_of(vector, kernels.lanes) * stride + k * size, stride,
+                std::min(panel.width, kernels.lanes), std::min(kPiece, depth - k),
+                packed + k * step_size + vector * vector_size, step_size);
     }
   }
 }

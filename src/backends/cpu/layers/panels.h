@@ -49,9 +49,9 @@ std::vector<SharedBytes> bytes_of(std::span<const Value* const> tensors);
 void pack_narrow_runs(const simd::Kernels& kernels, const std::byte* runs, Index count, Index run,
                       std::byte* packed);
 
-/// Packs one panel from floats that lie column by column, `depth` of them `stride` bytes apart.
-void pack_float_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,
-                        Index stride, Index depth, std::byte* packed);
+/// Packs one panel from columns that lie `stride` bytes apart, each `depth` steps of 4 or 8 bytes.
+void pack_columns(const simd::Kernels& kernels, const Panel& panel, const std::byte* columns,
+                  Index stride, Index depth, std::byte* packed, Index size = 4);
 /// The same from floats that lie row by row.
 void pack_float_rows(const simd::Kernels& kernels, const Panel& panel, const std::byte* rows,
                      Index stride, Index depth, std::byte* packed);

@@ -122,7 +122,7 @@ class Pipeline final : public Kernel {
   }
 
   [[nodiscard]] Index largest_tile() const {
-    const double budget = 0.4 * static_cast<double>(l2_cache_bytes());
+    const double budget = 0.55 * static_cast<double>(l2_cache_bytes());
     if (footprint(granules_) <= budget) return granules_;
     Index fits = smallest_tile();
     for (Index too_many = granules_ + 1; too_many - fits > 1;) {

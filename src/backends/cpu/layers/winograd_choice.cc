@@ -75,7 +75,8 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
   // In the direct form's multiply-adds: a product of points, and transforming one.
   const auto product = static_cast<double>(is_integer ? widest.cost_of_shorts : 1);
   const Index transform = is_integer ? 5 * widest.integer.group : 8;
-  const double direct = widest.bfloat.multiply != nullptr && !is_integer ? 0.55 : 0.85;
+  double direct = widest.bfloat.multiply != nullptr && !is_integer ? 0.55 : 0.85;
+  if (is_integer && widest.screen != nullptr) direct = 0.7;
 
   const simd::WinogradKernels* best = nullptr;
   const double fetch = is_line ? kFetchForLines : kFetch;

@@ -177,9 +177,9 @@ class WinogradConvolution final : public Stage {
           std::fill_n(to, size, std::byte{0});
           continue;
         }
-        pack_float_columns(kernels_, panel.alone(),
-                           columns + (part * winograd_.y.outputs + tap) * point_size_,
-                           layer().taps() * point_size_, point_size_ / kSizeOfFloat, to);
+        pack_columns(kernels_, panel.alone(),
+                     columns + (part * winograd_.y.outputs + tap) * point_size_,
+                     layer().taps() * point_size_, point_size_ / kSizeOfFloat, to);
       }
     }
   }

@@ -31,7 +31,7 @@ class FloatProduct final : public MatrixProduct {
   const std::byte* pack(const Panel& panel, const std::byte* right, std::byte* packed,
                         std::byte* /*spare*/) const override {
     if (m_.op.transpose_b) {
-      pack_float_columns(m_.kernels, panel, right, m_.depth * kStepBytes, m_.depth, packed);
+      pack_columns(m_.kernels, panel, right, m_.depth * kStepBytes, m_.depth, packed);
     } else {
       pack_float_rows(m_.kernels, panel, right, m_.columns * kStepBytes, m_.depth, packed);
     }
@@ -101,7 +101,7 @@ class ByteProduct final : public MatrixProduct {
       : m_(sizes),
         loops_(m_.kernels.integer),
         groups_(ceil_div(m_.depth, loops_.group)),
-        column_size_(round_up(m_.depth, kStepBytes)),
+        column_size_(round_up(m_.depth, std::max(loops_.group, kStepBytes))),
         right_flip_(flip_to_unsigned(m_.b.dtype) ^ 0x80U),
         right_zero_(m_.b.quant.zero_point - right_flip_),
         left_size_(round_up(m_.rows * m_.depth * loops_.element_size + 64, 64)),
@@ -142,7 +142,7 @@ class ByteProduct final : public MatrixProduct {
     const Index left_zero = converted(m_.a.quant.zero_point, m_.a.dtype, loops_);
     for (Index i = 0; i < panel.width; ++i) {
       std::byte* to = spare + i * column_size_;
-      std::fill_n(to + column_size_ - kStepBytes, kStepBytes, std::byte{0});
+      std::fill(to + m_.depth, to + column_size_, std::byte{0});
       const Index sum = copy_as_signed(columns + i * m_.depth, m_.depth, right_flip_, to);
       biases[i] = static_cast<std::int32_t>(left_zero * (m_.depth * right_zero_ - sum));
     }
@@ -223,7 +223,7 @@ class Int16Product final : public MatrixProduct {
                         std::byte* spare) const override {
     copy_lines(right, m_.op.transpose_b ? 0 : m_.columns, {panel.first, panel.first + panel.width},
                spare);
-    pack_float_columns(m_.kernels, panel.alone(), spare, m_.steps * kStepBytes, m_.steps, packed);
+    pack_columns(m_.kernels, panel.alone(), spare, m_.steps * kStepBytes, m_.steps, packed);
     return packed;
   }
 
@@ -289,7 +289,7 @@ class Int16Product final : public MatrixProduct {
 
 /// As MatrixSizes::steps.
 Index steps_for(DType dtype, Index depth) {
-  if (is_8_bit(dtype)) return 2 * ceil_div(depth, kStepBytes);
+  if (is_8_bit(dtype)) return 2 * round_up(depth, 2 * kStepBytes) / kStepBytes;
   return dtype == DType::kInt16 ? ceil_div(depth, 2) : depth;
 }
 

@@ -41,9 +41,8 @@ class FloatGates final : public GateMatrix {
     const auto pack = [&](std::byte* packed) {
       const std::vector<float> all = joined<float>(weights);
       for (const Panel& panel : panels_) {
-        pack_float_columns(kernels_, panel, reinterpret_cast<const std::byte*>(all.data()),
-                           depth_ * kWordSize, depth_,
-                           packed + panel.vectors_before * vector_size_);
+        pack_columns(kernels_, panel, reinterpret_cast<const std::byte*>(all.data()),
+                     depth_ * kWordSize, depth_, packed + panel.vectors_before * vector_size_);
       }
     };
     packed_ = lowering.request.weights.pack(
@@ -94,7 +93,7 @@ class ByteGates : public GateMatrix {
 
   [[nodiscard]] Index panels() const override { return std::ssize(matrix.panels()); }
   [[nodiscard]] Index scratch_bytes(Index rows) const override {
-    return round_up(rows * depth * kernels.integer.element_size + kWordSize, 64);
+    return round_up(rows * depth * kernels.integer.element_size + 2 * kWordSize, 64);
   }
 
  protected:

@@ -15,6 +15,7 @@ namespace avx512 { void add_all(Kernels& kernels); }
 namespace avx512vnni { void add_dot_products(Kernels& kernels); }
 namespace avx512bf16 { void add_bfloat_gemm(Kernels& kernels); }
 namespace neondot { void add_dot_products(Kernels& kernels); }
+namespace neoni8mm { void add_matrix_products(Kernels& kernels); }
 // clang-format on
 
 namespace {
@@ -35,6 +36,7 @@ constexpr std::array kLoopSets{
     LoopSet{4, {}, baseline::add_all},
     LoopSet{4, {}, baseline::add_plain_loops},
     LoopSet{4, {kNeonDot}, neondot::add_dot_products},
+    LoopSet{4, {kNeonDot, kNeonI8mm}, neoni8mm::add_matrix_products},
 #else
     LoopSet{16, {kAvx2, kAvx512}, avx512::add_all},
     LoopSet{16, {kAvx2, kAvx512}, avx2::add_plain_loops},

@@ -86,6 +86,8 @@ void narrow_float_gemm(const FloatGemm& gemm) {
 void add_float_gemm(Kernels& kernels) {
   kernels.lanes = kLanes;
   kernels.panel_vectors = kPanelVectors;
+  // Without fused multiply-adds, three vectors leave no register for the product.
+  kernels.float_panel_vectors = kLanes == 8 ? kMostPanelVectors : kPanelVectors;
   kernels.most_panel_vectors = kMostPanelVectors;
   kernels.gemm = float_gemm;
   kernels.narrow_gemm = narrow_float_gemm;

@@ -54,8 +54,8 @@ struct FloatTiles {
       const auto rows = row_pointers<kRows>(gemm.rows, first);
       auto sums = initial_float_sums<kRows, kVectors>(gemm);
       const std::byte* weights = gemm.panel.weights;
-      for_each_step<unrolling_for(kRows, kVectors)>(
-          gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
+      for_each_tile_step<kRows, kVectors>(
+          gemm.rows, tiles, rows, weights, sums, [&](Index at) NEURUN_ALWAYS_INLINE {
             if (kRows <= 2 && streams) fetch_stream<kVectors * kVectorSize>(weights);
             Pack<Floats, kVectors> w;
             unrolled<kVectors>(

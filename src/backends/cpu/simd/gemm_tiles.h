@@ -47,15 +47,19 @@ HWY_INLINE Index steps_per_fetch(Index bytes_per_step) {
 }
 
 /// With 16 registers a step is so short that counting and jumping show, above all on a core that
-/// two threads share. Only the tiles that do most of the work are worth the code.
+/// two threads share. Arm loads four steps of a row at once. Only the tiles that do most of the
+/// work are worth the code.
 constexpr Index unrolling_for(Index rows, Index vectors) {
-  return kLanes == 8 && vectors > 1 && rows >= most_tile_rows(vectors) - 1 ? 4 : 1;
+  const bool is_common = rows >= most_tile_rows(vectors) - (vectors > 1 ? 1 : 0);
+  const bool gains = HWY_ARCH_ARM != 0 ? rows * (vectors + 1) <= kRegisters - 2 : kLanes == 8;
+  return is_common && gains ? 4 : 1;
 }
 
 /// Calls step(offset into the rows) for each kTogether of the steps along them, and meanwhile
 /// fetches the upcoming panel. A prefetch in every step would take a load port that products need.
 template <Index kUnrolled = 1, Index kTogether = 1, Index kStepSize = 4>
-HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
+HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step,
+                              auto unrolled_steps) {
   constexpr Index kSize = kTogether * kStepSize;
   Index segment = 0;
   do {
@@ -69,7 +73,7 @@ HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
           __builtin_prefetch(tiles.prefetch, 0, 2);
           tiles.prefetch += each;
         });
-        unrolled<kUnrolled>([&]<Index kI>() NEURUN_ALWAYS_INLINE { step(at + kI * kSize); });
+        unrolled_steps(at);
         at += kUnrolled * kSize;
         asm("" : "+r"(at), "+r"(tiles.prefetch));  // Or their final values are worked out anew.
       }
@@ -93,6 +97,15 @@ HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
   } while (++segment != rows.segment_count);
 }
 
+template <Index kUnrolled = 1, Index kTogether = 1, Index kStepSize = 4>
+HWY_INLINE void for_each_step(const GemmRows& rows, TileRun& tiles, auto step) {
+  for_each_step<kUnrolled, kTogether, kStepSize>(
+      rows, tiles, step, [&](Index at) NEURUN_ALWAYS_INLINE {
+        unrolled<kUnrolled>([&]<Index kI>()
+                                NEURUN_ALWAYS_INLINE { step(at + kI * kTogether * kStepSize); });
+      });
+}
+
 /// Calls use<row>(read(row)) for each row. Arm's small cores wait for a load in order, so there it
 /// is read a row ahead.
 template <Index kRows>
@@ -103,6 +116,68 @@ HWY_INLINE void for_each_row(auto read, auto use) {
     if constexpr (kR < kRows) values[kR] = read(kR);
     if constexpr (kR >= kAhead) use.template operator()<kR - kAhead>(values[kR - kAhead]);
   });
+}
+
+#if HWY_ARCH_ARM
+template <int kLane>
+HWY_INLINE Floats add_products_of_lane(Floats sums, Bytes inputs, Bytes weights) {
+  // As an intrinsic, GCC 12 loads each lane by itself.
+  asm("fmla %0.4s, %1.4s, %2.s[%3]"
+      : "+w"(sums.raw)
+      : "w"(weights.raw), "w"(inputs.raw), "i"(kLane));
+  return sums;
+}
+
+#ifdef __ARM_FEATURE_DOTPROD
+template <int kLane>
+HWY_INLINE Ints add_products_of_lane(Ints sums, Bytes inputs, Bytes weights) {
+  return Ints(vdotq_laneq_s32(sums.raw, vreinterpretq_s8_u8(weights.raw),
+                              vreinterpretq_s8_u8(inputs.raw), kLane));
+}
+#endif
+
+/// The compiler would load two at once, and so not before both registers are free.
+HWY_INLINE Bytes load_alone(const std::byte* from) {
+  Bytes bytes;
+  asm("ldr %q0, %1"
+      : "=w"(bytes.raw)
+      : "m"(*reinterpret_cast<const Pack<std::byte, kVectorSize>*>(from)));
+  return bytes;
+}
+
+/// Four steps, whose inputs are the lanes of one vector for each row. Moves the weights on.
+template <Index kRows, Index kVectors, class Vector>
+HWY_INLINE void add_four_steps(Pack<Vector, kRows * kVectors>& sums,
+                               const Pack<const std::byte*, kRows>& rows, Index at,
+                               const std::byte*& weights) {
+  const auto inputs =
+      pack_of<kRows>([&](Index r) NEURUN_ALWAYS_INLINE { return load_bytes(rows[r] + at); });
+  for_each_row<4 * kVectors>(
+      [&](Index i) NEURUN_ALWAYS_INLINE { return load_alone(weights + i * kVectorSize); },
+      [&]<Index kI>(Bytes w) NEURUN_ALWAYS_INLINE {
+        unrolled<kRows>([&]<Index kR>() NEURUN_ALWAYS_INLINE {
+          Vector& sum = sums[kR * kVectors + kI % kVectors];
+          sum = add_products_of_lane<kI / kVectors>(sum, inputs[kR], w);
+        });
+      });
+  weights += 4 * kVectors * kVectorSize;
+}
+#endif
+
+/// for_each_step() for a tile of floats or dot products, unrolled if it pays.
+template <Index kRows, Index kVectors>
+HWY_INLINE void for_each_tile_step(const GemmRows& all, TileRun& tiles,
+                                   [[maybe_unused]] const Pack<const std::byte*, kRows>& rows,
+                                   [[maybe_unused]] const std::byte*& weights,
+                                   [[maybe_unused]] auto& sums, auto step) {
+#if HWY_ARCH_ARM
+  for_each_step<unrolling_for(kRows, kVectors)>(
+      all, tiles, step, [&](Index at) NEURUN_ALWAYS_INLINE {
+        add_four_steps<kRows, kVectors>(sums, rows, at, weights);
+      });
+#else
+  for_each_step<unrolling_for(kRows, kVectors)>(all, tiles, step);
+#endif
 }
 
 /// For weights that are read once, kSize bytes in each step. The processor's own fetching stops at

@@ -33,24 +33,29 @@ struct IntegerTiles {
       });
       if constexpr (!kShorts) add_row_biases<kRows, kVectors>(gemm, first, sums);
       const std::byte* weights = gemm.panel.weights;
-      for_each_step<kVectors == 2 && kTakesPairs ? (unrolling_for(kRows, kVectors) + 1) / 2 : 1>(
-          gemm.rows, tiles, [&](Index at) NEURUN_ALWAYS_INLINE {
-            if (kRows <= 2 && streams) fetch_stream<kVectors * kSize>(weights);
-            const auto w = pack_of<kVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
-              const std::byte* from = weights + v * kSize;
-              return lane_weights<kTakesPairs>(kShorts ? load_ints(from)
-                                                       : load_weight_groups(from));
-            });
-            for_each_row<kRows>([&](Index r)
-                                    NEURUN_ALWAYS_INLINE { return load_lane(rows[r] + at); },
-                                [&]<Index kR>(Lane a) NEURUN_ALWAYS_INLINE {
-                                  unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-                                    Ints& sum = sums[kR * kVectors + kV];
-                                    sum = add_lane_products<kTakesPairs>(sum, a, w[kV]);
-                                  });
-                                });
-            weights += kVectors * kSize;
-          });
+      const auto step = [&](Index at) NEURUN_ALWAYS_INLINE {
+        if (kRows <= 2 && streams) fetch_stream<kVectors * kSize>(weights);
+        const auto w = pack_of<kVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
+          const std::byte* from = weights + v * kSize;
+          return lane_weights<kTakesPairs>(kShorts ? load_ints(from) : load_weight_groups(from));
+        });
+        for_each_row<kRows>([&](Index r) NEURUN_ALWAYS_INLINE { return load_lane(rows[r] + at); },
+                            [&]<Index kR>(Lane a) NEURUN_ALWAYS_INLINE {
+                              unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+                                Ints& sum = sums[kR * kVectors + kV];
+                                sum = add_lane_products<kTakesPairs>(sum, a, w[kV]);
+                              });
+                            });
+        weights += kVectors * kSize;
+      };
+      if constexpr (HWY_ARCH_ARM != 0 && !kTakesPairs) {
+        for_each_tile_step<kRows, kVectors>(gemm.rows, tiles, rows, weights, sums, step);
+      } else {
+        // A step of pairs is twice as long as one of floats.
+        constexpr bool kUnrolls =
+            kLanes == 8 && kTakesPairs && kVectors == 2 && unrolling_for(kRows, kVectors) > 1;
+        for_each_step<kUnrolls ? 2 : 1>(gemm.rows, tiles, step);
+      }
       if constexpr (kShorts) {
         settle(sums);
         store_sums<kRows, kVectors>(gemm, first, sums);

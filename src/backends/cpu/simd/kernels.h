@@ -88,7 +88,7 @@ struct IntegerGemm {
 };
 
 struct IntegerGemmKernels {
-  Index group;         ///< Products that one lane sums at once.
+  Index group;         ///< Products that are summed at once: 2, 4 or 8.
   Index element_size;  ///< Of a converted element: 1, or 2 without dot-product instructions.
   bool is_signed;      ///< Whether converted elements are int8 rather than uint8.
   /// Any count. `flip` is 0x80 to change the signedness.
@@ -515,6 +515,7 @@ struct Kernels {
   Index lanes;  ///< Floats in a vector.
   /// Vectors in a panel. The last may have up to `most_panel_vectors`.
   Index panel_vectors;
+  Index float_panel_vectors;
   Index most_panel_vectors;
 
   void (*gemm)(const FloatGemm& gemm);

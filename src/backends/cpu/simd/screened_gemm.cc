@@ -186,12 +186,51 @@ struct ScreenedTile {
 
 constexpr Index most_screened_rows(Index vectors) { return vectors == 2 ? 4 : 3; }
 
+/// Whether a product is as a 1x1 layer's mostly are. Their rows can be so short that all the tests
+/// around a tile take a fifth of its time.
+HWY_INLINE bool is_plain(const IntegerGemm& gemm) {
+  return gemm.rows.row_offsets == nullptr && gemm.rows.segment_count == 1 &&
+         gemm.rows.segments[0] == 0 && gemm.panel.width == 2 * kLanes && gemm.scales != nullptr &&
+         gemm.float_bias == nullptr && gemm.row_factors == nullptr;
+}
+
 struct ScreenedTiles {
   template <Index kRows, Index kVectors>
   HWY_NOINLINE static void multiply(const IntegerGemm& gemm, TileRun tiles) {
+    const Screening& screening = *gemm.rows.screening;
+    if constexpr (kVectors == 2 && kRows == most_screened_rows(kVectors)) {
+      if (is_plain(gemm)) {
+        if (screening.short_sums == ShortSums::kHalvesOfTwoWords)
+          return run_plain<ShortSums::kHalvesOfTwoWords>(gemm, tiles);
+        if (screening.short_sums == ShortSums::kHalves)
+          return run_plain<ShortSums::kHalves>(gemm, tiles);
+        return run_plain<ShortSums::kNone>(gemm, tiles);
+      }
+    }
+    run<kRows, kVectors>(gemm, screening, tiles);
+  }
+
+  /// On copies from which the compiler can tell what they hold.
+  template <ShortSums kShortSums>
+  HWY_NOINLINE static void run_plain(const IntegerGemm& gemm, TileRun tiles) {
+    static constexpr Index kStart = 0;
+    IntegerGemm plain = gemm;
+    plain.rows.row_offsets = nullptr;
+    plain.rows.segment_count = 1;
+    plain.rows.segments = &kStart;
+    plain.panel.width = 2 * kLanes;
+    plain.float_bias = nullptr;
+    plain.row_factors = nullptr;
+    if (plain.scales == nullptr) __builtin_unreachable();
+    Screening screening = *gemm.rows.screening;
+    screening.short_sums = kShortSums;
+    run<most_screened_rows(2), 2>(plain, screening, tiles);
+  }
+
+  template <Index kRows, Index kVectors>
+  HWY_INLINE static void run(const IntegerGemm& gemm, const Screening& screening, TileRun tiles) {
     constexpr Index kSize = kVectors * kVectorSize;
     const bool streams = turn_to_streaming<kRows>(gemm.rows, tiles);
-    const Screening& screening = *gemm.rows.screening;
     for (Index first = tiles.first; first < tiles.last; first += kRows) {
       ScreenedTile<kRows, kVectors> tile{
           row_pointers<kRows>(gemm.rows, first),
