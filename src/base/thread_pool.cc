@@ -22,8 +22,10 @@ namespace neurun::core {
 namespace {
 
 constexpr std::size_t kCacheLine = 64;
-constexpr int kSpinsPerYield = 128;
+constexpr int kSpinsAtOnce = 128;
 constexpr std::chrono::microseconds kLongestSpin{90};
+/// Less than the time slice that Linux gives a thread on a core that it shares.
+constexpr std::chrono::microseconds kLongestTurn{700};
 
 void relax() {
 #ifdef __aarch64__
@@ -33,15 +35,40 @@ void relax() {
 #endif
 }
 
-/// Spins briefly until `done()`, then offers the core to whoever is being waited for.
-bool spin_then_yield(auto&& done) {
-  for (int spin = 0; spin < kSpinsPerYield; ++spin) {
+bool spin_briefly(auto&& done) {
+  for (int spin = 0; spin < kSpinsAtOnce; ++spin) {
     if (done()) return true;
     relax();
   }
-  sched_yield();
   return false;
 }
+
+/// The core that each thread of a pool was last seen on. All callers count as thread 0.
+class Seats {
+ public:
+  explicit Seats(int threads) : cores_(static_cast<std::size_t>(threads)) {
+    for (std::atomic<int>& core : cores_) core.store(-1, std::memory_order_relaxed);
+  }
+
+  int note(int thread) {
+    const int core = sched_getcpu();
+    std::atomic<int>& seat = cores_[static_cast<std::size_t>(thread)];
+    if (seat.load(std::memory_order_relaxed) != core) seat.store(core, std::memory_order_relaxed);
+    return core;
+  }
+
+  /// For a thread that waits. Yielding to another program would lose the core for milliseconds.
+  void yield_if_shared(int thread) {
+    const int core = note(thread);
+    const auto is_here = [&](const std::atomic<int>& seat) {
+      return seat.load(std::memory_order_relaxed) == core;
+    };
+    if (std::ranges::count_if(cores_, is_here) > 1) sched_yield();
+  }
+
+ private:
+  std::vector<std::atomic<int>> cores_;
+};
 
 /// The indexes that are left to one thread, in the form that they have in an atomic word.
 struct Left {
@@ -90,10 +117,10 @@ class Job {
     open_ = true;
   }
 
-  void finish_and_close() {
+  void finish_and_close(Seats& seats) {
     work(0);
-    while (!spin_then_yield([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
-    }
+    while (!spin_briefly([&] { return unfinished_.load(std::memory_order_acquire) == 0; }))
+      seats.yield_if_shared(0);
     open_ = false;
     claimed_ = false;
   }
@@ -172,7 +199,7 @@ class Job {
 /// The workers of one process, and all that they share.
 class ThreadPool::Crew {
  public:
-  explicit Crew(int threads) {
+  explicit Crew(int threads) : seats_(threads) {
     for (Job& job : jobs_) job.set_threads(threads);
     workers_.reserve(static_cast<std::size_t>(threads));
     try {
@@ -199,9 +226,10 @@ class ThreadPool::Crew {
   bool try_run(std::size_t count, Sharing sharing, const StretchTask& task) {
     for (Job& job : jobs_) {
       if (!job.try_claim()) continue;
+      seats_.note(0);
       job.open(count, sharing, task);
       announce();
-      job.finish_and_close();
+      job.finish_and_close(seats_);
       return true;
     }
     return false;
@@ -214,16 +242,24 @@ class ThreadPool::Crew {
   }
 
   void serve(int thread) {
+    auto turn_began = std::chrono::steady_clock::now();
     for (std::uint32_t seen = news_; !stopping_; seen = news_) {
+      seats_.note(thread);
       for (Job& job : jobs_) job.visit(thread);
-      await_news(seen);
+      // If another program wants the core, it had better get it now than in the middle of a task.
+      if (std::chrono::steady_clock::now() - turn_began > kLongestTurn) {
+        sched_yield();
+        turn_began = std::chrono::steady_clock::now();
+      }
+      await_news(seen, thread);
     }
   }
 
-  void await_news(std::uint32_t seen) {
+  void await_news(std::uint32_t seen, int thread) {
     const auto give_up = std::chrono::steady_clock::now() + kLongestSpin;
     while (runs_ > 0 && std::chrono::steady_clock::now() < give_up) {
-      if (spin_then_yield([&] { return news_.load(std::memory_order_relaxed) != seen; })) return;
+      if (spin_briefly([&] { return news_.load(std::memory_order_relaxed) != seen; })) return;
+      seats_.yield_if_shared(thread);
     }
     ++sleepers_;
     syscall(SYS_futex, &news_, FUTEX_WAIT_PRIVATE, seen, nullptr);
@@ -231,6 +267,7 @@ class ThreadPool::Crew {
   }
 
   std::array<Job, 8> jobs_;
+  Seats seats_;
   alignas(kCacheLine) std::atomic<std::uint32_t> news_ = 0;
   std::atomic<int> sleepers_ = 0;
   std::atomic<int> runs_ = 0;

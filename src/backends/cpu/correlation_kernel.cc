@@ -19,11 +19,10 @@ class CorrelationKernel final : public Kernel {
         x_(op_.window.x.sweep(in_[2], lowering.type(node.inputs[1]).shape[2])),
         loop_(lowering.kernels.widest().fold->correlate),
         has_bias_(node.inputs.size() > 2 && node.inputs[2] != kOmitted),
-        parts_(
-            std::min(in_[0] * y_.output,
-                     lowering.threads_for(
-                         0.15 * static_cast<double>(y_.taps * x_.taps) *
-                         static_cast<double>(lowering.type(node.outputs[0]).shape.elements())))) {
+        parts_(std::min(in_[0] * y_.output,
+                        lowering.parts_for(0.15 * static_cast<double>(y_.taps * x_.taps) *
+                                           static_cast<double>(
+                                               lowering.type(node.outputs[0]).shape.elements())))) {
     if (const Value* bias = constant_input(lowering.graph(), node, 2))
       bias_.assign(bias->view().as<float>().begin(), bias->view().as<float>().end());
   }

@@ -30,8 +30,8 @@ class GridSampleKernel final : public Kernel {
         image_size_(image.product(1, 4)),
         channels_(image[3]),
         points_(lowering.type(node.inputs[1]).shape.elements() / 2 / images_),
-        parts_(lowering.threads_for(static_cast<double>(images_ * points_) *
-                                    (8 + 0.4 * static_cast<double>(channels_)))),
+        parts_(lowering.parts_for(static_cast<double>(images_ * points_) *
+                                  (8 + 0.4 * static_cast<double>(channels_)))),
         x_(grid_axis(*node.op.as<ops::GridSample>(), image[2])),
         y_(grid_axis(*node.op.as<ops::GridSample>(), image[1])),
         loop_((channels_ < kFewChannels ? lowering.kernels.widest()

@@ -22,8 +22,8 @@ class InstanceNormKernel final : public Kernel {
         pixels_(lowering.type(node.inputs[0]).shape.elements() / images_ / channels_),
         block_pixels_(std::clamp<Index>(8192 / channels_, 64, 256)),
         blocks_(ceil_div(pixels_, block_pixels_)),
-        parts_(std::min(blocks_,
-                        lowering.threads_for(0.2 * static_cast<double>(pixels_ * channels_)))),
+        parts_(
+            std::min(blocks_, lowering.parts_for(0.2 * static_cast<double>(pixels_ * channels_)))),
         loops_(lowering.kernels.for_channels(channels_).column) {
     for (std::size_t input = 1; input < node.inputs.size(); ++input) {
       if (node.inputs[input] != kOmitted)

@@ -14,7 +14,7 @@ class NormKernel final : public Kernel {
       : inputs_(node.inputs.size()),
         columns_(lowering.type(node.inputs[0]).shape.last()),
         rows_(lowering.type(node.inputs[0]).shape.elements() / columns_),
-        parts_(std::min(rows_, lowering.threads_for(0.4 * static_cast<double>(rows_ * columns_)))),
+        parts_(std::min(rows_, lowering.parts_for(0.4 * static_cast<double>(rows_ * columns_)))),
         kernels_(lowering.kernels.for_channels(columns_)),
         adds_(node.op.is<ops::NormOfSum>()) {
     if (const auto* both = node.op.as<ops::NormOfSum>()) {

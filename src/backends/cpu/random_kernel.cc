@@ -25,7 +25,7 @@ class RandomKernel final : public Kernel {
         is_normal_(node.op.as<ops::Random>()->normal),
         has_position_(node.inputs[1] != kOmitted),
         count_(lowering.type(node.outputs[0]).shape.elements()),
-        parts_(lowering.threads_for(6 * static_cast<double>(count_))) {}
+        parts_(lowering.parts_for(6 * static_cast<double>(count_))) {}
 
   [[nodiscard]] std::string name() const override { return "random"; }
 

@@ -32,8 +32,8 @@ class RowKernel final : public Kernel {
     in_stride_ = columns * element_size(in);
     out_stride_ =
         static_cast<Index>(lowering.type(lowering.request.ports.back().value).bytes()) / rows_;
-    parts_ = std::min(rows_, lowering.threads_for(cycles_per_element *
-                                                  static_cast<double>(rows_ * (columns + 16))));
+    parts_ = std::min(rows_, lowering.parts_for(cycles_per_element *
+                                                static_cast<double>(rows_ * (columns + 16))));
   }
 
   [[nodiscard]] std::string name() const override { return name_; }

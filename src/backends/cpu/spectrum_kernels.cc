@@ -117,7 +117,7 @@ class FourierKernel final : public Kernel {
         blocks_(ceil_div(frames.rows, signals_)),
         floats_size_(round_up((half_ + 1) * kernels_.lanes * kPartSize, 64)),
         threads_(lowering.request.threads),
-        parts_(lowering.threads_for(40 * static_cast<double>(half_ * frames.runs * blocks_))),
+        parts_(lowering.parts_for(40 * static_cast<double>(half_ * frames.runs * blocks_))),
         tables_(half_) {
     const auto* audio = lowering.first_node().op.as<ops::Spectrogram>();
     if (audio == nullptr) return;

@@ -29,8 +29,8 @@ class RopeKernel final : public Kernel {
       : shape_(input),
         table_(table, ops::HeadAxes::kHeadsFirst, input.rank()),
         matrices_(input.product(0, input.rank() - 2)),
-        parts_(std::min(matrices_,
-                        lowering.threads_for(0.15 * static_cast<double>(input.elements())))),
+        parts_(
+            std::min(matrices_, lowering.parts_for(0.15 * static_cast<double>(input.elements())))),
         loop_(lowering.kernels.for_channels(op.width_in(input) / (op.interleaved ? 1 : 2))
                   .attention->rope) {
     rows_.rows = input[input.rank() - 2];

@@ -69,7 +69,7 @@ class CopyKernel final : public Kernel {
       const auto bytes = static_cast<double>(elements * size);
       copy.parts =
           std::min(copy.axes[0].extent,
-                   lowering.threads_for(bytes / 12 + 2 * bytes / static_cast<double>(copy.run)));
+                   lowering.parts_for(bytes / 12 + 2 * bytes / static_cast<double>(copy.run)));
       while (copy.from_port == Place::kFill && std::ssize(fill_) < std::min(copy.run, kFillBytes)) {
         fill_.insert(fill_.end(), fill.begin(), fill.end());
       }

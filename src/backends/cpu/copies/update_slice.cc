@@ -22,7 +22,7 @@ class UpdateSliceKernel final : public Kernel {
     while (run_axis_ > 0 && part_[run_axis_] == whole_[run_axis_]) --run_axis_;
     run_bytes_ = part_[run_axis_] * strides_[run_axis_];
     whole_bytes_ = whole_.elements() * size;
-    copy_parts_ = lowering.threads_for(static_cast<double>(whole_bytes_) / 8);
+    copy_parts_ = lowering.parts_for(static_cast<double>(whole_bytes_) / 8);
   }
 
   [[nodiscard]] std::string name() const override { return "update_slice"; }

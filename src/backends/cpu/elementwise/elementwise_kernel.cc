@@ -37,7 +37,7 @@ class ElementwiseKernel final : public Kernel {
     rows_ = shape.product(0, axis);
     columns_ = shape.product(axis, shape.rank());
     stride_ = lowering.pitch(output) * shape.product(axis, shape.rank() - 1);
-    parts_ = lowering.threads_for(0.4 * static_cast<double>(shape.elements() * chain_.steps()));
+    parts_ = lowering.parts_for(0.4 * static_cast<double>(shape.elements() * chain_.steps()));
   }
 
   [[nodiscard]] std::string name() const override { return chain_.name().substr(1); }

@@ -142,8 +142,8 @@ class WrappingMatMulKernel final : public Kernel {
         rows_(out_[out_.rank() - 2]),
         depth_(a_[a_.rank() - (op_.transpose_a ? 2 : 1)]),
         right_size_(depth_ * out_.last() * size_),
-        parts_(std::min(rows_, lowering.threads_for(0.2 * static_cast<double>(depth_) *
-                                                    static_cast<double>(rows_ * out_.last())))) {
+        parts_(std::min(rows_, lowering.parts_for(0.2 * static_cast<double>(depth_) *
+                                                  static_cast<double>(rows_ * out_.last())))) {
     if (const Value* right = constant_input(lowering.graph(), node, 1)) {
       held_ = *right->constant;
       constant_ = held_.data();

@@ -27,6 +27,9 @@ function(neurun_isa name sources)
   target_include_directories(neurun_simd_${name} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
   target_compile_definitions(neurun_simd_${name} PRIVATE NEURUN_SIMD=${name} NDEBUG)
   target_compile_options(neurun_simd_${name} PRIVATE -O2 -g0 -U_GLIBCXX_ASSERTIONS ${ARGN})
+  # The loops never throw or call back, and their unwind tables would be 2% of the library.
+  target_compile_options(neurun_simd_${name} PRIVATE -fno-exceptions -fno-asynchronous-unwind-tables
+                                                     -fno-unwind-tables)
   if(NEURUN_SANITIZE)
     # With these too, the unrolled loops take many minutes to compile.
     target_compile_options(neurun_simd_${name} PRIVATE -fno-sanitize=undefined,fuzzer-no-link)

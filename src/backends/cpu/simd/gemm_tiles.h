@@ -52,7 +52,7 @@ HWY_INLINE Index steps_per_fetch(Index bytes_per_step) {
 constexpr Index unrolling_for(Index rows, Index vectors) {
   const bool is_common = rows >= most_tile_rows(vectors) - (vectors > 1 ? 1 : 0);
   const bool gains = HWY_ARCH_ARM != 0 ? rows * (vectors + 1) <= kRegisters - 2 : kLanes == 8;
-  return is_common && gains ? 4 : 1;
+  return (is_common || (rows == 1 && vectors > 1 && kLanes == 8)) && gains ? 4 : 1;
 }
 
 /// Calls step(offset into the rows) for each kTogether of the steps along them, and meanwhile
@@ -207,13 +207,15 @@ HWY_INLINE Index panel_column(Index vector, Index width) {
 
 template <class Tiles, Index kVectors, Index kMostRows = most_tile_rows(kVectors), class Gemm>
 HWY_INLINE void multiply_panel_of(const Gemm& gemm, Index vector_size) {
-  const auto run = [&](Index rows, const TileRun& tiles) NEURUN_ALWAYS_INLINE {
-    unrolled<kMostRows>([&]<Index kI>() NEURUN_ALWAYS_INLINE {
-      if (rows == kI + 1) Tiles::template multiply<kI + 1, kVectors>(gemm, tiles);
-    });
-  };
+  using Multiply = void (*)(const Gemm&, TileRun);
+  static constexpr auto kByRows = []<Index... kI>(std::integer_sequence<Index, kI...>) {
+    return Pack<Multiply, kMostRows>{&Tiles::template multiply<kI + 1, kVectors>...};
+  }(std::make_integer_sequence<Index, kMostRows>());
+  const auto run = [&](Index rows, const TileRun& tiles)
+                       NEURUN_ALWAYS_INLINE { kByRows[rows - 1](gemm, tiles); };
   // Tiles of nearly equal height, since a last one of a row or two could not fill the pipeline.
   const Index count = gemm.rows.count;
+  if (count == 0) return;
   const bool fetches = gemm.panel.upcoming != nullptr;
   // Unrolled tiles always fetch something, and a null address would cost a walk of the page tables.
   const std::byte* upcoming = fetches ? gemm.panel.upcoming : gemm.panel.weights;

@@ -54,7 +54,7 @@ struct IntegerTiles {
         // A step of pairs is twice as long as one of floats.
         constexpr bool kUnrolls =
             kLanes == 8 && kTakesPairs && kVectors == 2 && unrolling_for(kRows, kVectors) > 1;
-        for_each_step<kUnrolls ? 2 : 1>(gemm.rows, tiles, step);
+        for_each_step<kUnrolls ? greater(4 / kRows, 2) : 1>(gemm.rows, tiles, step);
       }
       if constexpr (kShorts) {
         settle(sums);
