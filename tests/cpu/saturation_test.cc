@@ -50,7 +50,9 @@ ValueId extreme_weights(RandomGraph& g, DType dtype, const Shape& shape) {
 
 ValueId activations(RandomGraph& g) {
   const int zero_point = g.one_of({0, 0, 0, 20, 80, 81, 128, 200, 255});
-  const Shape shape{g.one_of({1, 1, 2}), g.between(1, 14), g.between(1, 20),
+  const bool is_one_pixel = g.chance(20);
+  const Shape shape{g.one_of({1, 1, 2}), g.between(1, is_one_pixel ? 1 : 14),
+                    g.between(1, is_one_pixel ? 1 : 20),
                     g.one_of({4, 8, 12, 16, 24, 36, 64, 136, 520})};
   return g.input({g.dtype(), shape, {0.02F, zero_point - (g.dtype() == DType::kInt8 ? 128 : 0)}});
 }

@@ -108,7 +108,7 @@ template <Index kRows, Index kVectors, Index kMostRows>
 HWY_INLINE void end_integer_tile(const IntegerGemm& gemm, Index first,
                                  Pack<Ints, kRows * kVectors>& sums) {
   settle(sums);
-  if constexpr (kRows >= kMostRows - (kVectors > 1 && kMostRows > 4 ? 1 : 0)) {
+  if constexpr (kRows == 1 || kRows >= kMostRows - (kVectors > 1 && kMostRows > 4 ? 1 : 0)) {
     store_integer_tile<kRows, kVectors>(gemm, first, sums);
   } else {
     Pack<std::byte, kRows * kVectors * kVectorSize> staged;

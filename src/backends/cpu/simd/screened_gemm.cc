@@ -181,6 +181,19 @@ struct ScreenedTile {
     weights += 2 * kStepWeights;
   }
 
+  /// Calls for_each<steps worth unrolling, words in a step>(add a step) as the screening needs.
+  HWY_INLINE void add_all(const Screening& screening, auto for_each) {
+    if (screening.short_sums == ShortSums::kHalvesOfTwoWords) {
+      for_each.template operator()<2, 2>([&](Index at) NEURUN_ALWAYS_INLINE { add_two_words(at); });
+    } else if (screening.short_sums == ShortSums::kHalves) {
+      for_each.template operator()<4, 1>([&](Index at) NEURUN_ALWAYS_INLINE { add_word(at); });
+    } else {
+      const Index odd_plane = screening.odd_plane;
+      for_each.template operator()<2, 1>(
+          [&](Index at) NEURUN_ALWAYS_INLINE { add_widened_word(at, odd_plane); });
+    }
+  }
+
   static constexpr auto kAsItIs = [](Ints w) NEURUN_ALWAYS_INLINE { return w; };
 };
 
@@ -248,50 +261,87 @@ struct ScreenedTiles {
             });
         settle(tile.sums);
       };
-      if (screening.short_sums == ShortSums::kHalvesOfTwoWords) {
-        for_each.template operator()<2, 2>([&](Index at)
-                                               NEURUN_ALWAYS_INLINE { tile.add_two_words(at); });
-      } else if (screening.short_sums == ShortSums::kHalves) {
-        for_each.template operator()<4, 1>([&](Index at)
-                                               NEURUN_ALWAYS_INLINE { tile.add_word(at); });
-      } else {
-        const Index odd_plane = screening.odd_plane;
-        for_each.template operator()<2, 1>(
-            [&](Index at) NEURUN_ALWAYS_INLINE { tile.add_widened_word(at, odd_plane); });
-      }
+      tile.add_all(screening, for_each);
       end_integer_tile<kRows, kVectors, most_screened_rows(kVectors)>(gemm, first, tile.sums);
     }
   }
 };
 
 template <Index kVectors>
+HWY_INLINE void add_large_word(const LargeWord& word, const std::byte* panel,
+                               Pack<Ints, kVectors>& sums) {
+  const Ints even = load_lane(reinterpret_cast<const std::byte*>(&word.byte_0));
+  const Ints odd = load_lane(reinterpret_cast<const std::byte*>(&word.byte_1));
+  const std::byte* weights = panel + word.step * kVectors * kVectorSize;
+  unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
+    const Ints w = load_ints(weights + kV * kVectorSize);
+    sums[kV] =
+        add_pair_products(add_pair_products(sums[kV], even, even_weights(w)), odd, odd_weights(w));
+  });
+}
+
+template <Index kVectors>
 HWY_INLINE void fill_slots(const IntegerGemm& gemm) {
   constexpr Index kSize = kVectors * kVectorSize;
   const Screening screening = *gemm.rows.screening;  // A copy, which no store can change.
   const std::byte* panel = gemm.panel.weights;
-  unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-    store(column_biases<kVectors>(gemm, kV), screening.slots + kV * kVectorSize);
-  });
+  const auto fill = [&](Index slot, const Pack<Ints, kVectors>& sums) NEURUN_ALWAYS_INLINE {
+    std::byte* to = screening.slots + slot * kSize;
+    unrolled<kVectors>([&]<Index kV>()
+                           NEURUN_ALWAYS_INLINE { store(sums[kV], to + kV * kVectorSize); });
+  };
+  fill(0, pack_of<kVectors>([&](Index v)
+                                NEURUN_ALWAYS_INLINE { return column_biases<kVectors>(gemm, v); }));
   for (Index i = 0; i < screening.large_word_count; ++i) {
     const LargeWord& word = screening.large_words[i];
-    const Ints even = load_lane(reinterpret_cast<const std::byte*>(&word.byte_0));
-    const Ints odd = load_lane(reinterpret_cast<const std::byte*>(&word.byte_1));
-    const std::byte* weights = panel + word.step * kSize;
     const std::byte* from = screening.slots + word.from * kSize;
-    std::byte* to = screening.slots + word.to * kSize;
-    unrolled<kVectors>([&]<Index kV>() NEURUN_ALWAYS_INLINE {
-      const Ints w = load_ints(weights + kV * kVectorSize);
-      const Ints products{_mm256_madd_epi16(even.raw, even_weights(w).raw)};
-      store(add_pair_products(products, odd, odd_weights(w)) + load_ints(from + kV * kVectorSize),
-            to + kV * kVectorSize);
-    });
+    auto sums = pack_of<kVectors>(
+        [&](Index v) NEURUN_ALWAYS_INLINE { return load_ints(from + v * kVectorSize); });
+    add_large_word(word, panel, sums);
+    fill(word.to, sums);
   }
 }
 
 template <Index kVectors>
-HWY_INLINE void multiply_screened_panel(const IntegerGemm& gemm) {
+HWY_NOINLINE void multiply_screened_rows(const IntegerGemm& gemm) {
   fill_slots<kVectors>(gemm);
   multiply_panel_of<ScreenedTiles, kVectors, most_screened_rows(kVectors)>(gemm, kVectorSize);
+}
+
+/// One run alone, whose panel takes less time than slots and tiles would.
+template <Index kVectors>
+HWY_NOINLINE void multiply_screened_run(const IntegerGemm& gemm) {
+  const Screening& screening = *gemm.rows.screening;
+  ScreenedTile<1, kVectors> tile{row_pointers<1>(gemm.rows, 0),
+                                 pack_of<kVectors>([&](Index v) NEURUN_ALWAYS_INLINE {
+                                   return column_biases<kVectors>(gemm, v);
+                                 }),
+                                 gemm.panel.weights};
+  tile.rows[0] += gemm.rows.segments[0];
+  add_row_biases<1, kVectors>(gemm, 0, tile.sums);
+  const Index end = gemm.rows.run * kWordSize;
+  const bool streams = gemm.panel.upcoming != nullptr;
+  const auto for_each = [&]<Index, Index kWords>(auto add) NEURUN_ALWAYS_INLINE {
+    constexpr Index kTogether = 4;
+    Index at = 0;
+    for (; at + kTogether * kWordSize <= end; at += kTogether * kWordSize) {
+      if (streams) fetch_stream<kTogether * kVectors * kVectorSize>(tile.weights);
+      unrolled<kTogether / kWords>([&]<Index kI>()
+                                       NEURUN_ALWAYS_INLINE { add(at + kI * kWords * kWordSize); });
+    }
+    for (; at < end; at += kWords * kWordSize) add(at);
+  };
+  tile.add_all(screening, for_each);
+  for (Index i = 0; i < screening.large_word_count; ++i)
+    add_large_word(screening.large_words[i], gemm.panel.weights, tile.sums);
+  store_integer_tile<1, kVectors>(gemm, 0, tile.sums);
+}
+
+template <Index kVectors>
+HWY_INLINE void multiply_screened_panel(const IntegerGemm& gemm) {
+  if (gemm.rows.count == 1 && gemm.rows.segment_count == 1)
+    return multiply_screened_run<kVectors>(gemm);
+  multiply_screened_rows<kVectors>(gemm);
 }
 
 void screened_gemm(const IntegerGemm& gemm) {
