@@ -14,8 +14,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/neurun)
 nanobind_add_module(neurun_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN neurun
-                    src/arrays.cc src/block_pool.cc src/caller.cc src/decoder.cc src/gil.cc
-                    src/module.cc src/result_memory.cc src/runner.cc src/runner_calls.cc)
+                    src/arrays.cc src/block_pool.cc src/caller.cc src/decoder.cc
+                    src/device_tensor.cc src/gil.cc src/module.cc src/result_memory.cc src/runner.cc
+                    src/runner_calls.cc)
 target_compile_options(nanobind-static PRIVATE -w)
 target_compile_definitions(neurun_python PRIVATE NEURUN_VERSION="${PROJECT_VERSION}"
                            NPY_NO_DEPRECATED_API=NPY_1_23_API_VERSION

@@ -9,13 +9,14 @@ from neurun.interpreter import Interpreter, OpResolverType, SignatureRunner, loa
 if TYPE_CHECKING:
     from neurun._drop_in import replace_litert, replace_onnxruntime
     from neurun.decoder import Decoder
+    from neurun.gpu_array import GpuArray
     from neurun.model import Model, Signature, TensorSpec, load
 else:
     # These modules take longer to import than a small model takes to start.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        other = ".decoder" if name == "Decoder" else ".model"
+        other = {"Decoder": ".decoder", "GpuArray": ".gpu_array"}.get(name, ".model")
         module = "._drop_in" if name.startswith("replace_") else other
         return globals().setdefault(name, getattr(importlib.import_module(module, __name__), name))
 
@@ -25,6 +26,7 @@ else:
 
 __all__ = [
     "Decoder",
+    "GpuArray",
     "Interpreter",
     "Model",
     "OpResolverType",

@@ -109,6 +109,14 @@ class Runner:
     def shape(self, index: int, graph: int, /) -> list[int] | None: ...
     def view(self, index: int, /) -> NDArray[Any]: ...
 
+class DeviceTensor:
+    def __init__(self, address: int, size: int, shape: Sequence[int], dtype: str, /) -> None: ...
+
+class Loan: ...
+
+def read_dlpack(capsule: object, /) -> tuple[int, list[int], int, int, Loan]: ...
+def write_dlpack(tensor: DeviceTensor, code: int, bits: int, device: int, /) -> object: ...
+
 class StopFlag:
     is_set: bool
 
@@ -117,11 +125,11 @@ class Caller:
     def call(
         self,
         signature: int,
-        values: list[ArrayLike],
+        values: list[Any],
         timeout: float | None,
         stop: StopFlag | None,
-        rooms: list[NDArray[Any] | None] = ...,
-    ) -> list[NDArray[Any]]: ...
+        rooms: list[Any] = ...,
+    ) -> list[Any]: ...
     def reset(self) -> None: ...
 
 class Decoder:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import weakref
@@ -12,9 +13,10 @@ import numpy as np
 from neurun import _native
 from neurun._details import numpy_dtype
 from neurun._options import make_options
+from neurun.gpu_array import GpuArray, NewOnGpu, call_on_gpu, is_on_gpu
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from numpy.typing import ArrayLike, NDArray
 
@@ -54,9 +56,13 @@ def _specs(
     return tuple(specs.values())
 
 
-def _narrowed(value: ArrayLike, dtype: np.dtype[Any]) -> ArrayLike:
+def _narrowed(value: ArrayLike, dtype: np.dtype[Any]) -> ArrayLike | GpuArray:
     """Python's own numbers become the input's type. Any other mismatch is likely a mistake."""
-    if dtype.kind not in "fiu" or (isinstance(value, np.ndarray) and value.dtype == dtype):
+    if isinstance(value, np.ndarray) and value.dtype == dtype:
+        return value
+    if is_on_gpu(value):
+        return GpuArray.from_dlpack(value)
+    if dtype.kind not in "fiu":
         return value
     array = np.asarray(value)
     if dtype.kind == "f":
@@ -132,14 +138,17 @@ class Model:
         return self.__source.attached_file(name)
 
     def __call__(self, /, *arrays: ArrayLike, **named: ArrayLike) -> Any:  # noqa: ANN401
-        """Take the inputs in order or by name. Give the only output, or a tuple of them all."""
+        """Take the inputs in order or by name. Give the only output, or a tuple of them all.
+
+        If an input is on a GPU, the outputs are `GpuArray`s.
+        """
         specs = self.__main.inputs
         values = list(arrays)
         if len(values) > len(specs):
             raise TypeError(f"the model takes {len(specs)} inputs, not {len(values)}")
         if named or len(values) < len(specs):
             values += _in_order(named, specs[len(values) :])
-        results = self.__call(0, specs, values, None)
+        results = self.__call(0, self.__main, values, None)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run(
@@ -159,7 +168,7 @@ class Model:
             )
         else:
             raise ValueError(f"the model has no signature {signature!r}: {list(self.__positions)}")
-        results = self.__call(index, chosen.inputs, _in_order(inputs, chosen.inputs), timeout)
+        results = self.__call(index, chosen, _in_order(inputs, chosen.inputs), timeout)
         return {spec.name: result for spec, result in zip(chosen.outputs, results, strict=True)}
 
     def reset(self) -> None:
@@ -178,20 +187,26 @@ class Model:
     def __call(
         self,
         signature: int,
-        specs: Sequence[TensorSpec],
-        values: list[ArrayLike],
+        specs: Signature,
+        given: list[ArrayLike],
         timeout: float | None,
     ) -> list[NDArray[Any]]:
-        values = [_narrowed(value, spec.dtype) for value, spec in zip(values, specs, strict=True)]
+        values = [_narrowed(x, spec.dtype) for x, spec in zip(given, specs.inputs, strict=True)]
+        call: Callable[..., list[Any]] = _native.Caller.call
+        for value in values:
+            if type(value) is GpuArray:
+                rooms = [NewOnGpu(spec.dtype, value.device) for spec in specs.outputs]
+                call = functools.partial(call_on_gpu, rooms=rooms)
+                break
         if self.__is_stateful:
             with self.__state_lock.lock:
-                return self.__idle[0].call(signature, values, timeout, None)
+                return call(self.__idle[0], signature, values, timeout, None)
         try:
             caller = self.__idle.pop()
         except IndexError:
             caller = _native.Caller(self.__compiled)
         try:
-            return caller.call(signature, values, timeout, None)
+            return call(caller, signature, values, timeout, None)
         finally:
             self.__idle.append(caller)
 

@@ -1,10 +1,13 @@
 #include "caller.h"
 
+#include <nanobind/stl/vector.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
 
+#include "device_tensor.h"
 #include "running.h"
 
 namespace neurun::python {
@@ -24,10 +27,13 @@ class Caller::Call {
   }
 
   void bind_input(std::size_t index, nb::handle value) try {
-    const TensorRef& tensor = arguments_.emplace_back(value, entry_.inputs[index]).tensor();
+    std::optional<ArrayArgument>& argument = arguments_.emplace_back();
+    if (nb::isinstance<DeviceTensor>(value))
+      return bind_device_input(index, nb::cast<DeviceTensor&>(value));
+    const TensorRef& tensor = argument.emplace(value, entry_.inputs[index]).tensor();
     if (!std::ranges::equal(tensor.shape, execution_.input_shape(index)))
       entry_.is_prepared = false;
-    if (arguments_.back().is_aligned()) {
+    if (argument->is_aligned()) {
       execution_.bind_input(index, tensor);
     } else {
       execution_.set_input(index, tensor);
@@ -42,6 +48,11 @@ class Caller::Call {
     entry_.is_prepared = true;
     for (std::size_t i = 0; i < targets_.size(); ++i) {
       const Output& output = entry_.outputs[i];
+      if (i < rooms.size() &&
+          (PyCallable_Check(rooms[i].ptr()) != 0 || nb::isinstance<DeviceTensor>(rooms[i]))) {
+        bind_device_output(i, rooms[i]);
+        continue;
+      }
       if (!output.type.is_plain()) continue;
       Target& target = targets_[i];
       const auto shape = execution_.output_shape(i);
@@ -72,6 +83,10 @@ class Caller::Call {
       Output& output = entry_.outputs[i];
       Target& target = targets_[i];
       output.size = tensor.bytes.size();
+      if (target.on_device.is_valid()) {
+        all.append(target.on_device);
+        continue;
+      }
       if (!target.array.is_valid()) {
         all.append(memory_.keep(output.type, tensor, target.room));
         continue;
@@ -93,7 +108,35 @@ class Caller::Call {
 
     nb::object array;
     ResultMemory::Room room;
+    nb::object on_device;
   };
+
+  void bind_device_input(std::size_t index, const DeviceTensor& tensor) {
+    const DType dtype = entry_.inputs[index].dtype();
+    if (tensor.dtype != to_string(dtype)) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  "expected " + std::string(to_string(dtype)) + ", not " + tensor.dtype);
+    }
+    if (!std::ranges::equal(tensor.shape, execution_.input_shape(index)))
+      entry_.is_prepared = false;
+    execution_.bind_device_input(index,
+                                 {.dtype = dtype, .shape = tensor.shape, .bytes = tensor.bytes()});
+  }
+
+  void bind_device_output(std::size_t index, nb::object room) {
+    const auto shape = execution_.output_shape(index);
+    if (is_concrete(shape) && !nb::isinstance<DeviceTensor>(room)) {
+      room = room(Dims(shape.begin(), shape.end()));
+    }
+    const auto* tensor = is_concrete(shape) ? nb::cast<const DeviceTensor*>(room) : nullptr;
+    if (tensor == nullptr || !std::ranges::equal(shape, tensor->shape) ||
+        tensor->dtype != to_string(entry_.outputs[index].type.dtype())) {
+      throw RunFailure(
+          Error(ErrorCode::kInvalidArgument, "an output does not suit its device memory"));
+    }
+    execution_.bind_device_output(index, tensor->bytes());
+    targets_[index].on_device = std::move(room);
+  }
 
   /// Whether nothing that is bound shares memory with `array`, but the cache that it updates.
   [[nodiscard]] bool is_free(nb::handle array, std::size_t output) const {
@@ -103,7 +146,8 @@ class Caller::Call {
              before(other.data(), ours.data() + ours.size());
     };
     for (std::size_t i = 0; i < arguments_.size(); ++i) {
-      const TensorRef& input = arguments_[i].tensor();
+      if (!arguments_[i]) continue;
+      const TensorRef& input = arguments_[i]->tensor();
       if (!overlaps(input.bytes)) continue;
       if (!holds(array, input) || input.bytes.size() != bytes_of(array).size() ||
           !execution_.can_update_in_place(i, output)) {
@@ -116,7 +160,8 @@ class Caller::Call {
   Entry& entry_;
   Execution& execution_;
   ResultMemory& memory_;
-  std::deque<ArrayArgument> arguments_;
+  /// Nothing for those on a device.
+  std::deque<std::optional<ArrayArgument>> arguments_;
   std::vector<Target> targets_;
 };
 

@@ -24,7 +24,8 @@ class Caller {
   Caller& operator=(const Caller&) = delete;
 
   /// Signature 0 is the main one, and the named ones follow. `rooms` is empty, or has None or an
-  /// array for each output. A result that could be written there is that very array.
+  /// array for each output. A result that could be written there is that very array. A value or a
+  /// room may be a DeviceTensor, and a room a function that makes one for a shape.
   nb::list call(std::size_t signature, const nb::list& values, std::optional<double> timeout,
                 const StopFlag* stop, const nb::list& rooms);
   void reset();

@@ -9,6 +9,7 @@
 
 #include "caller.h"
 #include "decoder.h"
+#include "device_tensor.h"
 #include "gil.h"
 #include "neurun/neurun.h"
 #include "runner.h"
@@ -233,5 +234,6 @@ NB_MODULE(_native, module) {
   neurun::python::bind_runner(module);
   neurun::python::bind_caller(module);
   neurun::python::bind_decoder(module);
+  neurun::python::bind_device_tensor(module);
   module.attr("version") = NEURUN_VERSION;
 }

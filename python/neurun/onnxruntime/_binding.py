@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from neurun.gpu_array import GpuArray
 from neurun.onnxruntime import _errors
 from neurun.onnxruntime._values import OrtValue, checked_device, to_dtype
 
@@ -20,14 +21,18 @@ if TYPE_CHECKING:
     from neurun.onnxruntime._settings import RunOptions
 
 
+def _gpu_of(device_type: str, device_id: int) -> int | None:
+    return device_id if checked_device(device_type) == "cuda" else None
+
+
 def _value_at(
-    address: int, device_type: str, element_type: int | DTypeLike, shape: Sequence[int]
+    address: int, device: int | None, element_type: int | DTypeLike, shape: Sequence[int]
 ) -> OrtValue:
-    if device_type != "cpu":
-        raise RuntimeError(f"neurun cannot bind an address on '{device_type}'; bind an OrtValue")
     dtype, count = to_dtype(element_type), math.prod(shape)
     if dtype.hasobject or min(shape, default=0) < 0 or (count > 0 and not address):
         raise RuntimeError(f"there is no {dtype}{list(shape)} at the address {address}")
+    if device is not None:
+        return OrtValue(GpuArray(address, shape, dtype, device))
     memory = (ctypes.c_char * (count * dtype.itemsize)).from_address(address)
     return OrtValue(np.ndarray(tuple(shape), dtype, memoryview(memory)))
 
@@ -42,8 +47,8 @@ class IOBinding:
     def __init__(self, session: InferenceSession) -> None:
         self._session = session
         self._inputs: dict[str, object] = {}
-        #: A value to write to, or the device of a new one for each run.
-        self._outputs: dict[str, OrtValue | str] = {}
+        #: A value to write to, or the GPU of a new one for each run. None is the host.
+        self._outputs: dict[str, OrtValue | int | None] = {}
         self._results: list[OrtValue] = []
 
     def _bind_input(self, name: str, value: object) -> None:
@@ -66,7 +71,8 @@ class IOBinding:
         shape: Sequence[int],
         buffer_ptr: int,
     ) -> None:
-        self._bind_input(name, _value_at(buffer_ptr, device_type, element_type, shape))
+        device = _gpu_of(device_type, device_id)
+        self._bind_input(name, _value_at(buffer_ptr, device, element_type, shape))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         self._outputs[_known(name, self._session._outputs_meta)] = ortvalue
@@ -80,19 +86,20 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
+        device = _gpu_of(device_type, device_id)
         if buffer_ptr is None:
-            self._outputs[_known(name, self._session._outputs_meta)] = checked_device(device_type)
+            self._outputs[_known(name, self._session._outputs_meta)] = device
         elif element_type is None or shape is None:
             raise ValueError("memory for an output needs `element_type` and `shape`")
         else:
-            self.bind_ortvalue_output(name, _value_at(buffer_ptr, device_type, element_type, shape))
+            self.bind_ortvalue_output(name, _value_at(buffer_ptr, device, element_type, shape))
 
     def get_outputs(self) -> list[OrtValue]:
         """Those of the last run, in the order of their binding."""
         return self._results.copy()
 
     def copy_outputs_to_cpu(self) -> list[NDArray[Any]]:
-        return [value._array.copy() for value in self._results]
+        return [value.numpy().copy() for value in self._results]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
@@ -110,7 +117,7 @@ class IOBinding:
     def _run(self, options: RunOptions | None) -> None:
         if not self._outputs:
             raise RuntimeError("Error in execution: At least one output should be requested.")
-        rooms = {name: v._array for name, v in self._outputs.items() if isinstance(v, OrtValue)}
+        rooms = {name: getattr(room, "_array", room) for name, room in self._outputs.items()}
         try:
             arrays = self._session._sess.run(list(self._outputs), self._inputs, options, rooms)
         except (_errors.StatusError, ValueError) as error:
@@ -119,9 +126,9 @@ class IOBinding:
         self._results = [_stored(name, array, target) for (name, target), array in pairs]
 
 
-def _stored(name: str, array: NDArray[Any], target: OrtValue | str) -> OrtValue:
-    if isinstance(target, str):
-        return OrtValue(array, target)
+def _stored(name: str, array: NDArray[Any] | GpuArray, target: OrtValue | int | None) -> OrtValue:
+    if not isinstance(target, OrtValue):
+        return OrtValue(array)
     room = target._array
     if (array.dtype, array.shape) != (room.dtype, room.shape):
         raise RuntimeError(
@@ -129,5 +136,5 @@ def _stored(name: str, array: NDArray[Any], target: OrtValue | str) -> OrtValue:
             f"but is bound to {room.dtype}{list(room.shape)}"
         )
     if array is not room:
-        room[...] = array
+        target.update_inplace(OrtValue(array))
     return target

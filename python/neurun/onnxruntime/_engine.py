@@ -11,6 +11,7 @@ import numpy as np
 from neurun import _native
 from neurun._details import numpy_dtype
 from neurun._options import make_options
+from neurun.gpu_array import GpuArray, NewOnGpu, call_on_gpu
 from neurun.onnxruntime import _errors, _process, _providers
 from neurun.onnxruntime._descriptions import (
     ModelMetadata,
@@ -92,9 +93,11 @@ def _misfit(argument: NodeArg, rank: int | None, array: NDArray[Any]) -> str:
     )
 
 
-def _as_array(value: object, info: _native.TensorInfo) -> NDArray[Any]:
+def _as_array(value: object, info: _native.TensorInfo) -> NDArray[Any] | GpuArray:
     """A list takes the input's type."""
     if isinstance(value, OrtValue):
+        if isinstance(value._array, GpuArray):
+            return value._array
         value = value.numpy()
     elif isinstance(value, list):
         try:
@@ -143,6 +146,7 @@ class Engine:
             for info, said in zip(inputs, about.inputs, strict=True)
         ]
         self._output_places = {info.name: place for place, info in enumerate(outputs)}
+        self._output_types = [(info.name, info.dtype) for info in outputs]
         self._texts = [place for place, info in enumerate(outputs) if info.dtype == "string"]
         self.inputs_meta = self._describe(inputs, about.inputs)
         self.outputs_meta = self._describe(outputs, about.outputs)
@@ -163,19 +167,25 @@ class Engine:
         names: Sequence[str] | None,
         feed: Mapping[str, Any],
         options: RunOptions | None,
-        rooms: Mapping[str, NDArray[Any]] | None = None,
+        rooms: Mapping[str, object] | None = None,
     ) -> list[Any]:
-        """A result that could be written to its array in `rooms` is that array."""
+        """A result that could be written to its array in `rooms` is that array.
+
+        A number there names the GPU for a new one.
+        """
         stop = None if options is None else _stop_flag(options)
         places = self._places(names) if names else None
-        values = self._values(feed)
-        targets = [rooms.get(output.name) for output in self.outputs_meta] if rooms else []
+        values, uses_gpu = self._values(feed)
+        targets = self._targets(rooms) if rooms else []
+        if rooms and any(isinstance(target, GpuArray | NewOnGpu) for target in targets):
+            uses_gpu = True
         try:
             caller = self._idle.pop()
         except IndexError:
             caller = _native.Caller(self._compiled)
         try:
-            results = caller.call(0, values, None, stop, targets)
+            call = call_on_gpu if uses_gpu else _native.Caller.call
+            results = call(caller, 0, values, None, stop, targets)
         except (ValueError, RuntimeError) as error:
             if not hasattr(error, "is_unsupported"):  # A signal handler's.
                 raise
@@ -189,6 +199,13 @@ class Engine:
             results[place] = _decoded(results[place])
         return results if places is None else [results[place] for place in places]
 
+    def _targets(self, rooms: Mapping[str, object]) -> list[Any]:
+        targets = [rooms.get(name) for name, _ in self._output_types]
+        return [
+            NewOnGpu(numpy_dtype(dtype), room) if isinstance(room, int) else room
+            for room, (_, dtype) in zip(targets, self._output_types, strict=True)
+        ]
+
     def _places(self, names: Sequence[str]) -> list[int]:
         if isinstance(names, str):
             raise TypeError("output_names is a list of names, or None")
@@ -197,25 +214,27 @@ class Engine:
         except KeyError as error:
             raise _errors.InvalidArgument.because(f"Invalid output name:{error.args[0]}") from None
 
-    def _values(self, feed: Mapping[str, Any]) -> list[Any]:
-        """The native call checks types and extents, so that most runs pay little here."""
-        values = []
+    def _values(self, feed: Mapping[str, Any]) -> tuple[list[Any], bool]:
+        """Also tells whether any is on a GPU. The native call checks types and extents."""
+        values, uses_gpu = [], False
         for name, rank, info in self._ports:
             value = feed.get(name)
             if type(value) is not np.ndarray or value.ndim != rank:
                 if name not in feed:
                     self._refuse_names(feed)
                 value = _as_array(value, info)
-                if rank == 0 and value.size == 1:
+                if isinstance(value, GpuArray):
+                    uses_gpu = True
+                elif rank == 0 and value.size == 1:
                     value = value.reshape(())
             values.append(value)
         if len(values) != len(feed):
             self._refuse_names(feed)
         if self._sizes:
             self._check(values)
-        return values
+        return values, uses_gpu
 
-    def _check(self, values: list[NDArray[Any]]) -> None:
+    def _check(self, values: list[Any]) -> None:
         for (_, rank, _), argument, value in zip(
             self._ports, self.inputs_meta, values, strict=True
         ):

@@ -72,7 +72,7 @@ class _OriginalEngine:
     def run(
         self, names: Sequence[str] | None, feed: Mapping[str, Any], options: RunOptions | None
     ) -> Any:  # noqa: ANN401
-        feed = {name: v._array if isinstance(v, OrtValue) else v for name, v in feed.items()}
+        feed = {name: v.numpy() if isinstance(v, OrtValue) else v for name, v in feed.items()}
         with _raising_ours():
             if options is None:
                 return self._session.run(names, feed)

@@ -1,4 +1,4 @@
-"""OrtValue. Its elements are in the host's memory, whichever device it is said to be on."""
+"""OrtValue, on the host or on a GPU."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurun._details import numpy_dtype
+from neurun.gpu_array import GpuArray, is_on_gpu
 from neurun.onnxruntime._descriptions import ELEMENT_TYPES, element_name, tensor_type
 from neurun.onnxruntime._providers import has_cuda
 
@@ -51,10 +52,9 @@ class OrtDevice:
 class OrtValue:
     """A tensor. One on the CPU shares its memory with the array that it was made from."""
 
-    def __init__(self, array: NDArray[Any], device_type: str = "cpu") -> None:
-        if not isinstance(array, np.ndarray):
+    def __init__(self, array: NDArray[Any] | GpuArray) -> None:
+        if not isinstance(array, np.ndarray | GpuArray):
             raise ValueError("an OrtValue is made from a NumPy array")
-        self._device = checked_device(device_type)
         self._array = array
 
     @classmethod
@@ -66,8 +66,9 @@ class OrtValue:
         device_id: int = 0,
         vendor_id: int = -1,
     ) -> OrtValue:
-        convert = np.asarray if device_type == "cpu" else np.array
-        return cls(convert(numpy_obj, order="C"), device_type)
+        if checked_device(device_type) == "cuda":
+            return cls(GpuArray.from_numpy(numpy_obj, device_id))
+        return cls(np.asarray(numpy_obj, order="C"))
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(
@@ -87,35 +88,33 @@ class OrtValue:
         device_id: int = 0,
         vendor_id: int = -1,
     ) -> OrtValue:
-        return cls(np.zeros(shape, to_dtype(element_type)), device_type)
+        return cls.ortvalue_from_numpy(
+            np.zeros(shape, to_dtype(element_type)), device_type, device_id
+        )
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:  # noqa: ANN401
+        if is_on_gpu(data):
+            return cls(GpuArray.from_dlpack(data))
         return cls.ortvalue_from_numpy(np.from_dlpack(data))
 
     def __dlpack__(self, **keywords: Any) -> Any:  # noqa: ANN401
-        return self._on_host().__dlpack__(**keywords)
+        return self._array.__dlpack__(**keywords)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self._on_host().__dlpack_device__()
+        return self._array.__dlpack_device__()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(self._array, dtype) if copy else np.asarray(self.numpy(), dtype)
-
-    def _on_host(self) -> NDArray[Any]:
-        if self._device != "cpu":
-            raise RuntimeError("neurun keeps a value on 'cuda' on the host, so it has no address")
-        return self._array
+        return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)
 
     def numpy(self) -> NDArray[Any]:
-        return self._array.view() if self._device == "cpu" else self._array.copy()
+        return self._array.numpy() if isinstance(self._array, GpuArray) else self._array.view()
 
     def data_ptr(self) -> int:
-        address: int = self._on_host().__array_interface__["data"][0]
-        return address
+        return self._array.address if isinstance(self._array, GpuArray) else self._array.ctypes.data
 
     def device_name(self) -> str:
-        return self._device
+        return "cuda" if isinstance(self._array, GpuArray) else "cpu"
 
     def shape(self) -> list[int]:
         return list(self._array.shape)
@@ -143,11 +142,14 @@ class OrtValue:
 
     def update_inplace(self, data: OrtValue | NDArray[Any]) -> None:
         source = data._array if isinstance(data, OrtValue) else data
-        if not isinstance(source, np.ndarray):
+        if not isinstance(source, np.ndarray | GpuArray):
             raise TypeError("data must be a numpy.ndarray or an OrtValue.")
-        if (source.size, source.dtype) != (self._array.size, self._array.dtype):
+        if (source.nbytes, source.dtype) != (self._array.nbytes, self._array.dtype):
             raise RuntimeError("The size or the type of the data does not match the OrtValue's.")
-        self._array[...] = source.reshape(self._array.shape)
+        if isinstance(self._array, GpuArray):
+            self._array.fill_from(source)
+        else:
+            self._array[...] = OrtValue(source).numpy().reshape(self._array.shape)
 
 
 def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: None = None) -> None:
