@@ -3,7 +3,7 @@
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfarmhash-dev libflatbuffers-dev libfmt-dev \
                   libgemmlowp-dev libhwy-dev libminizip-dev libprotozero-dev libstb-dev libxxhash-dev \
                   nlohmann-json3-dev opencl-c-headers zlib1g-dev
-TEST_PACKAGES := libgmock-dev libgtest-dev ocl-icd-libopencl1 pkgconf pocl-opencl-icd \
+TEST_PACKAGES := libgmock-dev libgtest-dev ocl-icd-libopencl1 oclgrind pkgconf pocl-opencl-icd \
                  python3-dev python3-venv qemu-user
 ARM_LIBRARIES = libfarmhash-dev libfmt-dev $(FMT_RUNTIME) libgmock-dev libgtest-dev libminizip-dev \
                 libstb-dev zlib1g-dev

@@ -14,7 +14,8 @@ namespace neurun {
 /// How to compile a model. A member that is left unset comes from its variable (NEURUN_THREADS for
 /// `threads`, and so on), then from the model's package, then from the default given here.
 struct NEURUN_API Options {
-  /// In order of preference; "reference" takes what is left. Default: {"cpu"}.
+  /// In order of preference. "cpu" follows a list of only GPUs, and "reference" takes what is left.
+  /// Default: {"cpu"}.
   std::optional<std::vector<std::string>> backends{};
   /// Counts the caller. Default: the cores that this process may use.
   std::optional<int> threads{};
@@ -48,6 +49,9 @@ struct NEURUN_API Options {
   std::optional<bool> dot_constants{};
   /// Bytes, for all that `cache_dir` holds. Default: 4 GiB.
   std::optional<std::size_t> cache_limit{};
+  /// Whether a GPU times several kernels for each large layer that the cache has no choice for.
+  /// Default: false.
+  std::optional<bool> tune{};
 
   /// Sets a member from the text that its variable takes. An unknown name or value throws
   /// kInvalidArgument, with a list of the valid ones.

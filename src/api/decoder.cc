@@ -18,9 +18,15 @@ Decoder::Decoder(const std::string& path, std::optional<std::int64_t> max_tokens
             [&] { return "cannot decode with " + core::quote(path); },
             [&] {
               auto layout = std::make_shared<core::decode::Layout>(adapt(source, max_tokens));
-              auto model = core::compile(std::move(source.model), options);
-              // NOLINTNEXTLINE(modernize-make-unique): a driver cannot be moved.
-              return std::unique_ptr<Impl>(new Impl{{std::move(model), std::move(layout)}});
+              const auto open = [&](std::vector<std::vector<core::Resident>> residents) {
+                auto model = core::compile(source.model, options, std::move(residents));
+                // NOLINTNEXTLINE(modernize-make-unique): a driver cannot be moved.
+                return std::unique_ptr<Impl>(new Impl{{std::move(model), layout}});
+              };
+              auto impl = open(residents_of(*layout, source.model.graphs.size()));
+              if (impl->driver.can_reach_cache()) return impl;
+              impl.reset();
+              return open({});
             });
       })) {}
 

@@ -9,9 +9,11 @@
 
 namespace neurun::core::decode {
 
-Cache::Cache(const Layout& layout, std::shared_ptr<MemoryBudget> budget)
+Cache::Cache(const Layout& layout, std::shared_ptr<MemoryBudget> budget,
+             const DeviceBackend* device, const Cache* original)
     : layout_(layout),
       budget_(std::move(budget)),
+      device_(device),
       can_truncate_(std::ranges::all_of(layout.slots, &CacheSlot::is_in_place)) {
   std::size_t size = 0;
   const auto place = [&](std::size_t bytes) {
@@ -19,20 +21,37 @@ Cache::Cache(const Layout& layout, std::shared_ptr<MemoryBudget> budget)
   };
   for (const CacheSlot& slot : layout.slots) {
     const Shape& shape = slot.type.shape;
+    const std::size_t element_size =
+        device != nullptr ? device->element_size(slot.type.dtype) : size_of(slot.type.dtype);
     const std::size_t token_bytes =
-        slot.token_axis
-            ? size_of(slot.type.dtype) * shape.product(*slot.token_axis + 1, shape.rank())
-            : 0;
+        slot.token_axis ? element_size * shape.product(*slot.token_axis + 1, shape.rank()) : 0;
     const bool slides = layout.addressing == Addressing::kPadded;
     const std::size_t past =
         place(slot.type.bytes() + (slides ? layout.capacity * token_bytes : 0));
     places_.push_back({past, slot.is_in_place ? past : place(slot.type.bytes()), token_bytes});
   }
   pages_ = Pages::sparse(size);
+  if (original != nullptr) {
+    places_ = original->places_;
+    length_ = original->length_;
+  }
+  if (device != nullptr) {
+    on_device_ =
+        device->make_resident(size, original != nullptr ? original->on_device_.get() : nullptr);
+    return;
+  }
   budget_->take(size);
+  if (original != nullptr) copy_on_host(*original);
 }
 
-Cache::~Cache() { budget_->give_back(pages_.size()); }
+Cache::~Cache() {
+  if (device_ == nullptr) budget_->give_back(pages_.size());
+}
+
+void Cache::bind(RunControl& control) const {
+  control.resident_memory = on_device_.get();
+  control.resident_origin = pages_.data();
+}
 
 Shape Cache::shape_at(std::size_t slot, std::int64_t length) const {
   const CacheSlot& described = layout_.slots[slot];
@@ -66,6 +85,10 @@ void Cache::advance(std::int64_t count) {
 void Cache::truncate(std::int64_t length) {
   if (length >= length_) return;
   length_ = can_truncate_ ? length : 0;
+  if (device_ != nullptr) {
+    if (!can_truncate_) on_device_ = device_->make_resident(pages_.size(), nullptr);
+    return;
+  }
   for (std::size_t i = 0; i < places_.size(); ++i) {
     const CacheSlot& slot = layout_.slots[i];
     if (slot.is_in_place) continue;
@@ -73,9 +96,7 @@ void Cache::truncate(std::int64_t length) {
   }
 }
 
-void Cache::copy_from(const Cache& other) {
-  places_ = other.places_;
-  length_ = other.length_;
+void Cache::copy_on_host(const Cache& other) {
   const auto copy = [&](std::size_t offset, std::size_t bytes) {
     std::memcpy(pages_.data() + offset, other.pages_.data() + offset, bytes);
   };

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/rounding.h"
+#include "plan/plan.h"
 
 namespace neurun::core::decode {
 namespace {
@@ -33,13 +34,19 @@ void write_causal_mask(MutableView mask, std::int64_t start, T seen, T hidden) {
   }
 }
 
+/// The device on which the cache stays. Null for the host.
+const DeviceBackend* home_of(const CompiledModel& model, const Layout& layout) {
+  const std::vector<Residence>& residences = model.planning().settings.residences;
+  return residences.empty() ? nullptr : residences[layout.stages.front().graph].device;
+}
+
 }  // namespace
 
 Driver::Driver(std::shared_ptr<const CompiledModel> model, std::shared_ptr<const Layout> layout)
     : model_(std::move(model)),
       layout_(std::move(layout)),
       instance_(model_),
-      cache_(*layout_, model_->budget()),
+      cache_(*layout_, model_->budget(), home_of(*model_, *layout_)),
       vocabulary_size_(find_vocabulary_size()) {
   tokens_.reserve(max_tokens());
 }
@@ -48,19 +55,30 @@ Driver::Driver(const Driver& other)
     : model_(other.model_),
       layout_(other.layout_),
       instance_(model_),
-      cache_(*layout_, model_->budget()),
+      cache_(*layout_, model_->budget(), home_of(*model_, *layout_), &other.cache_),
       tokens_(other.tokens_),
       vocabulary_size_(other.vocabulary_size_) {
   tokens_.reserve(max_tokens());
-  cache_.copy_from(other.cache_);
+}
+
+Preparation Driver::prepare(const Stage& stage) {
+  std::vector<Shape> shapes;
+  shapes.reserve(stage.inputs.size());
+  for (const StageInput& input : stage.inputs)
+    shapes.push_back(shape_of(input, stage.length.value_or(1)));
+  return instance_.prepare(stage.graph, shapes);
+}
+
+bool Driver::can_reach_cache() {
+  return home_of(*model_, *layout_) == nullptr ||
+         std::ranges::all_of(layout_->stages, [&](const Stage& stage) {
+           const std::shared_ptr<const Plan> plan = prepare(stage).plan;
+           return plan && plan->outline().residence().device != nullptr;
+         });
 }
 
 std::size_t Driver::find_vocabulary_size() {
-  const Stage& stage = layout_->stages.front();
-  std::vector<Shape> shapes;
-  shapes.reserve(stage.inputs.size());
-  for (const StageInput& input : stage.inputs) shapes.push_back(shape_of(input, 1));
-  const Shape logits = instance_.prepare(stage.graph, shapes).output_shapes.back();
+  const Shape logits = prepare(layout_->stages.front()).output_shapes.back();
   if (logits.rank() == 0 || logits.last() <= 0)
     fail(ErrorCode::kUnsupported, "the size of its vocabulary is unknown");
   return logits.last();
@@ -200,7 +218,9 @@ void Driver::run(const Chunk& chunk, const RunControl& control) {
   const std::size_t slots = layout_->slots.size();
   destinations_.assign(slots + (stage.gives_logits ? 1 : 0), {});
   for (std::size_t i = 0; i < slots; ++i) destinations_[i] = cache_.present(i, chunk.length);
-  instance_.run(stage.graph, arguments_, destinations_, control);
+  RunControl with_cache = control;
+  cache_.bind(with_cache);
+  instance_.run(stage.graph, arguments_, destinations_, with_cache);
   for (std::size_t i = 0; i < slots; ++i) {
     const Shape& made = instance_.output(stage.graph, i).shape();
     const Shape wanted = cache_.shape_at(i, cache_.length() + chunk.length);

@@ -21,6 +21,9 @@ class Driver {
   Driver& operator=(const Driver&) = delete;
   ~Driver() = default;
 
+  /// False if the model was compiled with residents, and some of its plans cannot have them.
+  [[nodiscard]] bool can_reach_cache();
+
   /// The last token's logits, until the next call. If it throws, no token has been added.
   std::span<const float> feed(std::span<const std::int32_t> tokens, const RunControl& control);
   void rewind(std::size_t length);
@@ -38,6 +41,7 @@ class Driver {
     std::int64_t count;
   };
 
+  [[nodiscard]] Preparation prepare(const Stage& stage);
   [[nodiscard]] std::size_t find_vocabulary_size();
   [[nodiscard]] Chunk next_chunk() const;
   [[nodiscard]] Shape shape_of(const StageInput& input, std::int64_t length) const;

@@ -6,6 +6,7 @@
 #include "decode/cache_writers.h"
 #include "decode/last_token.h"
 #include "decode/ports.h"
+#include "device/device.h"
 #include "graph/dead_code.h"
 #include "ops/convert/convert.h"
 
@@ -148,6 +149,29 @@ void expect_same_cache(const Graph& graph, const Ports& ports, std::span<const C
 }
 
 }  // namespace
+
+std::vector<std::vector<Resident>> residents_of(const Layout& layout, std::size_t graph_count) {
+  // A padded slot moves by a token at a time, and must stay aligned even as halves.
+  const auto slides_oddly = [&](const CacheSlot& slot) {
+    const Shape& shape = slot.type.shape;
+    return layout.addressing == Addressing::kPadded &&
+           shape.product(slot.token_axis.value_or(0) + 1, shape.rank()) *
+                   std::min<std::size_t>(size_of(slot.type.dtype), 2) %
+                   DeviceBackend::kLeastAlignment !=
+               0;
+  };
+  if (std::ranges::any_of(layout.slots, slides_oddly)) return {};
+  std::vector<std::vector<Resident>> residents(graph_count);
+  for (const Stage& stage : layout.stages) {
+    for (ValueId position = 0; position < stage.inputs.size(); ++position) {
+      const StageInput& input = stage.inputs[position];
+      if (input.role != Role::kCache) continue;
+      residents[stage.graph].push_back(
+          {position, static_cast<ValueId>(input.index), layout.slots[input.index].is_in_place});
+    }
+  }
+  return residents;
+}
 
 Layout adapt(Source& source, std::optional<std::int64_t> max_tokens) {
   Model& model = source.model;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "decode/source.h"
+#include "plan/residence.h"
 
 namespace neurun::core::decode {
 
@@ -76,6 +77,9 @@ struct Layout {
   /// The first gives logits, for the last token alone if it can.
   std::vector<Stage> stages{};
 };
+
+/// As CompileSettings::residents: the slots. Empty if a device could not address them.
+std::vector<std::vector<Resident>> residents_of(const Layout& layout, std::size_t graph_count);
 
 /// Finds all that by the names that exporters give to inputs and outputs, and edits the graphs to
 /// suit it. Throws kUnsupported for a model that it cannot drive.

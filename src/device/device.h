@@ -20,6 +20,11 @@ class DeviceMemory : public Storage {};
 /// The queue of the same backend knows how to launch it.
 class DeviceKernel : public Lowered {};
 
+/// By value, a bit for each axis whose extent changes from one of a model's plans to the next. It
+/// is empty in the plan for the first shapes. Kernels that take those extents as arguments serve
+/// the later plans too.
+using OpenAxes = std::span<const std::uint16_t>;
+
 enum class TransferKind : std::uint8_t { kUpload, kDownload, kConversion };
 
 /// Copies one whole value. No side has a pitch, and the outer side of an upload or a download is
@@ -43,13 +48,18 @@ struct Command {
   std::size_t scratch_offset = 0;
   /// The earlier commands of the batch that must have ended first. Any others may run beside it.
   std::vector<std::uint32_t> after{};
+  /// The ports that lie outside the arena, in memory that stays on the device between runs.
+  std::vector<std::uint32_t> residents{};
 };
 
-/// The outer side of an upload or a download, in one run.
+/// In one run: the outer side of an upload or a download, or a resident port.
 struct Endpoint {
   std::byte* data;
   /// The caller bound memory of this device, so the host must not touch `data`.
   bool is_on_device = false;
+  /// Of a resident port, in the place of `data`.
+  const DeviceMemory* memory = nullptr;
+  std::size_t offset = 0;
 };
 
 /// When a command ran, counted from the start of its batch's first.
@@ -69,8 +79,9 @@ class Batch {
   Batch& operator=(const Batch&) = delete;
   virtual ~Batch() = default;
 
-  /// Starts the commands, behind all that the queue was given before, and does not wait. There is
-  /// an endpoint for each upload and download, in order, and the span lives until wait() returns.
+  /// Starts the commands, behind all that the queue was given before, and does not wait. Command by
+  /// command, there is an endpoint for an upload or a download, and then one for each resident
+  /// port. The span lives until wait() returns.
   /// On return the uploads have read their host memory. wait() follows every call, even one that
   /// throws.
   virtual void submit(std::span<const Endpoint> endpoints) = 0;
@@ -106,6 +117,8 @@ class DeviceBackend : public Backend {
   /// Of the memory that a value or a kernel's scratch has to itself. A part of a Concat or a Split
   /// is aligned only for its elements.
   static constexpr std::size_t kAlignment = 256;
+  /// Of a slice that lies inside its input, and of a resident port.
+  static constexpr std::size_t kLeastAlignment = 16;
 
   /// Names the device and its driver, for reports and as a key of caches.
   [[nodiscard]] virtual std::string device_name() const = 0;
@@ -124,14 +137,18 @@ class DeviceBackend : public Backend {
     return static_cast<std::size_t>(type.shape.elements()) * element_size(type.dtype);
   }
 
-  [[nodiscard]] virtual std::unique_ptr<const DeviceKernel> lower(
-      const LowerRequest& request) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<const DeviceKernel> lower(const LowerRequest& request,
+                                                                  OpenAxes open) const = 0;
   [[nodiscard]] virtual std::unique_ptr<const DeviceKernel> lower_transfer(
       const TransferRequest& request) const = 0;
 
   /// Called with all of a plan's kernels for this device once they are lowered, so that they can
-  /// be compiled together. Their names and scratch sizes are asked for only afterwards.
-  virtual void finish_lowering(std::span<const DeviceKernel* const> /*kernels*/) const {}
+  /// be compiled together. Their names and scratch sizes are asked for only afterwards. False if
+  /// that has shown that they must be lowered again.
+  [[nodiscard]] virtual bool finish_lowering(
+      std::span<const DeviceKernel* const> /*kernels*/) const {
+    return true;
+  }
 
   /// Why the device cannot run a batch of a finished plan after all: its kernels' constants, or the
   /// plan's arena, may not fit. The plan is then made again without this backend.
@@ -145,6 +162,13 @@ class DeviceBackend : public Backend {
   /// `bytes` is above zero. Throws kOutOfMemory.
   [[nodiscard]] virtual std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() const = 0;
+
+  /// Memory for resident ports: a copy of `original`, or else zeros. Null if the device has no such
+  /// ports. Throws kOutOfMemory.
+  [[nodiscard]] virtual std::unique_ptr<DeviceMemory> make_resident(
+      std::size_t /*bytes*/, const DeviceMemory* /*original*/) const {
+    return nullptr;
+  }
 };
 
 }  // namespace neurun::core

@@ -12,6 +12,8 @@ struct BackendSettings {
   Isa isa{};
   /// Whether float32 may be stored and computed as float16.
   bool relaxed = false;
+  /// Whether a GPU times several kernels for each large layer.
+  bool tunes = false;
   /// Whether the CPU may multiply float32 as bfloat16.
   bool bf16 = false;
   /// A device's index among the backend's, or a part of its name. Empty for the best.

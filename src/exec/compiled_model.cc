@@ -1,6 +1,7 @@
 #include "exec/compiled_model.h"
 
 #include "base/thread_pool.h"
+#include "device/device.h"
 #include "exec/plan_cache.h"
 #include "graph/verify.h"
 #include "passes/passes.h"
@@ -26,6 +27,16 @@ CompiledModel::CompiledModel(Model model, CompileSettings settings)
     inline_calls(model_);
     for (Graph& graph : model_.graphs) simplify(graph, budget_);
     hoist_from_loops(model_);
+  }
+  const auto* device = dynamic_cast<const DeviceBackend*>(settings_.placement.order.front().get());
+  for (std::size_t index = 0; device != nullptr && index < model_.graphs.size(); ++index) {
+    Residence& residence = settings_.residences.emplace_back();
+    if (index >= settings.residents.size() || settings.residents[index].empty()) continue;
+    const Graph& graph = model_.graphs[index];
+    residence.device = device;
+    for (const auto& [past, present, is_in_place] : settings.residents[index]) {
+      residence.residents.push_back({graph.inputs()[past], graph.outputs()[present], is_in_place});
+    }
   }
   plans_ = std::make_shared<PlanCache>(model_, planning(), *pool_);
   budget_->add(plans_);

@@ -26,6 +26,9 @@ struct CompileSettings {
   /// For packed weights, and the settings that choose among their forms.
   DiskCache cache{};
   std::string machine{};
+  /// By graph, or empty: what stays on the first backend, if that is a device. Here the ids are
+  /// positions among the graph's inputs and outputs.
+  std::vector<std::vector<Resident>> residents{};
 };
 
 /// A verified, simplified model with its packed weights and a bounded cache of plans. Any number of

@@ -15,7 +15,11 @@ std::span<DeviceSet::Recorded> DeviceSet::record(const std::shared_ptr<const Pla
     return found->batches;
   }
 
-  for (const BatchPlan& batch : plan->batches()) make_room(batch);
+  const auto is_other_shape = [&](const Recording& known) {
+    return known.plan != plan && &known.plan->outline() == &plan->outline();
+  };
+  const bool shapes_vary = std::ranges::any_of(recordings_, is_other_shape);
+  for (const BatchPlan& batch : plan->batches()) make_room(batch, shapes_vary);
   if (recordings_.size() == kMostRecordings) recordings_.pop_back();
   Recording recording{plan, timed};
   for (const BatchPlan& batch : plan->batches()) {
@@ -26,16 +30,22 @@ std::span<DeviceSet::Recorded> DeviceSet::record(const std::shared_ptr<const Pla
   return recordings_.emplace_front(std::move(recording)).batches;
 }
 
-void DeviceSet::make_room(const BatchPlan& batch) {
+void DeviceSet::make_room(const BatchPlan& batch, bool shapes_vary) {
   Device& device = devices_[batch.device];
   if (!device.queue) device.queue = batch.device->make_queue();
-  if (device.arena && device.arena_bytes >= batch.arena_bytes) return;
+  if (device.arena && device.arena_bytes >= batch.arena_bytes &&
+      (device.is_ample || !shapes_vary)) {
+    return;
+  }
   recordings_.clear();  // They hold addresses in the old arena.
-  device.arena.reset();
   // Shapes that keep growing would otherwise lose their recordings every time.
-  const std::size_t ample =
-      std::min(device.arena_bytes + device.arena_bytes / 2, batch.device->largest_allocation() / 2);
-  device.arena_bytes = std::max({batch.arena_bytes, ample, DeviceBackend::kAlignment});
+  constexpr std::size_t kLeastAmple = std::size_t{16} << 20U;
+  device.is_ample = device.arena != nullptr;
+  const std::size_t wanted = std::max({2 * batch.arena_bytes, device.arena_bytes, kLeastAmple});
+  device.arena.reset();
+  const std::size_t ample = std::min(wanted, batch.device->largest_allocation() / 2);
+  device.arena_bytes =
+      std::max({batch.arena_bytes, device.is_ample ? ample : 0, DeviceBackend::kAlignment});
   device.arena = batch.device->allocate(device.arena_bytes);
 }
 

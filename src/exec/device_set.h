@@ -31,6 +31,8 @@ class DeviceSet {
     /// Plans run one at a time, so they all share it.
     std::unique_ptr<DeviceMemory> arena;
     std::size_t arena_bytes = 0;
+    /// Whether it was made with room for larger shapes.
+    bool is_ample = false;
   };
   struct Recording {
     std::shared_ptr<const Plan> plan;
@@ -38,7 +40,7 @@ class DeviceSet {
     std::vector<Recorded> batches{};
   };
 
-  void make_room(const BatchPlan& batch);
+  void make_room(const BatchPlan& batch, bool shapes_vary);
 
   std::map<const DeviceBackend*, Device> devices_;
   /// The most recently used come first.

@@ -29,7 +29,8 @@ Endpoint Dispatcher::resolve(const Location& location) const {
   // No kernel writes to an input.
   if (location.base == Location::kFixed) return {const_cast<std::byte*>(location.fixed)};
   const Endpoint& base = run_->bases[location.base];
-  return {base.data + location.offset, base.is_on_device};
+  return {base.data + location.offset, base.is_on_device, base.memory,
+          base.offset + location.offset};
 }
 
 inline void Dispatcher::call_kernel(const Step& step) {

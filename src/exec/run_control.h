@@ -11,6 +11,8 @@
 
 namespace neurun::core {
 
+class DeviceMemory;
+
 /// What can end or watch a run. Limits are looked at between steps and between loop iterations.
 struct RunControl {
   using Clock = std::chrono::steady_clock;
@@ -24,6 +26,10 @@ struct RunControl {
   Interrupter* interrupter = nullptr;
   /// The starts of the inputs and destinations that are a device's memory.
   std::span<const std::byte* const> on_device{};
+  /// The memory of a plan's residents. Their addresses lie in a range of the host's that starts
+  /// at `resident_origin`. That is never touched, and only gives their offsets.
+  const DeviceMemory* resident_memory = nullptr;
+  const std::byte* resident_origin = nullptr;
 
   /// Throws kCancelled or kDeadlineExceeded.
   void check() const {

@@ -144,6 +144,14 @@ void Runner::run_plan(Frame& frame, NodeId start, const std::shared_ptr<const Pl
   for (const std::byte* bound : control.on_device) {
     for (Endpoint& base : bases_) base.is_on_device |= base.data == bound;
   }
+  if ((control.resident_memory != nullptr) != (plan->outline().residence().device != nullptr)) {
+    fail(ErrorCode::kUnsupported, "its state can stay on the device for only some shapes");
+  }
+  for (Endpoint& base : std::span(bases_).first(control.resident_memory ? bases_.size() : 0)) {
+    base.memory = control.resident_memory;
+    base.offset = reinterpret_cast<std::uintptr_t>(base.data) -
+                  reinterpret_cast<std::uintptr_t>(control.resident_origin);
+  }
   execute(plan, frame.stop_at(start), control);
 }
 

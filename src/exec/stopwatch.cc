@@ -42,9 +42,15 @@ struct ShortestTimes final : StepObserver {
 
 /// Of an upload and a download, with the wait.
 double round_trip(const DeviceBackend& device, const TensorType& type) {
-  const auto upload = device.lower_transfer({TransferKind::kUpload, type});
-  const auto download = device.lower_transfer({TransferKind::kDownload, type});
-  device.finish_lowering(std::array{upload.get(), download.get()});
+  std::unique_ptr<const DeviceKernel> upload;
+  std::unique_ptr<const DeviceKernel> download;
+  for (bool is_lowered = false; !is_lowered;) {
+    auto up = device.lower_transfer({TransferKind::kUpload, type});
+    auto down = device.lower_transfer({TransferKind::kDownload, type});
+    is_lowered = device.finish_lowering(std::array{up.get(), down.get()});
+    upload = std::move(up);
+    download = std::move(down);
+  }
   const std::size_t scratch = round_up(device.bytes(type, kRowMajor), DeviceBackend::kAlignment);
   const auto arena =
       device.allocate(scratch + std::max(upload->scratch_bytes(), download->scratch_bytes()));

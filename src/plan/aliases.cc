@@ -201,7 +201,7 @@ class AliasFinder {
 
   void place_slice(DraftStep& step) {
     constexpr std::size_t kHarmless = 4096;
-    const Node* node = step.device == nullptr ? copying_node(step) : nullptr;
+    const Node* node = copying_node(step);
     const std::optional<std::int64_t> start =
         node != nullptr ? start_of_run(draft_.graph, *node) : std::nullopt;
     if (!start) return;
@@ -213,6 +213,7 @@ class AliasFinder {
                               draft_.bytes(home.owner) <= draft_.bytes(part) * 9 / 8 + kHarmless;
     if (!holds_little || family(whole).pitch != 0 || !can_lie_in(whole, part)) return;
     const std::size_t offset = static_cast<std::size_t>(*start) * draft_.element_size(whole);
+    if (step.device != nullptr && offset % DeviceBackend::kLeastAlignment != 0) return;
     family(part).home = {home.owner, home.offset + offset, true};
     step.is_idle = true;
   }

@@ -21,7 +21,7 @@ Arrangement::Arrangement(const Outline& outline, const Graph& graph, const Choic
                          bool is_for_report)
     : settings_(outline.planning().settings),
       groups_(form_groups(graph, choices, outline.preparations())),
-      draft_(draft_steps(graph, groups_)),
+      draft_(draft_steps(graph, groups_, outline.residence())),
       is_plain_(settings_.executor == ExecutorKind::kLinear && !draft_.uses_devices()),
       homes_(find_aliases(draft_, settings_.optimize)) {
   if (is_plain_ && !is_for_report) {

@@ -7,15 +7,29 @@ namespace {
 
 class Router {
  public:
-  explicit Router(const Graph& graph) : draft_{graph}, held_(graph.value_count()) {
+  Router(const Graph& graph, const Residence& residence)
+      : draft_{graph}, held_(graph.value_count()), home_(residence.device) {
     draft_.replicas.reserve(graph.value_count());
-    for (ValueId id = 0; id < graph.value_count(); ++id) draft_.replicas.push_back({id});
+    for (ValueId id = 0; id < graph.value_count(); ++id) {
+      const bool is_outside = graph.is_input(id) || graph.is_output(id) || graph.value(id).constant;
+      draft_.replicas.push_back({.value = id, .is_outside = is_outside});
+    }
+    for (const Resident& resident : residence.residents) {
+      for (const ValueId id : {resident.past, resident.present}) {
+        held_[id].resident = &resident;
+        draft_.replicas[id].is_outside = false;
+      }
+      held_[resident.past].is_on_host = false;
+      add_replica({resident.past, home_});
+    }
   }
 
   Draft route(std::span<const PlacedGroup> groups) && {
     draft_.steps.reserve(groups.size());
     for (const PlacedGroup& placed : groups) add_group(placed);
-    for (const ValueId id : draft_.graph.outputs()) bring({id}, held_[id].maker);
+    for (const ValueId id : draft_.graph.outputs()) {
+      bring({id, held_[id].resident != nullptr ? home_ : nullptr}, held_[id].maker);
+    }
     return std::move(draft_);
   }
 
@@ -23,6 +37,7 @@ class Router {
   /// Where a value is so far.
   struct Holdings {
     const PlacedGroup* maker = nullptr;
+    const Resident* resident = nullptr;
     bool is_on_host = true;
     /// If it was made on a device, that replica is the first.
     std::vector<ReplicaId> on_devices;
@@ -53,12 +68,22 @@ class Router {
       }
     }
     step.input_count = step.ports.size();
-    for (const ValueId output : graph.node(nodes.back()).outputs) {
-      held_[output].maker = &placed;
-      held_[output].is_on_host = false;
-      add_port(step, add_replica(wanted(output)));
+    for (const NodeId id : nodes) {
+      for (const ValueId output : graph.node(id).outputs) {
+        if (id != nodes.back() && !graph.is_output(output)) continue;
+        held_[output].maker = &placed;
+        held_[output].is_on_host = false;
+        add_port(step, add_replica(wanted(output)));
+        step.ports.back().in_place = overwrites_its_past(graph.node(id), step.replicas.back());
+      }
     }
     draft_.steps.push_back(std::move(step));
+  }
+
+  [[nodiscard]] bool overwrites_its_past(const Node& node, ReplicaId output) const {
+    const Resident* resident = held_[draft_.replicas[output].value].resident;
+    return resident != nullptr && resident->is_in_place && draft_.is_outside(output) &&
+           node.inputs.front() == resident->past;
   }
 
   void add_port(DraftStep& step, ReplicaId id) const {
@@ -74,6 +99,8 @@ class Router {
       return replica.value;
     }
     draft_.replicas.push_back(replica);
+    draft_.replicas.back().is_outside =
+        held.resident != nullptr && replica.is_stored_like({replica.value, home_});
     return held.on_devices.emplace_back(static_cast<ReplicaId>(draft_.replicas.size() - 1));
   }
 
@@ -109,6 +136,8 @@ class Router {
 
   Draft draft_;
   std::vector<Holdings> held_;
+  /// Of the residents.
+  const DeviceBackend* home_;
 };
 
 }  // namespace
@@ -124,13 +153,9 @@ std::size_t Draft::element_size(ReplicaId id) const {
   return device != nullptr ? device->element_size(type(id).dtype) : size_of(type(id).dtype);
 }
 
-bool Draft::is_outside(ReplicaId id) const {
-  return id < graph.value_count() &&
-         (graph.is_input(id) || graph.is_output(id) || graph.value(id).constant);
-}
-
-Draft draft_steps(const Graph& graph, std::span<const PlacedGroup> groups) {
-  return Router(graph).route(groups);
+Draft draft_steps(const Graph& graph, std::span<const PlacedGroup> groups,
+                  const Residence& residence) {
+  return Router(graph, residence).route(groups);
 }
 
 }  // namespace neurun::core

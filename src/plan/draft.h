@@ -11,6 +11,7 @@
 
 #include "device/device.h"
 #include "plan/placement.h"
+#include "plan/residence.h"
 
 namespace neurun::core {
 
@@ -24,6 +25,9 @@ struct Replica {
   /// Null for the host.
   const DeviceBackend* device = nullptr;
   Layout layout = kRowMajor;
+  /// Whether it is a constant, or the caller's: an input or an output of the graph, on the host
+  /// unless it is resident.
+  bool is_outside = false;
 
   [[nodiscard]] bool is_stored_like(const Replica& other) const {
     return device == other.device && layout == other.layout;
@@ -67,12 +71,12 @@ struct Draft {
   }
   [[nodiscard]] std::size_t bytes(ReplicaId id) const;
   [[nodiscard]] std::size_t element_size(ReplicaId id) const;
-  /// Whether it is a constant, or the caller's: an input or an output of the graph, on the host.
-  [[nodiscard]] bool is_outside(ReplicaId id) const;
+  [[nodiscard]] bool is_outside(ReplicaId id) const { return replicas[id].is_outside; }
   [[nodiscard]] bool uses_devices() const { return replicas.size() > graph.value_count(); }
 };
 
 /// A step for each group, and the transfers that bring each value once to wherever it is read.
-Draft draft_steps(const Graph& graph, std::span<const PlacedGroup> groups);
+Draft draft_steps(const Graph& graph, std::span<const PlacedGroup> groups,
+                  const Residence& residence);
 
 }  // namespace neurun::core

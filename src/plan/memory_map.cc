@@ -117,18 +117,25 @@ void MemoryMap::lay_out(const DeviceBackend* device, std::size_t distance) {
 Location MemoryMap::locate(ReplicaId id, std::vector<SharedBytes>& held) const {
   if (id == kOmitted) return {.base = Location::kFixed};
   const Home& home = homes_[id];
-  if (const Value& value = draft_.graph.value(home.owner); value.constant) {
+  const ValueId owner = draft_.replicas[home.owner].value;
+  if (const Value& value = draft_.graph.value(owner); value.constant) {
     if (value.follows_shapes) held.push_back(*value.constant);
     return {.base = Location::kFixed, .fixed = value.constant->data() + home.offset};
   }
-  if (bases_[home.owner] != Location::kArena)
-    return {.base = bases_[home.owner], .offset = home.offset};
+  if (draft_.is_outside(home.owner)) return {.base = bases_[owner], .offset = home.offset};
   return {.base = Location::kArena,
           .offset = tenants_[tenant_of_[home.owner]].offset + home.offset};
 }
 
+bool MemoryMap::is_resident(ReplicaId id) const {
+  return id != kOmitted && draft_.replicas[id].device != nullptr &&
+         draft_.is_outside(homes_[id].owner);
+}
+
 std::size_t MemoryMap::device_offset(ReplicaId id) const {
-  if (id == kOmitted || draft_.replicas[id].device == nullptr) return Command::kNowhere;
+  if (id == kOmitted || draft_.replicas[id].device == nullptr || is_resident(id)) {
+    return Command::kNowhere;
+  }
   return tenants_[tenant_of_[homes_[id].owner]].offset + homes_[id].offset;
 }
 

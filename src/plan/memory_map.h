@@ -26,9 +26,11 @@ class MemoryMap {
   /// By step: the earlier ones that such overlaps make it wait for. Empty if there are none.
   [[nodiscard]] std::vector<std::vector<StepId>> needed_waits() const;
 
-  /// Of a replica on the host, or kOmitted. If it lies in a constant that follows from the shapes,
-  /// that is added to `held`.
+  /// Of a replica on the host, a resident one, or kOmitted. If it lies in a constant that follows
+  /// from the shapes, that is added to `held`.
   [[nodiscard]] Location locate(ReplicaId id, std::vector<SharedBytes>& held) const;
+  /// Whether it lies in a device's memory that is the caller's.
+  [[nodiscard]] bool is_resident(ReplicaId id) const;
   /// In the arena of the replica's device. Command::kNowhere for any other.
   [[nodiscard]] std::size_t device_offset(ReplicaId id) const;
   [[nodiscard]] std::size_t scratch_offset(StepId step) const;

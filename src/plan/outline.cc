@@ -1,6 +1,31 @@
 #include "plan/outline.h"
 
+#include <algorithm>
+#include <functional>
+
 namespace neurun::core {
+namespace {
+
+Residence residence_in(const Graph& graph, const Segment& segment, const PlanSettings& settings) {
+  if (settings.residences.empty() || !segment.is_last) return {};
+  Residence residence = settings.residences[segment.source_graph];
+  const auto renumber = [](ValueId& id, std::span<const ValueId> from,
+                           std::span<const ValueId> to) {
+    const auto found = std::ranges::find(from, id);
+    if (found != from.end()) id = to[found - from.begin()];
+    return found != from.end();
+  };
+  for (Resident& resident : residence.residents) {
+    if (!renumber(resident.past, segment.source_inputs, graph.inputs()) ||
+        !renumber(resident.present, segment.source_outputs, graph.outputs()) ||
+        graph.producer(resident.present) == kNoNode) {
+      return {};
+    }
+  }
+  return residence;
+}
+
+}  // namespace
 
 Cutting cut_and_rewrite(std::span<const Graph> graphs, std::uint32_t graph, NodeId start,
                         const RunState& state, const Planning& planning) {
@@ -26,7 +51,28 @@ Outline::Outline(Cutting cutting, const Planning& planning)
       sample_(std::move(cutting.graph)),
       choices_(std::make_shared<const Choices>(
           place(sample_, planning.settings.placement, segment_.source_graph == 0))),
+      residence_(residence_in(sample_, segment_, planning.settings)),
       preparations_(planning.weights, sample_.value_count()) {}
+
+std::shared_ptr<const std::vector<std::uint16_t>> Outline::open_axes(const Graph& graph) const {
+  std::vector<std::uint16_t> changed(graph.value_count());
+  for (ValueId id = 0; id < std::min(graph.value_count(), sample_.value_count()); ++id) {
+    const Shape& shape = graph.type(id).shape;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (shape[axis] != sample_.type(id).shape[axis]) changed[id] |= 1U << axis;
+    }
+  }
+  if (std::ranges::all_of(changed, std::logical_not())) return nullptr;
+  const std::scoped_lock lock(opening_);
+  for (const auto& known : openings_) {
+    const auto has = [](unsigned open, unsigned wanted) { return (wanted & ~open) == 0; };
+    if (std::ranges::equal(*known, changed, has)) return known;
+  }
+  if (!openings_.empty()) {
+    std::ranges::transform(changed, *openings_.back(), changed.begin(), std::bit_or());
+  }
+  return openings_.emplace_back(std::make_shared<std::vector<std::uint16_t>>(std::move(changed)));
+}
 
 std::optional<Outline::Fitted> Outline::fit(const Extents& extents) const {
   if (extents == extents_) return Fitted(*this, nullptr);

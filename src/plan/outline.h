@@ -3,10 +3,12 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "device/preparations.h"
 #include "plan/executor_kind.h"
 #include "plan/placement.h"
+#include "plan/residence.h"
 #include "plan/shape_program.h"
 
 namespace neurun::core {
@@ -18,6 +20,8 @@ struct PlanSettings {
   /// memory.
   bool optimize = true;
   ExecutorKind executor = ExecutorKind::kLinear;
+  /// By graph, or empty. Each holds only in a plan for the whole of its graph.
+  std::vector<Residence> residences{};
 };
 
 /// What all the planning for one model works with. It outlives the outlines and the plans.
@@ -73,6 +77,14 @@ class Outline {
     return core::describe(sample_, sample_.node(id));
   }
 
+  /// With the ids of its own graph. It has no device if nothing is resident.
+  [[nodiscard]] const Residence& residence() const { return residence_; }
+
+  /// As OpenAxes, for a graph that was fitted. It has at least the axes in which that differs from
+  /// the first shapes, and is always the same for the same shapes.
+  [[nodiscard]] std::shared_ptr<const std::vector<std::uint16_t>> open_axes(
+      const Graph& graph) const;
+
   /// Nothing if these extents need another outline, or do not fit the model.
   [[nodiscard]] std::optional<Fitted> fit(const Extents& extents) const;
 
@@ -84,7 +96,11 @@ class Outline {
   /// With the shapes of `extents_`.
   Graph sample_;
   std::shared_ptr<const Choices> choices_;
+  Residence residence_;
   mutable Preparations preparations_;
+  mutable Mutex opening_;
+  /// Each has all the axes of the one before.
+  mutable std::vector<std::shared_ptr<const std::vector<std::uint16_t>>> openings_;
   /// Owned, and passed from one fitting to the next.
   mutable std::atomic<Workspace*> spare_ = nullptr;
 };

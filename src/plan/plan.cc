@@ -12,7 +12,7 @@ namespace neurun::core {
 namespace {
 
 std::unique_ptr<const Lowered> lower_step(const Draft& draft, const DraftStep& step,
-                                          const Outline& outline) {
+                                          const Outline& outline, OpenAxes open) {
   if (step.transfer) {
     return step.device->lower_transfer(
         {*step.transfer, draft.type(step.replicas[0]), step.ports[0].layout, step.ports[1].layout});
@@ -20,7 +20,7 @@ std::unique_ptr<const Lowered> lower_step(const Draft& draft, const DraftStep& s
   const Planning& planning = outline.planning();
   const LowerRequest request{draft.graph,      step.placed->group,     step.ports,
                              planning.weights, outline.preparations(), planning.settings.threads};
-  if (step.device != nullptr) return step.device->lower(request);
+  if (step.device != nullptr) return step.device->lower(request, open);
   return static_cast<const HostBackend*>(step.placed->choice->backend)->lower(request);
 }
 
@@ -83,18 +83,25 @@ Plan::Plan(std::shared_ptr<const Outline> outline, Extents extents, const Graph&
 
 void Plan::lower(const Draft& draft) {
   const Graph& graph = draft.graph;
-  std::map<const DeviceBackend*, std::vector<const DeviceKernel*>> by_device;
-  steps_.reserve(draft.steps.size());
-  for (const DraftStep& drafted : draft.steps) {
-    Step& step = steps_.emplace_back();
-    step.node = drafted.placed->group.nodes.front();
-    step.kernel = with_context([&] { return describe(graph, graph.node(step.node)); },
-                               [&] { return lower_step(draft, drafted, *outline_); });
-    if (drafted.device != nullptr) {
-      by_device[drafted.device].push_back(static_cast<const DeviceKernel*>(step.kernel.get()));
+  const auto open = draft.uses_devices() ? outline_->open_axes(graph) : nullptr;
+  steps_.resize(draft.steps.size());
+  for (bool is_lowered = false; !is_lowered;) {
+    std::map<const DeviceBackend*, std::vector<const DeviceKernel*>> by_device;
+    for (StepId id = 0; id < steps_.size(); ++id) {
+      const DraftStep& drafted = draft.steps[id];
+      Step& step = steps_[id];
+      if (step.kernel && drafted.device == nullptr) continue;
+      step.node = drafted.placed->group.nodes.front();
+      step.kernel = with_context(
+          [&] { return describe(graph, graph.node(step.node)); },
+          [&] { return lower_step(draft, drafted, *outline_, open ? *open : OpenAxes()); });
+      if (drafted.device != nullptr) {
+        by_device[drafted.device].push_back(static_cast<const DeviceKernel*>(step.kernel.get()));
+      }
     }
+    is_lowered = true;
+    for (const auto& [device, kernels] : by_device) is_lowered &= device->finish_lowering(kernels);
   }
-  for (const auto& [device, kernels] : by_device) device->finish_lowering(kernels);
 }
 
 void Plan::lay_out_memory(Arrangement& arrangement) const {
@@ -127,11 +134,16 @@ void Plan::add_batch(const Arrangement& arrangement, StepRange range) {
     Command command{.kernel = static_cast<const DeviceKernel*>(steps_[id].kernel.get()),
                     .scratch_offset = memory.scratch_offset(id),
                     .after = edges_in_batch(step, range.first, arrangement.ancestry())};
+    command.offsets.reserve(step.replicas.size());
     for (const ReplicaId replica : step.replicas) {
+      if (memory.is_resident(replica)) command.residents.push_back(command.offsets.size());
       command.offsets.push_back(memory.device_offset(replica));
-      if (step.transfer && command.offsets.back() == Command::kNowhere) {
+      if (step.transfer && draft.replicas[replica].device == nullptr) {
         batch.endpoints.push_back(memory.locate(replica, constants_));
       }
+    }
+    for (const std::uint32_t port : command.residents) {
+      batch.endpoints.push_back(memory.locate(step.replicas[port], constants_));
     }
     batch.commands.push_back(std::move(command));
   }

@@ -32,7 +32,7 @@ struct BatchPlan {
   /// Of the whole plan's arena on that device.
   std::size_t arena_bytes;
   std::vector<Command> commands{};
-  /// For each upload and download.
+  /// As Batch::submit() takes them.
   std::vector<Location> endpoints{};
 };
 

@@ -75,6 +75,22 @@ def test_options(exported, options):
     exported.check(neurun.Decoder(exported.path, max_tokens=50, **options), 20, 1, 1, 28)
 
 
+@pytest.mark.parametrize("backend", ["opencl", "cuda"])
+def test_the_cache_stays_on_a_gpu(exported, backend, tmp_path_factory):
+    if not neurun._native.has_device(backend):
+        pytest.skip(f"there is no device for {backend}")
+    if exported.kind != "genai" and "NEURUN_TEST_PERCENT" not in os.environ:
+        pytest.skip("each kind takes PoCL long to compile")
+    cache = tmp_path_factory.getbasetemp() / "programs"
+    decoder = neurun.Decoder(exported.path, max_tokens=150, backends=backend, cache_dir=cache)
+    exported.check(decoder, 1, 1, 70, 1)
+    twin = decoder.clone()
+    assert_close(decoder.feed(OTHER[:1]), exported.all_logits(TOKENS[:73] + OTHER[:1])[-1])
+    exported.check(twin, 1, 1)
+    decoder.rewind(70)
+    exported.check(decoder, 1, 1)
+
+
 def test_rewinding_forgets_what_came_after(exported):
     decoder = neurun.Decoder(exported.path)
     decoder.feed(TOKENS[:12] + OTHER[:50])

@@ -268,7 +268,8 @@ std::size_t FakeDevice::bytes(const TensorType& type, Layout layout) const {
   return layout == kReversed ? type.bytes() + kReversedPadding : DeviceBackend::bytes(type, layout);
 }
 
-std::unique_ptr<const DeviceKernel> FakeDevice::lower(const LowerRequest& request) const {
+std::unique_ptr<const DeviceKernel> FakeDevice::lower(const LowerRequest& request,
+                                                      OpenAxes /*open*/) const {
   ++lowerings;
   const Node& node = request.graph.node(request.group.nodes.front());
   auto kernel = std::make_unique<FakeKernel>();

@@ -51,8 +51,8 @@ class FakeDevice final : public core::DeviceBackend {
   [[nodiscard]] core::Layout layout(const core::Graph& graph, const core::Group& group,
                                     core::ValueId value) const override;
   [[nodiscard]] std::size_t bytes(const core::TensorType& type, core::Layout layout) const override;
-  [[nodiscard]] std::unique_ptr<const core::DeviceKernel> lower(
-      const core::LowerRequest& request) const override;
+  [[nodiscard]] std::unique_ptr<const core::DeviceKernel> lower(const core::LowerRequest& request,
+                                                                core::OpenAxes open) const override;
   [[nodiscard]] std::unique_ptr<const core::DeviceKernel> lower_transfer(
       const core::TransferRequest& request) const override;
   [[nodiscard]] std::unique_ptr<core::DeviceMemory> allocate(std::size_t bytes) const override;

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <thread>
 
+#include "api/options/compile.h"
 #include "backends/gpu/drivers/drivers.h"
 #include "backends/gpu/gpu_backend.h"
 #include "backends/gpu/tuner.h"
@@ -172,6 +173,17 @@ TEST_P(Gpu, EachExecutorSharesAGraphWithTheHostFromSeveralThreads) {
       });
     }
   }
+}
+
+TEST_P(Gpu, WhatItRefusesGoesToTheCpuBackend) {
+  const auto names = [](const std::vector<std::string>& backends) {
+    std::string all;
+    const CompileSettings made = to_settings({.backends = backends, .cache_dir = "off"});
+    for (const auto& backend : made.placement.order) all += fmt::format("{} ", backend->name());
+    return all;
+  };
+  EXPECT_EQ(names({GetParam()}), GetParam() + " cpu reference ");
+  EXPECT_EQ(names({GetParam(), "reference"}), GetParam() + " reference ");
 }
 
 TEST(GpuChoice, GoesByIndexOrName) {

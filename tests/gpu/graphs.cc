@@ -253,8 +253,13 @@ Outputs integers(RandomGraph& g) {
                           {g.input(type), small});
   const ValueId y = g.add(ops::Binary{g.one_of({kDiv, kFloorDiv, kFloorMod})},
                           {x, g.constant(type.with_shape({}), {g.one_of({-7.0, 48.0, -1.0})})});
+  const ValueId wide = g.add(
+      ops::Binary{g.one_of({kAdd, kSub, kMul, kMinimum})},
+      {g.input({DType::kInt64, shape}), g.add(ops::Cast{}, {small}, TensorType{DType::kInt64})});
+  const ops::Reduce fold{g.one_of({ops::ReduceKind::kSum, ops::ReduceKind::kMax})};
   return {g.add(ops::Cast{}, {y},
-                TensorType{g.one_of({DType::kInt64, DType::kUInt8, DType::kFloat32})})};
+                TensorType{g.one_of({DType::kInt64, DType::kUInt8, DType::kFloat32})}),
+          g.add(fold, {g.chance(50) ? wide : g.input(type), g.integers({-1})})};
 }
 
 Outputs copy(RandomGraph& g) {

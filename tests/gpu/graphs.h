@@ -29,4 +29,19 @@ Outputs copy(RandomGraph& g);
 /// Whose values lie inside those that join and split them.
 Outputs branches(RandomGraph& g);
 
+/// These are for float32 alone.
+Outputs attention(RandomGraph& g);
+Outputs rope(RandomGraph& g);
+/// With rotary embeddings, and a cache that it writes.
+Outputs cached_attention(RandomGraph& g);
+Outputs update(RandomGraph& g);
+Outputs block_product(RandomGraph& g);
+Outputs hybrid_block_product(RandomGraph& g);
+/// A norm, two products and a gate.
+Outputs gated_blocks(RandomGraph& g);
+Outputs block_lookup(RandomGraph& g);
+/// As ONNX writes dynamic int8, and as TensorFlow Lite does.
+Outputs dynamic_layer(RandomGraph& g);
+Outputs hybrid_layer(RandomGraph& g);
+
 }  // namespace neurun::test::graphs

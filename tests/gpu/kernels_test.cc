@@ -2,6 +2,7 @@
 
 #include "gpu/graphs.h"
 #include "gpu/harness.h"
+#include "ops/nn/convolution.h"
 
 namespace neurun::test {
 namespace {
@@ -40,6 +41,45 @@ TEST_P(Gpu, Conversions) { check({1, {kUInt8, kInt8}}, graphs::conversions); }
 TEST_P(Gpu, Integers) { check({2, {kFloat}}, graphs::integers); }
 TEST_P(Gpu, Copies) { check({6}, graphs::copy); }
 TEST_P(Gpu, ValuesThatShareMemory) { check({1}, graphs::branches); }
+
+TEST_P(Gpu, OperandsThatGoStraightToRegisters) {
+  if (driver->abilities().capability != 0) GTEST_SKIP() << "NVIDIA's local memory is fast";
+  check({2, {kInt8, kFloat, kRelaxed, kUInt8}, "direct", "direct"}, graphs::convolution);
+}
+
+TEST_P(Gpu, ArithmeticInHalves) {
+  if (!driver->abilities().has_half) GTEST_SKIP() << "the device lacks cl_khr_fp16";
+  check({3, {kRelaxed}, "halves", "halves"}, graphs::convolution);
+  check({1, {kRelaxed}, "halves", "halves"}, graphs::deep_layer);
+  // Each product overflows as a half, and all of them cancel.
+  check({1, {kRelaxed}, "halves", "halves"}, [](RandomGraph& g) {
+    std::vector<double> weights(std::size_t{16} * 512, 40000);
+    for (std::size_t i = 1; i < weights.size(); i += 2) weights[i] = -40000;
+    const core::ValueId x = g.add(core::ops::Binary{core::ops::BinaryKind::kMaximum},
+                                  {g.any_input({4, 512}), g.constant(floats({}), {4})});
+    return std::vector{
+        g.add(core::ops::FullyConnected{}, {x, g.constant(floats({16, 512}), weights)})};
+  });
+}
+
+const std::vector kFloats{kFloat, kRelaxed};
+
+TEST_P(Gpu, Attention) { check({2, kFloats, "", "attention"}, graphs::attention); }
+TEST_P(Gpu, AttentionWritesItsCache) {
+  check({1, kFloats, "", "write tokens > attention"}, graphs::cached_attention);
+}
+TEST_P(Gpu, RotaryEmbeddings) { check({2, kFloats, "", "rope"}, graphs::rope); }
+TEST_P(Gpu, Updates) { check({1, kFloats, "", "update slice"}, graphs::update); }
+TEST_P(Gpu, BlockProducts) {
+  check({2, kFloats, "", "blocks"}, graphs::block_product);
+  check({2, {kFloat}, "", "blocks"}, graphs::hybrid_block_product);
+}
+TEST_P(Gpu, GatedBlockProducts) { check({1, kFloats, "", "+twin"}, graphs::gated_blocks); }
+TEST_P(Gpu, BlockLookups) { check({1, kFloats, "", "gather blocks"}, graphs::block_lookup); }
+TEST_P(Gpu, DynamicInt8) {
+  check({1, {kFloat}, "", "dynamic quantize"}, graphs::dynamic_layer);
+  check({2, {kFloat}}, graphs::hybrid_layer);
+}
 
 }  // namespace
 }  // namespace neurun::test

@@ -7,7 +7,9 @@
 #include <mutex>
 #include <optional>
 
+#include "backends/gpu/drivers/drivers.h"
 #include "backends/gpu/drivers/nvrtc.h"
+#include "backends/gpu/lowering/tiling.h"
 #include "exec/plan_cache.h"
 #include "gpu/graphs.h"
 #include "gpu/harness.h"
@@ -26,7 +28,9 @@ class CompilingDriver final : public gpu::Driver {
       : nvrtc_(nvrtc), capability_(capability) {}
 
   [[nodiscard]] gpu::Abilities abilities() const override {
-    return {gpu::Language::kCuda, true, true, true, capability_, 40, 512, 65536};
+    gpu::Abilities abilities{gpu::Language::kCuda, true, true, true, capability_, 40, 512, 65536};
+    abilities.has_tensor_cores = true;
+    return abilities;
   }
   [[nodiscard]] std::string identity() const override { return "none"; }
   [[nodiscard]] std::size_t free_bytes() const override { return SIZE_MAX; }
@@ -37,8 +41,13 @@ class CompilingDriver final : public gpu::Driver {
       std::span<const std::byte> bytes) const override {
     return allocate(bytes.size());
   }
+  [[nodiscard]] std::unique_ptr<core::DeviceMemory> replicate(
+      const core::DeviceMemory* /*original*/, std::size_t bytes) const override {
+    return allocate(bytes);
+  }
   [[nodiscard]] std::unique_ptr<gpu::Program> build(const std::string& source) const override {
-    EXPECT_THAT(nvrtc_.compile(source, capability_), testing::StartsWith("\177ELF"));
+    EXPECT_NO_THROW(
+        EXPECT_THAT(nvrtc_.compile(source, capability_), testing::StartsWith("\177ELF")));
     const std::scoped_lock lock(mutex_);
     sources_ += source;
     return nullptr;
@@ -120,10 +129,35 @@ TEST_P(Nvrtc, CompilesEveryTemplate) {
   compile("lines.cl", graphs::along_lines, kFloat);
   compile("lines.cl", graphs::normalization, kRelaxed);
   compile("functions.cl", graphs::integers, kFloat);
+  compile("attention_splits.cl", graphs::cached_attention, kFloat);
+  compile("attention.cl", graphs::attention, kRelaxed);
+  compile("block_product.cl", graphs::gated_blocks, kFloat);
+  compile("block_gather.cl", graphs::block_lookup, kRelaxed);
+  compile("quantize.cl", graphs::dynamic_layer, kFloat);
+  compile("encodings.cl", graphs::hybrid_layer, kFloat);
   compile("map.cl", graphs::copy, kInt8);
   for (const auto& entry : std::filesystem::directory_iterator(NEURUN_KERNEL_LIBRARY)) {
     EXPECT_TRUE(entry.path().stem() == "prelude_opencl" || was_compiled(entry.path().filename()))
         << entry.path() << " was never compiled";
+  }
+}
+
+TEST(TensorCores, AreNotImpliedByTheCapability) {
+  EXPECT_TRUE(gpu::has_tensor_cores("NVIDIA GeForce RTX 2060", 75));
+  EXPECT_TRUE(gpu::has_tensor_cores("Tesla T4", 75));
+  EXPECT_FALSE(gpu::has_tensor_cores("NVIDIA T400", 75));
+  EXPECT_FALSE(gpu::has_tensor_cores("NVIDIA GeForce GTX 1660", 75));
+
+  const gpu::Product product{1, 784, 128, 256, 1, 16, 1, 1, true, 4};
+  gpu::Abilities turing{gpu::Language::kCuda, true, true, true, 75, 22, 512, 65536};
+  for (const bool has_them : {false, true}) {
+    turing.has_tensor_cores = has_them;
+    const std::vector<gpu::Tiling> tilings = promising_tilings(product, turing);
+    EXPECT_EQ(tilings.front().on_tensor_cores, has_them);
+    // The tuner times both kinds, in case the name has misled.
+    EXPECT_NE(
+        std::ranges::count(std::span(tilings).first(12), !has_them, &gpu::Tiling::on_tensor_cores),
+        0);
   }
 }
 

@@ -30,6 +30,10 @@ class ProxyDriver final : public core::gpu::Driver {
     ++uploads;
     return real_.upload(bytes.first(checked(bytes.size())));
   }
+  [[nodiscard]] std::unique_ptr<core::DeviceMemory> replicate(const core::DeviceMemory* original,
+                                                              std::size_t bytes) const override {
+    return real_.replicate(original, checked(bytes));
+  }
   [[nodiscard]] std::unique_ptr<core::gpu::PinnedMemory> pin(std::size_t bytes) const override {
     return real_.pin(checked(bytes));
   }

@@ -30,6 +30,7 @@ std::string cache_folder(const Options& options) {
 BackendSettings backend_settings(const Options& options) {
   return {.isa = options.isa ? best_isa() & isa_named(*options.isa) : best_isa(),
           .relaxed = options.relaxed.value_or(false),
+          .tunes = options.tune.value_or(false),
           .bf16 = options.bf16.value_or(false),
           .device = options.device.value_or(""),
           .cache = DiskCache(cache_folder(options),
@@ -77,10 +78,10 @@ PlacementRules placement_of(const Options& options, const BackendSettings& setti
   if (options.backends == std::vector{std::string(kAutoBackend)}) {
     append(kDefaultBackend);
     rules.contest = contest_of(settings, backend);
-  } else if (options.backends) {
-    std::ranges::for_each(*options.backends, append);
   } else {
-    append(kDefaultBackend);
+    if (options.backends) std::ranges::for_each(*options.backends, append);
+    const auto is_named = [&](std::string_view name) { return made.contains(name); };
+    if (std::ranges::none_of(host_backend_names(), is_named)) append(kDefaultBackend);
   }
   append(kFallbackBackend);
 
@@ -118,9 +119,12 @@ void write_dot_file(const Model& model, const Options& options) {
   }
 }
 
-std::shared_ptr<const CompiledModel> compile(Model model, const Options& options) {
+std::shared_ptr<const CompiledModel> compile(Model model, const Options& options,
+                                             std::vector<std::vector<Resident>> residents) {
   const Options complete = with_model_defaults(with_environment(options), model.default_options);
-  auto compiled = std::make_shared<const CompiledModel>(std::move(model), to_settings(complete));
+  CompileSettings settings = to_settings(complete);
+  settings.residents = std::move(residents);
+  auto compiled = std::make_shared<const CompiledModel>(std::move(model), std::move(settings));
   write_dot_file(compiled->model(), complete);
   return compiled;
 }

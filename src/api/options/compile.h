@@ -16,6 +16,7 @@ CompileSettings to_settings(const Options& options);
 void write_dot_file(const Model& model, const Options& options);
 
 /// Completes `options` from the variables and the model, then compiles and calls write_dot_file().
-std::shared_ptr<const CompiledModel> compile(Model model, const Options& options);
+std::shared_ptr<const CompiledModel> compile(Model model, const Options& options,
+                                             std::vector<std::vector<Resident>> residents = {});
 
 }  // namespace neurun::core

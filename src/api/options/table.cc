@@ -82,7 +82,7 @@ constexpr std::array kOptions{
     OptionEntry{
         .name = "backends",
         .syntax = "NAME,...|auto",
-        .help = "Backends in order of preference, or auto to measure; reference takes the rest",
+        .help = "Backends in order of preference, or auto to measure; the host takes the rest",
         .member = kMember<&Options::backends, parse_list, check_backends>,
         .model_may_set = true},
     OptionEntry{.name = "threads",
@@ -115,6 +115,11 @@ constexpr std::array kOptions{
                 .syntax = "on|off",
                 .help = "Whether a GPU may store and compute float32 as float16",
                 .member = kMember<&Options::relaxed, parse_switch>},
+    OptionEntry{
+        .name = "tune",
+        .syntax = "on|off",
+        .help = "Whether a GPU times several kernels for each large layer, and caches the best",
+        .member = kMember<&Options::tune, parse_switch>},
     OptionEntry{.name = "bf16",
                 .syntax = "on|off",
                 .help = "Whether the CPU may round the operands of float32 layers to bfloat16",

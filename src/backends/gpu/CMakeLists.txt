@@ -14,5 +14,8 @@ file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/include/kernel_library.h @ONLY
      "#pragma once\n#include <string_view>\nnamespace neurun::core::gpu::library {\n@constants@}\n")
 
 neurun_layer(gpu backends/gpu RECURSE SMALL USES neurun_device ${CMAKE_DL_LIBS})
+# Much of a new shape's time goes to these.
+set_source_files_properties(lowering/indexing.cc lowering/size.cc lowering/source.cc PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(neurun_gpu SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include
                                                      ${NEURUN_OPENCL_HEADERS})

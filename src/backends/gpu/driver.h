@@ -32,6 +32,12 @@ struct Abilities {
   Index local_bytes = 0;
   /// The most that one allocation may have.
   std::size_t largest_buffer = SIZE_MAX;
+  /// Whether OpenCL kernels can compute in float16.
+  bool has_half = false;
+  /// If not, local memory is ordinary memory, and copying operands there gains nothing.
+  bool has_fast_local_memory = true;
+  /// Some chips of compute capability 7.5 only emulate them.
+  bool has_tensor_cores = false;
 
   /// NVIDIA's compilers fit the registers to the group that a kernel declares, so a program's own
   /// limit need not be asked.
@@ -70,8 +76,6 @@ struct Grid {
   Index groups = 0;
   Index threads = 0;
   Index local_bytes = 0;
-  /// The kernel's last argument. It lets tensors of all sizes share the simplest programs.
-  std::uint32_t count = 0;
 };
 
 struct Operation {
@@ -82,6 +86,8 @@ struct Operation {
   Grid grid{};
   /// A launch's buffers, or the device's side of a copy.
   std::vector<Address> arguments{};
+  /// A launch's arguments after its buffers.
+  std::span<const std::uint32_t> numbers{};
   /// The pinned side of a copy.
   std::span<std::byte> host{};
   /// The earlier operations that it depends on.
@@ -96,7 +102,8 @@ class Sequence {
   Sequence& operator=(const Sequence&) = delete;
   virtual ~Sequence() = default;
 
-  /// Changes an argument of a launch. `bytes` from there on must be the device's.
+  /// Changes one of an operation's buffers. If it is the caller's memory, `bytes` from there on
+  /// must be the device's.
   virtual void rebind(std::size_t operation, std::size_t argument, Address to,
                       std::size_t bytes) = 0;
   virtual void start() = 0;
@@ -106,6 +113,14 @@ class Sequence {
   [[nodiscard]] virtual std::vector<CommandTime> times() = 0;
 };
 
+enum class Recording : std::uint8_t {
+  /// For the fastest runs.
+  kLasting,
+  /// It may never run again, so what only pays over many runs waits until there have been some.
+  kPassing,
+  kTimed,
+};
+
 class Stream {
  public:
   Stream() = default;
@@ -113,9 +128,9 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   virtual ~Stream() = default;
 
-  /// There is at least one operation.
+  /// There is at least one operation. Buffers that are null get rebound before it starts.
   [[nodiscard]] virtual std::unique_ptr<Sequence> record(std::vector<Operation> operations,
-                                                         bool timed) = 0;
+                                                         Recording recording) = 0;
 };
 
 /// One device. Any number of threads may call it at once, and it outlives all that it makes.
@@ -132,10 +147,13 @@ class Driver {
 
   /// How much of the device's memory is not taken now.
   [[nodiscard]] virtual std::size_t free_bytes() const = 0;
-  /// These three throw kOutOfMemory.
+  /// These four throw kOutOfMemory.
   [[nodiscard]] virtual std::unique_ptr<DeviceMemory> allocate(std::size_t bytes) const = 0;
   [[nodiscard]] virtual std::unique_ptr<DeviceMemory> upload(
       std::span<const std::byte> bytes) const = 0;
+  /// A copy of `original`, or zeros if that is null. `bytes` is a multiple of four.
+  [[nodiscard]] virtual std::unique_ptr<DeviceMemory> replicate(const DeviceMemory* original,
+                                                                std::size_t bytes) const = 0;
   [[nodiscard]] virtual std::unique_ptr<PinnedMemory> pin(std::size_t bytes) const = 0;
 
   /// The source has one kernel, `run`.

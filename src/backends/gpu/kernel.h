@@ -16,7 +16,7 @@ namespace neurun::core::gpu {
 using Constant = std::shared_ptr<const DeviceMemory>;
 
 struct Argument {
-  enum class Kind : std::uint8_t { kPort, kScratch, kStaging, kConstant };
+  enum class Kind : std::uint8_t { kPort, kScratch, kStaging, kFault, kConstant };
 
   Kind kind = Kind::kPort;
   /// A port's index, or an offset into the scratch memory.
@@ -32,16 +32,15 @@ struct Launch {
   std::shared_ptr<ProgramSlot> program{};
   Grid grid{};
   std::vector<Argument> arguments{};
+  std::vector<std::uint32_t> numbers{};
 };
 
-/// Pinned memory that a kernel has to itself in each batch.
+/// Pinned memory that a transfer has to itself in each batch.
 struct Staging {
-  enum class Use : std::uint8_t { kNone, kUpload, kDownload, kFault };
+  enum class Use : std::uint8_t { kNone, kUpload, kDownload };
 
   Use use = Use::kNone;
   std::size_t bytes = 0;
-  /// For kFault: what is wrong if the kernel sets the word.
-  std::string fault{};
 };
 
 struct Recipe {
@@ -50,6 +49,13 @@ struct Recipe {
   std::vector<Launch> launches{};
   std::size_t scratch_bytes = 0;
   Staging staging{};
+  /// What is wrong if a launch sets the word of its kFault argument. Empty if none has one.
+  std::string fault{};
+  /// Launches that never run. Their programs are built for later shapes, or remember why they could
+  /// not serve.
+  std::vector<Launch> spares{};
+  /// Whether its plan is for other shapes than the model's first.
+  bool is_general = false;
   /// If the device had no room for its constants, or could not build it. Then it has no launches.
   std::optional<std::string> failure{};
 };
@@ -62,9 +68,11 @@ class GpuKernel final : public DeviceKernel {
   [[nodiscard]] std::size_t scratch_bytes() const override { return recipe_.scratch_bytes; }
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
 
-  void add_programs_to(std::vector<ProgramSlot*>& slots) const {
-    for (const Launch& launch : recipe_.launches) {
-      if (launch.program) slots.push_back(launch.program.get());
+  void add_unbuilt_programs_to(std::vector<ProgramSlot*>& slots) const {
+    for (const auto* list : {&recipe_.launches, &recipe_.spares}) {
+      for (const Launch& launch : *list) {
+        if (launch.program && !launch.program->is_settled) slots.push_back(launch.program.get());
+      }
     }
   }
 

@@ -53,40 +53,56 @@ Seconds time_chain(Queue& queue, const DeviceMemory& arena, Command command) {
 
 }  // namespace
 
-Tuner::Tuner(const Driver& driver, const Programs& programs, DiskCache cache, Tuning tuning)
+Tuner::Tuner(const Driver& driver, Programs& programs, DiskCache cache, Tuning tuning)
     : driver_(driver), programs_(programs), cache_(std::move(cache)), tuning_(std::move(tuning)) {}
 
 Recipe Tuner::choose(const Contest& contest) {
-  if (tuning_.choose) return contest.make(tuning_.choose(contest.names));
-  if (tuning_.candidates == 1 || !contest.is_worth_timing) return contest.make(0);
-
-  const std::scoped_lock lock(mutex_);
-  const std::string key = driver_.identity() + "\n" + contest.key;
-  std::string& winner = winners_[contest.key];
-  if (winner.empty()) winner = cache_.load(kTuningKind, key).value_or("");
-  if (const auto known = std::ranges::find(contest.names, winner); known != contest.names.end()) {
-    return contest.make(static_cast<std::size_t>(known - contest.names.begin()));
+  // Any tiling of a smaller layer takes about as long as a launch.
+  constexpr Index kLeastMacsToTime = 1 << 19;
+  const Product& product = contest.product;
+  const std::string key = product.key(contest.abilities);
+  std::unique_lock lock(mutex_);
+  if (const auto known = chosen_.find(key); known != chosen_.end()) {
+    lock.unlock();
+    return contest.make(known->second);
   }
-  auto fastest = race(contest);
-  // The cause may pass, so nothing is remembered.
-  if (!fastest) return contest.make(0);
-  winner = contest.names[fastest->first];
-  cache_.store(kTuningKind, key, winner);
+  const std::vector<Tiling> tilings = promising_tilings(product, contest.abilities);
+  if (tilings.empty()) {
+    fail(ErrorCode::kUnsupported, "the device has too little local memory, or too few threads");
+  }
+  if (tuning_.choose) {
+    std::vector<std::string> names(tilings.size());
+    std::ranges::transform(tilings, names.begin(), &Tiling::name);
+    return contest.make(chosen_[key] = tilings[tuning_.choose(names)]);
+  }
+  const std::string key_on_disk = driver_.identity() + "\n" + key;
+  if (const auto winner = cache_.load(kTuningKind, key_on_disk)) {
+    const auto found = std::ranges::find(tilings, *winner, &Tiling::name);
+    if (found != tilings.end()) return contest.make(chosen_[key] = *found);
+  }
+  const Index macs = product.matrices * product.rows * product.columns * product.depth;
+  auto fastest =
+      tuning_.candidates > 1 && macs >= kLeastMacsToTime ? race(contest, tilings) : std::nullopt;
+  // If all have failed, the cause may pass, so the cache is told nothing.
+  if (!fastest) return contest.make(chosen_[key] = tilings.front());
+  chosen_[key] = fastest->first;
+  cache_.store(kTuningKind, key_on_disk, fastest->first.name());
   return std::move(fastest->second);
 }
 
-std::optional<std::pair<std::size_t, Recipe>> Tuner::race(const Contest& contest) const {
+std::optional<std::pair<Tiling, Recipe>> Tuner::race(const Contest& contest,
+                                                     std::span<const Tiling> tilings) const {
   std::deque<GpuKernel> rivals;
   std::vector<ProgramSlot*> slots;
   std::size_t scratch_bytes = 0;
-  for (std::size_t i = 0; i < std::min(tuning_.candidates, contest.names.size()); ++i) {
-    rivals.emplace_back(contest.make(i)).add_programs_to(slots);
+  for (const Tiling& tiling : tilings.first(std::min(tuning_.candidates, tilings.size()))) {
+    rivals.emplace_back(contest.make(tiling)).add_unbuilt_programs_to(slots);
     scratch_bytes = std::max(scratch_bytes, rivals.back().scratch_bytes());
   }
-  programs_.try_build(slots);
+  programs_.build(std::move(slots), true);
 
   Command command{.kernel = nullptr};
-  for (const std::size_t bytes : contest.port_bytes) {
+  for (const std::size_t bytes : contest.port_bytes()) {
     command.offsets.push_back(command.scratch_offset);
     command.scratch_offset += round_up(bytes, DeviceBackend::kAlignment);
   }
@@ -96,7 +112,7 @@ std::optional<std::pair<std::size_t, Recipe>> Tuner::race(const Contest& contest
   for (const GpuKernel& rival : rivals) {
     const bool can_run = std::ranges::all_of(rival.recipe().launches, [&](const Launch& launch) {
       const auto& program = launch.program->program;
-      return program && (driver_.abilities().fits_kernels_to_groups() ||
+      return program && (contest.abilities.fits_kernels_to_groups() ||
                          launch.grid.threads <= program->most_threads());
     });
     command.kernel = &rival;
@@ -104,7 +120,7 @@ std::optional<std::pair<std::size_t, Recipe>> Tuner::race(const Contest& contest
   }
   const auto best = static_cast<std::size_t>(std::ranges::min_element(times) - times.begin());
   if (times[best] == Seconds::max()) return std::nullopt;
-  return std::pair(best, rivals[best].recipe());
+  return std::pair(tilings[best], rivals[best].recipe());
 }
 
 }  // namespace neurun::core::gpu

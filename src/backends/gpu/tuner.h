@@ -9,6 +9,7 @@
 #include <string>
 
 #include "backends/gpu/kernel.h"
+#include "backends/gpu/lowering/tiling.h"
 
 namespace neurun::core::gpu {
 
@@ -21,35 +22,36 @@ struct Tuning {
 
 /// The kernels that could run one group.
 struct Contest {
-  /// All that their speeds depend on.
-  std::string key;
-  /// The most promising first.
-  std::span<const std::string> names;
-  FunctionRef<Recipe(std::size_t index)> make;
+  /// All that the choice depends on.
+  const Product& product;
+  const Abilities& abilities;
+  FunctionRef<Recipe(const Tiling&)> make;
   /// How much memory each port spans.
-  std::span<const std::size_t> port_bytes;
-  /// If not, the first wins without being timed.
-  bool is_worth_timing;
+  FunctionRef<std::vector<std::size_t>()> port_bytes;
 };
 
-/// Finds the fastest kernel of a contest, and remembers it in memory and on disk.
+/// Picks a product's tiling: the one that was once timed fastest, or else the most promising. It
+/// never changes its mind, since another tiling may round differently.
 class Tuner {
  public:
-  Tuner(const Driver& driver, const Programs& programs, DiskCache cache, Tuning tuning);
+  Tuner(const Driver& driver, Programs& programs, DiskCache cache, Tuning tuning);
 
   [[nodiscard]] Recipe choose(const Contest& contest);
+  /// Whether it needs only a contest's product, and runs nothing.
+  [[nodiscard]] bool only_estimates() const { return tuning_.candidates == 1 && !tuning_.choose; }
 
  private:
   /// Nothing if the device can run none of them.
-  [[nodiscard]] std::optional<std::pair<std::size_t, Recipe>> race(const Contest& contest) const;
+  [[nodiscard]] std::optional<std::pair<Tiling, Recipe>> race(
+      const Contest& contest, std::span<const Tiling> tilings) const;
 
   const Driver& driver_;
-  const Programs& programs_;
+  Programs& programs_;
   DiskCache cache_;
   Tuning tuning_;
   /// Held during a race too, since two at once would disturb each other.
   std::mutex mutex_;
-  std::map<std::string, std::string> winners_;
+  std::map<std::string, Tiling> chosen_;
 };
 
 }  // namespace neurun::core::gpu

@@ -25,4 +25,11 @@ std::size_t choose_device(std::span<const DeviceDescription> devices, std::strin
   fail(ErrorCode::kUnsupported, "there is no device {}, only {}", quote(wanted), known);
 }
 
+bool has_tensor_cores(std::string_view name, int capability) {
+  if (capability != 75) return capability > 75;
+  // The others, such as the GTX 1660, the MX450 and the T1000, have smaller chips.
+  return name.find("RTX") != std::string_view::npos || name.ends_with("T4") ||
+         name.ends_with("T4G");
+}
+
 }  // namespace neurun::core::gpu

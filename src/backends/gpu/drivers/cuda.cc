@@ -85,7 +85,8 @@ class CudaDriver final : public Driver {
                    .capability = compiler().nearest_known(capability_),
                    .compute_units = attribute_of(device, kMultiprocessors),
                    .most_threads = 512,
-                   .local_bytes = attribute_of(device, kMostSharedBytes)} {
+                   .local_bytes = attribute_of(device, kMostSharedBytes),
+                   .has_tensor_cores = has_tensor_cores(description_.name, capability_)} {
     check(api().retain_context(&context_, device), "open the device");
   }
 
@@ -114,6 +115,18 @@ class CudaDriver final : public Driver {
     check(api().copy_to_device(memory->address(), bytes.data(), bytes.size()), "upload weights");
     // The copy returns once the bytes are staged, and our streams do not wait for it.
     check(api().wait_for_stream(nullptr), "upload weights");
+    return memory;
+  }
+
+  [[nodiscard]] std::unique_ptr<DeviceMemory> replicate(const DeviceMemory* original,
+                                                        std::size_t bytes) const override {
+    auto memory = std::make_unique<Memory>(context_, bytes, false);
+    const Current current(context_);
+    const auto* from = static_cast<const Memory*>(original);
+    check(from != nullptr ? api().copy_on_device(memory->address(), from->address(), bytes)
+                          : api().fill(memory->address(), 0, bytes),
+          "fill memory");
+    check(api().wait_for_stream(nullptr), "fill memory");
     return memory;
   }
 

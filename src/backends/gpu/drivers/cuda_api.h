@@ -37,6 +37,20 @@ struct KernelNodeParameters {
   void** extra;
 };
 
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchSettings {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  NativeStream* stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
 struct EdgeData {
   std::uint8_t from_port;
   std::uint8_t to_port;
@@ -49,6 +63,7 @@ struct EdgeData {
 
 struct Api {
   using Nodes = GraphNode* const*;
+  using LaunchWith = Status(const LaunchSettings*, Function*, Pointer**, void**);
   using AddEdges = Status(NativeGraph*, Nodes, Nodes, const EdgeData*, std::size_t);
 
   SharedLibrary library{{"libcuda.so.1"}, "install NVIDIA's driver"};
@@ -70,6 +85,8 @@ struct Api {
   NEURUN_CUDA(map_host, "cuMemHostGetDevicePointer_v2", Pointer*, std::byte*, unsigned);
   NEURUN_CUDA(pointer_attribute, "cuPointerGetAttribute", Pointer*, int, Pointer);
   NEURUN_CUDA(copy_to_device, "cuMemcpyHtoD_v2", Pointer, const std::byte*, std::size_t);
+  NEURUN_CUDA(copy_on_device, "cuMemcpyDtoD_v2", Pointer, Pointer, std::size_t);
+  NEURUN_CUDA(fill, "cuMemsetD8_v2", Pointer, unsigned char, std::size_t);
   NEURUN_CUDA(load_module, "cuModuleLoadData", Module**, const char*);
   NEURUN_CUDA(unload_module, "cuModuleUnload", Module*);
   NEURUN_CUDA(find_function, "cuModuleGetFunction", Function**, Module*, const char*);
@@ -94,6 +111,8 @@ struct Api {
   NEURUN_CUDA(update_kernel, "cuGraphExecKernelNodeSetParams", GraphExec*, GraphNode*,
               const KernelNodeParameters*);
   NEURUN_CUDA(launch_graph, "cuGraphLaunch", GraphExec*, NativeStream*);
+  /// Null before CUDA 11.8.
+  LaunchWith* launch = library.find<LaunchWith>("cuLaunchKernelEx");
   /// Null before CUDA 12.3.
   AddEdges* add_edges = library.find<AddEdges>("cuGraphAddDependencies_v2");
 };

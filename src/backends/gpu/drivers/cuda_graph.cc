@@ -10,58 +10,48 @@ constexpr unsigned kWithoutTiming = 2;
 constexpr int kDevicePointer = 3;
 /// The kernel after such an edge may start once the one before has said so.
 constexpr EdgeData kProgrammaticEdge{.from_port = 1, .to_port = 0, .type = 1, .reserved = {}};
+/// The same for a kernel in a stream.
+constexpr LaunchAttribute kProgrammaticLaunch{.id = 6, .value = {1}};
 
 Pointer pointer_to(const Address& address) {
   const auto* memory = static_cast<const Memory*>(address.memory);
   return (memory != nullptr ? memory->address() : 0) + address.offset;
 }
 
-/// Calls `use` with a launch as the driver wants it.
-void with_parameters(const Operation& launch, auto&& use) {
-  // The driver reads only the low half of the last.
-  std::vector<Pointer> values(launch.arguments.size() + 1, launch.grid.count);
-  std::vector<Pointer*> arguments(values.size());
-  std::ranges::transform(launch.arguments, values.begin(), pointer_to);
-  std::ranges::transform(values, arguments.begin(), [](Pointer& value) { return &value; });
-  const KernelNodeParameters parameters{
-      static_cast<const LoadedProgram&>(*launch.program).function(),
-      {static_cast<unsigned>(launch.grid.groups), 1, 1},
-      {static_cast<unsigned>(launch.grid.threads), 1, 1},
-      static_cast<unsigned>(launch.grid.local_bytes),
-      arguments.data(),
-      nullptr};
-  use(&parameters);
-}
-
 /// Pinned memory is mapped, so every operation is a launch.
 class KernelGraph final : public Sequence {
  public:
-  KernelGraph(Context* context, NativeStream* stream, std::vector<Operation> launches, bool timed,
-              bool overlaps)
+  KernelGraph(Context* context, NativeStream* stream, std::vector<Operation> launches,
+              Recording recording, bool overlaps)
       : context_(context),
         stream_(stream),
+        overlaps_(overlaps),
         launches_(std::move(launches)),
-        graph_(create(context, "make a graph", api().destroy_graph, api().create_graph, 0)),
         done_(make_event(kWithoutTiming)) {
+    if (recording == Recording::kPassing && api().launch != nullptr) return;
     const Current current(context);
-    timed ? add_between_events() : add_by_dependencies(overlaps);
-    exec_ = create(context, "make a graph", api().destroy_exec, api().instantiate, graph_.get(), 0);
+    make_graph(recording == Recording::kTimed);
   }
 
   void rebind(std::size_t operation, std::size_t argument, Address to, std::size_t bytes) override {
     const Current current(context_);
     if (to.memory == nullptr) expect_device_memory(to.offset, bytes);
-    Operation changed = launches_[operation];
-    changed.arguments[argument] = to;
-    with_parameters(changed, [&](const KernelNodeParameters* parameters) {
-      check(api().update_kernel(exec_.get(), nodes_[operation], parameters), "bind device memory");
-    });
-    launches_[operation] = std::move(changed);
+    launches_[operation].arguments[argument] = to;
+    if (!exec_) return;
+    const KernelNodeParameters parameters = parameters_of(launches_[operation]);
+    check(api().update_kernel(exec_.get(), nodes_[operation], &parameters), "bind device memory");
   }
 
   void start() override {
+    // A graph takes as long to make as it saves in about so many runs.
+    constexpr int kPlainRuns = 3;
     const Current current(context_);
-    check(api().launch_graph(exec_.get(), stream_), "start a graph");
+    if (!exec_ && plain_runs_++ >= kPlainRuns) make_graph(false);
+    if (exec_) {
+      check(api().launch_graph(exec_.get(), stream_), "start a graph");
+    } else {
+      for (const Operation& launch : launches_) start_alone(launch);
+    }
     check(api().record_event(done_.get(), stream_), "start a graph");
   }
 
@@ -110,22 +100,55 @@ class KernelGraph final : public Sequence {
     }
   }
 
-  void add_kernel(const Operation& launch, std::span<GraphNode* const> after) {
-    with_parameters(launch, [&](const KernelNodeParameters* parameters) {
-      check(api().add_kernel(&nodes_.emplace_back(), graph_.get(), after.data(), after.size(),
-                             parameters),
-            "add a kernel to a graph");
-    });
+  /// Valid until the next call.
+  KernelNodeParameters parameters_of(const Operation& launch) {
+    values_.clear();
+    std::ranges::transform(launch.arguments, std::back_inserter(values_), pointer_to);
+    // The driver reads only the low half of these.
+    values_.insert(values_.end(), launch.numbers.begin(), launch.numbers.end());
+    arguments_.clear();
+    for (Pointer& value : values_) arguments_.push_back(&value);
+    return {static_cast<const LoadedProgram&>(*launch.program).function(),
+            {static_cast<unsigned>(launch.grid.groups), 1, 1},
+            {static_cast<unsigned>(launch.grid.threads), 1, 1},
+            static_cast<unsigned>(launch.grid.local_bytes),
+            arguments_.data(),
+            nullptr};
   }
 
-  void add_by_dependencies(bool overlaps) {
+  void start_alone(const Operation& launch) {
+    const KernelNodeParameters kernel = parameters_of(launch);
+    const LaunchSettings settings{kernel.grid, kernel.block,         kernel.shared_bytes,
+                                  stream_,     &kProgrammaticLaunch, overlaps_ ? 1U : 0U};
+    const Status status = api().launch(&settings, kernel.function, kernel.arguments, nullptr);
+    // wait() would not know of the kernels that have started.
+    if (status != 0) api().wait_for_stream(stream_);
+    check(status, "start a kernel");
+  }
+
+  void make_graph(bool timed) {
+    nodes_.clear();
+    graph_ = create(context_, "make a graph", api().destroy_graph, api().create_graph, 0);
+    timed ? add_between_events() : add_by_dependencies();
+    exec_ =
+        create(context_, "make a graph", api().destroy_exec, api().instantiate, graph_.get(), 0);
+  }
+
+  void add_kernel(const Operation& launch, std::span<GraphNode* const> after) {
+    const KernelNodeParameters parameters = parameters_of(launch);
+    check(api().add_kernel(&nodes_.emplace_back(), graph_.get(), after.data(), after.size(),
+                           &parameters),
+          "add a kernel to a graph");
+  }
+
+  void add_by_dependencies() {
     for (const Operation& launch : launches_) {
       std::vector<GraphNode*> after;
       for (const std::uint32_t earlier : launch.after) {
         if (std::ranges::find(after, nodes_[earlier]) == after.end())
           after.push_back(nodes_[earlier]);
       }
-      if (!overlaps) {
+      if (!overlaps_) {
         add_kernel(launch, after);
         continue;
       }
@@ -151,7 +174,11 @@ class KernelGraph final : public Sequence {
 
   Context* context_;
   NativeStream* stream_;
+  bool overlaps_;
   std::vector<Operation> launches_;
+  int plain_runs_ = 0;
+  std::vector<Pointer> values_;
+  std::vector<Pointer*> arguments_;
   std::vector<Owned<Event>> marks_;
   Owned<NativeGraph> graph_;
   std::vector<GraphNode*> nodes_;
@@ -168,8 +195,8 @@ class GraphStream final : public Stream {
         overlaps_(overlaps) {}
 
   [[nodiscard]] std::unique_ptr<Sequence> record(std::vector<Operation> operations,
-                                                 bool timed) override {
-    return std::make_unique<KernelGraph>(context_, stream_.get(), std::move(operations), timed,
+                                                 Recording recording) override {
+    return std::make_unique<KernelGraph>(context_, stream_.get(), std::move(operations), recording,
                                          overlaps_);
   }
 

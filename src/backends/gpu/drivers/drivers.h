@@ -24,4 +24,7 @@ std::shared_ptr<const Driver> open_cuda(std::size_t device);
 /// The position of the device that BackendSettings::device asks for.
 std::size_t choose_device(std::span<const DeviceDescription> devices, std::string_view wanted);
 
+/// Of an NVIDIA GPU with this name and compute capability. No driver tells it.
+bool has_tensor_cores(std::string_view name, int capability);
+
 }  // namespace neurun::core::gpu

@@ -135,7 +135,12 @@ class OpenClDriver final : public Driver {
             // Some compilers keep a little for themselves.
             .local_bytes =
                 static_cast<Index>(number_of<cl_ulong>(device_, CL_DEVICE_LOCAL_MEM_SIZE)) - 64,
-            .largest_buffer = number_of<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
+            .largest_buffer = number_of<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+            .has_half = has("cl_khr_fp16") && capability == 0,
+            .has_fast_local_memory =
+                number_of<cl_device_local_mem_type>(device_, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL,
+            .has_tensor_cores =
+                has_tensor_cores(text_of(device_, CL_DEVICE_NAME), static_cast<int>(capability))};
   }
 
   [[nodiscard]] std::string identity() const override {
@@ -159,6 +164,20 @@ class OpenClDriver final : public Driver {
       std::span<const std::byte> bytes) const override {
     auto memory = make_memory(CL_MEM_READ_ONLY, bytes.size());
     write(*memory, bytes, "upload weights");
+    return memory;
+  }
+
+  [[nodiscard]] std::unique_ptr<DeviceMemory> replicate(const DeviceMemory* original,
+                                                        std::size_t bytes) const override {
+    auto memory = make_memory(CL_MEM_READ_WRITE, bytes);
+    const auto* from = static_cast<const Memory*>(original);
+    const cl_uint zero = 0;
+    check(from != nullptr ? api().EnqueueCopyBuffer(queue_.get(), from->buffer(), memory->buffer(),
+                                                    0, 0, bytes, 0, nullptr, nullptr)
+                          : api().EnqueueFillBuffer(queue_.get(), memory->buffer(), &zero,
+                                                    sizeof(zero), 0, bytes, 0, nullptr, nullptr),
+          "fill memory");
+    check(api().Finish(queue_.get()), "fill memory");
     return memory;
   }
 

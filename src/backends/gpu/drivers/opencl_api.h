@@ -43,6 +43,8 @@ struct Api {
   NEURUN_OPENCL(EnqueueNDRangeKernel);
   NEURUN_OPENCL(EnqueueReadBuffer);
   NEURUN_OPENCL(EnqueueWriteBuffer);
+  NEURUN_OPENCL(EnqueueCopyBuffer);
+  NEURUN_OPENCL(EnqueueFillBuffer);
   NEURUN_OPENCL(EnqueueMapBuffer);
   NEURUN_OPENCL(EnqueueUnmapMemObject);
   NEURUN_OPENCL(Flush);

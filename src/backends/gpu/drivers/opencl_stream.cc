@@ -9,6 +9,15 @@ cl_mem buffer_of(const Address& address) {
   return static_cast<const Memory&>(*address.memory).buffer();
 }
 
+/// An address takes two arguments.
+void set_buffer(cl_kernel kernel, cl_uint first, const Address& address) {
+  cl_mem buffer = buffer_of(address);
+  const cl_ulong offset = address.offset;
+  check(api().SetKernelArg(kernel, first, sizeof(cl_mem), static_cast<const void*>(&buffer)),
+        "bind a buffer");
+  check(api().SetKernelArg(kernel, first + 1, sizeof(offset), &offset), "bind a buffer");
+}
+
 /// Each launch has a kernel object of its own, so that its arguments are set only once.
 class KernelList final : public Sequence {
  public:
@@ -20,21 +29,22 @@ class KernelList final : public Sequence {
       kernel = static_cast<const BuiltProgram&>(*operation.program).make_kernel();
       cl_uint next = 0;
       for (const Address& address : operation.arguments) {
-        cl_mem buffer = buffer_of(address);
-        const cl_ulong offset = address.offset;
-        check(api().SetKernelArg(kernel.get(), next++, sizeof(cl_mem),
-                                 static_cast<const void*>(&buffer)),
-              "bind a buffer");
-        check(api().SetKernelArg(kernel.get(), next++, sizeof(offset), &offset), "bind a buffer");
+        if (address.memory != nullptr) set_buffer(kernel.get(), next, address);
+        next += 2;
       }
-      const cl_uint count = operation.grid.count;
-      check(api().SetKernelArg(kernel.get(), next, sizeof(count), &count), "bind a size");
+      for (const cl_uint number : operation.numbers) {
+        check(api().SetKernelArg(kernel.get(), next++, sizeof(number), &number), "bind a size");
+      }
     }
   }
 
-  void rebind(std::size_t /*operation*/, std::size_t /*argument*/, Address /*to*/,
+  void rebind(std::size_t operation, std::size_t argument, Address to,
               std::size_t /*bytes*/) override {
-    fail(ErrorCode::kUnsupported, "only the cuda backend takes the caller's device memory");
+    if (to.memory == nullptr) {
+      fail(ErrorCode::kUnsupported, "only the cuda backend takes the caller's device memory");
+    }
+    operations_[operation].arguments[argument] = to;
+    if (kernels_[operation]) set_buffer(kernels_[operation].get(), 2 * argument, to);
   }
 
   void start() override {
@@ -112,7 +122,8 @@ class InOrderQueue final : public Stream {
   InOrderQueue(cl_context context, cl_device_id device) : context_(context), device_(device) {}
 
   [[nodiscard]] std::unique_ptr<Sequence> record(std::vector<Operation> operations,
-                                                 bool timed) override {
+                                                 Recording recording) override {
+    const bool timed = recording == Recording::kTimed;
     Owned<cl_command_queue>& queue = timed ? timed_ : plain_;
     if (!queue) {
       queue = create("make a queue", api().CreateCommandQueue, context_, device_,

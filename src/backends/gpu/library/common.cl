@@ -2,14 +2,25 @@
 
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
+// Other compilers can take minutes over the unrolled loops.
+#if CAPABILITY > 0
+#define SOME_AT_A_TIME _Pragma("unroll 8")
+#else
+#define SOME_AT_A_TIME ROLLED
+#endif
 #define EACH(j, count) UNROLL for (uint j = 0; j < (count); ++j)
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define SMALLER(a, b) ((b) < (a) ? (b) : (a))
+
+#define NOT_A_NUMBER as_float(0x7FC00000u)
+#define LARGEST_FLOAT 3.402823466e38f
+#define IS_FINITE(x) (fabs(x) <= LARGEST_FLOAT)
 
 // Folds. The first two give NaN if either is NaN, which fmin() and fmax() would drop.
 #define SMALLER_OF(a, b) ((b) < (a) || (b) != (b) ? (b) : (a))
 #define LARGER_OF(a, b) ((b) > (a) || (b) != (b) ? (b) : (a))
 #define PLUS(a, b) ((a) + (b))
+#define WRAPPING_PLUS(a, b) ((u64)(a) + (u64)(b))
 #define PLUS_SQUARE(a, b) ((a) + (b) * (b))
 #define TIMES(a, b) ((a) * (b))
 
@@ -27,6 +38,11 @@ typedef ushort raw2;
 typedef uint raw4;
 typedef uint2 raw8;
 typedef uint4 raw16;
+
+typedef union {
+  uint4 raw;
+  float e[4];
+} Quad;
 
 // A word, repeated or cut to the size of each.
 #define FILL_raw1(word) ((uchar)(word))
@@ -106,7 +122,7 @@ DEVICE int dot_bytes(uint a, uint b, int sum) {
   }
 
 DEVICE float add_product_float(float sum, float a, float b) { return MULTIPLY_ADD(a, b, sum); }
-DEVICE int add_product_int(int sum, int a, int b) { return (int)((uint)sum + (uint)(a * b)); }
+DEVICE int add_product_int(int sum, int a, int b) { return (int)((uint)sum + (uint)a * (uint)b); }
 
 // NaN passes through.
 DEVICE float bounded(float x, float low, float high) { return x < low ? low : x > high ? high : x; }

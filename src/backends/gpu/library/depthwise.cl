@@ -4,7 +4,7 @@
 #define FETCHES_AHEAD (HAS_CONSTANT_WEIGHTS && TAPS <= 9)
 
 DEVICE void element(PARAMETERS, uint i) {
-  const Origin origin = origin_of(i / CHANNELS);
+  const Origin origin = origin_of(ARGUMENTS, i / CHANNELS);
   const uint channel = i % CHANNELS;
   SUM sums[WIDTH];
   SUM weights[FETCHES_AHEAD ? TAPS : 1][WIDTH];
@@ -15,8 +15,8 @@ DEVICE void element(PARAMETERS, uint i) {
   AWAIT_INPUTS();
 #endif
   EACH_TAP(tap) {
-    const bool inside = is_inside(origin, tap);
-    const uint pixel = inside ? pixel_at(origin, tap) : 0;
+    const bool inside = is_inside(ARGUMENTS, origin, tap);
+    const uint pixel = inside ? pixel_at(ARGUMENTS, origin, tap) : 0;
     SUM values[WIDTH];
     read_input(ARGUMENTS, pixel * (CHANNELS / MULTIPLIER) + channel / MULTIPLIER, values);
     if (!FETCHES_AHEAD) read_weight(ARGUMENTS, tap * CHANNELS + channel, weights[0]);
@@ -26,6 +26,6 @@ DEVICE void element(PARAMETERS, uint i) {
     }
   }
   SUM results[WIDTH];
-  layer_settle(ARGUMENTS, channel, sums, results);
+  layer_settle(ARGUMENTS, i / CHANNELS, channel, sums, results);
   finish(ARGUMENTS, i, results);
 }

@@ -17,9 +17,9 @@ DEVICE void element(PARAMETERS, uint i) {
     const uint image = position / (INPUT_X * INPUT_Y);
     const uint pixel = (image * OUTPUT_Y + y / STRIDE_Y) * OUTPUT_X + x / STRIDE_X;
 #else
-    const Origin origin = origin_of(position);
-    if (!is_inside(origin, tap)) continue;
-    const uint pixel = pixel_at(origin, tap);
+    const Origin origin = origin_of(ARGUMENTS, position);
+    if (!is_inside(ARGUMENTS, origin, tap)) continue;
+    const uint pixel = pixel_at(ARGUMENTS, origin, tap);
 #endif
     for (uint k = 0; k < DEPTH; ++k) {
       SUM value, weight;
@@ -29,6 +29,6 @@ DEVICE void element(PARAMETERS, uint i) {
     }
   }
   SUM result;
-  layer_settle(ARGUMENTS, channel, &sum, &result);
+  layer_settle(ARGUMENTS, position, channel, &sum, &result);
   finish(ARGUMENTS, i, &result);
 }

@@ -1,35 +1,11 @@
 // Operations along lines of a tensor. LANES threads share a line, and a group takes SLOTS lines.
 
 #define SLOTS (THREADS / LANES)
-#define FAN SMALLER(LANES, 16)
 
-// Folds the lanes' values, and gives every lane the result.
-#if LANES == 1
-#define COMBINE(T, value, F)
+#if IS_CONTIGUOUS
+#define COMBINE(T, value, F) COMBINE_RUN(T, value, F, LANES, memory)
 #else
-#define COMBINE(T, value, F)                                                           \
-  {                                                                                    \
-    LOCAL T* cells = (LOCAL T*)memory + slot * (LANES + 1);                            \
-    cells[lane] = value;                                                               \
-    BARRIER();                                                                         \
-    if (LANES > FAN) {                                                                 \
-      if (lane < FAN) {                                                                \
-        for (uint n = lane + FAN; n < LANES; n += FAN) value = F(value, cells[n]);     \
-        cells[lane] = value;                                                           \
-      }                                                                                \
-      BARRIER();                                                                       \
-    }                                                                                  \
-    value = cells[0];                                                                  \
-    for (uint n = 1; n < FAN; ++n) value = F(value, cells[n]);                         \
-    BARRIER();                                                                         \
-  }
-#endif
-
-// Other compilers can take minutes over the unrolled loops.
-#if CAPABILITY > 0
-#define FOUR_AT_A_TIME _Pragma("unroll 4")
-#else
-#define FOUR_AT_A_TIME ROLLED
+#define COMBINE(T, value, F) COMBINE_ANY(T, value, F, LANES, lane, slot, memory)
 #endif
 
 DEVICE VALUE value_at(PARAMETERS, uint i) {
@@ -39,12 +15,23 @@ DEVICE VALUE value_at(PARAMETERS, uint i) {
 }
 
 // Runs `body` on this lane's share of the line: element `r` is `x`, at index `i` of the tensor.
+// A share of KEPT elements stays in registers.
+#if KEPT
+#define EACH_KEPT(body)                               \
+  EACH(turn, KEPT) {                                  \
+    const uint r = lane + turn * LANES;               \
+    const uint i = start + LINE_OFFSET;               \
+    if (r < LENGTH) { body; }                         \
+  }
+#define ALONG(body) EACH_KEPT(const VALUE x = kept[turn]; body)
+#else
 #define ALONG(body)                                   \
-  FOUR_AT_A_TIME for (uint r = lane; r < LENGTH; r += LANES) { \
+  SOME_AT_A_TIME for (uint r = lane; r < LENGTH; r += LANES) { \
     const uint i = start + LINE_OFFSET;               \
     const VALUE x = value_at(ARGUMENTS, i);           \
     body;                                             \
   }
+#endif
 #define EMIT(index, expression)            \
   {                                        \
     const RESULT result = (expression);    \
@@ -60,7 +47,18 @@ KERNEL {
   const bool is_real = GROUP * SLOTS + slot < LINES;
   const uint line = is_real ? GROUP * SLOTS + slot : LINES - 1;
   const uint start = LINE_START;
+#if KEPT && HAS_CONSTANT_TERMS
+  float gains[KEPT], shifts[KEPT];
+  EACH_KEPT(gains[turn] = GAIN; shifts[turn] = SHIFT)
+#define RESCALED(x) ((x) * gains[turn] + shifts[turn])
+#else
+#define RESCALED(x) ((x) * GAIN + SHIFT)
+#endif
   AWAIT_INPUTS();
+#if KEPT
+  VALUE kept[KEPT];
+  EACH_KEPT(kept[turn] = value_at(ARGUMENTS, i))
+#endif
 
 #if defined(FOLD)
   VALUE total = FIRST;
@@ -108,6 +106,6 @@ KERNEL {
   ALONG(squares += (x - mean) * (x - mean))
   COMBINE(float, squares, PLUS)
   const float divisor = DIVISOR(squares);
-  if (is_real) ALONG(EMIT(i, rescaled(ARGUMENTS, i, (x - mean) / divisor)))
+  if (is_real) ALONG(EMIT(i, SETTLE(RESCALED((x - mean) / divisor))))
 #endif
 }

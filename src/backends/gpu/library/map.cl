@@ -3,5 +3,5 @@
 KERNEL {
   OPEN_ALL
   const uint i = (GROUP * THREADS + THREAD) * WIDTH;
-  if (i < count) element(ARGUMENTS, i);
+  if (i < COUNT) element(ARGUMENTS, i);
 }

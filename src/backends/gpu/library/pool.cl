@@ -2,15 +2,15 @@
 // keep the loads from overlapping.
 
 DEVICE void element(PARAMETERS, uint i) {
-  const Origin origin = origin_of(i / CHANNELS);
+  const Origin origin = origin_of(ARGUMENTS, i / CHANNELS);
   RESULT totals[WIDTH];
   EACH(j, WIDTH) totals[j] = IDENTITY;
   uint count = 0;
   AWAIT_INPUTS();
   EACH_TAP(tap) {
-    const bool inside = is_inside(origin, tap);
+    const bool inside = is_inside(ARGUMENTS, origin, tap);
     RESULT values[WIDTH];
-    read_input(ARGUMENTS, (inside ? pixel_at(origin, tap) : 0) * CHANNELS + i % CHANNELS, values);
+    read_input(ARGUMENTS, (inside ? pixel_at(ARGUMENTS, origin, tap) : 0) * CHANNELS + i % CHANNELS, values);
     EACH(j, WIDTH) totals[j] = inside ? FOLD(totals[j], values[j]) : totals[j];
     count += inside;
   }

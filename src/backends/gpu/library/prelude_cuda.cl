@@ -4,6 +4,7 @@ typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef long long i64;
+typedef unsigned long long u64;
 
 #define DEVICE static __device__ __forceinline__
 #define GLOBAL
@@ -14,7 +15,7 @@ typedef long long i64;
 #define BUFFER(name) uchar* name
 #define CONSTANT(name) const uchar* __restrict__ name
 #define OPEN(name)
-#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 1) run(ENTRY, uint count)
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 1) run(ENTRY)
 
 #define THREAD threadIdx.x
 #define GROUP blockIdx.x

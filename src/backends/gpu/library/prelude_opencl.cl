@@ -7,6 +7,7 @@
 #endif
 
 typedef long i64;
+typedef ulong u64;
 
 #define DEVICE static inline __attribute__((always_inline))
 #define GLOBAL __global
@@ -16,7 +17,7 @@ typedef long i64;
 #define BUFFER(name) GLOBAL uchar* restrict name, ulong name##_offset
 #define CONSTANT(name) GLOBAL const uchar* restrict name, ulong name##_offset
 #define OPEN(name) name += name##_offset;
-#define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(ENTRY, uint count)
+#define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(ENTRY)
 
 #define THREAD ((uint)get_local_id(0))
 #define GROUP ((uint)get_group_id(0))

@@ -3,7 +3,7 @@
 // depth, which its threads share as SLICES slices.
 //
 // Operands move as chunks: 16 bytes of type OPERAND, consecutive along the depth. 8-bit ones are
-// signed, and still have their zero points, for which layer_start() and WEIGHT_ZERO make up.
+// signed, and still have their zero points, for which the layer's ends and WEIGHT_ZERO make up.
 
 #define COLUMN_GROUPS CEIL_DIV(COLUMNS, TILE_COLUMNS)
 #define CHUNKS CEIL_DIV(DEPTH, CHUNK)
@@ -14,19 +14,19 @@ typedef struct {
 } Tile;
 
 #ifdef BAND
-DEVICE uint first_row_of(uint band) {
+DEVICE uint first_row_of(PARAMETERS, uint band) {
   const int y = (int)(band % BANDS * BAND * NEXT_STRIDE_Y) - NEXT_BEFORE_Y;
   return (band / BANDS * NEXT_INPUT_Y + SMALLER(LARGER_OF(y, 0), NEXT_INPUT_Y - 1)) * NEXT_INPUT_X;
 }
 #else
-DEVICE uint first_row_of(uint band) { return band * TILE_ROWS; }
+DEVICE uint first_row_of(PARAMETERS, uint band) { return band * TILE_ROWS; }
 #endif
 
-DEVICE Tile tile_of(uint group) {
+DEVICE Tile tile_of(PARAMETERS, uint group) {
   Tile tile;
   tile.column = group % COLUMN_GROUPS * TILE_COLUMNS;
   tile.band = group / COLUMN_GROUPS % ROW_GROUPS;
-  tile.row = first_row_of(tile.band);
+  tile.row = first_row_of(ARGUMENTS, tile.band);
   tile.split = SPLITS == 1 ? 0 : group / (COLUMN_GROUPS * ROW_GROUPS) % SPLITS;
   tile.matrix = MATRICES == 1 ? 0 : group / (COLUMN_GROUPS * ROW_GROUPS * SPLITS);
   return tile;
@@ -42,10 +42,10 @@ typedef union {
 // Rows past the end repeat the last, and are never stored.
 #if IS_WINDOWED
 typedef Origin Patch;
-DEVICE Patch patch_of(Tile tile, uint row) { return origin_of(SMALLER(tile.row + row, ROWS - 1)); }
+DEVICE Patch patch_of(PARAMETERS, Tile tile, uint row) { return origin_of(ARGUMENTS, SMALLER(tile.row + row, ROWS - 1)); }
 #else
 typedef uint Patch;
-DEVICE Patch patch_of(Tile tile, uint row) { return SMALLER(tile.row + row, ROWS - 1); }
+DEVICE Patch patch_of(PARAMETERS, Tile tile, uint row) { return SMALLER(tile.row + row, ROWS - 1); }
 #endif
 
 // It is read in pieces of PIECE elements, which never span two pixels.
@@ -55,9 +55,11 @@ DEVICE uint4 input_chunk(PARAMETERS, Tile tile, Patch patch, uint index) {
     const uint k = index * CHUNK + piece * PIECE;
     const bool exists = !OVERRUNS_DEPTH || k < DEPTH;
 #if IS_WINDOWED
-    const bool inside = exists && is_inside(patch, k / CHANNELS);
-    const uint at = pixel_at(patch, k / CHANNELS) * ROW_STEP + k % CHANNELS;
+    const uint zeros = exists ? (ZERO_OF_IMAGE(patch.image) & 255) * FOUR_ONES : 0;
+    const bool inside = exists && is_inside(ARGUMENTS, patch, k / CHANNELS);
+    const uint at = pixel_at(ARGUMENTS, patch, k / CHANNELS) * ROW_STEP + k % CHANNELS;
 #else
+    const uint zeros = 0;
     const bool inside = exists;
     const uint at = INPUT_START + patch * ROW_STEP + k * DEPTH_STEP;
 #endif
@@ -66,7 +68,7 @@ DEVICE uint4 input_chunk(PARAMETERS, Tile tile, Patch patch, uint index) {
     if (inside) LOAD(f16, PIECE, HALF_PIECE_TYPE, chunk.e + piece * PIECE, INPUT, at)
 #else
     // Once flipped, this is the zero point outside the image, and zero past the depth.
-    PIECE_TYPE value = FILL_PIECE(exists ? INPUT_ZEROS : INPUT_FLIPS);
+    PIECE_TYPE value = FILL_PIECE(zeros ^ INPUT_FLIPS);
     if (inside) value = *(GLOBAL const PIECE_TYPE*)((GLOBAL const OPERAND*)INPUT + at);
     chunk.pieces[piece] = value;
 #endif

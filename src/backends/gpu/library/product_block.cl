@@ -28,7 +28,7 @@ DEVICE void finish_tile(PARAMETERS, Tile tile, LOCAL SUM* partials, const Ending
     if (row >= rows) continue;
     SUM sums[WIDTH], results[WIDTH];
     add_slices(partials, row, ending->bias, sums);
-    layer_settle(ARGUMENTS, column, sums, results);
+    layer_settle(ARGUMENTS, tile.row + row, column, sums, results);
     between(ARGUMENTS, (tile.row + row) * COLUMNS + column, results, sums);
     EACH(j, WIDTH) partials[row * PARTIAL_PITCH + OWN_COLUMN + j] = sums[j] - NEXT_INPUT_ZERO;
   }
@@ -57,7 +57,7 @@ DEVICE void finish_tile(PARAMETERS, Tile tile, LOCAL SUM* partials, const Ending
         sums[j] = inside ? sum : sums[j];
       }
     }
-    next_settle(ARGUMENTS, column, sums, results);
+    next_settle(ARGUMENTS, pixel, column, sums, results);
     finish(ARGUMENTS, (image * (NEXT_OUTPUT_Y * NEXT_OUTPUT_X) + pixel) * COLUMNS + column, results);
   }
 }

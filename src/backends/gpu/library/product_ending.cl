@@ -27,9 +27,10 @@ DEVICE void finish_tile(PARAMETERS, Tile tile, LOCAL SUM* partials, const Ending
 #if SPLITS > 1
       add_slices(partials, row, ending->bias, finals[n]);
 #else
-      SUM sums[WIDTH], results[WIDTH];
+      SUM sums[WIDTH];
+      RESULT results[WIDTH];
       add_slices(partials, row, ending->bias, sums);
-      layer_settle(ARGUMENTS, column, sums, results);
+      layer_settle(ARGUMENTS, tile.row + row, column, sums, results);
       epilogue(ARGUMENTS, first + row * COLUMNS, results, finals[n]);
 #endif
     }

@@ -9,7 +9,7 @@ DEVICE void element(PARAMETERS, uint i) {
     read_split(ARGUMENTS, split * (MATRICES * ROWS * COLUMNS) + i, part);
     EACH(j, WIDTH) sums[j] += part[j];
   }
-  SUM results[WIDTH];
-  layer_settle(ARGUMENTS, i % COLUMNS, sums, results);
+  RESULT results[WIDTH];
+  layer_settle(ARGUMENTS, i / COLUMNS, i % COLUMNS, sums, results);
   finish(ARGUMENTS, i, results);
 }

@@ -32,7 +32,7 @@ DEVICE void fetch_weights(PARAMETERS, Tile tile, uint first_panel, uint step, ui
 
 #if IS_PACKED
 // Where a cell of the group's weights lies among all, or ~0 if it is past their end.
-DEVICE uint weight_cell(Tile tile, uint cell) {
+DEVICE uint weight_cell(PARAMETERS, Tile tile, uint cell) {
   const uint panel = tile.column / 8 + cell / (SPLIT_STEPS * 32);
   const uint within = tile.split * SPLIT_STEPS * 32 + cell % (SPLIT_STEPS * 32);
   return panel < PANELS && within < STEPS * 32 ? panel * STEPS * 32 + within : ~0u;
@@ -41,7 +41,7 @@ DEVICE uint weight_cell(Tile tile, uint cell) {
 DEVICE void request_weights(PARAMETERS, Tile tile, LOCAL uint4* to) {
 #if STAGES_WEIGHTS
   _Pragma("unroll 2") for (uint cell = THREAD; cell < WEIGHT_CELLS; cell += THREADS) {
-    const uint from = weight_cell(tile, cell);
+    const uint from = weight_cell(ARGUMENTS, tile, cell);
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                  :: "r"((uint)__cvta_generic_to_shared(to + cell)),
                     "l"((const uint4*)WEIGHTS + (from != ~0u ? from : 0)), "r"(from != ~0u ? 16 : 0)
@@ -50,7 +50,7 @@ DEVICE void request_weights(PARAMETERS, Tile tile, LOCAL uint4* to) {
 #elif TURNS > AHEAD
   // The groups of one column share the job of bringing its weights to the L2 cache.
   ROLLED for (uint line = tile.band * THREADS + THREAD; line < WEIGHT_CELLS / 8; line += ROW_GROUPS * THREADS) {
-    const uint from = weight_cell(tile, line * 8);
+    const uint from = weight_cell(ARGUMENTS, tile, line * 8);
     if (from != ~0u) asm volatile("prefetch.global.L2 [%0];" :: "l"((GLOBAL const uint4*)WEIGHTS + from));
   }
 #endif
@@ -60,7 +60,7 @@ DEVICE void request_weights(PARAMETERS, Tile tile, LOCAL uint4* to) {
 KERNEL {
   OPEN_ALL
   LOCAL_MEMORY(memory);
-  const Tile tile = tile_of(GROUP);
+  const Tile tile = tile_of(ARGUMENTS, GROUP);
   const uint lane = THREAD % 32;
   const uint first_panel = THREAD / 32 % WARPS_ACROSS * COLUMN_TILES;
   const uint first_row = THREAD / 32 / WARPS_ACROSS % WARPS_DOWN * UNIT_ROWS + lane / 4;
@@ -81,7 +81,7 @@ KERNEL {
   request_weights(ARGUMENTS, tile, memory);
 #endif
   fetch_ending(ARGUMENTS, tile, &ending);
-  EACH(r, 2 * ROW_TILES) patches[r] = patch_of(tile, first_row + 8 * r);
+  EACH(r, 2 * ROW_TILES) patches[r] = patch_of(ARGUMENTS, tile, first_row + 8 * r);
   AWAIT_INPUTS();
   EACH(slot, AHEAD) {
     FETCH_INPUTS(slot, slot);
@@ -106,7 +106,7 @@ KERNEL {
         const Fragment weights = fragment_of(STAGES_WEIGHTS ? memory[staged] : b[slot][n]);
         EACH(m, ROW_TILES) multiply_step(&sums[m][n], rows[2 * m], rows[2 * m + 1], weights);
       }
-#if WEIGHT_ZERO != 0
+#if HAS_WEIGHT_ZERO
       EACH(m, ROW_TILES) multiply_step(&row_sums[m], rows[2 * m], rows[2 * m + 1], ALL_FOUR(FOUR_ONES));
 #endif
       if (TURNS > AHEAD && turn + AHEAD < TURNS) {
@@ -123,7 +123,7 @@ KERNEL {
     const uint row = slice * TILE_ROWS + first_row + 16 * m + j / 2 * 8;
     const uint column = (first_panel + n) * 8 + lane % 4 * 2 + j % 2;
     const SUM sum = sum_at(&sums[m][n], j);
-    partials[row * PARTIAL_PITCH + column] = WEIGHT_ZERO == 0 ? sum : sum - WEIGHT_ZERO * sum_at(&row_sums[m], j);
+    partials[row * PARTIAL_PITCH + column] = HAS_WEIGHT_ZERO ? sum - WEIGHT_ZERO(tile.column + column) * sum_at(&row_sums[m], j) : sum;
   }
   BARRIER();
   finish_tile(ARGUMENTS, tile, partials, &ending);

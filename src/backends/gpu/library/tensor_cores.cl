@@ -65,7 +65,7 @@ DEVICE void multiply_step(Sums* sums, Fragment upper, Fragment lower, Fragment b
 
 // The tail of an infinity is NaN.
 DEVICE float sum_at(const Sums* sums, uint j) {
-  return fabs(sums->large[j]) <= 3.402823466e38f ? sums->large[j] + sums->small[j] : sums->large[j];
+  return IS_FINITE(sums->large[j]) ? sums->large[j] + sums->small[j] : sums->large[j];
 }
 
 #else

@@ -4,23 +4,24 @@
 #define TAPS (TAPS_Y * TAPS_X)
 
 typedef struct {
-  uint y, x, pixel;
+  uint image, y, x, pixel;
 } Origin;
 
-DEVICE Origin origin_of(uint position) {
+DEVICE Origin origin_of(PARAMETERS, uint position) {
   Origin origin;
   origin.y = position / OUTPUT_X % OUTPUT_Y * STRIDE_Y - BEFORE_Y;
   origin.x = position % OUTPUT_X * STRIDE_X - BEFORE_X;
-  origin.pixel = (position / (OUTPUT_X * OUTPUT_Y) * INPUT_Y + origin.y) * INPUT_X + origin.x;
+  origin.image = position / (OUTPUT_X * OUTPUT_Y);
+  origin.pixel = (origin.image * INPUT_Y + origin.y) * INPUT_X + origin.x;
   return origin;
 }
 
-DEVICE bool is_inside(Origin origin, uint tap) {
+DEVICE bool is_inside(PARAMETERS, Origin origin, uint tap) {
   return (!OVERHANGS_Y || origin.y + tap / TAPS_X * DILATION_Y < INPUT_Y) &&
          (!OVERHANGS_X || origin.x + tap % TAPS_X * DILATION_X < INPUT_X);
 }
 
-DEVICE uint pixel_at(Origin origin, uint tap) {
+DEVICE uint pixel_at(PARAMETERS, Origin origin, uint tap) {
   return origin.pixel + tap / TAPS_X * DILATION_Y * INPUT_X + tap % TAPS_X * DILATION_X;
 }
 

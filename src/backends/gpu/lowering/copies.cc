@@ -29,12 +29,11 @@ bool fills(const Op& op) { return op.is<ops::Pad>() || op.is<ops::SpaceToBatch>(
 
 /// A whole and its parts along an axis.
 struct Partition {
-  Partition(const Graph& graph, const Node& node)
+  Partition(const Graph& graph, const Node& node, OpenAxes open = {})
       : whole(joins(node.op) ? node.outputs[0] : node.inputs[0]),
-        parts(joins(node.op) ? node.inputs : node.outputs) {
-    const Shape& shape = graph.type(whole).shape;
-    rows = shape.product(0, resolve_axis(given_axis(graph, node), shape.rank()));
-  }
+        parts(joins(node.op) ? node.inputs : node.outputs),
+        axis(resolve_axis(given_axis(graph, node), graph.type(whole).shape.rank())),
+        rows(open_shape(graph, open, whole).product(0, axis)) {}
 
   static Index given_axis(const Graph& graph, const Node& node) {
     if (const auto* concat = node.op.as<ops::Concat>()) return concat->axis;
@@ -43,14 +42,13 @@ struct Partition {
     return integers_of(graph, node, 1)[0];
   }
 
-  /// The elements that a tensor has in each row.
-  [[nodiscard]] Index length(const Graph& graph, ValueId id) const {
-    return graph.type(id).shape.elements() / rows;
-  }
+  /// The elements that the whole or a part has in each row.
+  [[nodiscard]] Size length(const OpenShape& shape) const { return shape.stride(axis - 1); }
 
   ValueId whole;
   std::span<const ValueId> parts;
-  Index rows;
+  int axis;
+  Size rows;
 };
 
 class MoveFinder {
@@ -58,22 +56,22 @@ class MoveFinder {
   explicit MoveFinder(const Lowering& lowering)
       : lowering_(lowering),
         node_(lowering.head()),
-        in_(lowering.type(node_.inputs[0]).shape),
-        out_(lowering.type(node_.outputs[0]).shape) {}
+        in_(lowering.shape(node_.inputs[0])),
+        out_(lowering.shape(node_.outputs[0])) {}
 
   [[nodiscard]] std::vector<Move> of_parts() const {
-    const Partition partition(lowering_.graph(), node_);
+    const Partition partition(lowering_.graph(), node_, lowering_.open);
     const bool is_join = joins(node_.op);
     std::vector<Move> moves;
-    Index start = 0;
+    Size start = 0;
     std::size_t port = is_join ? 0 : node_.inputs.size();
     for (const ValueId part : partition.parts) {
-      const Index length = partition.length(lowering_.graph(), part);
+      const Size length = partition.length(lowering_.shape(part));
       Strides within;
-      within.then(partition.rows, partition.length(lowering_.graph(), partition.whole))
+      within.then(partition.rows, partition.length(lowering_.shape(partition.whole)))
           .then(length, 1)
           .from(start);
-      start += length;
+      start = start + length;
       if (lowering_.request.ports[port++].in_place) continue;
       Move& move =
           moves.emplace_back(partition.whole, part, within.count(), within.run(), within.at("i"));
@@ -105,9 +103,20 @@ class MoveFinder {
   [[nodiscard]] std::vector<Index> integers(std::size_t input) const {
     return integers_of(lowering_.graph(), node_, input);
   }
+  /// A margin or a start along an axis, which the operands from the second on have given.
+  [[nodiscard]] Size offset(Index value, int axis) const {
+    const auto follows_shapes = [&](ValueId id) {
+      return id != kOmitted && lowering_.graph().value(id).follows_shapes;
+    };
+    const bool may_change =
+        in_[axis].is_open ||
+        (!lowering_.open.empty() &&
+         std::ranges::any_of(std::span(node_.inputs).subspan(1), follows_shapes));
+    return Size::open_if(may_change && value != 0, value);
+  }
   [[nodiscard]] std::string coordinate(int axis) const { return coordinate_of("i", out_, axis); }
 
-  [[nodiscard]] Move move_from(std::string index, Index run) const {
+  [[nodiscard]] Move move_from(std::string index, Size run) const {
     return {node_.inputs[0], node_.outputs[0], out_.elements(), run, std::move(index)};
   }
   [[nodiscard]] Move walk(const Strides& strides) const {
@@ -116,12 +125,12 @@ class MoveFinder {
 
   /// From these places along the input's first axes. The other axes stay as they are.
   [[nodiscard]] Move pick(const Coordinates& coordinates) const {
-    const Index run = in_.product(static_cast<int>(coordinates.size()), in_.rank());
-    Move move = move_from(fmt::format("i % {}u", run), run);
+    const Size run = in_.product(static_cast<int>(coordinates.size()), in_.rank());
+    Move move = move_from(fmt::format("i % {}", run), run);
     for (int axis = 0; axis < std::ssize(coordinates); ++axis) {
-      move.from_index += fmt::format(" + ({}) * {}u", coordinates[axis], stride_of(in_, axis));
+      move.from_index += fmt::format(" + ({}) * {}", coordinates[axis], in_.stride(axis));
       if (fills(node_.op)) {
-        move.inside += fmt::format(" && ({}) < {}u", coordinates[axis], in_[axis]);
+        move.inside += fmt::format(" && ({}) < {}", coordinates[axis], in_[axis]);
       }
     }
     if (fills(node_.op)) move.fill = fill();
@@ -146,7 +155,7 @@ class MoveFinder {
     Strides strides;
     for (int axis = 0; axis < rank; ++axis) {
       const int from = order.empty() ? rank - 1 - axis : resolve_axis(order[axis], rank);
-      strides.then(in_[from], stride_of(in_, from));
+      strides.then(in_[from], in_.stride(from));
     }
     return walk(strides);
   }
@@ -154,15 +163,17 @@ class MoveFinder {
   [[nodiscard]] Move tiled() const {
     Strides strides;
     for (int axis = 0; axis < in_.rank(); ++axis) {
-      strides.then(out_[axis] / in_[axis], 0).then(in_[axis], stride_of(in_, axis));
+      const bool is_open = out_[axis].is_open && out_[axis] != in_[axis];
+      strides.then(Size::open_if(is_open, out_[axis].value / in_[axis].value), 0)
+          .then(in_[axis], in_.stride(axis));
     }
     return walk(strides);
   }
 
   [[nodiscard]] Move shuffled(const ops::ChannelShuffle& op) const {
     const int axis = resolve_axis(op.axis, in_.rank());
-    const Index inner = stride_of(in_, axis);
-    const Index members = in_[axis] / op.groups;
+    const Size inner = in_.stride(axis);
+    const Size members = parts_of(in_[axis], op.groups);
     return walk(Strides()
                     .then(in_.product(0, axis), in_[axis] * inner)
                     .then(members, inner)
@@ -173,13 +184,15 @@ class MoveFinder {
   [[nodiscard]] Move sliced() const {
     const auto* strided = node_.op.as<ops::StridedSlice>();
     const std::vector<ops::AxisRun> runs =
-        strided != nullptr ? strided->runs(in_, integers(1), integers(2), integers(3))
-                           : ops::Slice::runs(in_, integers(1), integers(2));
+        strided != nullptr ? strided->runs(in_.values(), integers(1), integers(2), integers(3))
+                           : ops::Slice::runs(in_.values(), integers(1), integers(2));
     Strides strides;
-    for (int axis = 0; axis < in_.rank(); ++axis) {
+    for (int axis = 0, kept = 0; axis < in_.rank(); ++axis) {
       const auto [start, step, count] = runs[axis];
-      strides.then(count, count > 1 ? step * stride_of(in_, axis) : 0)
-          .from(start * stride_of(in_, axis));
+      // The output may have other axes, but those above 1 are these, in order.
+      while (count > 1 && out_[kept] == 1) ++kept;
+      if (count > 1) strides.then(out_[kept++], step * in_.stride(axis));
+      strides.from(offset(start, axis) * in_.stride(axis));
     }
     return walk(strides);
   }
@@ -190,40 +203,41 @@ class MoveFinder {
     while (axes > 0 && in_[axes - 1] == out_[axes - 1]) --axes;
     Coordinates coordinates;
     for (int axis = 0; axis < axes; ++axis) {
-      const std::string shifted = fmt::format("{} - {}u", coordinate(axis), margins[axis].before);
+      const std::string shifted =
+          fmt::format("{} - {}", coordinate(axis), offset(margins[axis].before, axis));
       coordinates.push_back(mode == ops::PadMode::kConstant
                                 ? shifted
                                 : fmt::format("mirrored({}, {}, {})", shifted, in_[axis],
                                               mode == ops::PadMode::kReflect ? 1 : 0));
     }
     Move move = pick(coordinates);
-    move.prepare = [](Source& source) { source.add(library::functions); };
+    move.prepare = [](Source& source) { source.include(library::functions); };
     return move;
   }
 
   [[nodiscard]] Move to_batch() const {
-    const Shape block(integers(1));
+    const OpenShape block(Shape(integers(1)), 0);
     const ops::Margins margins(integers(2), 1);
-    const std::string place = fmt::format("{} / {}u", coordinate(0), in_[0]);
-    Coordinates coordinates{fmt::format("{} % {}u", coordinate(0), in_[0])};
+    const std::string place = fmt::format("{} / {}", coordinate(0), in_[0]);
+    Coordinates coordinates{fmt::format("{} % {}", coordinate(0), in_[0])};
     for (int axis = 1; axis <= block.rank(); ++axis) {
-      coordinates.push_back(fmt::format("{} * {}u + {} - {}u", coordinate(axis), block[axis - 1],
+      coordinates.push_back(fmt::format("{} * {} + {} - {}", coordinate(axis), block[axis - 1],
                                         coordinate_of(place, block, axis - 1),
-                                        margins[axis].before));
+                                        offset(margins[axis].before, axis)));
     }
     return pick(coordinates);
   }
 
   [[nodiscard]] Move to_space() const {
-    const Shape block(integers(1));
+    const OpenShape block(Shape(integers(1)), 0);
     const ops::Margins margins(integers(2), 1);
     Coordinates coordinates{coordinate(0)};
     for (int axis = 1; axis <= block.rank(); ++axis) {
       const std::string uncropped =
-          fmt::format("({} + {}u)", coordinate(axis), margins[axis].before);
-      coordinates[0] += fmt::format(" + {} % {}u * {}u", uncropped, block[axis - 1],
-                                    stride_of(block, axis - 1) * out_[0]);
-      coordinates.push_back(fmt::format("{} / {}u", uncropped, block[axis - 1]));
+          fmt::format("({} + {})", coordinate(axis), offset(margins[axis].before, axis));
+      coordinates[0] += fmt::format(" + {} % {} * {}", uncropped, block[axis - 1],
+                                    block.stride(axis - 1) * out_[0]);
+      coordinates.push_back(fmt::format("{} / {}", uncropped, block[axis - 1]));
     }
     return pick(coordinates);
   }
@@ -231,12 +245,12 @@ class MoveFinder {
   [[nodiscard]] Move nearest(const ops::Resize& op) const {
     std::vector<std::int32_t> nearest;
     for (const int axis : {1, 2}) {
-      for (const ops::Sample& sample : op.samples(axis, in_[axis], out_[axis])) {
+      for (const ops::Sample& sample : op.samples(axis, in_[axis].value, out_[axis].value)) {
         nearest.push_back(static_cast<std::int32_t>(sample.low));
       }
     }
     Move move = pick({coordinate(0), fmt::format("nearest(ARGUMENTS, {})", coordinate(1)),
-                      fmt::format("nearest(ARGUMENTS, {}u + {})", out_[1], coordinate(2))});
+                      fmt::format("nearest(ARGUMENTS, {} + {})", out_[1], coordinate(2))});
     move.prepare = [table = lowering_.table(nearest, kI32)](Source& source) {
       source.line("DEVICE uint nearest(PARAMETERS, uint i) {{ return {}; }}",
                   source.lookup(table, "i"));
@@ -244,28 +258,21 @@ class MoveFinder {
     return move;
   }
 
-  /// For a move that calls index_at(), which gives zero for an index that is out of range.
+  /// For a move that calls index_at().
   [[nodiscard]] Move with_indexes(Move move, bool counts_back = false) const {
-    move.prepare = [counts_back, indexes = lowering_.tensor(node_.inputs[1]),
-                    fault = fault_word(lowering_.target)](Source& source) {
-      source.add(library::functions);
-      source.line(
-          "DEVICE uint index_at(PARAMETERS, uint i, uint extent) {{\n"
-          "  i64 index = {};\n"
-          "  if ({} && index < 0) index += extent;\n"
-          "  return (uint)checked(index >= 0 && index < extent, {}, index);\n}}",
-          source.lookup(indexes, "i"), counts_back ? 1 : 0, source.buffer(fault));
+    move.prepare = [counts_back, indexes = lowering_.tensor(node_.inputs[1])](Source& source) {
+      add_index_reader(source, indexes, counts_back);
     };
     return move;
   }
 
   [[nodiscard]] Move gathered(const ops::Gather& op) const {
-    const Shape& indexes = lowering_.type(node_.inputs[1]).shape;
+    const OpenShape indexes = lowering_.shape(node_.inputs[1]);
     const int axis = resolve_axis(op.axis, in_.rank());
     const int batch = op.batch_dims < 0 ? op.batch_dims + indexes.rank() : op.batch_dims;
-    const Index inner = stride_of(in_, axis);
-    const Index picks = indexes.product(batch, indexes.rank());
-    const auto over = [&](Index per_batch, Index per_row, Index per_pick, Index per_element) {
+    const Size inner = in_.stride(axis);
+    const Size picks = indexes.product(batch, indexes.rank());
+    const auto over = [&](Size per_batch, Size per_row, Size per_pick, Size per_element) {
       return Strides()
           .then(in_.product(0, batch), per_batch)
           .then(in_.product(batch, axis), per_row)
@@ -274,7 +281,7 @@ class MoveFinder {
           .at("i");
     };
     return with_indexes(
-        move_from(fmt::format("{} + index_at(ARGUMENTS, {}, {}u) * {}u",
+        move_from(fmt::format("{} + index_at(ARGUMENTS, {}, {}) * {}",
                               over(in_.product(batch, in_.rank()), in_[axis] * inner, 0, 1),
                               over(picks, 0, 1, 0), in_[axis], inner),
                   inner),
@@ -287,7 +294,7 @@ class MoveFinder {
     Coordinates coordinates;
     for (int axis = 0; axis < batch; ++axis) coordinates.push_back(coordinate(axis));
     for (int axis = 0; axis < axes; ++axis) {
-      coordinates.push_back(fmt::format("index_at(ARGUMENTS, i / {}u * {}u + {}u, {}u)",
+      coordinates.push_back(fmt::format("index_at(ARGUMENTS, i / {} * {}u + {}u, {})",
                                         in_.product(batch + axes, in_.rank()), axes, axis,
                                         in_[batch + axis]));
     }
@@ -296,11 +303,21 @@ class MoveFinder {
 
   const Lowering& lowering_;
   const Node& node_;
-  const Shape& in_;
-  const Shape& out_;
+  OpenShape in_;
+  OpenShape out_;
 };
 
 }  // namespace
+
+void add_index_reader(Source& source, const Tensor& indexes, bool counts_back) {
+  source.include(library::functions);
+  source.line(
+      "DEVICE uint index_at(PARAMETERS, uint i, uint extent) {{\n"
+      "  i64 index = {};\n"
+      "  if ({:d} && index < 0) index += extent;\n"
+      "  return (uint)checked(index >= 0 && index < extent, {}, index);\n}}",
+      source.lookup(indexes, "i"), counts_back, source.buffer(fault_word()));
+}
 
 bool is_copy(const Op& op) {
   if (const auto* resize = op.as<ops::Resize>()) return resize->kind == ops::ResizeKind::kNearest;
@@ -334,7 +351,7 @@ bool copy_takes_pitch(const Graph& graph, const Node& node, const Target& target
   const Partition partition(graph, node);
   const Index size = target.stored(graph.type(partition.whole).dtype).size;
   return std::ranges::all_of(partition.parts, [&](ValueId id) {
-    return partition.length(graph, id) * size % kVectorBytes == 0;
+    return partition.length({graph.type(id).shape, 0}).value * size % kVectorBytes == 0;
   });
 }
 
@@ -344,7 +361,7 @@ Recipe lower_copy(const Lowering& lowering) {
   Recipe recipe{gathers(op) ? "gather" : "copy",
                 launch_moves(lowering, joins(op) || splits(op) ? finder.of_parts()
                                                                : std::vector{finder.of_whole()})};
-  if (gathers(op)) watch_for_fault(lowering.target, "an index is out of range", recipe);
+  if (gathers(op)) recipe.fault = kBadIndex;
   return recipe;
 }
 

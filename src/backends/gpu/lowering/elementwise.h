@@ -12,6 +12,9 @@ namespace neurun::core::gpu {
 struct Epilogue {
   ValueId first;
   std::span<const NodeId> nodes;
+  /// The output of one of the nodes, if the kernel has computed that too. Its elements follow those
+  /// of `first`.
+  ValueId second = kOmitted;
 
   [[nodiscard]] ValueId last(const Graph& graph) const {
     return nodes.empty() ? first : graph.node(nodes.back()).outputs[0];
@@ -28,6 +31,10 @@ inline Epilogue epilogue_of(const Lowering& lowering) {
 /// Writes `function(PARAMETERS, index, firsts, lasts)`, for `width` elements.
 void add_epilogue(Source& source, const Lowering& lowering, const Epilogue& epilogue, Index width,
                   std::string_view function);
+
+/// Writes `function(PARAMETERS, index, values)`, for `width` elements of an elementwise node.
+void add_formula(Source& source, const Lowering& lowering, const Node& node, Index width,
+                 std::string_view function);
 
 /// Writes WIDTH, RESULT and all of library/finish.cl.
 void add_finish(Source& source, const Lowering& lowering, const Epilogue& epilogue,

@@ -1,4 +1,5 @@
-// A model of a multiprocessor with four schedulers, local memory and a path to a shared cache.
+// A model of a multiprocessor with four schedulers, local memory and a path to a shared cache. Its
+// numbers are fitted to the times of the layers of common networks on an H200.
 
 #include <algorithm>
 #include <cmath>
@@ -32,7 +33,7 @@ Work work_of(const Product& product, const Tiling& tiling) {
       real(round_up(tiling.turns(product), tiling.on_tensor_cores ? 1 : tiling.ahead));
   const double depth_bytes = real(product.depth * product.element_size) / real(tiling.splits);
   const double pieces = std::max(1.0, real(tiling.chunk(product)) / real(product.piece));
-  const double per_load = pieces * (product.taps > 1 ? 8 : 2);
+  const double per_load = pieces * (product.taps > 1 ? 13 : 2.1);
   const double sums = real(tiling.unit_rows * tiling.unit_columns);
   // Neighbouring windows share their pixels.
   const double reuse = std::max(1.0, std::sqrt(real(product.taps) / real(product.stride_area)));
@@ -44,11 +45,11 @@ Work work_of(const Product& product, const Tiling& tiling) {
     const double input_loads = real(tiling.unit_rows) / 8;
     const double weight_loads = real(tiling.unit_columns) / 8;
     const bool splits_floats = product.element_size == 4;
-    work.math = warps * turns * sums / 128 * (splits_floats ? 39 : 13);
+    work.math = warps * turns * sums / 128 * (splits_floats ? 17 : 9);
     work.instructions = warps * turns *
                         (input_loads * per_load + weight_loads * (product.is_packed ? 2 : 40) +
-                         (splits_floats ? 12 * (input_loads + weight_loads) + sums / 32 : 0));
-    work.near_cycles = warps * turns * (input_loads * 8 * pieces + weight_loads * 4);
+                         (splits_floats ? 9 * (input_loads + weight_loads) + sums / 32 : 0));
+    work.near_cycles = warps * turns * (input_loads * 11 * pieces + weight_loads * 2.1);
     work.registers =
         40 + sums / 32 * (splits_floats ? 3 : 1) +
         real(tiling.ahead) * 4 * (input_loads + (tiling.stages_weights ? 0 : weight_loads));
@@ -56,22 +57,26 @@ Work work_of(const Product& product, const Tiling& tiling) {
     const double input_loads = turns * real(tiling.tile_rows * tiling.slices) / 32;
     const double weight_loads = turns * real(tiling.tile_columns * tiling.slices) / 32;
     const double reads = warps * turns * real(tiling.unit_rows + tiling.unit_columns);
-    work.math = warps * turns * sums * 4;
+    work.math = warps * turns * sums * 3.8;
     work.instructions =
         reads + input_loads * (per_load + 4) + weight_loads * (product.is_packed ? 6 : 40);
-    work.near_cycles = 2.5 * reads + input_loads * (4 + 8 * pieces) + weight_loads * 8;
+    work.near_cycles = 2 * reads + input_loads * (4 + 7.4 * pieces) + weight_loads * 10;
     work.registers = 32 + sums + 4 * real(tiling.unit_rows) +
                      4 * (input_loads + weight_loads) / warps / work.waits;
+    if (tiling.is_direct) {
+      work.instructions = reads * per_load;
+      work.near_cycles = 4 * reads;
+    }
   }
   const double outputs = real(tiling.tile_rows * tiling.tile_columns) / 32;
-  work.near_cycles += 2 * outputs * real(tiling.slices);
-  work.instructions += outputs * real(tiling.slices + 16 / product.width()) + 60 * warps;
+  work.near_cycles += 2.4 * outputs * real(tiling.slices);
+  work.instructions += outputs * (real(tiling.slices) + 21 / real(product.width)) + 46 * warps;
   if (tiling.band > 0) {
     const double taps =
         real(tiling.band * product.next->x.output * tiling.tile_columns * product.next->taps()) /
         32;
-    work.near_cycles += taps;
-    work.instructions += 4 * taps;
+    work.near_cycles += 0.84 * taps;
+    work.instructions += 3.3 * taps;
     work.registers += 44;
   }
   return work;
@@ -91,18 +96,23 @@ double estimate_time(const Product& product, const Tiling& tiling, const Abiliti
                     real(grid.local_bytes)});
   const double resident = std::clamp(std::floor(room), 1.0, groups);
   const double rounds = std::ceil(groups / resident);
-  const double schedulers = std::min(4.0, resident * warps * 0.6);
-  const double launch = abilities.language == Language::kCuda ? 2500 : 6000;
+  const double schedulers = std::min(4.0, resident * warps * 0.5);
+  const double launch = abilities.language == Language::kCuda ? 1950 : 6000;
 
   double time =
-      groups * (std::max(work.math + work.instructions / 2, work.instructions) / schedulers +
-                0.6 * work.near_cycles +
-                (work.input_bytes + work.weight_bytes * (tiling.stages_weights ? 0.5 : 1)) / 64) +
-      rounds * (600 + 350 * work.waits);
+      groups * (std::max(work.math + 0.9 * work.instructions, work.instructions) / schedulers +
+                0.6 * work.near_cycles + work.input_bytes / 60 +
+                work.weight_bytes / (tiling.stages_weights ? 65 : 150)) +
+      rounds * (720 + (tiling.on_tensor_cores ? 400 : 560) * work.waits +
+                3.6 * real(tiling.slices) + 3 * real(tiling.turns(product)));
+  if (tiling.on_tensor_cores && !abilities.has_tensor_cores) time *= 4;
+  if (!tiling.on_tensor_cores && tiling.is_direct == abilities.has_fast_local_memory) time *= 1.5;
+  // The GPUs that have no such memory, as Mali, also have few registers.
+  if (!abilities.has_fast_local_memory && tiling.unit_rows * tiling.unit_columns > 16) time *= 1.5;
   const double outputs =
       real(product.matrices * product.rows * product.columns) / real(abilities.compute_units);
-  if (tiling.splits > 1) time += launch + outputs * real(tiling.splits) * 8 / 40;
-  if (product.next && tiling.band == 0) time += launch + outputs * real(product.element_size) / 8;
+  if (tiling.splits > 1) time += launch + outputs * real(tiling.splits) * 8 / 17;
+  if (product.next && tiling.band == 0) time += launch + outputs * real(product.element_size) / 15;
   return time;
 }
 

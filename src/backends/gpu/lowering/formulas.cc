@@ -113,10 +113,10 @@ class FormulaFinder {
   [[nodiscard]] bool is_int32() const { return in_.dtype == DType::kInt32 && ops::is_exact(in_); }
 
   [[nodiscard]] std::string centered(std::size_t index) const {
-    return fmt::format("({{{}}} - ({}))", index, input(index).quant.zero_point);
+    return fmt::format("({{{}}} - {})", index, passed(input(index).quant.zero_point));
   }
   [[nodiscard]] std::string scaled(std::size_t index, float factor) const {
-    return fmt::format("(float){} * {}", centered(index), literal(factor));
+    return fmt::format("(float){} * {}", centered(index), passed(factor));
   }
   [[nodiscard]] std::string rescaled(std::size_t index) const {
     return scaled(index, rescale_factor(input(index).quant.scale, out_.quant.scale));
@@ -152,6 +152,11 @@ class FormulaFinder {
       }
     }
     if (is_int32()) return of_integers(op);
+    if (in_.dtype == DType::kInt64 && ops::is_exact(in_) && op.clamp.is_none()) {
+      if (op.kind == kMaximum || op.kind == kMinimum) return Formula{float_function(op.kind)};
+      if (op.kind != kAdd && op.kind != kSub && op.kind != kMul) return std::nullopt;
+      return Formula{"(i64)((u64)" + float_function(op.kind) + ")"};
+    }
     if (!is_quantized_8(in_) || !is_quantized_8(out_)) return std::nullopt;
     if (op.kind == kAdd || op.kind == kSub) {
       const std::string sum = rescaled(0) + (op.kind == kAdd ? " + " : " - ") + rescaled(1);
@@ -161,7 +166,7 @@ class FormulaFinder {
     const float factor =
         rescale_factor(double{in_.quant.scale} * input(1).quant.scale, out_.quant.scale);
     return Formula{
-        requantized(fmt::format("(float)({} * {}) * {}", centered(0), centered(1), literal(factor)),
+        requantized(fmt::format("(float)({} * {}) * {}", centered(0), centered(1), passed(factor)),
                     out_, op.clamp)};
   }
 

@@ -19,7 +19,9 @@ Window window_of(const ops::Pool2D& pool, const Shape& image) {
 
 void add_pool(Source& source, const Lowering& lowering, const ops::Pool2D& pool,
               const TensorType& in, const TensorType& out) {
-  const Window window = window_of(pool, in.shape);
+  const Node& node = lowering.head();
+  Window window = window_of(pool, in.shape);
+  window.open_like(lowering.shape(node.inputs[0]), lowering.shape(node.outputs[0]));
   const bool is_max = pool.kind == ops::PoolKind::kMax;
   std::string settled = is_max ? "(total)" : "(total) / (float)(count)";
   std::string lowest = literal(-std::numeric_limits<float>::infinity());
@@ -30,8 +32,10 @@ void add_pool(Source& source, const Lowering& lowering, const ops::Pool2D& pool,
       factors.push_back(
           rescale_factor(in.quant.scale, double{out.quant.scale} * static_cast<double>(count)));
     }
+    const auto upload = [&] { return lowering.upload(factors); };
     const std::string factor =
-        is_max ? literal(factors[0]) : source.lookup(lowering.table(factors, kF32), "(count) - 1");
+        is_max ? passed(factors[0])
+               : source.lookup(lowering.table(node, 0, kF32, upload), "(count) - 1");
     settled = requantized("(float)(total) * " + factor, out, pool.clamp);
     lowest = "-256";
   } else {
@@ -42,16 +46,16 @@ void add_pool(Source& source, const Lowering& lowering, const ops::Pool2D& pool,
   source.define("FOLD", kFolds.at(static_cast<std::size_t>(pool.kind)));
   source.define("IDENTITY", is_max ? lowest : "0");
   source.define("SETTLE(total, count)", settled);
-  source.add(library::window);
-  source.add(library::pool);
+  source.include(library::window);
+  source.include(library::pool);
 }
 
 void add_bilinear(Source& source, const Lowering& lowering, const ops::Resize& resize,
                   const TensorType& in, const TensorType& out) {
   std::vector<std::int32_t> samples;
   for (const auto& [axis, name] : {std::pair{1, 'Y'}, {2, 'X'}}) {
-    source.define(fmt::format("INPUT_{}", name), in.shape[axis]);
-    source.define(fmt::format("OUTPUT_{}", name), out.shape[axis]);
+    source.define(fmt::format("INPUT_{}", name), lowering.shape(lowering.head().inputs[0])[axis]);
+    source.define(fmt::format("OUTPUT_{}", name), lowering.shape(lowering.head().outputs[0])[axis]);
     for (const auto [low, high, weight] : resize.samples(axis, in.shape[axis], out.shape[axis])) {
       samples.insert(samples.end(),
                      {static_cast<std::int32_t>(low), static_cast<std::int32_t>(high),
@@ -63,10 +67,10 @@ void add_bilinear(Source& source, const Lowering& lowering, const ops::Resize& r
   source.define(
       "SETTLE(blended)",
       in.is_quantized()
-          ? requantized("(blended) * " + literal(rescale_factor(in.quant.scale, out.quant.scale)),
+          ? requantized("(blended) * " + passed(rescale_factor(in.quant.scale, out.quant.scale)),
                         out)
           : "(blended)");
-  source.add(library::bilinear);
+  source.include(library::bilinear);
 }
 
 }  // namespace
@@ -89,11 +93,12 @@ Recipe lower_image_operation(const Lowering& lowering) {
   const TensorType& in = lowering.type(node.inputs[0]);
   const TensorType& out = lowering.type(node.outputs[0]);
   const Tensor input = lowering.tensor(node.inputs[0]);
-  const Index width = widest_dividing(in.shape[3], input.element.size < 4 ? 8 : 4);
+  const Size channels = lowering.shape(node.inputs[0])[3];
+  const Index width = widest_dividing(channels, input.element.size < 4 ? 8 : 4);
   const Epilogue epilogue = epilogue_of(lowering);
 
   Source source = lowering.source();
-  source.define("CHANNELS", in.shape[3]);
+  source.define("CHANNELS", channels);
   source.add_reader("read_input", input, width, in.quant.zero_point);
   add_finish(source, lowering, epilogue, lowering.output(), width);
   std::string name = "bilinear";
@@ -104,7 +109,7 @@ Recipe lower_image_operation(const Lowering& lowering) {
     add_bilinear(source, lowering, *node.op.as<ops::Resize>(), in, out);
   }
   return {name + epilogue.name(lowering.graph()),
-          {std::move(source).map(out.shape.elements(), width)}};
+          {std::move(source).map(lowering.shape(node.outputs[0]).elements(), width)}};
 }
 
 }  // namespace neurun::core::gpu

@@ -5,16 +5,16 @@
 
 namespace neurun::core::gpu {
 
-Strides Strides::broadcasting(const Shape& shape, const Shape& whole, Index unit) {
+Strides Strides::broadcasting(const OpenShape& shape, const OpenShape& whole, Size unit) {
   Strides strides;
   for (int axis = 0; axis < whole.rank(); ++axis) {
     const int own = axis - (whole.rank() - shape.rank());
-    strides.then(whole[axis], own >= 0 && shape[own] > 1 ? stride_of(shape, own) * unit : 0);
+    strides.then(whole[axis], own >= 0 && shape[own].value > 1 ? shape.stride(own) * unit : 0);
   }
   return strides;
 }
 
-Strides& Strides::then(Index extent, Index stride) {
+Strides& Strides::then(Size extent, Size stride) {
   if (extent == 1) return *this;
   if (!axes_.empty() && axes_.back().stride == extent * stride) {
     axes_.back() = {axes_.back().extent * extent, stride};
@@ -24,44 +24,50 @@ Strides& Strides::then(Index extent, Index stride) {
   return *this;
 }
 
-Strides& Strides::from(Index start) {
-  start_ += start;
+Strides& Strides::from(Size start) {
+  start_ = start_ + start;
   return *this;
 }
 
 std::string Strides::at(std::string_view steps) const {
-  std::string sum = fmt::format("({}u", start_);
-  Index inner = count();
-  for (const Axis& axis : axes_) {
-    inner /= axis.extent;
-    if (axis.stride == 0) continue;
-    const std::string wrap = &axis == axes_.data() ? "" : fmt::format(" % {}u", axis.extent);
+  std::string sum = "(" + to_string(start_);
+  Size inner = 1;
+  for (auto axis = axes_.rbegin(); axis != axes_.rend(); inner = inner * axis->extent, ++axis) {
+    if (axis->stride == 0) continue;
+    sum.append(" + (").append(steps) += ')';
+    if (inner != 1) sum.append(" / ") += to_string(inner);
+    if (&*axis != axes_.data()) sum.append(" % ") += to_string(axis->extent);
     // A negative stride wraps round, and so does the sum.
-    sum += fmt::format(" + ({}) / {}u{} * {}u", steps, inner, wrap,
-                       static_cast<std::uint32_t>(axis.stride));
+    if (axis->stride != 1) sum.append(" * ") += to_string(axis->stride);
   }
-  return sum + ")";
+  return sum += ')';
 }
 
-Index Strides::count() const {
-  Index product = 1;
-  for (const Axis& axis : axes_) product *= axis.extent;
+Size Strides::count() const {
+  Size product = 1;
+  for (const Axis& axis : axes_) product = product * axis.extent;
   return product;
 }
 
 Index Strides::run() const {
-  if (axes_.empty() || axes_.back().stride != 1) return 1;
-  Index common = std::gcd(start_, axes_.back().extent);
-  for (std::size_t i = 0; i + 1 < axes_.size(); ++i) common = std::gcd(common, axes_[i].stride);
+  if (!is_consecutive()) return 1;
+  Index common = std::gcd(start_.unit, axes_.back().extent.unit);
+  for (std::size_t i = 0; i + 1 < axes_.size(); ++i)
+    common = std::gcd(common, axes_[i].stride.unit);
   return common;
 }
 
 Index Strides::repeats() const {
-  return !axes_.empty() && axes_.back().stride == 0 ? axes_.back().extent : 1;
+  return !axes_.empty() && axes_.back().stride == 0 ? axes_.back().extent.unit : 1;
 }
 
-std::string coordinate_of(std::string_view index, const Shape& shape, int axis) {
-  return fmt::format("({} / {}u % {}u)", index, stride_of(shape, axis), shape[axis]);
+std::string coordinate_of(std::string_view index, const OpenShape& shape, int axis) {
+  return fmt::format("({} / {} % {})", index, shape.stride(axis), shape[axis]);
+}
+
+void Window::open_like(const OpenShape& input, const OpenShape& output) {
+  is_open_in_y = input[1].is_open || output[1].is_open;
+  is_open_in_x = input[2].is_open || output[2].is_open;
 }
 
 bool Window::is_pointwise() const {
@@ -81,17 +87,23 @@ bool Window::is_moderate() const {
 }
 
 void Window::define(Source& source, std::string_view prefix) const {
-  for (const auto& [axis, sweep] : {std::pair{'Y', y}, {'X', x}}) {
-    const bool overhangs = sweep.before > 0 || reach_of(sweep, sweep.output) > sweep.input;
-    for (const auto& [name, value] : {std::pair{"INPUT", sweep.input},
-                                      {"OUTPUT", sweep.output},
-                                      {"TAPS", sweep.taps},
-                                      {"STRIDE", sweep.stride},
-                                      {"DILATION", sweep.dilation},
-                                      {"BEFORE", sweep.before},
-                                      {"OVERHANGS", overhangs ? 1 : 0}}) {
-      source.define(fmt::format("{}{}_{}", prefix, name, axis), value);
-    }
+  for (const auto& [axis, sweep, is_open] :
+       {std::tuple{'Y', y, is_open_in_y}, {'X', x, is_open_in_x}}) {
+    const bool overhangs = sweep.before > 0 || reach_of(sweep, sweep.output) > sweep.input ||
+                           (is_open && sweep.taps > 1);
+    std::string name(prefix);
+    const auto define = [&](std::string_view part, auto value) {
+      name.resize(prefix.size());
+      source.define(name.append(part) += axis, value);
+    };
+    define("INPUT_", Size::open_if(is_open, sweep.input));
+    define("OUTPUT_", Size::open_if(is_open, sweep.output));
+    define("TAPS_", sweep.taps);
+    define("STRIDE_", sweep.stride);
+    define("DILATION_", sweep.dilation);
+    // Padding may depend on what the stride leaves over.
+    define("BEFORE_", Size::open_if(is_open && sweep.stride > 1, sweep.before));
+    define("OVERHANGS_", Index{overhangs});
   }
 }
 

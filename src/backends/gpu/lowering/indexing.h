@@ -16,40 +16,43 @@ class Strides {
  public:
   Strides() = default;
   /// Through `shape` as it broadcasts to `whole`. Each of its elements stands for `unit` of them.
-  static Strides broadcasting(const Shape& shape, const Shape& whole, Index unit = 1);
+  static Strides broadcasting(const OpenShape& shape, const OpenShape& whole, Size unit = 1);
 
   /// Adds a faster axis.
-  Strides& then(Index extent, Index stride);
-  Strides& from(Index start);
+  Strides& then(Size extent, Size stride);
+  Strides& from(Size start);
 
   /// Where the walk is after `steps` steps.
   [[nodiscard]] std::string at(std::string_view steps) const;
-  [[nodiscard]] Index count() const;
+  [[nodiscard]] Size count() const;
   /// Runs of any power of two that divides this are consecutive and aligned.
   [[nodiscard]] Index run() const;
-  /// For how many steps it stays on each element.
+  [[nodiscard]] bool is_consecutive() const { return !axes_.empty() && axes_.back().stride == 1; }
+  /// It stays on each element for a multiple of so many steps.
   [[nodiscard]] Index repeats() const;
 
  private:
   struct Axis {
-    Index extent;
-    Index stride;
+    Size extent;
+    Size stride;
   };
 
   std::vector<Axis> axes_;
-  Index start_ = 0;
+  Size start_ = 0;
 };
 
-inline Index stride_of(const Shape& shape, int axis) {
-  return shape.product(axis + 1, shape.rank());
-}
-
 /// Along one axis, of the element with that index in a dense tensor.
-std::string coordinate_of(std::string_view index, const Shape& shape, int axis);
+std::string coordinate_of(std::string_view index, const OpenShape& shape, int axis);
 
 struct Window {
   ops::Sweep y;
   ops::Sweep x;
+  /// Whether the input's or the output's extent is open.
+  bool is_open_in_y = false;
+  bool is_open_in_x = false;
+
+  /// From the shapes of two images.
+  void open_like(const OpenShape& input, const OpenShape& output);
 
   [[nodiscard]] Index taps() const { return y.taps * x.taps; }
   /// Whether each output reads just the pixel in its own place.

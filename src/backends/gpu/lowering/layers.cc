@@ -11,10 +11,8 @@ namespace {
 bool is_tiled(const Layer& layer) {
   // Below this, the simplest kernel is as fast, and compiles much sooner.
   constexpr Index kLeastMacs = 1 << 14;
-  if (layer.macs() < kLeastMacs) return false;
-  if (layer.kind == Layer::Kind::kMatrices) return !layer.is_quantized();
-  return layer.kind == Layer::Kind::kConvolution && layer.groups == 1 &&
-         layer.has_constant_operands();
+  if (layer.macs() < kLeastMacs && !layer.is_open() && !layer.must_be_packed()) return false;
+  return layer.kind == Layer::Kind::kMatrices ? !layer.multiplies_bytes() : layer.can_be_packed();
 }
 
 /// All that a kernel needs which reads its weights as the model has them.
@@ -22,8 +20,8 @@ Source plain_source(const Lowering& lowering, const Layer& layer, const LayerEnd
                     const Tensor& input, const Epilogue& epilogue, Index width) {
   Source source = lowering.source();
   layer.window.define(source);
-  source.define("CHANNELS", layer.channels);
-  source.add(library::window);
+  source.define("CHANNELS", layer.columns);
+  source.include(library::window);
   source.add_reader("read_input", input, width, layer.in.quant.zero_point);
   source.add_reader("read_weight", lowering.precise(layer.node.inputs[1]), width,
                     layer.weights.type.quant.zero_point_at(0));
@@ -35,23 +33,23 @@ Source plain_source(const Lowering& lowering, const Layer& layer, const LayerEnd
 Launch launch_direct(const Lowering& lowering, const Layer& layer, const LayerEnds& ends,
                      const Tensor& input, const Epilogue& epilogue) {
   Source source = plain_source(lowering, layer, ends, input, epilogue, 1);
-  source.define("DEPTH", layer.tap_depth);
+  source.define("DEPTH", layer.products_per_tap);
   source.define("TRANSPOSED", layer.kind == Layer::Kind::kTransposed);
   if (layer.kind == Layer::Kind::kMatrices) {
     const auto index_in = [&](const Layer::Operand& operand, std::string_view outer) {
-      return fmt::format("{} + {} * {}u + k * {}u",
-                         operand.starts.at(fmt::format("pixel / {}u", layer.rows())), outer,
+      return fmt::format("{} + {} * {} + k * {}",
+                         operand.starts.at(fmt::format("pixel / {}", layer.rows)), outer,
                          operand.outer_step, operand.depth_step);
     };
-    source.define("INPUT_INDEX", index_in(layer.left, fmt::format("pixel % {}u", layer.rows())));
+    source.define("INPUT_INDEX", index_in(layer.left, fmt::format("pixel % {}", layer.rows)));
     source.define("WEIGHT_INDEX", index_in(layer.right, "channel"));
   } else {
     source.define("INPUT_INDEX", fmt::format("(pixel * {}u + channel / {}u) * DEPTH + k",
                                              layer.groups, layer.channels / layer.groups));
     source.define("WEIGHT_INDEX", "(channel * TAPS + tap) * DEPTH + k");
   }
-  source.add(library::direct);
-  return std::move(source).map(layer.out.shape.elements(), 1);
+  source.include(library::direct);
+  return std::move(source).map(layer.outputs(), 1);
 }
 
 }  // namespace
@@ -62,7 +60,7 @@ bool can_form_block(const Graph& graph, const Node& first, const Node& next) {
   const Layer depthwise(graph, next);
   return is_tiled(product) && depthwise.has_constant_operands() &&
          depthwise.in.shape == product.out.shape && depthwise.channels == product.channels &&
-         depthwise.is_quantized() == product.is_quantized() && depthwise.window.taps() <= 25;
+         depthwise.arithmetic == product.arithmetic && depthwise.window.taps() <= 25;
 }
 
 Launch launch_depthwise(const Lowering& lowering, const Layer& layer, const LayerEnds& ends,
@@ -72,12 +70,12 @@ Launch launch_depthwise(const Lowering& lowering, const Layer& layer, const Laye
   Source source = plain_source(lowering, layer, ends, input, epilogue, width);
   source.define("MULTIPLIER", multiplier);
   source.define("HAS_CONSTANT_WEIGHTS", layer.has_constant_operands());
-  source.add(library::depthwise);
-  return std::move(source).map(layer.out.shape.elements(), width);
+  source.include(library::depthwise);
+  return std::move(source).map(layer.outputs(), width);
 }
 
 Recipe lower_layers(const Lowering& lowering) {
-  const Layer layer(lowering.graph(), lowering.head());
+  const Layer layer(lowering.graph(), lowering.head(), lowering.open);
   if (is_tiled(layer)) return lower_product(lowering, layer);
   const Epilogue epilogue = epilogue_of(lowering);
   const auto launch = layer.kind == Layer::Kind::kDepthwise ? launch_depthwise : launch_direct;

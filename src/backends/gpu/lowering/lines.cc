@@ -43,7 +43,8 @@ Refusal reduction_refusal(ops::ReduceKind kind, const TensorType& in, const Tens
   using enum ops::ReduceKind;
   const bool adds = kind == kSum || kind == kMean;
   if (is_float(in.dtype) || (is_quantized_8(in) && adds)) return std::nullopt;
-  if (!adds && kind != kProduct && in.same_encoding(out) && size_of(in.dtype) == 1) {
+  if (kind != kProduct && kind != kMean && in.same_encoding(out) &&
+      (size_of(in.dtype) == 1 ? !adds : size_of(in.dtype) >= 4 && !in.is_quantized())) {
     return std::nullopt;
   }
   return fmt::format("it has no {} from {} to {}", kind, in, out);
@@ -58,8 +59,9 @@ class LinesWriter {
         out_(lowering.type(node_.outputs[0])),
         source_(lowering.source()) {
     const Axes along = axes_along(lowering.graph(), node_);
-    for (int axis = 0; axis < in_.shape.rank(); ++axis) {
-      (along[axis] ? within_ : across_).then(in_.shape[axis], stride_of(in_.shape, axis));
+    const OpenShape shape = lowering.shape(node_.inputs[0]);
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      (along[axis] ? within_ : across_).then(shape[axis], shape.stride(axis));
     }
   }
 
@@ -73,22 +75,28 @@ class LinesWriter {
 
     // Neighbouring threads read neighbouring elements, be those of one line or of several.
     const Abilities& abilities = lowering_.target.abilities;
-    const bool is_contiguous = within_.run() > 1;
+    const bool is_contiguous = within_.is_consecutive();
     const Index threads = std::bit_floor<std::uint64_t>(
         std::min<Index>(abilities.most_threads, abilities.is_gpu ? 256 : 8));
+    // An open length is taken to be short if there are many lines.
+    const Index lines = across_.count().fixed_or(256);
+    const Index length = within_.count().fixed_or(lines >= 256 ? 128 : 1024);
     const Index least_slots =
-        is_contiguous ? 1 : std::min<Index>(std::bit_floor<std::uint64_t>(across_.count()), 8);
-    const Index lanes =
-        std::min<Index>(std::bit_ceil<std::uint64_t>(ceil_div<Index>(within_.count(), 4)),
-                        std::max<Index>(threads / least_slots, 1));
+        is_contiguous ? 1 : std::min<Index>(std::bit_floor<std::uint64_t>(lines), 8);
+    const Index lanes = std::min<Index>(std::bit_ceil<std::uint64_t>(ceil_div<Index>(length, 4)),
+                                        std::max<Index>(threads / least_slots, 1));
+    const Index turns = ceil_div(length, lanes);
+    const bool fits_registers = abilities.is_gpu && !within_.count().is_open && turns <= 8;
     source_.define("LINES", across_.count());
     source_.define("LENGTH", within_.count());
     source_.define("LANES", lanes);
+    source_.define("KEPT", fits_registers ? turns : 0);
     source_.define("IS_CONTIGUOUS", is_contiguous);
     source_.define("LINE_START", across_.at("line"));
     source_.define("LINE_OFFSET", within_.at("r"));
-    source_.add(library::lines);
-    const Grid grid{ceil_div(across_.count(), threads / lanes), threads,
+    source_.include(library::combine);
+    source_.include(library::lines);
+    const Grid grid{ceil_div(across_.count().value, threads / lanes), threads,
                     2 * threads * Index{sizeof(std::int64_t)}};
     return {name, {std::move(source_).launch(grid)}};
   }
@@ -127,14 +135,16 @@ class LinesWriter {
 
   std::string add_reduction(ops::ReduceKind kind, Clamp clamp) {
     using enum ops::ReduceKind;
-    std::string settled = fmt::format("total + {}", in_.quant.zero_point);
-    if (kind == kSum || kind == kMean) {
+    std::string settled = "total + " + passed(in_.quant.zero_point);
+    if (kind == kSum && !is_float(in_.dtype) && !in_.is_quantized()) {
+      add_fold("WRAPPING_PLUS", "0", false);
+    } else if (kind == kSum || kind == kMean) {
       add_fold("PLUS", "0", false);
-      const auto count = static_cast<double>(kind == kMean ? within_.count() : 1);
-      settled = clamped(fmt::format("total / {}", literal(static_cast<float>(count))), clamp);
+      const auto count = static_cast<double>(kind == kMean ? within_.count().value : 1);
+      settled = clamped(fmt::format("total / {}", passed(static_cast<float>(count))), clamp);
       if (in_.is_quantized()) {
         const float factor = rescale_factor(in_.quant.scale, out_.quant.scale * count);
-        settled = requantized("(float)total * " + literal(factor), out_, clamp);
+        settled = requantized("(float)total * " + passed(factor), out_, clamp);
       }
     } else if (kind == kProduct) {
       add_fold("TIMES", "1", false);
@@ -148,8 +158,10 @@ class LinesWriter {
 
   std::string add_softmax(const ops::Softmax& op) {
     if (in_.is_quantized()) {
-      const auto weights = ops::softmax_weights(op.beta, in_.quant.scale);
-      const Tensor table = lowering_.table(std::vector(weights.begin(), weights.end()), kI32);
+      const Tensor table = lowering_.table(node_, 0, kI32, [&] {
+        const auto weights = ops::softmax_weights(op.beta, in_.quant.scale);
+        return lowering_.upload(std::vector(weights.begin(), weights.end()));
+      });
       source_.define("SOFTMAX_WEIGHTS", source_.buffer(table.argument));
       source_.define("OUTPUT_SCALE", literal(out_.quant.scale));
       source_.define("SETTLE(scaled)", requantized("scaled", out_));
@@ -162,15 +174,17 @@ class LinesWriter {
   }
 
   std::string add_normalization(bool centers, const std::string& divisor, Clamp clamp) {
-    std::string value = "x";
+    std::array<std::string, 2> terms{"1", "-0.0f"};
     for (std::size_t input = 1; input < node_.inputs.size(); ++input) {
       const ValueId id = node_.inputs[input];
       if (id == kOmitted) continue;
-      const std::string channel = fmt::format("i % {}u", lowering_.type(id).shape.elements());
-      value += (input == 1 ? " * " : " + ") + source_.lookup(lowering_.precise(id), channel);
+      const std::string channel = "i % " + to_string(lowering_.shape(id).elements());
+      terms.at(input - 1) = source_.lookup(lowering_.precise(id), channel);
     }
-    source_.line("DEVICE float rescaled(PARAMETERS, uint i, float x) {{ return {}; }}",
-                 clamped(value, clamp));
+    source_.define("GAIN", terms[0]);
+    source_.define("SHIFT", terms[1]);
+    source_.define("HAS_CONSTANT_TERMS", !unless_constant_from(lowering_.graph(), node_, 1));
+    source_.define("SETTLE(x)", clamped("x", clamp));
     source_.define("CENTERS", centers);
     source_.define("DIVISOR(squares)", divisor);
     return "normalize";

@@ -3,20 +3,33 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/lazy_storage.h"
+#include "base/rounding.h"
+#include "device/preparations.h"
 #include "tensor/values.h"
 #include "weights/weight_store.h"
 
 namespace neurun::core::gpu {
+
+const Node* Lowering::maker_of(ValueId id) const {
+  const NodeId maker = graph().producer(id);
+  return std::ranges::count(prologue(), maker) != 0 ? &graph().node(maker) : nullptr;
+}
 
 Tensor Lowering::tensor(ValueId id) const {
   const Value& value = graph().value(id);
   const Element element = target.stored(value.type.dtype);
   if (!value.constant) {
     const std::size_t port = request.port_of(id);
-    return {
-        {Argument::Kind::kPort, port}, element, value.type.shape.last(), request.ports[port].pitch};
+    const Index pitch = request.ports[port].pitch;
+    // The rest of the row belongs to other values, which may be open.
+    const Index unit = kVectorBytes / element.size;
+    return {{Argument::Kind::kPort, port},
+            element,
+            shape(id).last(),
+            open.empty() ? pitch : Size::open(pitch, unit)};
   }
   if (element == element_of(value.type.dtype)) return precise(id);
   const auto narrow = [&] {
@@ -24,7 +37,7 @@ Tensor Lowering::tensor(ValueId id) const {
     const std::span<const float> floats = TensorView(value.type, reader.all()).as<float>();
     std::vector<std::uint16_t> halves(floats.size());
     std::ranges::transform(floats, halves.begin(), float_to_half);
-    return table(halves, kF16).argument.constant;
+    return upload(halves);
   };
   return {shared({&*value.constant, 1}, "halves", narrow), kF16};
 }
@@ -32,10 +45,10 @@ Tensor Lowering::tensor(ValueId id) const {
 Tensor Lowering::precise(ValueId id) const {
   const Value& value = graph().value(id);
   if (!value.constant) return tensor(id);
-  const auto upload = [&] {
+  const auto plain = [&] {
     return driver.upload({ByteReader(*value.constant).all(), value.constant->size()});
   };
-  return {shared({&*value.constant, 1}, "plain", upload), *element_of(value.type.dtype)};
+  return {shared({&*value.constant, 1}, "plain", plain), *element_of(value.type.dtype)};
 }
 
 Argument Lowering::shared(std::span<const SharedBytes> sources, std::string_view recipe,
@@ -43,6 +56,18 @@ Argument Lowering::shared(std::span<const SharedBytes> sources, std::string_view
   const std::string key = fmt::format("{} {} {}", fmt::ptr(&driver), target.relaxed, recipe);
   return {Argument::Kind::kConstant, 0,
           std::static_pointer_cast<const DeviceMemory>(request.weights.upload(sources, key, make))};
+}
+
+Tensor Lowering::table(const Node& node, int which, Element element,
+                       FunctionRef<Constant()> make) const {
+  struct Table final : Prepared {
+    explicit Table(Constant made) : memory(std::move(made)) {}
+    Constant memory;
+  };
+  // A node's plans may be for several devices.
+  const auto held = request.preparations.get(graph(), node, std::bit_cast<Index>(&driver) + which,
+                                             [&] { return std::make_shared<Table>(make()); });
+  return {{Argument::Kind::kConstant, 0, Constant(held, held->memory.get())}, element};
 }
 
 std::vector<Index> integers_of(const Graph& graph, const Node& node, std::size_t input) {
@@ -61,8 +86,11 @@ Refusal unless_constant_from(const Graph& graph, const Node& node, std::size_t f
 
 std::string requantized(std::string_view scaled, const TensorType& output, Clamp clamp) {
   const Requantizer rule(output, clamp);
-  return fmt::format("requantized({}, {}.0f, {}.0f, {})", scaled, rule.min - rule.zero_point,
-                     rule.max - rule.zero_point, rule.zero_point);
+  const auto bound = [&](auto value) {
+    return passed(static_cast<float>(value - rule.zero_point));
+  };
+  return fmt::format("requantized({}, {}, {}, {})", scaled, bound(rule.min), bound(rule.max),
+                     passed(static_cast<int>(rule.zero_point)));
 }
 
 std::string clamped(std::string_view value, Clamp clamp) {
@@ -70,17 +98,11 @@ std::string clamped(std::string_view value, Clamp clamp) {
   return fmt::format("bounded({}, {}, {})", value, literal(clamp.min), literal(clamp.max));
 }
 
-Argument fault_word(const Target& target) {
-  return {target.abilities.maps_host_memory ? Argument::Kind::kStaging : Argument::Kind::kScratch};
-}
-
-void watch_for_fault(const Target& target, std::string message, Recipe& recipe) {
-  recipe.staging = {Staging::Use::kFault, sizeof(std::int32_t), std::move(message)};
-  if (target.abilities.maps_host_memory) return;
-  recipe.scratch_bytes = recipe.staging.bytes;
-  recipe.launches.insert(recipe.launches.begin(),
-                         {.kind = Operation::Kind::kWrite, .arguments = {fault_word(target)}});
-  recipe.launches.push_back({.kind = Operation::Kind::kRead, .arguments = {fault_word(target)}});
+Tensor take_scratch(Recipe& recipe, Element element, Index count) {
+  const std::size_t bytes = round_up<std::size_t>(count * element.size, DeviceBackend::kAlignment);
+  return {
+      {Argument::Kind::kScratch, std::exchange(recipe.scratch_bytes, recipe.scratch_bytes + bytes)},
+      element};
 }
 
 }  // namespace neurun::core::gpu

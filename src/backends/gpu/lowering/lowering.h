@@ -27,8 +27,15 @@ struct Target {
   }
 };
 
+inline OpenShape open_shape(const Graph& graph, OpenAxes open, ValueId id) {
+  return {graph.type(id).shape, open.empty() ? 0U : open[id]};
+}
+
 struct Lowering {
   const LowerRequest& request;
+  OpenAxes open;
+  /// The position in the group of the node that decides its kernel. Those before it are a prologue.
+  std::size_t lead;
   const Target& target;
   Programs& programs;
   const Driver& driver;
@@ -36,11 +43,17 @@ struct Lowering {
 
   [[nodiscard]] const Graph& graph() const { return request.graph; }
   [[nodiscard]] const TensorType& type(ValueId id) const { return request.graph.type(id); }
-  [[nodiscard]] const Node& head() const { return graph().node(request.group.nodes.front()); }
-  /// The nodes after the first.
-  [[nodiscard]] std::span<const NodeId> tail() const {
-    return std::span(request.group.nodes).subspan(1);
+  [[nodiscard]] const Node& head() const { return graph().node(request.group.nodes[lead]); }
+  /// The nodes before the head, and those after it.
+  [[nodiscard]] std::span<const NodeId> prologue() const {
+    return std::span(request.group.nodes).first(lead);
   }
+  [[nodiscard]] std::span<const NodeId> tail() const {
+    return std::span(request.group.nodes).subspan(lead + 1);
+  }
+  [[nodiscard]] OpenShape shape(ValueId id) const { return open_shape(graph(), open, id); }
+  /// The node of the prologue that makes a value. Null if there is none.
+  [[nodiscard]] const Node* maker_of(ValueId id) const;
   [[nodiscard]] Source source() const { return {target.abilities, programs}; }
 
   /// A value that has a port. A constant is stored as a computed value would be.
@@ -54,10 +67,18 @@ struct Lowering {
                                 FunctionRef<Constant()> make) const;
 
   template <class T>
-  [[nodiscard]] Tensor table(const std::vector<T>& values, Element element) const {
-    return {{Argument::Kind::kConstant, 0, driver.upload(std::as_bytes(std::span(values)))},
-            element};
+  [[nodiscard]] Constant upload(const std::vector<T>& values) const {
+    return driver.upload(std::as_bytes(std::span(values)));
   }
+  /// For this plan alone.
+  template <class T>
+  [[nodiscard]] Tensor table(const std::vector<T>& values, Element element) const {
+    return {{Argument::Kind::kConstant, 0, upload(values)}, element};
+  }
+  /// One that depends on no extent, and so serves all of a node's plans. `which` is below 8, and
+  /// tells the node's tables apart.
+  [[nodiscard]] Tensor table(const Node& node, int which, Element element,
+                             FunctionRef<Constant()> make) const;
 };
 
 /// kOmitted past the last one too.
@@ -78,9 +99,10 @@ inline bool is_quantized_8(const TensorType& type) {
 std::string requantized(std::string_view scaled, const TensorType& output, Clamp clamp = {});
 std::string clamped(std::string_view value, Clamp clamp);
 
-/// The buffer in which a kernel reports a fault.
-Argument fault_word(const Target& target);
-/// Makes a run fail with `message` if the recipe's one launch sets that word.
-void watch_for_fault(const Target& target, std::string message, Recipe& recipe);
+/// The buffer in which a kernel reports its recipe's fault.
+inline Argument fault_word() { return {Argument::Kind::kFault}; }
+
+/// So many more elements of the recipe's scratch memory.
+Tensor take_scratch(Recipe& recipe, Element element, Index count);
 
 }  // namespace neurun::core::gpu

@@ -6,16 +6,16 @@ namespace neurun::core::gpu {
 namespace {
 
 /// Writes the code for the threads from `first` on, and returns one past the last.
-Index add_move(Source& source, const Lowering& lowering, const Move& move, Index first) {
+Size add_move(Source& source, const Lowering& lowering, const Move& move, Size first) {
   const Tensor from = lowering.tensor(move.from);
   const Tensor to = lowering.tensor(move.to);
   const Index size = to.element.size;
   const Index width = widest_dividing(move.run, kVectorBytes / size);
-  const Index end = first + move.count / width;
+  const Size end = first + parts_of(move.count, width);
   std::uint32_t word = move.fill;
   for (Index filled = size; filled < 4; filled *= 2) word |= word << (8 * filled);
 
-  source.line("  if (piece < {}u) {{\n    const uint i = (piece - {}u) * {}u;", end, first, width);
+  source.line("  if (piece < {}) {{\n    const uint i = (piece - {}) * {}u;", end, first, width);
   source.line("    raw{0} value = FILL_raw{0}({1}u);", width * size, word);
   source.line("    if ({}) value = *(GLOBAL const raw{}*)((GLOBAL const raw{}*){} + {});",
               move.inside, width * size, size, source.buffer(from.argument),
@@ -28,8 +28,8 @@ Index add_move(Source& source, const Lowering& lowering, const Move& move, Index
 }  // namespace
 
 std::vector<Launch> launch_moves(const Lowering& lowering, std::span<const Move> moves) {
-  // Each takes an argument, of which OpenCL promises only a few dozen.
-  constexpr std::size_t kMostInALaunch = 24;
+  // Each takes several arguments, for all of which OpenCL promises only 1,024 bytes.
+  constexpr std::size_t kMostInALaunch = 16;
   std::vector<Launch> launches;
   while (!moves.empty()) {
     const auto these = moves.first(std::min(moves.size(), kMostInALaunch));
@@ -40,7 +40,7 @@ std::vector<Launch> launch_moves(const Lowering& lowering, std::span<const Move>
     }
     source.define("WIDTH", 1);
     source.add("DEVICE void element(PARAMETERS, uint piece) {\n  AWAIT_INPUTS();");
-    Index pieces = 0;
+    Size pieces = 0;
     for (const Move& move : these) pieces = add_move(source, lowering, move, pieces);
     source.add("}");
     launches.push_back(std::move(source).map(pieces, 1));

@@ -15,9 +15,9 @@ namespace neurun::core::gpu {
 struct Move {
   ValueId from;
   ValueId to;
-  Index count;
+  Size count;
   /// Any power of two of elements that divides this moves as one piece.
-  Index run;
+  Size run;
   std::string from_index = "i";
   std::string to_index = "i";
   /// Where this does not hold, it writes `fill`, the bits of one element of at most four bytes.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/gpu/kernel.h"
+#include "backends/gpu/lowering/size.h"
 #include "base/error.h"
 
 namespace neurun::core::gpu {
@@ -26,6 +27,7 @@ struct Element {
 
 inline constexpr Element kF32{"f32", 4, "float"};
 inline constexpr Element kF16{"f16", 2, "float"};
+inline constexpr Element kI8{"i8", 1, "int"};
 inline constexpr Element kI32{"i32", 4, "int"};
 
 /// Nothing for a type that kernels do not handle.
@@ -36,34 +38,39 @@ struct Tensor {
   Argument argument;
   Element element;
   /// Elements in a row, and from one row to the next.
-  Index row = 1;
-  Index pitch = 1;
+  Size row = 1;
+  Size pitch = 1;
 
+  [[nodiscard]] bool is_dense() const { return pitch.value == row.value; }
   /// The element's place in memory, as an expression.
   [[nodiscard]] std::string place_of(std::string_view index) const;
 };
 
 /// The largest power of two, up to `most`, that divides `count`.
-Index widest_dividing(Index count, Index most);
+Index widest_dividing(Size count, Index most);
 /// An expression with exactly this value.
 std::string literal(float value);
 
 class Source {
  public:
   Source(const Abilities& abilities, Programs& programs)
-      : abilities_(abilities), programs_(programs) {}
-
-  template <class T>
-  void define(std::string_view name, const T& value) {
-    line("#define {} {}", name, value);
+      : abilities_(abilities), programs_(programs) {
+    body_.reserve(kUsualLength);
   }
-  void define(std::string_view name, bool value) { define(name, value ? 1 : 0); }
+
+  void define(std::string_view name, std::string_view text);
+  /// As an int. A bool becomes 0 or 1.
+  void define(std::string_view name, Index number);
+  /// As a uint. If it may be open, no `#if` may read it.
+  void define(std::string_view name, Size size) { define(name, to_string(size)); }
 
   template <class... Args>
   void line(fmt::format_string<const Args&...> format, const Args&... args) {
-    add(fmt::vformat(format, fmt::make_format_args(args...)));
+    add_formatted(format, fmt::make_format_args(args...));
   }
   void add(std::string_view text) { body_.append(text) += '\n'; }
+  /// A file of the library.
+  void include(std::string_view file);
 
   /// Its name in the source.
   std::string buffer(const Argument& argument);
@@ -80,19 +87,26 @@ class Source {
 
   /// For a source that has its KERNEL.
   [[nodiscard]] Launch launch(const Grid& grid) &&;
-  /// For one whose KERNEL gives each thread `width` of `count` elements.
-  [[nodiscard]] Launch launch_over(Index count, Index width) &&;
+  /// For one whose KERNEL gives each thread `width` of `count` elements. It defines COUNT.
+  [[nodiscard]] Launch launch_over(Size count, Index width) &&;
   /// For one that has WIDTH, and element() as library/map.cl wants it.
-  [[nodiscard]] Launch map(Index count, Index width) &&;
+  [[nodiscard]] Launch map(Size count, Index width) &&;
 
  private:
+  static constexpr std::size_t kUsualLength = 4000;
+
+  void add_formatted(fmt::string_view format, fmt::format_args args);
+  /// With the files, and with names for the arguments.
+  [[nodiscard]] std::string whole_text(const Grid& grid) const;
   void move(std::string_view macro, const Tensor& tensor, Index width, std::string_view values,
             std::string_view index);
 
   const Abilities& abilities_;
   Programs& programs_;
   std::vector<Argument> arguments_;
+  /// A mark stands for each file. A new plan mostly finds its programs by this alone.
   std::string body_;
+  std::vector<std::string_view> files_;
 };
 
 }  // namespace neurun::core::gpu

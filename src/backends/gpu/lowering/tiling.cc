@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <tuple>
 
 #include "base/rounding.h"
 
@@ -23,9 +22,8 @@ class TilingSearch {
       : product_(product), abilities_(abilities) {}
 
   std::vector<Tiling> best(std::size_t most) && {
-    const int least_capability = product_.element_size == 4 ? 80 : 75;
-    const bool has_tensor_cores = abilities_.capability >= least_capability;
-    if (has_tensor_cores) {
+    const bool has_instructions = abilities_.capability >= (product_.element_size == 4 ? 80 : 75);
+    if (has_instructions) {
       for (const Index rows : {16, 32, 64}) {
         for (const Index columns : {8, 16, 32, 64}) {
           const Index most_sums = product_.element_size == 4 ? 1024 : 2048;
@@ -33,12 +31,14 @@ class TilingSearch {
         }
       }
     }
-    if (!has_tensor_cores || product_.element_size == 4 || product_.rows < 8) {
-      for (const Index rows : {1, 2, 4, 8}) {
-        for (const Index columns : {4, 8}) {
-          if (rows * columns <= (abilities_.capability != 0 ? 64 : 32))
-            vary_tile({false, rows, columns});
-        }
+    // Only a chip's name tells whether one of capability 7.5 has tensor cores.
+    if (abilities_.capability < 80 || product_.element_size == 4 || product_.rows < 8) {
+      const bool may_keep_halves =
+          abilities_.has_half && product_.element_size == 2 && product_.is_packed;
+      for (const bool is_direct : {false, true}) {
+        if (is_direct && abilities_.capability != 0) continue;
+        vary_unit({.is_direct = is_direct});
+        if (may_keep_halves) vary_unit({.is_direct = is_direct, .in_halves = true});
       }
     }
     return ranked(most);
@@ -49,6 +49,15 @@ class TilingSearch {
     Tiling tiling;
     double time;
   };
+
+  void vary_unit(Tiling tiling) {
+    const Index most_sums = abilities_.capability != 0 ? 64 : tiling.in_halves ? 16 : 32;
+    for (tiling.unit_rows = 1; tiling.unit_rows <= 8; tiling.unit_rows *= 2) {
+      for (tiling.unit_columns = 4; tiling.unit_columns <= 8; tiling.unit_columns *= 2) {
+        if (tiling.unit_rows * tiling.unit_columns <= most_sums) vary_tile(tiling);
+      }
+    }
+  }
 
   void vary_tile(Tiling tiling) {
     if (tiling.unit_rows >= 2 * std::max<Index>(product_.rows, tiling.on_tensor_cores ? 16 : 1))
@@ -67,7 +76,8 @@ class TilingSearch {
   }
 
   void vary_band(Tiling tiling) {
-    const auto& [y, x] = *product_.next;
+    const ops::Sweep& y = product_.next->y;
+    const ops::Sweep& x = product_.next->x;
     for (const Index band : {1, 2, 3, 4, 5, 7, 8, 10, 14, 16, 28}) {
       tiling.band = std::min(band, y.output);
       tiling.tile_rows =
@@ -81,11 +91,11 @@ class TilingSearch {
     const Index all_turns = ceil_div(product_.depth, tiling.turn_depth(product_));
     // Even idle slices give a thread to each column that has to be finished.
     const Index most_slices =
-        std::clamp<Index>(all_turns, tiling.on_tensor_cores ? 1 : 4 / product_.width(), 64);
+        std::clamp<Index>(all_turns, tiling.on_tensor_cores ? 1 : 4 / product_.width, 64);
     for (tiling.slices = 1; tiling.slices <= most_slices; tiling.slices *= 2) {
       const Index threads = tiling.threads();
       if (threads > abilities_.most_threads) break;
-      if (threads % (tiling.tile_columns / product_.width()) != 0) continue;
+      if (threads % (tiling.tile_columns / product_.width) != 0) continue;
       for (const Index splits : {1, 2, 3, 4, 6, 9, 12, 16, 32}) {
         tiling.splits = 1;
         const bool needs_groups =
@@ -100,6 +110,7 @@ class TilingSearch {
 
   void vary_pipeline(Tiling tiling) {
     const Index turns = tiling.turns(product_);
+    if (tiling.is_direct) return consider(tiling);
     if (!tiling.on_tensor_cores) {
       for (tiling.ahead = 1; tiling.ahead <= std::min<Index>(turns, abilities_.is_gpu ? 4 : 1);
            tiling.ahead *= 2) {
@@ -133,9 +144,15 @@ class TilingSearch {
   /// The estimate errs alike within a kind, so each tiling counts against the rest of its kind.
   std::vector<Tiling> ranked(std::size_t most) {
     std::ranges::stable_sort(rated_, {}, &Rated::time);
-    std::map<std::tuple<bool, bool, bool>, int> seen;
+    // It was fitted to NVIDIA's newer chips, so on others every kind should get a turn.
+    const bool is_familiar = abilities_.capability >= 80;
+    std::map<std::array<bool, 4>, int> seen;
     for (auto& [tiling, time] : rated_) {
-      time *= 1 + 0.02 * seen[{tiling.on_tensor_cores, tiling.splits > 1, tiling.band > 0}]++;
+      const std::array familiar{tiling.on_tensor_cores, tiling.splits > 1, tiling.band > 0, false};
+      const std::array other{tiling.on_tensor_cores, tiling.is_direct, tiling.in_halves,
+                             tiling.unit_rows * tiling.unit_columns <= 16};
+      const int rank = seen[is_familiar ? familiar : other]++;
+      time *= is_familiar ? 1 + 0.02 * rank : 1 + rank;
     }
     std::ranges::stable_sort(rated_, {}, &Rated::time);
     std::vector<Tiling> tilings(std::min(most, rated_.size()));
@@ -150,9 +167,10 @@ class TilingSearch {
 
 }  // namespace
 
-std::string Product::key() const {
-  std::string text = fmt::format("product {} {} {} {} {} {} {} {} {:d}", matrices, rows, columns,
-                                 depth, element_size, piece, taps, stride_area, is_packed);
+std::string Product::key(const Abilities& abilities) const {
+  std::string text =
+      fmt::format("product {} {} {} {} {} {} {} {} {:d} {} {}", matrices, rows, columns, depth,
+                  element_size, piece, taps, stride_area, is_packed, width, abilities.most_threads);
   for (const ops::Sweep& sweep : next ? std::vector{next->y, next->x} : std::vector<ops::Sweep>()) {
     text += fmt::format(" {} {} {} {} {}", sweep.input, sweep.output, sweep.taps, sweep.stride,
                         sweep.dilation);
@@ -166,8 +184,7 @@ Index Tiling::threads() const {
 }
 
 Index Tiling::chunk(const Product& product) const {
-  // Without tensor cores, halves are widened as they are read.
-  return kVectorBytes / (product.element_size == 2 && !on_tensor_cores ? 4 : product.element_size);
+  return kVectorBytes / (widens(product) ? 4 : product.element_size);
 }
 
 Index Tiling::turn_depth(const Product& product) const {
@@ -180,8 +197,8 @@ Index Tiling::turns(const Product& product) const {
 
 Index Tiling::row_groups(const Product& product) const {
   if (band == 0) return ceil_div(product.rows, tile_rows);
-  const auto& [y, x] = *product.next;
-  return product.rows / (y.input * x.input) * ceil_div(y.output, band);
+  const Window& next = *product.next;
+  return product.rows / (next.y.input * next.x.input) * ceil_div(next.y.output, band);
 }
 
 Index Tiling::partial_pitch() const {
@@ -191,7 +208,7 @@ Index Tiling::partial_pitch() const {
 
 Grid Tiling::grid(const Product& product) const {
   Index operand_bytes = stages_weights ? staged_bytes(product, *this) : 0;
-  if (!on_tensor_cores) {
+  if (!on_tensor_cores && !is_direct) {
     operand_bytes =
         (tile_rows * ((slices * ahead) | 1) + tile_columns * slices * ahead) * kVectorBytes;
   }
@@ -207,7 +224,9 @@ std::string Tiling::name() const {
     if (count > 1) text += fmt::format(" {} {}", what, count);
   }
   if (band > 0) text += fmt::format(" band {}", band);
-  return stages_weights ? text + " staged" : text;
+  if (stages_weights) text += " staged";
+  if (is_direct) text += " direct";
+  return in_halves ? text + " halves" : text;
 }
 
 std::vector<Tiling> promising_tilings(const Product& product, const Abilities& abilities) {

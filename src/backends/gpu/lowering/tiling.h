@@ -22,12 +22,12 @@ struct Product {
   Index taps;
   Index stride_area;
   bool is_packed;
-  /// Of a depthwise convolution that follows.
+  /// How many columns a thread finishes together.
+  Index width;
+  /// Of a depthwise convolution that could run on its tiles.
   std::optional<Window> next{};
 
-  /// How many columns a thread finishes together.
-  [[nodiscard]] Index width() const { return widest_dividing(columns, 4); }
-  [[nodiscard]] std::string key() const;
+  [[nodiscard]] std::string key(const Abilities& abilities) const;
 };
 
 /// The terms are those of library/product.cl.
@@ -45,8 +45,16 @@ struct Tiling {
   bool stages_weights = false;
   /// The output rows of the next layer that a group computes as well. Zero if it runs apart.
   Index band = 0;
+  /// Without tensor cores: whether operands go straight to registers, and not through local memory.
+  bool is_direct = false;
+  /// Without them: whether halves are multiplied as they are, and not as floats.
+  bool in_halves = false;
 
   [[nodiscard]] Index threads() const;
+  /// Whether halves become floats as they are read.
+  [[nodiscard]] bool widens(const Product& product) const {
+    return product.element_size == 2 && !on_tensor_cores && !in_halves;
+  }
   /// The elements in 16 bytes of an operand.
   [[nodiscard]] Index chunk(const Product& product) const;
   /// The elements of the depth that a slice takes in one turn.
@@ -58,6 +66,12 @@ struct Tiling {
   [[nodiscard]] Grid grid(const Product& product) const;
   [[nodiscard]] std::string name() const;
 };
+
+/// What an open extent is taken for when a tiling is chosen. There are only three such sizes, so
+/// that few programs serve all shapes.
+constexpr Index bucket_of(Index extent) {
+  return extent <= 512 ? 128 : extent <= 8192 ? 2048 : 32768;
+}
 
 /// A few dozen that the device can run, of several kinds, the most promising first.
 std::vector<Tiling> promising_tilings(const Product& product, const Abilities& abilities);

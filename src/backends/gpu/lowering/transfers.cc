@@ -18,7 +18,7 @@ Launch transfer_kernel(Source source, const Tensor& outer, const Tensor& inner, 
     source.store(uploads ? inner : outer, elements, "values", "i");
     source.add("}");
   }
-  source.add(library::transfer);
+  source.include(library::transfer);
   return std::move(source).launch_over(count, width);
 }
 

@@ -1,0 +1,12 @@
+// Looks up columns of a matrix in blocks.
+
+DEVICE void element(PARAMETERS, uint i) {
+  AWAIT_INPUTS();
+  const uint k = i % DEPTH % CHUNK;
+  const Chunk chunk = chunk_at(WEIGHTS, index_at(ARGUMENTS, i / DEPTH, COLUMNS), i % DEPTH / CHUNK);
+  uint word = 0;
+  EACH(n, CHUNK * BITS / 32) word = n == k * BITS / 32 ? chunk.codes.words[n] : word;
+  float results[WIDTH];
+  EACH(j, WIDTH) results[j] = centered_code(word, k + j, chunk.zero) * chunk.scale;
+  finish(ARGUMENTS, i, results);
+}
