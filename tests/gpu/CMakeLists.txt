@@ -4,7 +4,7 @@ target_compile_definitions(gpu_test PRIVATE
 
 if(NOT NEURUN_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   # It interprets each instruction, so only a few small cases run here.
-  set(sample *.Updates/opencl:*.GatedBlockProducts/opencl:*.Normalizations/opencl:*.NewMoves*/opencl)
+  set(sample *.Attention*/opencl:*Block*Products/opencl:*.Normalizations/opencl:*.NewMoves*/opencl)
   add_test(NAME gpu_on_oclgrind
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/simulate $<TARGET_FILE:gpu_test> --gtest_filter=${sample})
   set_tests_properties(gpu_on_oclgrind PROPERTIES ENVIRONMENT "NEURUN_TEST_PERCENT=50;CI=1")

@@ -132,7 +132,7 @@ KERNEL {
     }
     ROLLED for (uint cell = THREADS - 1 - THREAD; from + cell / QUADS < to; cell += THREADS) {
       const uint token = from + cell / QUADS;
-      values[(token - base) * QUADS + cell % QUADS] = new_value_quad(ARGUMENTS, matrix, token - first_new, cell % QUADS);
+      values[(from - base) * QUADS + cell] = new_value_quad(ARGUMENTS, matrix, token - first_new, cell % QUADS);
     }
 #endif
     EACH_CELL(QUADS, KEYS_HAVE_DEPTH_FIRST, keys[place * KEY_PITCH + index] = key_floats(next_keys[load]))

@@ -3,7 +3,8 @@
 DEVICE void element(PARAMETERS, uint i) {
   AWAIT_INPUTS();
   const uint k = i % DEPTH % CHUNK;
-  const Chunk chunk = chunk_at(WEIGHTS, index_at(ARGUMENTS, i / DEPTH, COLUMNS), i % DEPTH / CHUNK);
+  Chunk chunk;
+  read_chunk(WEIGHTS, index_at(ARGUMENTS, i / DEPTH, COLUMNS), i % DEPTH / CHUNK, &chunk);
   uint word = 0;
   EACH(n, CHUNK * BITS / 32) word = n == k * BITS / 32 ? chunk.codes.words[n] : word;
   float results[WIDTH];

@@ -26,7 +26,7 @@ DEVICE uint4 input_quad(PARAMETERS, uint row, uint index) {
 
 // Chunks past the last repeat it, and are not used.
 DEVICE void fetch_chunks(PARAMETERS, uint column, uint index, Chunk* to) {
-  EACH(p, PRODUCTS) to[p] = chunk_at(WEIGHTS_OF(p), column, SMALLER(index, CHUNKS - 1));
+  EACH(p, PRODUCTS) read_chunk(WEIGHTS_OF(p), column, SMALLER(index, CHUNKS - 1), to + p);
 }
 
 DEVICE void decode(const Chunk* chunks, float (*weights)[CHUNK], float* scales) {

@@ -10,15 +10,14 @@ typedef struct {
   float scale, zero;
 } Chunk;
 
-DEVICE Chunk chunk_at(GLOBAL const uchar* weights, uint column, uint index) {
+// It does not return the chunk, since Mesa 25 miscompiles copies of structs into arrays.
+DEVICE void read_chunk(GLOBAL const uchar* weights, uint column, uint index, Chunk* chunk) {
   GLOBAL const CODES_TYPE* codes = (GLOBAL const CODES_TYPE*)weights;
   GLOBAL const float* scale = (GLOBAL const float*)(codes + PANELS * CHUNKS * 8) +
                               (column / 8 * BLOCKS + index / BLOCK_CHUNKS) * 8 + column % 8;
-  Chunk chunk;
-  chunk.codes.raw = codes[(column / 8 * CHUNKS + index) * 8 + column % 8];
-  chunk.scale = *scale;
-  chunk.zero = HAS_ZEROS ? scale[PANELS * BLOCKS * 8] : 0;
-  return chunk;
+  chunk->codes.raw = codes[(column / 8 * CHUNKS + index) * 8 + column % 8];
+  chunk->scale = *scale;
+  chunk->zero = HAS_ZEROS ? scale[PANELS * BLOCKS * 8] : 0;
 }
 
 // Code `k` of a chunk less the zero point, given its word. Putting the code into the digits of 2^23
