@@ -259,7 +259,7 @@ Refusal fold_refusal(const Graph& graph, const Node& node) {
   // True may be any byte, so the first largest byte need not be the first true.
   const bool is_narrow =
       is_8_bit(in.dtype) || in.dtype == kInt16 || (in.dtype == kBool && reduce != nullptr);
-  if (!keeps_order(in) || !(is_wide || (is_narrow && !multiplies)))
+  if (!keeps_order(in) || (!is_wide && (!is_narrow || multiplies)))
     return fmt::format("it has no kernel of this kind for {}", in.dtype);
   if (reduce == nullptr || (in.same_encoding(out) && !in.is_quantized() && is_wide))
     return std::nullopt;

@@ -116,7 +116,7 @@ class UnpoolKernel final : public Kernel {
     const Index image_size = y_.input * x_.input * channels;
     const auto* values = context.at<const float>(0);
     const Index length = in_[2] * channels;
-    float* cleared = context.at<float>(2);
+    auto* cleared = context.at<float>(2);
     auto* outside = reinterpret_cast<float*>(context.scratch) + length;
     for (Index row = 0; row < in_[0] * in_[1]; ++row) {
       cast_({{context.addresses[1] + 4 * row * length}, {}, context.scratch, 0, 1, length}, {});
@@ -147,7 +147,7 @@ class UnpoolKernel final : public Kernel {
       }
     }
     const auto place_of = [&](Index c) {
-      if (static_cast<std::uint32_t>(taps[c]) >= count) [[unlikely]]
+      if (taps[c] < 0 || taps[c] >= count) [[unlikely]]
         reject(taps[c]);
       return pixels[taps[c]] + c;
     };

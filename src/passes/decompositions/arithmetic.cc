@@ -114,7 +114,7 @@ class Formulas {
     const int rank = shape_.rank();
     const int axis = resolve_axis(op.axis, rank);
     Integers margins(std::size_t{2} * rank);
-    margins[2 * axis] = margins[2 * axis + 1] = op.radius;
+    std::fill_n(margins.begin() + std::ptrdiff_t{2} * axis, 2, op.radius);
     const ValueId amounts =
         rewriter_.graph().add_constant<std::int64_t>({DType::kInt64, {rank, 2}}, margins);
     const ValueId squares = emit(ops::Pad{}, {unary(Unary::kSquare, x_), amounts});

@@ -41,6 +41,12 @@ std::span<const simd::WinogradKernels> best_for_line(const simd::Kernels& kernel
   return best;
 }
 
+/// Of the direct form's cost. It is less where that form has quicker products.
+double share_to_beat(const simd::Kernels& kernels, bool is_integer) {
+  if (is_integer) return kernels.screen != nullptr ? 0.7 : 0.85;
+  return kernels.bfloat.multiply != nullptr ? 0.55 : 0.85;
+}
+
 bool is_exact(const WeightSpreads& spreads, const simd::WinogradKernels& candidate) {
   // Inputs from 0 to 255 give most when they pick out the weights of one sign.
   return spreads.largest <= candidate.largest_weight &&
@@ -75,12 +81,11 @@ const simd::WinogradKernels* choose_winograd(const Graph& graph, const Node& nod
   // In the direct form's multiply-adds: a product of points, and transforming one.
   const auto product = static_cast<double>(is_integer ? widest.cost_of_shorts : 1);
   const Index transform = is_integer ? 5 * widest.integer.group : 8;
-  double direct = widest.bfloat.multiply != nullptr && !is_integer ? 0.55 : 0.85;
-  if (is_integer && widest.screen != nullptr) direct = 0.7;
 
   const simd::WinogradKernels* best = nullptr;
   const double fetch = is_line ? kFetchForLines : kFetch;
-  double least = direct * cost_of_products(layer, layer.taps(), layer.out.pixels(), fetch);
+  double least = share_to_beat(widest, is_integer) *
+                 cost_of_products(layer, layer.taps(), layer.out.pixels(), fetch);
   std::span<const simd::WinogradKernels> candidates =
       is_line ? best_for_line(widest, layer) : widest.winograd;
   if (is_integer) candidates = widest.integer_winograd;

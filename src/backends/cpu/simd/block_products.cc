@@ -147,7 +147,7 @@ constexpr BlockCodeLoops kCodeLoops{
     .quantize = quantize_block_row<kBits>,
     .multiply_row = multiply_block_row<kBits>,
     .expand = expand_runs<kBits>,
-    .multiply_tiles = multiply_block_tiles<typename Codes<kBits>::Sums>,
+    .multiply_tiles = multiply_block_tiles<typename Codes<kBits>::Sums>,  // NOLINT(*-typename)
     .stage_floats = stage_block_row<kBits>,
     .multiply_float_row = multiply_float_block_row<kBits>,
     .decode = decode_runs<kBits>};

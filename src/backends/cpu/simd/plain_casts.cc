@@ -177,7 +177,7 @@ consteval ElementwiseLoop cast_between() {
   } else if constexpr (std::is_same_v<From, bool> && std::is_same_v<To, std::int64_t>) {
     return cast_bools_to_int64;
   } else if constexpr (std::is_same_v<From, std::int64_t> && std::is_same_v<To, float> &&
-                       HWY_ARCH_X86) {
+                       HWY_ARCH_X86) {  // NOLINT(bugprone-branch-clone)
     return cast_through_int32<From, To>;
   } else if constexpr (!std::is_floating_point_v<From>) {
     return cast_loop<From, Signless<To>>;

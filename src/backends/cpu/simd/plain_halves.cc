@@ -70,6 +70,7 @@ void binary_of_halves(const ElementwiseBlock& given, const Params& params) {
 HWY_INLINE Floats exp2_for_halves(Floats power) {
   const Floats shifter = splat(0x1.8p23F + 127);  // The sum ends in a biased whole exponent.
   const Floats shifted = power + shifter;
+  // NOLINTNEXTLINE(modernize-use-std-numbers): fitted, and only near ln 2.
   return polynomial(power - (shifted - shifter), 0.0095612F, 0.05592195F, 0.24025011F, 0.69312137F,
                     0.99999917F) *
          hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, shifted)));

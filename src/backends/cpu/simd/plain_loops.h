@@ -30,7 +30,7 @@ HWY_INLINE void store_each(Index count, std::byte* out, auto value) {
 #pragma GCC ivdep
 #endif
   for (Index i = 0; i < count; ++i) {
-    const auto result = static_cast<Stored<T>>(value(i));
+    const auto result = static_cast<Stored<T>>(value(i));  // NOLINT(bugprone-signed-char-misuse)
     __builtin_memcpy(out + i * Index{sizeof result}, &result, sizeof result);
   }
 }

@@ -103,7 +103,7 @@ void transpose(const std::byte* in, Index in_stride, Index rows, Index columns, 
                Index out_stride) {
   constexpr Index kSize = sizeof(T);
   constexpr Index kSide = 16 / kSize;
-  if (in_stride == 0 && out_stride == rows * kSize && (rows > 4 || rows >= kSide))
+  if (in_stride == 0 && out_stride == rows * kSize && rows >= lesser(5, kSide))
     return repeat_each<T>(in, columns, rows, out);
   if (rows < kSide || columns < kSide)
     return transpose_narrow<T>(in, in_stride, rows, columns, out, out_stride);
