@@ -48,7 +48,7 @@ class ValueNumbers {
     const std::span<const std::byte> bytes = value.constant->span();
     std::string content = to_string(value.type);
     content.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-    return assign(id, {std::move(content), {}});
+    return assign(id, {std::move(content), std::vector<ValueId>()});
   }
 
   ValueId assign(ValueId id, Key key) {

@@ -76,7 +76,8 @@ T wrapping_product(T a, T b) {
 /// NaN wins. There is no branch, so that the compiler makes vectors.
 template <class T, bool kIsMax>
 T extreme_of(T total, T term) {
-  const T better = (kIsMax ? term > total : term < total) ? term : total;
+  const bool wins = kIsMax ? term > total : term < total;
+  const T better = wins ? term : total;
   if constexpr (std::is_floating_point_v<T>) return std::isnan(term) ? term : better;
   return better;
 }

@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Time a GPU backend at first starts, at new shapes and on transformers.
 
-    race.py start MODEL...      # each with an empty cache, and then with that cache
-    race.py shapes [NAME...]    # models of onnx_models.json, at sizes that they have not seen
-    race.py encoder             # MiniLM beside PyTorch replayed as a CUDA graph
-    race.py decoder FOLDER      # tokens a second, and logits beside those of `cpu`
+    race_models.py start MODEL...      # each with an empty cache, and then with that cache
+    race_models.py shapes [NAME...]    # models of onnx_models.json, at sizes that they have not seen
+    race_models.py encoder             # MiniLM beside PyTorch replayed as a CUDA graph
+    race_models.py decoder FOLDER      # tokens a second, and logits beside those of `cpu`
 
 NEURUN_BACKENDS picks the backend, by default cuda. `encoder` needs torch and transformers.
 """
