@@ -2,7 +2,7 @@
 """Time a GPU backend at first starts, at new shapes and on transformers.
 
     race_models.py start MODEL...      # each with an empty cache, and then with that cache
-    race_models.py shapes [NAME...]    # models of onnx_models.json, at sizes that they have not seen
+    race_models.py shapes [NAME...]    # models of onnx_models.json, at sizes that are new to them
     race_models.py encoder             # MiniLM beside PyTorch replayed as a CUDA graph
     race_models.py decoder FOLDER      # tokens a second, and logits beside those of `cpu`
 
