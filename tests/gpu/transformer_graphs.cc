@@ -40,9 +40,8 @@ std::vector<ValueId> with_matrix(RandomGraph& g, ValueId first, const ops::Block
   std::vector<double> scales(blocks.elements());
   for (double& scale : scales) scale = size * g.between(-100, 100) / 100;
   const int middle = format.middle_code();
-  const DType zero_type = g.chance(30)       ? DType::kFloat32
-                          : format.is_signed ? DType::kInt8
-                                             : DType::kUInt8;
+  const DType code_type = format.is_signed ? DType::kInt8 : DType::kUInt8;
+  const DType zero_type = g.chance(30) ? DType::kFloat32 : code_type;
   return {
       first, whole_numbers(g, {DType::kUInt8, stored}, 0, 255),
       g.constant({scale_type, blocks}, scales),
@@ -63,7 +62,7 @@ Outputs lone_product(RandomGraph& g, const ops::BlockMatMul& op) {
 
 /// Weights [columns, ...] of 8 bits, with a scale for each column.
 ValueId byte_weights(RandomGraph& g, const Shape& shape, bool has_zero_points) {
-  auto per_axis = std::make_shared<Quantization::PerAxis>();
+  auto per_axis = std::make_shared<core::Quantization::PerAxis>();
   for (int column = 0; column < shape[0]; ++column) {
     per_axis->scales.push_back(static_cast<float>(g.between(1, 4)) / 2048);
     per_axis->zero_points.push_back(has_zero_points ? g.between(-9, 9) : 0);

@@ -68,7 +68,8 @@ struct BlockMatrix {
 
 void pack_codes(const BlockMatrix& matrix, const Value& codes, std::byte* to) {
   // Signed codes become unsigned, with a zero point in the middle.
-  const unsigned signs = matrix.format.bits == 2 ? 0xAA : matrix.format.bits == 4 ? 0x88 : 0x80;
+  const auto bits = static_cast<unsigned>(matrix.format.bits);
+  const unsigned signs = 0xFFU / ((1U << bits) - 1) << (bits - 1);  // The top bit of each code.
   const auto flip = static_cast<std::byte>(matrix.format.is_signed ? signs : 0);
   const Index used = ceil_div(matrix.format.depth * matrix.format.bits, 8);
   const Index size = matrix.chunk_bytes();

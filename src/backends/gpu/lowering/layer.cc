@@ -127,18 +127,19 @@ void LayerEnds::add_to(Source& source, Index width, std::string_view prefix) con
       "  float factors[{}];",
       prefix, element_of(layer_.out.dtype)->computed, width);
   if (factors_) source.load(*factors_, width, "factors", "channel");
-  const std::string result =
-      layer_.arithmetic == kRequantized
-          ? requantized("(float)sums[j] * factors[j]", layer_.out, layer_.clamp)
-      : are_bytes ? add_scaling(source, width)
-                  : clamped("sums[j]", layer_.clamp);
+  std::string result;
+  if (layer_.arithmetic == kRequantized) {
+    result = requantized("(float)sums[j] * factors[j]", layer_.out, layer_.clamp);
+  } else {
+    result = are_bytes ? add_scaling(source, width) : clamped("sums[j]", layer_.clamp);
+  }
   source.line("  EACH(j, {}) results[j] = {};\n}}", width, result);
 }
 
 std::string LayerEnds::add_scaling(Source& source, Index width) const {
   source.line("  int totals[{0}];\n  float biases[{0}] = {{0}};", width);
   source.load(column_sums(lowering_, layer_), width, "totals", "channel");
-  const std::string sum = "add_product_int(sums[j], -ZERO_OF_ROW(row), totals[j])";
+  std::string sum = "add_product_int(sums[j], -ZERO_OF_ROW(row), totals[j])";
   if (layer_.out.dtype == DType::kInt32) return sum;
   if (bias_ && bias_->element != kI32) source.load(*bias_, width, "biases", "channel");
   if (layer_.scales_id != kOmitted) {

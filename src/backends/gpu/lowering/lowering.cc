@@ -99,7 +99,7 @@ std::string clamped(std::string_view value, Clamp clamp) {
 }
 
 Tensor take_scratch(Recipe& recipe, Element element, Index count) {
-  const std::size_t bytes = round_up<std::size_t>(count * element.size, DeviceBackend::kAlignment);
+  const auto bytes = round_up<std::size_t>(count * element.size, DeviceBackend::kAlignment);
   return {
       {Argument::Kind::kScratch, std::exchange(recipe.scratch_bytes, recipe.scratch_bytes + bytes)},
       element};

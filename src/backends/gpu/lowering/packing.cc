@@ -122,7 +122,8 @@ Argument packed_weights(const Lowering& lowering, const Layer& layer, const Tili
         fmt::format("packed {} {} {} {}", type.dtype, type.shape, order.in_panels, order.run);
     return lowering.shared({&*layer.weights.constant, 1}, recipe, pack).constant;
   };
-  const int which = tiling.on_tensor_cores ? 3 : tiling.in_halves ? 4 : 5;
+  int which = tiling.in_halves ? 4 : 5;
+  if (tiling.on_tensor_cores) which = 3;
   return lowering.table(layer.node, which, kI8, share).argument;
 }
 

@@ -62,6 +62,10 @@ class Source {
   /// As an int. A bool becomes 0 or 1.
   void define(std::string_view name, Index number);
   /// As a uint. If it may be open, no `#if` may read it.
+  /// A template, so that no text is taken for true.
+  void define(std::string_view name, std::same_as<bool> auto holds) {
+    define(name, Index{holds ? 1 : 0});
+  }
   void define(std::string_view name, Size size) { define(name, to_string(size)); }
 
   template <class... Args>

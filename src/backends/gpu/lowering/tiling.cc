@@ -51,7 +51,8 @@ class TilingSearch {
   };
 
   void vary_unit(Tiling tiling) {
-    const Index most_sums = abilities_.capability != 0 ? 64 : tiling.in_halves ? 16 : 32;
+    const Index safe_anywhere = tiling.in_halves ? 16 : 32;
+    const Index most_sums = abilities_.capability != 0 ? 64 : safe_anywhere;
     for (tiling.unit_rows = 1; tiling.unit_rows <= 8; tiling.unit_rows *= 2) {
       for (tiling.unit_columns = 4; tiling.unit_columns <= 8; tiling.unit_columns *= 2) {
         if (tiling.unit_rows * tiling.unit_columns <= most_sums) vary_tile(tiling);

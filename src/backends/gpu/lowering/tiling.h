@@ -70,7 +70,8 @@ struct Tiling {
 /// What an open extent is taken for when a tiling is chosen. There are only three such sizes, so
 /// that few programs serve all shapes.
 constexpr Index bucket_of(Index extent) {
-  return extent <= 512 ? 128 : extent <= 8192 ? 2048 : 32768;
+  if (extent <= 512) return 128;
+  return extent <= 8192 ? 2048 : 32768;
 }
 
 /// A few dozen that the device can run, of several kinds, the most promising first.
