@@ -213,13 +213,13 @@ class Convolver {
   }
 
   /// What cut_of(the shapes of `shaped`, tap) selects of `x`, for each tap.
-  std::vector<ValueId> slices(ValueId x, std::int64_t axis, const std::vector<ValueId>& shaped,
+  std::vector<ValueId> slices(ValueId x, int axis, const std::vector<ValueId>& shaped,
                               std::int64_t taps, auto cut_of) {
     const std::int64_t rank = rewriter_.type(x).shape.rank();
     const ValueId amounts = rewriter_.from_shapes(shaped, [=](auto of) {
       Integers all(2 * rank);
-      all[2 * axis] = cut_of(of, 0).before;
-      all[2 * axis + 1] = cut_of(of, 0).after;
+      all[std::size_t{2} * axis] = cut_of(of, 0).before;
+      all[std::size_t{2} * axis + 1] = cut_of(of, 0).after;
       return all;
     });
     const ValueId padded =

@@ -27,9 +27,9 @@ void add_rope(Source& source, const Lowering& lowering, const Node& node, std::s
     const Strides rows =
         Strides::broadcasting(table.without_last(1), shape.without_last(1), entries);
     const std::string pair = op.interleaved ? "column / 2" : fmt::format("column % {}u", apart);
-    const std::string entry = entries == turning ? "column" : pair;
+    const std::string own = entries == turning ? "column" : pair;
     return source.lookup(lowering.precise(node.inputs[input]),
-                         rows.at("row") + " + " + (entries == 1 ? "0" : entry));
+                         rows.at("row") + " + " + (entries == 1 ? "0" : own));
   };
   const Tensor input = lowering.tensor(node.inputs[0]);
   source.line("DEVICE void {}(PARAMETERS, uint i, float* values) {{\n  const uint row = i / {}u;",
