@@ -20,7 +20,7 @@ class Pipeline final : public Kernel {
  public:
   Pipeline(const Lowering& lowering, std::vector<Link> links) : links_(std::move(links)) {
     granules_ = ceil_div(last().layer().out.height, last().traits().row_granule);
-    divide_among_threads(lowering.threads_for(cycles()));
+    divide_among_threads(lowering);
     lay_out_scratch();
     const Image& out = last().layer().out;
     looks_ahead_ = last().traits().fetches_ahead && channel_parts_ == 1 &&
@@ -142,7 +142,9 @@ class Pipeline final : public Kernel {
   }
 
   /// Threads start on images, then channels where the weights dominate, then bands of rows.
-  void divide_among_threads(Index threads) {
+  void divide_among_threads(const Lowering& lowering) {
+    const double all_cycles = cycles();
+    const Index threads = lowering.threads_for(all_cycles);
     const Index wanted = batches() % threads == 0 || batches() >= 4 * threads ? 1 : threads;
     if (links_.size() == 1) {
       const Index units = std::ssize(last().traits().units);
@@ -155,14 +157,11 @@ class Pipeline final : public Kernel {
     const Index bands = std::min(ceil_div(wanted, channel_parts_), granules_);
     const Index band = ceil_div(granules_, bands);
     Index tiles_per_band = ceil_div(band, largest_tile());
-    const double all_cycles = cycles();
     if (threads > 1 && last().most_input_rows(1) < last().layer().in.height) {
-      // Pieces enough for a core that is four times as slow as the others to do its part.
-      constexpr Index kPiecesEach = 6;
-      const auto affordable = static_cast<Index>(all_cycles / kLeastCyclesPerThread / 2) / threads;
+      const Index wanted_each = lowering.parts_for(all_cycles) / threads;
       const Index others = ceil_div(channel_parts_ * batches() * bands * unit_pieces_, threads);
-      tiles_per_band = std::max(tiles_per_band, std::min(std::min(kPiecesEach, affordable) / others,
-                                                         band / smallest_tile()));
+      tiles_per_band =
+          std::max(tiles_per_band, std::min(wanted_each / others, band / smallest_tile()));
     }
     tiles_ = std::min(bands * tiles_per_band, granules_);
     const double each = std::max(all_cycles, 1.0) / static_cast<double>(pieces());
