@@ -48,6 +48,14 @@ def test_outputs_that_are_inputs_constants_or_each_other():
     assert_same(session.run(None, {"x": X}), [X, X, -X, -X, W, W])
 
 
+@pytest.mark.parametrize("shape", [X.shape, [None] * X.ndim])
+def test_a_constant_output_may_come_before_one_that_is_an_input(shape):
+    model = onnx.load_from_string(make_model("a = Identity(x)", {"x": X}, "w a", {"w": W}))
+    given = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)
+    model.graph.input[0].CopyFrom(given)
+    assert_same(run(model.SerializeToString(), {"x": X}), [W, X])
+
+
 @pytest.mark.parametrize(
     "dtype", ["float32", "float16", "float64", "int8", "int64", "uint64", "bool"]
 )

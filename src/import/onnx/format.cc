@@ -91,8 +91,11 @@ ValueId add_output(const Tensor& result, const ValueInfoProto& info,
   Builder& builder = result.builder();
   Tensor output = cast(result, dtype_of(type)).plain();
   const Value value = builder.graph().value(output.id());
-  if (value.constant)
-    return builder.graph().add_value({value.type, std::string(info.name), value.constant});
+  if (value.constant) {
+    const ValueId own = builder.input(output.encoding(), output.shape()).id();
+    builder.graph().value(own) = {value.type, std::string(info.name), value.constant};
+    return own;
+  }
   if (value.name != info.name && taken.contains(output.id())) {
     // No tensor refers to the alias, so that nothing can fold it away.
     const ValueId shape = shape_of(output).id();
