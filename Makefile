@@ -1,12 +1,12 @@
 # A thin front for the CMake presets. Each target first installs the system packages that it lacks.
 
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libfarmhash-dev libflatbuffers-dev libfmt-dev \
-                  libgemmlowp-dev libhwy-dev libminizip-dev libprotozero-dev libstb-dev libxxhash-dev \
-                  nlohmann-json3-dev opencl-c-headers zlib1g-dev
-TEST_PACKAGES := libgmock-dev libgtest-dev ocl-icd-libopencl1 oclgrind pkgconf pocl-opencl-icd \
+                  libgemmlowp-dev libhwy-dev libjpeg-dev libminizip-dev libprotozero-dev libstb-dev \
+                  libxxhash-dev nlohmann-json3-dev opencl-c-headers zlib1g-dev
+TEST_PACKAGES := libgmock-dev libgtest-dev ocl-icd-libopencl1 pkgconf pocl-opencl-icd \
                  python3-dev python3-venv qemu-user
-ARM_LIBRARIES = libfarmhash-dev libfmt-dev $(FMT_RUNTIME) libgmock-dev libgtest-dev libminizip-dev \
-                libstb-dev zlib1g-dev
+ARM_LIBRARIES = libfarmhash-dev libfmt-dev $(FMT_RUNTIME) libgmock-dev libgtest-dev \
+                libjpeg62-turbo-dev libminizip-dev zlib1g-dev
 # Its name changes with each Debian release.
 FMT_RUNTIME = $(shell dpkg-query --show --showformat='$${Depends}' libfmt-dev | grep -o 'libfmt[0-9]\+')
 
@@ -14,7 +14,7 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 
 .NOTPARALLEL:
-.PHONY: all demo test test-arm packages venv clean
+.PHONY: all demo test test-arm release packages venv clean
 
 # The libraries in build/lib and the program in build/bin.
 all: packages
@@ -37,6 +37,10 @@ test-arm: packages venv
 	cmake --preset arm
 	cmake --build build-arm --parallel $(JOBS) --target cpu_test
 	.venv/bin/python tests/run.py build-arm --parallel $(JOBS) --tests-regex '^(cpu_on_|simd_)'
+
+# Wheels and archives for x86-64 and AArch64, in dist/.
+release:
+	release/build
 
 packages:
 	@cmake/install-packages $(BUILD_PACKAGES)

@@ -27,7 +27,8 @@ install(TARGETS tensorflowlite_c EXPORT neurun LIBRARY DESTINATION ${libraries}/
         INCLUDES DESTINATION ${headers}/neurun/tflite_c)
 install(DIRECTORY include/tflite_c DESTINATION ${headers}/neurun)
 
-install(FILES LICENSE TYPE DOC)
+install(FILES LICENSE README.md TYPE DOC)
+install(FILES NOTICE TYPE DOC OPTIONAL)  # A release has one.
 
 install(EXPORT neurun NAMESPACE neurun:: FILE neurunConfig.cmake DESTINATION ${libraries}/cmake/neurun)
 write_basic_package_version_file(neurunConfigVersion.cmake COMPATIBILITY SameMajorVersion)

@@ -38,6 +38,21 @@ add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 # Clang blames the caller of GCC 12's std::stable_sort for what that uses inside.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
+if(NEURUN_PORTABLE)
+  add_link_options(-static-libstdc++)
+else()
+  # Packed relocations are 3% of a library's size. A linker offers them even to a C library that
+  # would not apply them.
+  include(CheckSourceCompiles)
+  set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:-z,pack-relative-relocs,--fatal-warnings)
+  check_source_compiles(C [[
+    #include <features.h>
+    int main(void) { _Static_assert(__GLIBC_PREREQ(2, 36), ""); }
+  ]] NEURUN_PACKS_RELOCATIONS)
+  unset(CMAKE_REQUIRED_LINK_OPTIONS)
+  add_link_options($<$<BOOL:${NEURUN_PACKS_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
+endif()
+
 if(NEURUN_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.25)
 project(neurun_examples LANGUAGES C CXX)
 
 if(PROJECT_IS_TOP_LEVEL)
-  find_package(neurun 0.1 REQUIRED)
+  find_package(neurun 0.2 REQUIRED)
 endif()
 
 add_executable(run_model run_model.cc)

@@ -1,11 +1,3 @@
-find_package(fmt REQUIRED GLOBAL)
-find_package(Threads REQUIRED)
-
-# Archives are preferred, so that a copied library or a wheel needs only the C and C++ runtimes.
-set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
-find_library(FARMHASH_ARCHIVE farmhash REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-
 # Distributions ship fmt only as a shared library, so its compiled part is built from its headers.
 add_library(neurun_fmt STATIC ${PROJECT_SOURCE_DIR}/cmake/fmt.cc)
 target_link_libraries(neurun_fmt PUBLIC $<$<VERSION_GREATER_EQUAL:${fmt_VERSION},11>:fmt::fmt>)
@@ -21,9 +13,10 @@ neurun_headers(neurun_hot_headers -O2)
 neurun_headers(neurun_small_headers -Os)
 
 neurun_layer(base base HOT USES neurun_fmt Threads::Threads)
-target_include_directories(neurun_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(neurun_base PRIVATE deps::xxhash)
 neurun_layer(tensor tensor HOT USES neurun_base)
-neurun_layer(ops ops RECURSE HOT USES neurun_tensor ${FARMHASH_ARCHIVE})
+neurun_layer(ops ops RECURSE HOT USES neurun_tensor)
+target_link_libraries(neurun_ops PRIVATE deps::farmhash deps::gemmlowp)
 add_subdirectory(weights)
 neurun_layer(graph graph USES neurun_ops)
 add_subdirectory(import)

@@ -1,5 +1,6 @@
 #include "gil.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -77,7 +78,7 @@ bool ReleasedGil::interrupts() {
   if (now < due || pthread_equal(pthread_self(), owner_) == 0) return false;
   next_look_.store(now + kMillisecondsBetweenLooks, std::memory_order_relaxed);
   // Python runs handlers only on its main thread.
-  if (due == 0 || gettid() != getpid()) return false;
+  if (due == 0 || syscall(SYS_gettid) != getpid()) return false;
   const bool ends = interrupts_at_end();
   release();
   return ends;

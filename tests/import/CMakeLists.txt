@@ -1,1 +1,1 @@
-neurun_test(import neurun_import neurun_exec neurun_reference)
+neurun_test(import neurun_import neurun_exec neurun_reference deps::minizip)

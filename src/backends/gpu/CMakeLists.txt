@@ -1,6 +1,3 @@
-# Only OpenCL's headers are needed here. Both drivers are loaded at run time.
-find_path(NEURUN_OPENCL_HEADERS CL/cl.h REQUIRED)
-
 # Each file of the kernel library becomes a constant of the same name.
 file(GLOB library CONFIGURE_DEPENDS library/*.cl)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${library})
@@ -17,5 +14,5 @@ neurun_layer(gpu backends/gpu RECURSE SMALL USES neurun_device ${CMAKE_DL_LIBS})
 # Much of a new shape's time goes to these.
 set_source_files_properties(lowering/indexing.cc lowering/size.cc lowering/source.cc PROPERTIES
                             COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_PRECOMPILE_HEADERS ON)
-target_include_directories(neurun_gpu SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include
-                                                     ${NEURUN_OPENCL_HEADERS})
+target_include_directories(neurun_gpu SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
+target_link_libraries(neurun_gpu PRIVATE deps::opencl)

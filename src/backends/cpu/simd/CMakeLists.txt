@@ -1,5 +1,3 @@
-find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
-
 add_library(neurun_simd STATIC dispatch.cc)
 target_link_libraries(neurun_simd PUBLIC neurun_base)
 
@@ -23,8 +21,7 @@ set(dot_loops block_products.cc integer_gemm.cc dot_depthwise.cc)
 # The flags may allow only the features that its row in dispatch.cc names.
 function(neurun_isa name sources)
   add_library(neurun_simd_${name} OBJECT ${sources})
-  target_link_libraries(neurun_simd_${name} PRIVATE neurun_base)
-  target_include_directories(neurun_simd_${name} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+  target_link_libraries(neurun_simd_${name} PRIVATE neurun_base deps::gemmlowp deps::highway)
   target_compile_definitions(neurun_simd_${name} PRIVATE NEURUN_SIMD=${name} NDEBUG)
   target_compile_options(neurun_simd_${name} PRIVATE -O2 -g0 -U_GLIBCXX_ASSERTIONS ${ARGN})
   # The loops never throw or call back, and their unwind tables would be 2% of the library.
