@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 #include "neurun/contents.h"
 #include "neurun/custom_op.h"
 #include "neurun/options.h"
+#include "neurun/report.h"
 #include "neurun/tensor.h"
 
 namespace neurun {
@@ -29,6 +31,9 @@ struct Signature {
   /// If not empty, it cannot run, and this lists what neurun lacks. The model's others still can.
   std::string unsupported{};
 };
+
+/// The tensor lasts only for the call.
+using TensorWatcher = std::function<void(std::uint32_t index, const TensorRef& tensor)>;
 
 /// A verified model. Immutable; copies share it.
 class NEURUN_API Model {
@@ -58,6 +63,10 @@ class NEURUN_API Model {
   /// A model whose main signature gives these tensors too, after its own outputs. Nothing is fused
   /// across them, so it runs slower.
   [[nodiscard]] Model with_outputs(std::span<const std::uint32_t> tensors) const;
+  /// A model that shows `watcher` these tensors, by their indexes, each time that `graph` has run.
+  /// It serves for any graph, such as a loop's body. Calls for one execution never overlap.
+  [[nodiscard]] Model with_watcher(std::uint32_t graph, std::span<const std::uint32_t> tensors,
+                                   TensorWatcher watcher) const;
   /// A model whose random numbers are the same in each program, where an ONNX file gives no seed.
   [[nodiscard]] Model with_seed(std::uint64_t seed) const;
 
@@ -72,7 +81,7 @@ class NEURUN_API Model {
  private:
   friend class CompiledModel;
   friend class Execution;
-  friend class GraphBuilder;
+  friend struct ModelMaker;
   struct Impl;
   explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
@@ -89,6 +98,7 @@ class NEURUN_API CompiledModel {
   [[nodiscard]] int threads() const;
   /// In bytes, wherever it came from.
   [[nodiscard]] std::size_t memory_limit() const;
+  [[nodiscard]] MemoryReport memory() const;
 
   /// As Model's, without dead code and with constants folded. PlanReport shows what is fused.
   [[nodiscard]] std::string to_text() const;

@@ -69,6 +69,16 @@ struct PlanReport {
   std::size_t concat_copy_bytes = 0;
 };
 
+/// What a compiled model and its executions hold on the host, in bytes.
+struct MemoryReport {
+  /// In the forms that kernels read, for all its plans.
+  std::size_t packed_weights = 0;
+  /// What has been read of its files and stays, such as the rows of an embedding.
+  std::size_t files = 0;
+  /// Arenas, inputs, outputs, state and computed constants. Some of it may never have been touched.
+  std::size_t tensors = 0;
+};
+
 struct StepTiming {
   static constexpr int kOnDevice = -1;
 

@@ -155,7 +155,7 @@ void GraphBuilder::output(const std::string& name, Value value) {
 }
 
 Model GraphBuilder::build() const {
-  return blame_caller([&] { return Model(std::make_shared<const Model::Impl>(impl_->finish())); });
+  return blame_caller([&] { return ModelMaker::from(impl_->finish()); });
 }
 
 auto GraphBuilder::conv2d(Value x, Value weights, std::optional<Value> bias, const Window& window,

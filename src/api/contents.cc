@@ -5,6 +5,7 @@
 
 #include "api/bridge.h"
 #include "api/model_impl.h"
+#include "graph/unsupported.h"
 #include "import/format.h"
 #include "ops/control/state.h"
 #include "ops/math/random.h"
@@ -66,6 +67,27 @@ std::vector<OperationInfo> list_nodes(const core::Graph& graph) {
   }
   return operations;
 }
+
+void require_values(const core::Graph& graph, std::span<const std::uint32_t> tensors) {
+  for (const std::uint32_t tensor : tensors) {
+    if (role_of(graph, tensor) == TensorRole::kUnused) {
+      core::fail(ErrorCode::kInvalidArgument, "no operation gives {}",
+                 core::describe(graph, tensor));
+    }
+  }
+}
+
+struct Watch {
+  static constexpr std::string_view kName = "Watch";
+  static constexpr bool kStateful = true;
+  std::vector<std::uint32_t> indexes;
+  TensorWatcher watcher;
+
+  static void infer(core::InferContext& context) { context.expect_outputs(0); }
+  void eval(const core::EvalContext& context) const {
+    for (std::size_t i = 0; i < indexes.size(); ++i) watcher(indexes[i], to_ref(context.input(i)));
+  }
+};
 
 }  // namespace
 
@@ -141,16 +163,25 @@ Model Model::with_outputs(std::span<const std::uint32_t> tensors) const {
   return guarded([&] {
     core::Model model = impl_->model;
     core::Graph& main = model.graphs[0];
+    require_values(main, tensors);
     std::vector<core::ValueId> outputs = main.outputs();
-    for (const std::uint32_t tensor : tensors) {
-      if (role_of(main, tensor) == TensorRole::kUnused) {
-        core::fail(ErrorCode::kInvalidArgument, "no operation gives {}",
-                   core::describe(main, tensor));
-      }
-      outputs.push_back(tensor);
-    }
+    outputs.insert(outputs.end(), tensors.begin(), tensors.end());
     main.set_outputs(std::move(outputs));
-    return Model(std::make_shared<const Impl>(std::move(model)));
+    return ModelMaker::from(std::move(model));
+  });
+}
+
+Model Model::with_watcher(std::uint32_t graph, std::span<const std::uint32_t> tensors,
+                          TensorWatcher watcher) const {
+  return guarded([&] {
+    const core::Graph& source = graph_at(impl_->model, graph);
+    if (!core::why_unsupported(source).empty()) return *this;
+    require_values(source, tensors);
+    const std::vector indexes(tensors.begin(), tensors.end());
+    core::Model model = impl_->model;
+    model.graphs[graph].add_node(
+        {Watch{indexes, std::move(watcher)}, indexes, {}, source.node_limit()});
+    return ModelMaker::from(std::move(model));
   });
 }
 
@@ -166,7 +197,7 @@ Model Model::with_seed(std::uint64_t seed) const {
         graph.replace_node(id, std::move(node));
       }
     }
-    return Model(std::make_shared<const Impl>(std::move(model)));
+    return ModelMaker::from(std::move(model));
   });
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "api/bridge.h"
@@ -6,10 +7,12 @@
 #include "api/model_impl.h"
 #include "api/options/compile.h"
 #include "base/buffer.h"
+#include "base/file.h"
 #include "base/thread_pool.h"
 #include "graph/print.h"
 #include "graph/unsupported.h"
 #include "import/load.h"
+#include "weights/weight_store.h"
 
 namespace neurun {
 namespace {
@@ -111,16 +114,18 @@ std::size_t Model::Impl::find(std::string_view name) const {
              core::quote(name), names.empty() ? "none" : names);
 }
 
+Model ModelMaker::from(core::Model verified) {
+  return Model(std::make_shared<const Model::Impl>(std::move(verified)));
+}
+
 Model Model::load(const std::string& path, const CustomOpRegistry& custom_ops) {
-  return guarded([&] {
-    return Model(std::make_shared<const Impl>(core::load_model(path, to_core(custom_ops))));
-  });
+  return guarded([&] { return ModelMaker::from(core::load_model(path, to_core(custom_ops))); });
 }
 
 Model Model::load(std::span<const std::byte> bytes, const CustomOpRegistry& custom_ops) {
   return guarded([&] {
-    return Model(std::make_shared<const Impl>(
-        core::load_model(core::SharedBytes::copy_of(bytes), to_core(custom_ops))));
+    return ModelMaker::from(
+        core::load_model(core::SharedBytes::copy_of(bytes), to_core(custom_ops)));
   });
 }
 
@@ -152,6 +157,19 @@ const Model& CompiledModel::model() const { return impl_->source; }
 int CompiledModel::threads() const { return impl_->compiled->pool().threads(); }
 
 std::size_t CompiledModel::memory_limit() const { return impl_->compiled->budget()->limit(); }
+
+MemoryReport CompiledModel::memory() const {
+  const core::CompiledModel& compiled = *impl_->compiled;
+  MemoryReport report{.packed_weights = compiled.weights().bytes()};
+  std::set<const core::File*> counted{nullptr};
+  for (const core::SourceFile& source : compiled.model().files) {
+    const core::File* file = source.bytes.file();
+    if (counted.insert(file).second) report.files += file->kept_bytes();
+  }
+  report.tensors =
+      std::max(compiled.budget()->used(), report.packed_weights) - report.packed_weights;
+  return report;
+}
 
 std::string CompiledModel::to_text() const {
   return guarded([&] { return core::to_text(impl_->compiled->model()); });

@@ -36,6 +36,11 @@ struct CompiledModel::Impl {
   std::shared_ptr<const core::CompiledModel> compiled;
 };
 
+/// For the front ends that load a model by themselves.
+struct ModelMaker {
+  static Model from(core::Model verified);
+};
+
 /// The shape that a value has until it is resized or inferred.
 core::Shape initial_shape(const core::Value& value);
 

@@ -126,6 +126,12 @@ bool File::has_what_was_kept() const {
   return is_same;
 }
 
+std::size_t File::kept_bytes() const {
+  std::size_t total = 0;
+  for_each_kept([&](std::size_t, std::span<const std::byte> bytes) { total += bytes.size(); });
+  return total;
+}
+
 Digest File::sketch() const {
   constexpr std::size_t kSamples = 8;
   std::array<std::byte, 512> room;

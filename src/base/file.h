@@ -25,6 +25,9 @@ class File final : public LazyStorage {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const struct stat& status() const { return status_; }
 
+  /// How much of it has been read to stay.
+  [[nodiscard]] std::size_t kept_bytes() const;
+
   /// Of its size and a few samples. Files that differ in this differ.
   [[nodiscard]] Digest sketch() const;
   /// Of where it lies and when it last changed. Files that agree in both are the same.

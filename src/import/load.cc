@@ -23,12 +23,21 @@ Model load_source(const ModelSource& source, const CustomOps& custom_ops) {
 
 }  // namespace
 
-Model load_model(const std::string& path, const CustomOps& custom_ops) {
+ModelSource open_source(const std::string& path) {
   std::error_code unreadable;  // File::open() says why.
   ModelSource source{.path = path, .is_folder = std::filesystem::is_directory(path, unreadable)};
   if (!source.is_folder) source.bytes = File::open(path);
-  return with_context([&] { return "cannot load " + quote(path); },
+  return source;
+}
+
+Model load_model(const ModelSource& source, const CustomOps& custom_ops) {
+  if (source.path.empty()) return load_source(source, custom_ops);
+  return with_context([&] { return "cannot load " + quote(source.path); },
                       [&] { return load_source(source, custom_ops); });
+}
+
+Model load_model(const std::string& path, const CustomOps& custom_ops) {
+  return load_model(open_source(path), custom_ops);
 }
 
 Model load_model(SharedBytes bytes, const CustomOps& custom_ops) {

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "ops/nn/attention.h"
+#include "ops/nn/block_weights.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/matmul.h"
 #include "ops/tensor/join.h"
@@ -59,6 +60,8 @@ std::uint64_t macs_of(const Graph& graph, const Node& node) {
     return each_output(input(1).product(1, input(1).rank()));
   }
   if (node.op.is<ops::DepthwiseConv2D>()) return each_output(input(1).product(0, 3));
+  if (const auto* product = node.op.as<ops::BlockMatMul>())
+    return each_output(product->format.depth);
   if (const auto* product = node.op.as<ops::BatchMatMul>()) {
     return each_output(input(0)[input(0).rank() - (product->transpose_a ? 2 : 1)]);
   }

@@ -20,7 +20,7 @@ std::string_view advice_for(const OperatorCodes::Code& code) {
     return "This model was compiled for a Coral Edge TPU: use the file from before the Edge TPU "
            "compiler, usually the one without _edgetpu in its name.";
   }
-  return "A custom operator can be registered through the C++ API.";
+  return "A custom operator can be registered through the C or C++ API.";
 }
 
 }  // namespace
