@@ -3,69 +3,16 @@
 #include <gtest/gtest.h>
 
 #include <array>
-#include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <memory>
 
 #include "api/running_sum.h"
-#include "import/model_file.h"
-#include "tensorflow/lite/c/c_api_experimental.h"
 #include "tensorflow/lite/delegates/xnnpack/xnnpack_delegate.h"
+#include "tflite_c/client.h"
 
 namespace neurun::test {
 namespace {
-
-template <auto kDelete>
-struct Deleter {
-  void operator()(auto* handle) const { kDelete(handle); }
-};
-
-/// An interpreter, with what it is made from and what it reports.
-struct Client {
-  explicit Client(ModelFile file = {}) {
-    // TensorFlow Lite refuses an empty name that has no final zero.
-    for (Flat& code : file.root.lists[slot::model::kOperatorCodes]) {
-      std::erase_if(code.vectors, [](const auto& field) { return field.second.bytes.empty(); });
-    }
-    bytes = file.bytes();
-    const auto collect = [](void* self, const char* format, va_list arguments) {
-      std::array<char, 500> text{};
-      std::vsnprintf(text.data(), text.size(), format, arguments);
-      static_cast<Client*>(self)->messages += text.data();
-    };
-    TfLiteInterpreterOptionsSetErrorReporter(options.get(), collect, this);
-    model.reset(TfLiteModelCreateWithErrorReporter(bytes.data(), bytes.size(), collect, this));
-  }
-
-  TfLiteInterpreter* start() {
-    interpreter.reset(TfLiteInterpreterCreate(model.get(), options.get()));
-    EXPECT_EQ(TfLiteInterpreterAllocateTensors(interpreter.get()), kTfLiteOk) << messages;
-    return interpreter.get();
-  }
-
-  [[nodiscard]] bool was_told(std::string_view words) const {
-    return messages.find(words) != std::string::npos;
-  }
-
-  std::string bytes;
-  std::string messages;
-  std::unique_ptr<TfLiteModel, Deleter<TfLiteModelDelete>> model;
-  std::unique_ptr<TfLiteInterpreterOptions, Deleter<TfLiteInterpreterOptionsDelete>> options{
-      TfLiteInterpreterOptionsCreate()};
-  std::unique_ptr<TfLiteInterpreter, Deleter<TfLiteInterpreterDelete>> interpreter;
-};
-
-TfLiteStatus put(TfLiteTensor* tensor, const Floats& values) {
-  return TfLiteTensorCopyFromBuffer(tensor, values.data(), values.size() * sizeof(float));
-}
-
-Floats get(const TfLiteTensor* tensor) {
-  Floats values(TfLiteTensorByteSize(tensor) / sizeof(float));
-  EXPECT_EQ(TfLiteTensorCopyToBuffer(tensor, values.data(), TfLiteTensorByteSize(tensor)),
-            kTfLiteOk);
-  return values;
-}
 
 std::ptrdiff_t thread_count() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
@@ -317,10 +264,56 @@ TEST(TfLiteC, TheDelegateGivesItsThreadCount) {
   TfLiteXNNPackDelegateDelete(delegate);
 }
 
+/// Negates the sum, tensor 2, again and again into the tensors after it.
+ModelFile negations(int count) {
+  ModelFile file;
+  for (int i = 2; i < 2 + count; ++i) {
+    file.add_tensor(kFloat32, {2});
+    file.add_op(kNeg, {i}, {i + 1});
+  }
+  file.subgraph().set(slot::subgraph::kOutputs, Ints{2 + count});
+  return file;
+}
+
+TEST(TfLiteC, AnInnerTensorHasItsShapeBeforeARunAndItsDataAfter) {
+  Client client(negations(1));
+  TfLiteInterpreter* interpreter = client.start();
+  const TfLiteTensor* sum = TfLiteInterpreterGetTensor(interpreter, 2);
+  const float* data = sum->data.f;
+  TfLiteTensor* input = TfLiteInterpreterGetInputTensor(interpreter, 0);
+  ASSERT_EQ(put(input, {1, 2}), kTfLiteOk);
+  ASSERT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk);
+  EXPECT_EQ(data[1], 22);
+  EXPECT_EQ(TfLiteInterpreterGetOutputTensorCount(interpreter), 1);
+
+  const Ints shape{2, 2};
+  ASSERT_EQ(TfLiteInterpreterResizeInputTensor(interpreter, 0, shape.data(), 2), kTfLiteOk);
+  ASSERT_EQ(TfLiteInterpreterAllocateTensors(interpreter), kTfLiteOk);
+  EXPECT_EQ(TfLiteTensorByteSize(sum), 16);
+  ASSERT_EQ(put(input, {1, 2, 3, 4}), kTfLiteOk);
+  ASSERT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk);
+  EXPECT_EQ(get(sum), (Floats{11, 22, 13, 24}));
+}
+
+TEST(TfLiteC, EveryInnerTensorCanBeAskedForAfterARun) {
+  Client client(negations(9));
+  TfLiteInterpreter* interpreter = client.start();
+  for (const float x : {1.0F, 5.0F}) {
+    ASSERT_EQ(put(TfLiteInterpreterGetInputTensor(interpreter, 0), {x, x}), kTfLiteOk);
+    ASSERT_EQ(TfLiteInterpreterInvoke(interpreter), kTfLiteOk);
+    for (int i = 2; i < (x == 1 ? 9 : 12); ++i) {
+      const float sign = i % 2 == 0 ? 1 : -1;
+      EXPECT_EQ(get(TfLiteInterpreterGetTensor(interpreter, i)),
+                (Floats{sign * (10 + x), sign * (20 + x)}));
+    }
+  }
+  EXPECT_EQ(client.messages, "");
+}
+
 TEST(TfLiteC, SaysWhatItLeavesUnused) {
   Client client;
   const TfLiteRegistration registration{};
-  TfLiteInterpreterOptionsAddCustomOp(client.options.get(), "Mine", &registration, 1, 1);
+  TfLiteInterpreterOptionsAddBuiltinOp(client.options.get(), kAdd, &registration, 1, 1);
   TfLiteInterpreterOptionsSetUseNNAPI(client.options.get(), true);
   client.start();
   EXPECT_TRUE(client.was_told("operator is left unused"));
@@ -331,8 +324,9 @@ TEST(TfLiteC, ABadModelIsNullWithItsCause) {
   ModelFile file;
   file.add_op(kCustom, {2}, {}, "100%s unknown");
   const Client client(file);
-  EXPECT_EQ(client.model, nullptr);
+  EXPECT_EQ(TfLiteInterpreterCreate(client.model.get(), client.options.get()), nullptr);
   EXPECT_TRUE(client.was_told("100%s unknown"));
+  EXPECT_EQ(TfLiteModelCreate(client.bytes.data(), client.bytes.size() / 2), nullptr);
   EXPECT_EQ(TfLiteModelCreateFromFile("missing.tflite"), nullptr);
 }
 

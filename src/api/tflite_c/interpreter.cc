@@ -24,6 +24,12 @@ neurun::TensorRef read_only(const neurun::MutableTensorRef& tensor) {
   return {tensor.dtype, tensor.shape, tensor.bytes};
 }
 
+/// A shape that only a run can tell is left as it is.
+void make_room(Tensor& result, std::span<const std::int64_t> shape) {
+  if (std::ranges::all_of(shape, [](auto extent) { return extent >= 0; })) result.reshape(shape);
+  result.allocate();
+}
+
 }  // namespace
 
 void TfLiteInterpreterOptions::add(const TfLiteDelegate* delegate) {
@@ -59,6 +65,21 @@ void TfLiteSignatureRunner::resize(const Port& input, std::span<const int> exten
   execution_->resize_input(input.position, shape);
   input.tensor->reshape(shape);
   interpreter_->is_allocated_[signature_->graph] = false;
+  interpreter_->has_results_ &= signature_->graph != 0;
+}
+
+void TfLiteSignatureRunner::prepare() {
+  for (const Port& input : inputs_) execution_->resize_input(input.position, input.tensor->shape());
+  execution_->prepare();
+  if (signature_->graph != 0) return;
+  for (const auto& [position, tensor] : interpreter_->shown_inner_) {
+    make_room(*tensor, interpreter_->runners_.front().execution().output_shape(position));
+  }
+}
+
+void TfLiteSignatureRunner::repeat() {
+  give_inputs();
+  execution_->run();
 }
 
 void TfLiteSignatureRunner::allocate() {
@@ -68,16 +89,10 @@ void TfLiteSignatureRunner::allocate() {
     if (std::ranges::any_of(inputs_, has_strings)) reset_state_tensors();
     return;
   }
-  for (const Port& input : inputs_) execution_->resize_input(input.position, input.tensor->shape());
-  execution_->prepare();
+  prepare();
   for (const Port& input : inputs_) input.tensor->allocate();
-  for (const Port& result : results_) {
-    const auto shape = execution_->output_shape(result.position);
-    if (std::ranges::all_of(shape, [](auto extent) { return extent >= 0; })) {
-      result.tensor->reshape(shape);
-    }
-    result.tensor->allocate();
-  }
+  for (const Port& result : results_)
+    make_room(*result.tensor, execution_->output_shape(result.position));
   reset_state_tensors();
   interpreter_->is_allocated_[signature_->graph] = true;
 }
@@ -137,12 +152,19 @@ void TfLiteSignatureRunner::invoke() {
     for (const Port& result : self->results_) self->execution_->bind_output(result.position, {});
   };
   const std::unique_ptr<TfLiteSignatureRunner, decltype(unbind)> bindings(this, unbind);
+  const bool is_main = signature_->graph == 0;
+  interpreter_->has_results_ &= !is_main;
   run_into_outputs();
+  if (is_main) interpreter_->take_inner_tensors();
+  interpreter_->has_results_ |= is_main;
   take_states();
 }
 
-TfLiteInterpreter::TfLiteInterpreter(neurun::Model model, const TfLiteInterpreterOptions& options)
-    : model_(std::move(model)), options_(options), is_allocated_(model_.graph_count()) {
+TfLiteInterpreter::TfLiteInterpreter(const TfLiteModel& model,
+                                     const TfLiteInterpreterOptions& options)
+    : model_(model.with(options.operators, options.reporter)),
+      options_(options),
+      is_allocated_(model_.graph_count()) {
   const neurun::Signature& main = model_.signature();
   runners_.emplace_back(*this, main);
   for (const neurun::Signature& signature : model_.signatures()) {
@@ -185,13 +207,14 @@ void TfLiteInterpreter::mention_what_is_unused() {
   if (std::exchange(options_.has_foreign_delegate, false)) {
     reporter().report("a delegate is left unused; for a GPU, set NEURUN_BACKENDS=auto");
   }
-  if (std::exchange(options_.has_foreign_operator, false)) {
-    reporter().report("a registered operator is left unused, and neurun's own runs");
+  if (std::exchange(options_.has_foreign_builtin, false)) {
+    reporter().report("a registered builtin operator is left unused, and neurun's own runs");
   }
 }
 
 void TfLiteInterpreter::compile() {
-  const neurun::CompiledModel compiled(model_, {.threads = thread_count(options_)});
+  const neurun::CompiledModel compiled(kept_.empty() ? model_ : model_.with_outputs(kept_),
+                                       {.threads = thread_count(options_)});
   neurun::Execution root(compiled);
   for (TfLiteSignatureRunner& runner : runners_) {
     runner.open(root.with_signature(runner.signature().name));
@@ -220,8 +243,46 @@ Tensor* TfLiteInterpreter::tensor(int index) {
     tensor.allocation_type = kTfLiteArenaRwPersistent;
     shown_states_.emplace(position, &tensor);
   }
+  if (is_new && role == neurun::TensorRole::kComputed) show_inner(info.index, tensor);
   tensor.is_variable = state != states.end() || role == neurun::TensorRole::kVariable;
   return &tensor;
+}
+
+void TfLiteInterpreter::show_inner(std::uint32_t index, Tensor& tensor) {
+  // A program that wants more than a few wants them all, and should not wait for each to compile.
+  constexpr std::size_t kMostSingles = 4;
+  const bool has_state = has_run_ && model_.is_stateful();
+  if (std::ranges::count(kept_, index) == 0) {
+    if (has_state) {
+      reporter().report(
+          "an inner tensor has no data: on a model with state, ask before the first run");
+      return;
+    }
+    kept_.push_back(index);
+    for (const neurun::TensorDetails& other : listed_) {
+      const bool is_new =
+          other.role == neurun::TensorRole::kComputed && !tensors_.contains({0, other.info.index});
+      if (is_new && kept_.size() > kMostSingles) kept_.push_back(other.info.index);
+    }
+    compile();
+  }
+  const auto place = static_cast<std::size_t>(std::ranges::find(kept_, index) - kept_.begin());
+  shown_inner_.emplace(output_indexes_.size() + place, &tensor);
+  TfLiteSignatureRunner& main = runners_.front();
+  if (!has_results_) {
+    if (is_allocated_[0]) main.prepare();
+  } else if (has_state || !options_.operators.empty()) {
+    reporter().report("an inner tensor has no data until the next run, since none can be repeated");
+  } else {
+    if (!main.execution().has_outputs()) main.repeat();
+    tensor.take(main.execution().output(output_indexes_.size() + place));
+  }
+}
+
+void TfLiteInterpreter::take_inner_tensors() {
+  for (const auto& [position, tensor] : shown_inner_) {
+    tensor->take(runners_.front().execution().output(position));
+  }
 }
 
 bool TfLiteInterpreter::cancel() {

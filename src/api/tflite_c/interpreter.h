@@ -8,22 +8,20 @@
 #include <utility>
 #include <vector>
 
+#include "api/tflite_c/model.h"
 #include "api/tflite_c/reporter.h"
 #include "api/tflite_c/tensor.h"
 #include "neurun/execution.h"
-
-struct TfLiteModel {
-  neurun::Model model;
-};
 
 struct TfLiteInterpreterOptions {
   /// Negative for the default.
   int threads = -1;
   int delegate_threads = -1;
   bool has_foreign_delegate = false;
-  bool has_foreign_operator = false;
+  bool has_foreign_builtin = false;
   bool can_cancel = false;
   neurun::tflite_c::Reporter reporter;
+  std::vector<std::shared_ptr<const TfLiteOperator>> operators;
 
   void add(const TfLiteDelegate* delegate);
 };
@@ -61,6 +59,10 @@ struct TfLiteSignatureRunner {
   void allocate();
   void invoke();
   void reset_state_tensors();
+  /// Plans, and gives the inner tensors their shapes.
+  void prepare();
+  /// Runs again, and leaves the outputs' handles alone.
+  void repeat();
 
  private:
   void give_inputs();
@@ -78,7 +80,7 @@ struct TfLiteSignatureRunner {
 
 struct TfLiteInterpreter {
  public:
-  TfLiteInterpreter(neurun::Model model, const TfLiteInterpreterOptions& options);
+  TfLiteInterpreter(const TfLiteModel& model, const TfLiteInterpreterOptions& options);
   TfLiteInterpreter(const TfLiteInterpreter&) = delete;
   TfLiteInterpreter& operator=(const TfLiteInterpreter&) = delete;
   ~TfLiteInterpreter() = default;
@@ -105,6 +107,9 @@ struct TfLiteInterpreter {
   /// These two copy between the engine's state and the handles that the program has asked for.
   void give_states();
   void take_states();
+  /// Makes runs give an inner tensor, and fills it in as far as that can be done now.
+  void show_inner(std::uint32_t index, neurun::tflite_c::Tensor& tensor);
+  void take_inner_tensors();
   neurun::tflite_c::Tensor& handle(std::uint32_t graph, const neurun::TensorInfo& info);
 
   neurun::Model model_;
@@ -117,7 +122,13 @@ struct TfLiteInterpreter {
   std::vector<int> state_indexes_;
   /// By their positions among the main signature's states.
   std::map<std::size_t, neurun::tflite_c::Tensor*> shown_states_;
+  /// The inner tensors that follow the main graph's outputs in the compiled model, and the handles
+  /// of those that the program has asked for, by their positions among all its outputs.
+  std::vector<std::uint32_t> kept_;
+  std::map<std::size_t, neurun::tflite_c::Tensor*> shown_inner_;
   bool has_run_ = false;
+  /// Whether the main graph's last run ended well, at the present shapes.
+  bool has_results_ = false;
   /// For each graph.
   std::vector<bool> is_allocated_;
   std::atomic<bool> cancelled_ = false;

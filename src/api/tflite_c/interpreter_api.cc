@@ -66,7 +66,7 @@ TfLiteInterpreter* TfLiteInterpreterCreate(const TfLiteModel* model,
                                            const TfLiteInterpreterOptions* optional_options) {
   const auto options = optional_options == nullptr ? TfLiteInterpreterOptions{} : *optional_options;
   return options.reporter.pointer_from(
-      [&] { return new TfLiteInterpreter(given(model).model, options); });
+      [&] { return new TfLiteInterpreter(given(model), options); });
 }
 
 void TfLiteInterpreterDelete(TfLiteInterpreter* interpreter) { delete interpreter; }

@@ -1,5 +1,6 @@
 #include "api/tflite_c/reporter.h"
 
+#include <array>
 #include <cstdarg>
 #include <cstdio>
 
@@ -22,6 +23,12 @@ void Reporter::report(const char* message) const {
   } else {
     call_with_arguments(*this, "%s", message);
   }
+}
+
+void Reporter::report(const char* format, va_list arguments) const {
+  std::array<char, 1024> message{};
+  std::vsnprintf(message.data(), message.size(), format, arguments);
+  report(message.data());
 }
 
 }  // namespace neurun::tflite_c

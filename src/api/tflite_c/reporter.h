@@ -14,6 +14,7 @@ struct Reporter {
   void* user_data = nullptr;
 
   void report(const char* message) const;
+  void report(const char* format, va_list arguments) const;
 
   /// Runs `work`, and reports what it throws.
   TfLiteStatus status_of(auto&& work) const {

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "api/tflite_c/interpreter.h"
+#include "import/load.h"
 #include "tensorflow/lite/c/c_api_experimental.h"
 #include "tensorflow/lite/delegates/xnnpack/xnnpack_delegate.h"
 
@@ -18,7 +19,7 @@ TfLiteModel* TfLiteModelCreateWithErrorReporter(const void* model_data, size_t m
                                                 void* user_data) {
   return Reporter{reporter, user_data}.pointer_from([&] {
     const std::span bytes(&given(static_cast<const std::byte*>(model_data)), model_size);
-    return new TfLiteModel{neurun::Model::load(bytes)};
+    return new TfLiteModel({.bytes = neurun::core::SharedBytes::copy_of(bytes)});
   });
 }
 
@@ -30,7 +31,7 @@ TfLiteModel* TfLiteModelCreateFromFileWithErrorReporter(const char* model_path,
                                                         TfLiteErrorReporterFunction reporter,
                                                         void* user_data) {
   return Reporter{reporter, user_data}.pointer_from(
-      [&] { return new TfLiteModel{neurun::Model::load(&given(model_path))}; });
+      [&] { return new TfLiteModel(neurun::core::open_source(&given(model_path))); });
 }
 
 TfLiteModel* TfLiteModelCreateFromFile(const char* model_path) {
@@ -67,19 +68,6 @@ void TfLiteInterpreterOptionsSetErrorReporter(TfLiteInterpreterOptions* options,
 TfLiteStatus TfLiteInterpreterOptionsEnableCancellation(TfLiteInterpreterOptions* options,
                                                         bool enable) {
   return Reporter{}.status_of([&] { given(options).can_cancel = enable; });
-}
-
-void TfLiteInterpreterOptionsAddBuiltinOp(TfLiteInterpreterOptions* options,
-                                          TfLiteBuiltinOperator /*op*/,
-                                          const TfLiteRegistration* /*registration*/,
-                                          int32_t /*min_version*/, int32_t /*max_version*/) {
-  if (options != nullptr) options->has_foreign_operator = true;
-}
-
-void TfLiteInterpreterOptionsAddCustomOp(TfLiteInterpreterOptions* options, const char* /*name*/,
-                                         const TfLiteRegistration* /*registration*/,
-                                         int32_t /*min_version*/, int32_t /*max_version*/) {
-  if (options != nullptr) options->has_foreign_operator = true;
 }
 
 void TfLiteInterpreterOptionsSetUseNNAPI(TfLiteInterpreterOptions* options, bool enable) {

@@ -16,26 +16,22 @@ namespace {
 /// TensorFlow Lite's, which programs rely on for their own vector loads.
 constexpr std::size_t kAlignment = 64;
 
-TfLiteType c_type_of(DType dtype) {
-  constexpr std::array<std::pair<DType, TfLiteType>, 15> kTypes{
-      {{DType::kFloat32, kTfLiteFloat32},
-       {DType::kFloat16, kTfLiteFloat16},
-       {DType::kBFloat16, kTfLiteBFloat16},
-       {DType::kFloat64, kTfLiteFloat64},
-       {DType::kInt8, kTfLiteInt8},
-       {DType::kUInt8, kTfLiteUInt8},
-       {DType::kInt16, kTfLiteInt16},
-       {DType::kUInt16, kTfLiteUInt16},
-       {DType::kInt32, kTfLiteInt32},
-       {DType::kUInt32, kTfLiteUInt32},
-       {DType::kInt64, kTfLiteInt64},
-       {DType::kUInt64, kTfLiteUInt64},
-       {DType::kBool, kTfLiteBool},
-       {DType::kComplex64, kTfLiteComplex64},
-       {DType::kString, kTfLiteString}}};
-  const auto* found = std::ranges::find(kTypes, dtype, &std::pair<DType, TfLiteType>::first);
-  return found == kTypes.end() ? kTfLiteNoType : found->second;
-}
+constexpr std::array<std::pair<DType, TfLiteType>, 15> kTypes{
+    {{DType::kFloat32, kTfLiteFloat32},
+     {DType::kFloat16, kTfLiteFloat16},
+     {DType::kBFloat16, kTfLiteBFloat16},
+     {DType::kFloat64, kTfLiteFloat64},
+     {DType::kInt8, kTfLiteInt8},
+     {DType::kUInt8, kTfLiteUInt8},
+     {DType::kInt16, kTfLiteInt16},
+     {DType::kUInt16, kTfLiteUInt16},
+     {DType::kInt32, kTfLiteInt32},
+     {DType::kUInt32, kTfLiteUInt32},
+     {DType::kInt64, kTfLiteInt64},
+     {DType::kUInt64, kTfLiteUInt64},
+     {DType::kBool, kTfLiteBool},
+     {DType::kComplex64, kTfLiteComplex64},
+     {DType::kString, kTfLiteString}}};
 
 template <class CArray>
 CArray* fill_c_array(std::vector<int>& storage, const auto& elements, auto&& to_word) {
@@ -51,10 +47,36 @@ TfLiteIntArray* fill_int_array(std::vector<int>& storage, const auto& elements) 
 
 }  // namespace
 
+TfLiteType c_type_of(DType dtype) {
+  const auto* found = std::ranges::find(kTypes, dtype, &std::pair<DType, TfLiteType>::first);
+  return found == kTypes.end() ? kTfLiteNoType : found->second;
+}
+
+std::size_t byte_size(TfLiteType type, std::span<const std::int64_t> shape) {
+  const auto* found = std::ranges::find(kTypes, type, &std::pair<DType, TfLiteType>::second);
+  core::require(found != kTypes.end(), "a tensor cannot have the type {}", TfLiteTypeGetName(type));
+  std::size_t size = type == kTfLiteString ? 0 : size_of(found->first);
+  for (const std::int64_t extent : shape) {
+    core::require(
+        extent >= 0 && std::in_range<int>(extent) && !__builtin_mul_overflow(size, extent, &size),
+        "a tensor cannot have the shape {}", format_dims(shape));
+  }
+  return size;
+}
+
+TfLiteIntArray* new_int_array(std::span<const std::int64_t> elements) {
+  TfLiteIntArray* array = TfLiteIntArrayCreate(static_cast<int>(elements.size()));
+  if (array == nullptr) throw std::bad_alloc();
+  std::ranges::transform(elements, &array->data[0],
+                         [](auto each) { return static_cast<int>(each); });
+  return array;
+}
+
 Tensor::Tensor(const TensorInfo& info) : TfLiteTensor{}, dtype_(info.dtype), name_(info.name) {
   type = c_type_of(dtype_);
   name = name_.c_str();
   allocation_type = holds_strings() ? kTfLiteDynamic : kTfLiteArenaRw;
+  allocation = static_cast<TfLiteTensor*>(this);
   buffer_handle = -1;
   dims_signature = fill_int_array(dims_signature_, info.shape_signature);
 
@@ -69,7 +91,7 @@ Tensor::Tensor(const TensorInfo& info) : TfLiteTensor{}, dtype_(info.dtype), nam
 
 Tensor::~Tensor() {
   forget_memory_if_replaced();
-  std::free(dims);
+  TfLiteIntArrayFree(dims);
 }
 
 void Tensor::forget_memory_if_replaced() {
@@ -79,19 +101,9 @@ void Tensor::forget_memory_if_replaced() {
 }
 
 void Tensor::reshape(std::span<const std::int64_t> shape) {
-  std::size_t size = holds_strings() ? 0 : size_of(dtype_);
-  for (const std::int64_t extent : shape) {
-    core::require(
-        extent >= 0 && std::in_range<int>(extent) && !__builtin_mul_overflow(size, extent, &size),
-        "a tensor cannot have the shape {}", format_dims(shape));
-  }
+  const std::size_t size = byte_size(type, shape);
   shape_.assign(shape.begin(), shape.end());
-  auto* extents = static_cast<TfLiteIntArray*>(std::malloc(sizeof(int) * (1 + shape.size())));
-  if (extents == nullptr) throw std::bad_alloc();
-  extents->size = static_cast<int>(shape.size());
-  std::ranges::transform(shape_, &extents->data[0],
-                         [](auto extent) { return static_cast<int>(extent); });
-  std::free(std::exchange(dims, extents));
+  TfLiteIntArrayFree(std::exchange(dims, new_int_array(shape_)));
   bytes = size;
   data.data = nullptr;
 }

@@ -11,6 +11,21 @@
 
 namespace neurun::tflite_c {
 
+TfLiteType c_type_of(DType dtype);
+/// Zero for strings. Throws for a shape or a type that no tensor can have.
+std::size_t byte_size(TfLiteType type, std::span<const std::int64_t> shape);
+/// For TfLiteIntArrayFree().
+TfLiteIntArray* new_int_array(std::span<const std::int64_t> elements);
+
+inline std::span<const int> elements_of(const TfLiteIntArray& array) {
+  return {&array.data[0], static_cast<std::size_t>(array.size)};
+}
+
+/// Of an operator's tensor: whether its data came from malloc().
+inline bool owns_data(const TfLiteTensor& tensor) {
+  return tensor.allocation_type == kTfLiteDynamic || tensor.allocation_type == kTfLitePersistentRo;
+}
+
 /// A tensor's handle. It owns its memory, so addresses that programs keep stay good from run to
 /// run.
 class Tensor : public TfLiteTensor {
@@ -19,6 +34,11 @@ class Tensor : public TfLiteTensor {
   Tensor(const Tensor&) = delete;
   Tensor& operator=(const Tensor&) = delete;
   ~Tensor();
+
+  /// Null for an operator's tensor, which is a plain struct.
+  static Tensor* of(TfLiteTensor& tensor) {
+    return tensor.allocation == &tensor ? static_cast<Tensor*>(&tensor) : nullptr;
+  }
 
   [[nodiscard]] const Dims& shape() const { return shape_; }
   [[nodiscard]] bool holds_strings() const { return dtype_ == DType::kString; }

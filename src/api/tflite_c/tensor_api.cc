@@ -1,6 +1,8 @@
 // The C functions for tensors.
 
+#include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 
 #include "api/tflite_c/reporter.h"
@@ -71,7 +73,46 @@ TfLiteStatus TfLiteTensorCopyToBuffer(const TfLiteTensor* output_tensor, void* o
 
 TfLiteStatus TfLiteTensorRealloc(size_t num_bytes, TfLiteTensor* tensor) {
   return neurun::tflite_c::Reporter{}.status_of([&] {
-    auto& resized = static_cast<neurun::tflite_c::Tensor&>(neurun::tflite_c::given(tensor));
-    if (resized.holds_strings()) resized.set_byte_size(num_bytes);
+    using neurun::tflite_c::Tensor;
+    if (Tensor* handle = Tensor::of(neurun::tflite_c::given(tensor))) {
+      if (handle->holds_strings()) handle->set_byte_size(num_bytes);
+    } else if (neurun::tflite_c::owns_data(*tensor)) {
+      void* moved = std::realloc(tensor->data.data, std::max<size_t>(num_bytes, 1));
+      if (moved == nullptr) throw std::bad_alloc();
+      tensor->data.data = moved;
+      tensor->bytes = num_bytes;
+    }
   });
+}
+
+void TfLiteTensorDataFree(TfLiteTensor* tensor) {
+  if (tensor == nullptr || neurun::tflite_c::Tensor::of(*tensor) != nullptr) return;
+  if (neurun::tflite_c::owns_data(*tensor)) std::free(tensor->data.data);
+  tensor->data.data = nullptr;
+}
+
+TfLiteIntArray* TfLiteIntArrayCreate(int size) {
+  if (size < 0) return nullptr;
+  auto* array =
+      static_cast<TfLiteIntArray*>(std::malloc(sizeof(int) * (1 + static_cast<size_t>(size))));
+  if (array != nullptr) array->size = size;
+  return array;
+}
+
+TfLiteIntArray* TfLiteIntArrayCopy(const TfLiteIntArray* from) {
+  TfLiteIntArray* copy = from == nullptr ? nullptr : TfLiteIntArrayCreate(from->size);
+  if (copy != nullptr) std::copy_n(&from->data[0], from->size, &copy->data[0]);
+  return copy;
+}
+
+void TfLiteIntArrayFree(TfLiteIntArray* array) { std::free(array); }
+
+int TfLiteIntArrayEqualsArray(const TfLiteIntArray* a, int size, const int* elements) {
+  if (a == nullptr) return static_cast<int>(size == 0);
+  return static_cast<int>(a->size == size && std::equal(elements, elements + size, &a->data[0]));
+}
+
+int TfLiteIntArrayEqual(const TfLiteIntArray* a, const TfLiteIntArray* b) {
+  if (a == nullptr || b == nullptr) return static_cast<int>(a == b);
+  return TfLiteIntArrayEqualsArray(a, b->size, &b->data[0]);
 }

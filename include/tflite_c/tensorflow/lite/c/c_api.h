@@ -12,6 +12,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "tensorflow/lite/builtin_ops.h"
 #include "tensorflow/lite/c/c_api_types.h"
 
 #ifdef __cplusplus
@@ -22,6 +23,7 @@ typedef struct TfLiteModel TfLiteModel;
 typedef struct TfLiteInterpreterOptions TfLiteInterpreterOptions;
 typedef struct TfLiteInterpreter TfLiteInterpreter;
 typedef struct TfLiteSignatureRunner TfLiteSignatureRunner;
+typedef struct TfLiteOperator TfLiteOperator;
 typedef void (*TfLiteErrorReporterFunction)(void* user_data, const char* format, va_list args);
 
 /* The version of the API, then "+neurun." and neurun's own. */
@@ -29,7 +31,8 @@ TFL_CAPI_EXPORT const char* TfLiteVersion(void);
 TFL_CAPI_EXPORT const char* TfLiteExtensionApisVersion(void);
 TFL_CAPI_EXPORT int TfLiteSchemaVersion(void);
 
-/* Models. One may be deleted while its interpreters live. Bytes are copied; a file stays open. */
+/* Models. One may be deleted while its interpreters live. Bytes are copied; a file stays open.
+ * An operator that neurun lacks fails TfLiteInterpreterCreate, since options can add it. */
 
 TFL_CAPI_EXPORT TfLiteModel* TfLiteModelCreate(const void* model_data, size_t model_size);
 TFL_CAPI_EXPORT TfLiteModel* TfLiteModelCreateWithErrorReporter(
@@ -57,6 +60,48 @@ TFL_CAPI_EXPORT void TfLiteInterpreterOptionsSetErrorReporter(TfLiteInterpreterO
                                                               void* user_data);
 TFL_CAPI_EXPORT TfLiteStatus
 TfLiteInterpreterOptionsEnableCancellation(TfLiteInterpreterOptions* options, bool enable);
+/* The operator lasts until the interpreters have been made. */
+TFL_CAPI_EXPORT void TfLiteInterpreterOptionsAddOperator(TfLiteInterpreterOptions* options,
+                                                         TfLiteOperator* registration);
+
+/* Custom operators, whose functions use c_api_opaque.h and are called as a TfLiteRegistration's.
+ * Those "WithData" get `user_data` first. */
+
+TFL_CAPI_EXPORT TfLiteOperator* TfLiteOperatorCreate(TfLiteBuiltinOperator builtin_code,
+                                                     const char* custom_name, int version,
+                                                     void* user_data);
+TFL_CAPI_EXPORT void TfLiteOperatorDelete(TfLiteOperator* registration);
+TFL_CAPI_EXPORT TfLiteBuiltinOperator
+TfLiteOperatorGetBuiltInCode(const TfLiteOperator* registration);
+TFL_CAPI_EXPORT const char* TfLiteOperatorGetCustomName(const TfLiteOperator* registration);
+TFL_CAPI_EXPORT int TfLiteOperatorGetVersion(const TfLiteOperator* registration);
+TFL_CAPI_EXPORT void* TfLiteOperatorGetUserData(const TfLiteOperator* registration);
+TFL_CAPI_EXPORT void TfLiteOperatorSetInit(TfLiteOperator* registration,
+                                           void* (*function)(TfLiteOpaqueContext*, const char*,
+                                                             size_t));
+TFL_CAPI_EXPORT TfLiteStatus TfLiteOperatorSetInitWithData(TfLiteOperator* registration,
+                                                           void* (*function)(void*,
+                                                                             TfLiteOpaqueContext*,
+                                                                             const char*, size_t));
+TFL_CAPI_EXPORT void TfLiteOperatorSetFree(TfLiteOperator* registration,
+                                           void (*function)(TfLiteOpaqueContext*, void*));
+TFL_CAPI_EXPORT TfLiteStatus TfLiteOperatorSetFreeWithData(
+    TfLiteOperator* registration, void (*function)(void*, TfLiteOpaqueContext*, void*));
+TFL_CAPI_EXPORT void TfLiteOperatorSetPrepare(TfLiteOperator* registration,
+                                              TfLiteStatus (*function)(TfLiteOpaqueContext*,
+                                                                       TfLiteOpaqueNode*));
+TFL_CAPI_EXPORT TfLiteStatus TfLiteOperatorSetPrepareWithData(
+    TfLiteOperator* registration,
+    TfLiteStatus (*function)(void*, TfLiteOpaqueContext*, TfLiteOpaqueNode*));
+TFL_CAPI_EXPORT void TfLiteOperatorSetInvoke(TfLiteOperator* registration,
+                                             TfLiteStatus (*function)(TfLiteOpaqueContext*,
+                                                                      TfLiteOpaqueNode*));
+TFL_CAPI_EXPORT TfLiteStatus TfLiteOperatorSetInvokeWithData(
+    TfLiteOperator* registration,
+    TfLiteStatus (*function)(void*, TfLiteOpaqueContext*, TfLiteOpaqueNode*));
+/* A hint, which has no effect. */
+TFL_CAPI_EXPORT void TfLiteOperatorSetInplaceOperator(TfLiteOperator* registration,
+                                                      uint64_t inplace_operator);
 
 /* Interpreters. A tensor's handle lasts as long as its interpreter. Its data stays in place until
  * its shape grows. */
@@ -81,7 +126,8 @@ TFL_CAPI_EXPORT const int* TfLiteInterpreterOutputTensorIndices(
     const TfLiteInterpreter* interpreter);
 TFL_CAPI_EXPORT const TfLiteTensor* TfLiteInterpreterGetOutputTensor(
     const TfLiteInterpreter* interpreter, int32_t output_index);
-/* By its index in the file. Only inputs, outputs, variables and numeric constants have data. */
+/* By its index in the file. Asking for an inner tensor makes runs keep it. If there has been a run,
+ * it is computed from the inputs as they are now. */
 TFL_CAPI_EXPORT TfLiteTensor* TfLiteInterpreterGetTensor(const TfLiteInterpreter* interpreter,
                                                          int index);
 /* Ends the run that is under way, if the options enabled cancellation. */

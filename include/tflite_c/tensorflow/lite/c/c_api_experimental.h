@@ -26,16 +26,17 @@ TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterModifyGraphWithDelegate(
     const TfLiteInterpreter* interpreter, TfLiteDelegate* delegate);
 TFL_CAPI_EXPORT TfLiteStatus TfLiteSignatureRunnerCancel(TfLiteSignatureRunner* signature_runner);
 
-/* Bindings link these three. Each new interpreter reports that what they ask for is left unused. */
-typedef int TfLiteBuiltinOperator;
-TFL_CAPI_EXPORT void TfLiteInterpreterOptionsAddBuiltinOp(TfLiteInterpreterOptions* options,
-                                                          TfLiteBuiltinOperator op,
-                                                          const TfLiteRegistration* registration,
-                                                          int32_t min_version, int32_t max_version);
+/* Copies `registration`, which then runs the custom operators of that name, in any version. */
 TFL_CAPI_EXPORT void TfLiteInterpreterOptionsAddCustomOp(TfLiteInterpreterOptions* options,
                                                          const char* name,
                                                          const TfLiteRegistration* registration,
                                                          int32_t min_version, int32_t max_version);
+
+/* Bindings link these two. Each new interpreter reports that what they ask for is left unused. */
+TFL_CAPI_EXPORT void TfLiteInterpreterOptionsAddBuiltinOp(TfLiteInterpreterOptions* options,
+                                                          TfLiteBuiltinOperator op,
+                                                          const TfLiteRegistration* registration,
+                                                          int32_t min_version, int32_t max_version);
 TFL_CAPI_EXPORT void TfLiteInterpreterOptionsSetUseNNAPI(TfLiteInterpreterOptions* options,
                                                          bool enable);
 

@@ -51,5 +51,8 @@ typedef struct TfLiteQuantizationParams {
 typedef struct TfLiteTensor TfLiteTensor;
 typedef struct TfLiteDelegate TfLiteDelegate;
 typedef TfLiteDelegate TfLiteOpaqueDelegate;
+typedef struct TfLiteOpaqueContext TfLiteOpaqueContext;
+typedef struct TfLiteOpaqueNode TfLiteOpaqueNode;
+typedef struct TfLiteOpaqueTensor TfLiteOpaqueTensor;
 
 #endif

@@ -1,4 +1,4 @@
-/* The fields of a tensor, for programs that read them without the functions of c_api.h. */
+/* The fields of tensors, and the structs that a TfLiteRegistration's functions work on. */
 #ifndef NEURUN_TFLITE_COMMON_H
 #define NEURUN_TFLITE_COMMON_H
 
@@ -59,7 +59,8 @@ typedef enum TfLiteAllocationType {
   kTfLiteMmapRo,
   kTfLiteArenaRw,
   kTfLiteArenaRwPersistent,
-  kTfLiteDynamic
+  kTfLiteDynamic,
+  kTfLitePersistentRo
 } TfLiteAllocationType;
 
 /* Only the elements under `data` may be written. */
@@ -81,11 +82,27 @@ struct TfLiteTensor {
   const TfLiteIntArray* dims_signature;
 };
 
-/* neurun runs no operators written against the next three. They are here because bindings, such as
- * Go's, do not compile without them. */
-typedef struct TfLiteNode TfLiteNode;
-typedef struct TfLiteContext TfLiteContext;
+#define kTfLiteOptionalTensor (-1)
 
+/* One use of an operator. The arrays hold indexes into its context's tensors. */
+typedef struct TfLiteNode {
+  TfLiteIntArray* inputs;
+  TfLiteIntArray* outputs;
+  TfLiteIntArray* intermediates;
+  TfLiteIntArray* temporaries; /* `prepare` may free it, and put another in its place. */
+  void* user_data;             /* What `init` returned. */
+  void* builtin_data;
+  const void* custom_initial_data;
+  int custom_initial_data_size;
+  TfLiteDelegate* delegate;
+  bool might_have_side_effect;
+} TfLiteNode;
+
+typedef struct TfLiteContext TfLiteContext;
+typedef struct TfLiteExternalContext TfLiteExternalContext;
+
+/* `prepare` is called whenever the inputs' shapes have changed. It resizes the outputs, or makes
+ * them kTfLiteDynamic for `invoke` to resize. Only constants have data then. */
 typedef struct TfLiteRegistration {
   void* (*init)(TfLiteContext* context, const char* buffer, size_t length);
   void (*free)(TfLiteContext* context, void* buffer);
@@ -97,19 +114,64 @@ typedef struct TfLiteRegistration {
   int version;
 } TfLiteRegistration;
 
+/* It holds only the tensors of one node. The functions that serve delegates fail, and those of
+ * TensorFlow Lite Micro are null. */
 struct TfLiteContext {
+  size_t tensors_size;
   TfLiteStatus (*GetExecutionPlan)(TfLiteContext* context, TfLiteIntArray** execution_plan);
+  TfLiteTensor* tensors;
+  void* impl_;
+  /* Takes `new_size` over. */
+  TfLiteStatus (*ResizeTensor)(TfLiteContext* context, TfLiteTensor* tensor,
+                               TfLiteIntArray* new_size);
+  void (*ReportError)(TfLiteContext* context, const char* format, ...);
+  /* For temporaries. `tensors` may move. */
+  TfLiteStatus (*AddTensors)(TfLiteContext* context, int count, int* first_index);
   TfLiteStatus (*GetNodeAndRegistration)(TfLiteContext* context, int node_index, TfLiteNode** node,
                                          TfLiteRegistration** registration);
+  TfLiteStatus (*ReplaceNodeSubsetsWithDelegateKernels)(TfLiteContext* context);
+  int recommended_num_threads;
+  TfLiteExternalContext* (*GetExternalContext)(TfLiteContext* context, int type);
+  void (*SetExternalContext)(TfLiteContext* context, int type, TfLiteExternalContext* external);
+  bool allow_fp32_relax_to_fp16;
+  void* profiler;
+  void* unused[8];
+  TfLiteStatus (*GetModelMetadata)(const TfLiteContext* context, const char* name,
+                                   const char** data, size_t* bytes);
+  TfLiteStatus (*AcquireSubgraphContext)(TfLiteContext* context, int subgraph_index,
+                                         TfLiteContext** acquired);
+  TfLiteStatus (*ReleaseSubgraphContext)(TfLiteContext* context, int subgraph_index);
 };
+
+#define TF_LITE_KERNEL_LOG(context, ...) (context)->ReportError((context), __VA_ARGS__)
+#define TF_LITE_ENSURE(context, condition)                                               \
+  do {                                                                                   \
+    if (!(condition)) {                                                                  \
+      TF_LITE_KERNEL_LOG(context, "%s:%d: %s is false", __FILE__, __LINE__, #condition); \
+      return kTfLiteError;                                                               \
+    }                                                                                    \
+  } while (0)
+#define TF_LITE_ENSURE_EQ(context, a, b) TF_LITE_ENSURE(context, (a) == (b))
+#define TF_LITE_ENSURE_TYPES_EQ TF_LITE_ENSURE_EQ
+#define TF_LITE_ENSURE_OK(context, status) TF_LITE_ENSURE_EQ(context, status, kTfLiteOk)
+
+/* A new array's elements are undefined. Null if memory is out. */
+TFL_CAPI_EXPORT TfLiteIntArray* TfLiteIntArrayCreate(int size);
+TFL_CAPI_EXPORT TfLiteIntArray* TfLiteIntArrayCopy(const TfLiteIntArray* from);
+TFL_CAPI_EXPORT void TfLiteIntArrayFree(TfLiteIntArray* array);
+TFL_CAPI_EXPORT int TfLiteIntArrayEqual(const TfLiteIntArray* a, const TfLiteIntArray* b);
+TFL_CAPI_EXPORT int TfLiteIntArrayEqualsArray(const TfLiteIntArray* a, int size,
+                                              const int* elements);
 
 /* Such as "FLOAT32". */
 TFL_CAPI_EXPORT const char* TfLiteTypeGetName(TfLiteType type);
 
 /* Makes room in a string input, and keeps its contents. Strings are packed as int32s, which are
- * their count, the offset of each and that of the end, and then their bytes. Other tensors stay as
- * they are. */
+ * their count, the offset of each and that of the end, and then their bytes. It does the same for
+ * an operator's dynamic tensor. Others stay as they are. */
 TFL_CAPI_EXPORT TfLiteStatus TfLiteTensorRealloc(size_t num_bytes, TfLiteTensor* tensor);
+/* Leaves an operator's tensor without data. */
+TFL_CAPI_EXPORT void TfLiteTensorDataFree(TfLiteTensor* tensor);
 
 #ifdef __cplusplus
 }
