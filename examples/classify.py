@@ -12,5 +12,5 @@ _, height, width, channels = model.inputs[0].shape
 assert height and width, "the model does not say how large a picture it takes"
 
 picture = Image.open(sys.argv[2]).convert("L" if channels == 1 else "RGB").resize((width, height))
-scores = model(np.asarray(picture).reshape(1, height, width, -1))
+scores = model(np.asarray(picture).reshape(height, width, -1))
 print("class", scores.argmax())

@@ -7,17 +7,22 @@ if(NOT SKBUILD)
   endif()
 endif()
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy
+             ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/neurun)
-nanobind_add_module(neurun_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN neurun
+nanobind_add_module(neurun_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN neurun
                     src/arrays.cc src/block_pool.cc src/caller.cc src/decoder.cc
                     src/device_tensor.cc src/gil.cc src/module.cc src/result_memory.cc src/runner.cc
-                    src/runner_calls.cc)
-target_compile_options(nanobind-static PRIVATE -w)
+                    src/runner_calls.cc src/watched_tensors.cc)
+foreach(library nanobind-static nanobind-static-abi3)
+  if(TARGET ${library})
+    target_compile_options(${library} PRIVATE -w)
+  endif()
+endforeach()
 target_compile_definitions(neurun_python PRIVATE NEURUN_VERSION="${PROJECT_VERSION}"
                            NPY_NO_DEPRECATED_API=NPY_1_23_API_VERSION
                            NPY_TARGET_VERSION=NPY_1_23_API_VERSION)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from neurun import _native
     from neurun._types import OperationDetails, TensorDetails
 
@@ -16,6 +18,13 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
         importlib.import_module("ml_dtypes")  # This teaches NumPy the name.
     return np.dtype(np.bytes_ if name == "string" else name)
+
+
+def allows(signature: Sequence[int], shape: Sequence[int]) -> bool:
+    """In a signature, -1 stands for any extent."""
+    return len(signature) == len(shape) and all(
+        declared in (-1, extent) for declared, extent in zip(signature, shape, strict=True)
+    )
 
 
 def _element_type(tensor: _native.Tensor) -> type[Any]:

@@ -1,7 +1,10 @@
 """Stands in for LiteRT's packages and for ONNX Runtime's."""
 
 import sys
+from importlib.machinery import SOURCE_SUFFIXES, SourceFileLoader
 from pathlib import Path
+
+from neurun import _tensorflow
 
 # They are real packages on sys.path, because multiprocessing hands that on to its workers.
 _STAND_INS = Path(__file__).with_name("stand-ins")
@@ -12,9 +15,10 @@ def _search_first(folder: Path) -> None:
 
 
 def replace_litert() -> None:
-    """Make later imports of `ai_edge_litert.interpreter` and `tflite_runtime.interpreter` neurun's.
+    """Make later imports of LiteRT's `Interpreter` and `CompiledModel` neurun's.
 
-    The other modules of those packages stay the originals, if they are installed.
+    That holds in `ai_edge_litert`, `tflite_runtime` and `tensorflow.lite`. The rest of those
+    packages stays the original, if it is installed.
     """
     folder = _STAND_INS / "litert"
     _search_first(folder)
@@ -22,8 +26,12 @@ def replace_litert() -> None:
         imported = sys.modules.get(package)
         if imported is not None and str(folder / package) not in imported.__path__:
             imported.__path__ = [str(folder / package), *imported.__path__]
-            if sys.modules.pop(f"{package}.interpreter", None):
-                __import__(f"{package}.interpreter")
+            for path in (folder / package).glob("[a-z]*.py"):
+                if sys.modules.pop(f"{package}.{path.stem}", None):
+                    __import__(f"{package}.{path.stem}")
+    finder = _tensorflow.StandInFinder(str(folder), (SourceFileLoader, SOURCE_SUFFIXES))
+    sys.path_importer_cache[str(folder)] = finder
+    _tensorflow.replace_interpreter()
 
 
 def replace_onnxruntime() -> None:

@@ -33,7 +33,9 @@ class Session:
         self.inputs, self.outputs, self.states = main.inputs, main.outputs, main.states
         self.signatures = {signature.name: signature for signature in model.signatures()}
         self.compresses_zero_points = compresses_zero_points
-        self.runner = _native.Runner(_keeping_all_tensors(model) if keeps_all else model, options)
+        self.runner = _native.Runner(
+            _keeping_all_tensors(model) if keeps_all else model, options, keeps_all
+        )
         self._keeps_all = keeps_all
         self._described: dict[tuple[int, int], _native.Tensor] = {}
 
@@ -63,7 +65,7 @@ class Session:
         if self._keeps_all or not self.runner.is_allocated(0):
             return self.runner
         options = make_options({"backends": "reference", "threads": 1})
-        twin = _native.Runner(_keeping_all_tensors(self.model), options)
+        twin = _native.Runner(_keeping_all_tensors(self.model), options, False)
         for info in self.inputs + self.states:
             twin.resize(info.index, self.runner.shape(info.index, 0) or [], 0)
         twin.allocate(0)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from neurun import _native
-from neurun._details import describe_operation
+from neurun import _native, _notices
+from neurun._details import allows, describe_operation
 from neurun._options import make_options
 from neurun._session import Session
 
@@ -66,12 +66,6 @@ def _indexes_by_alias(infos: list[_native.TensorInfo]) -> dict[str, int]:
     return dict(sorted((info.alias, info.index) for info in infos))
 
 
-def _allows(signature: list[int], shape: list[int]) -> bool:
-    return len(signature) == len(shape) and all(
-        declared in (-1, extent) for declared, extent in zip(signature, shape, strict=True)
-    )
-
-
 def _open(
     path: str | os.PathLike[str] | None, content: bytes | bytearray | memoryview | None
 ) -> _native.Model:
@@ -100,6 +94,7 @@ class SignatureRunner:
             raise ValueError(f"signature {signature_key!r}: {signature.unsupported}")
         self.__session = interpreter._neurun
         self.__graph = signature.graph
+        self._subgraph_index = signature.graph  # AI Edge Quantizer reads it.
         self.__inputs = _indexes_by_alias(signature.inputs)
         self.__outputs = _indexes_by_alias(signature.outputs)
 
@@ -168,6 +163,7 @@ class Interpreter:
             keeps_all=bool(experimental_preserve_all_tensors),
             compresses_zero_points=experimental_compress_quantization_zero_points,
         )
+        _notices.announce(model_path or None)
 
     def allocate_tensors(self) -> None:
         """Needed at first, and after resizing. It then zeroes the variable tensors."""
@@ -226,7 +222,7 @@ class Interpreter:
         except TypeError:
             raise ValueError(f"Shape should be 1D, not {tensor_size!r}") from None
         for info in self._neurun.inputs + self._neurun.states if strict else ():
-            if info.index == input_index and not _allows(info.shape_signature, shape):
+            if info.index == input_index and not allows(info.shape_signature, shape):
                 raise RuntimeError(f"{shape} does not fit the signature {info.shape_signature}")
         self._neurun.runner.resize(input_index, shape, 0)
 
@@ -243,7 +239,7 @@ class Interpreter:
             (signature_key,) = self._neurun.signatures
         return SignatureRunner(self, signature_key)
 
-    # LiteRT keeps the next three private, but programs call them.
+    # LiteRT keeps the next four private, but programs call them.
 
     def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
         return {
@@ -256,6 +252,12 @@ class Interpreter:
 
     def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> TensorDetails:
         return self._neurun.describe(tensor_index, subgraph_index)
+
+    def _native_handle(self) -> NoReturn:
+        raise RuntimeError(
+            "neurun has no LiteRT interpreter to hand to native code. To calibrate, use "
+            "CalibrationMode.CALIBRATION_PRESERVE_ALL_TENSORS"
+        )
 
     def _get_ops_details(self) -> list[OperationDetails]:
         tensors, operations = self._neurun.model.tensors(0), self._neurun.model.operations(0)
@@ -271,5 +273,5 @@ class InterpreterWithCustomOps(Interpreter):
         **arguments: Any,  # noqa: ANN401
     ) -> None:
         if custom_op_registerers:
-            raise ValueError("neurun takes custom operators only through its C++ API")
+            raise ValueError("neurun takes custom operators only through its C and C++ APIs")
         super().__init__(**arguments)

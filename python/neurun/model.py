@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from neurun import _native
+from neurun import _native, _notices
 from neurun._details import numpy_dtype
 from neurun._options import make_options
 from neurun.gpu_array import GpuArray, NewOnGpu, call_on_gpu, is_on_gpu
@@ -56,21 +56,27 @@ def _specs(
     return tuple(specs.values())
 
 
-def _narrowed(value: ArrayLike, dtype: np.dtype[Any]) -> ArrayLike | GpuArray:
+def _narrowed(value: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Python's own numbers become the input's type. Any other mismatch is likely a mistake."""
-    if isinstance(value, np.ndarray) and value.dtype == dtype:
-        return value
-    if is_on_gpu(value):
-        return GpuArray.from_dlpack(value)
-    if dtype.kind not in "fiu":
-        return value
+    if dtype.kind == "S":
+        return np.asarray(value, None if isinstance(value, np.ndarray) else object)
     array = np.asarray(value)
     if dtype.kind == "f":
         is_python_number = array.dtype.kind == "i" and not hasattr(value, "dtype")
         return array.astype(dtype) if array.dtype == np.float64 or is_python_number else array
-    if array.dtype == np.int64 and np.array_equal(narrow := array.astype(dtype), array):
-        return narrow
+    if dtype.kind in "iu" and array.dtype == np.int64:
+        return narrow if np.array_equal(narrow := array.astype(dtype), array) else array
     return array
+
+
+def _fitted(value: ArrayLike, spec: TensorSpec) -> NDArray[Any] | GpuArray:
+    """One example may come without its batch axis."""
+    if not isinstance(value, np.ndarray) or value.dtype != spec.dtype:
+        if is_on_gpu(value):
+            return GpuArray.from_dlpack(value)
+        value = _narrowed(value, spec.dtype)
+    lacks_batch = value.ndim + 1 == len(spec.shape) and spec.shape[0] in (1, None)
+    return value[np.newaxis] if lacks_batch else value
 
 
 class _StateLock:
@@ -154,7 +160,6 @@ class Model:
     def run(
         self,
         inputs: Mapping[str, ArrayLike],
-        *,
         signature: str | None = None,
         timeout: float | None = None,
     ) -> dict[str, NDArray[Any]]:
@@ -191,7 +196,7 @@ class Model:
         given: list[ArrayLike],
         timeout: float | None,
     ) -> list[NDArray[Any]]:
-        values = [_narrowed(x, spec.dtype) for x, spec in zip(given, specs.inputs, strict=True)]
+        values = [_fitted(x, spec) for x, spec in zip(given, specs.inputs, strict=True)]
         call: Callable[..., list[Any]] = _native.Caller.call
         for value in values:
             if type(value) is GpuArray:
@@ -227,5 +232,8 @@ def load(
     """
     settings = make_options(options)
     if isinstance(source, str | os.PathLike):
-        return Model(_native.Model.from_file(os.fsencode(source)), settings)
-    return Model(_native.Model.from_bytes(source), settings)
+        model = Model(_native.Model.from_file(os.fsencode(source)), settings)
+    else:
+        model = Model(_native.Model.from_bytes(source), settings)
+    _notices.announce(source)
+    return model

@@ -188,7 +188,7 @@ void bind_models(nb::module_& module) {
 
 void bind_runner(nb::module_& module) {
   nb::class_<Runner>(module, "Runner")
-      .def(nb::init<Model, Options>())
+      .def(nb::init<Model, Options, bool>())
       .def("allocate", &Runner::allocate)
       .def("is_allocated", &Runner::is_allocated)
       .def("resize", [](Runner& runner, std::int64_t index, const Dims& shape,

@@ -48,8 +48,8 @@ void Runner::Port::copy_from(const TensorRef& tensor) {
   }
 }
 
-Runner::Runner(Model model, Options options)
-    : model_(std::move(model)),
+Runner::Runner(Model model, Options options, bool watches_subgraphs)
+    : model_(watches_subgraphs ? watched_.watch(std::move(model)) : std::move(model)),
       options_(std::move(options)),
       is_stateful_(model_.is_stateful()),
       subgraphs_(model_.graph_count()) {
@@ -227,10 +227,13 @@ nb::object Runner::get_inner_tensor(std::int64_t index, std::int64_t graph) {
     const TensorRef constant = model_.constant(tensor, graph_index);
     return ArrayType(constant.dtype).to_array(constant);
   }
+  if (const std::optional<TensorRef> seen = watched_.find(index, graph)) {
+    return ArrayType(seen->dtype).to_array(*seen);
+  }
   if (graph != 0 || inside.roles[tensor] != TensorRole::kComputed) {
-    throw std::invalid_argument(
-        tensor_called(index) +
-        " cannot be read: it is a handle, is unused, or is inside another subgraph");
+    throw std::invalid_argument(tensor_called(index) +
+                                " cannot be read: it is a handle, is unused, or is in a subgraph "
+                                "that has not run with experimental_preserve_all_tensors=True");
   }
   if (!can_repeat_run_ || views_ > 0 || executions_.size() > 1 || is_stateful_) {
     throw std::invalid_argument(tensor_called(index) +
@@ -289,7 +292,11 @@ void Runner::reset_all_variables() {
 std::optional<Dims> Runner::shape(std::int64_t index, std::int64_t graph) {
   require_idle();
   const Port* port = find_port(index, graph);
-  if (port == nullptr || (port->side == Side::kOutput && !is_allocated(graph))) return std::nullopt;
+  if (port == nullptr) {
+    const std::optional<TensorRef> seen = watched_.find(index, graph);
+    return seen ? std::optional(Dims(seen->shape.begin(), seen->shape.end())) : std::nullopt;
+  }
+  if (port->side == Side::kOutput && !is_allocated(graph)) return std::nullopt;
   const auto known = port->side != Side::kOutput ? port->given_shape()
                                                  : port->execution->output_shape(port->position);
   if (!is_concrete(known)) return std::nullopt;

@@ -13,6 +13,7 @@
 #include "neurun/execution.h"
 #include "result_memory.h"
 #include "running.h"
+#include "watched_tensors.h"
 
 namespace neurun::python {
 
@@ -20,7 +21,7 @@ namespace neurun::python {
 /// is allocated. Bad arguments raise ValueError, and a model that fails RuntimeError.
 class Runner {
  public:
-  Runner(Model model, Options options);
+  Runner(Model model, Options options, bool watches_subgraphs);
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
 
@@ -117,6 +118,7 @@ class Runner {
     throw Error(error.code(), "Cannot set tensor " + std::to_string(index) + ": " + error.what());
   }
 
+  WatchedTensors watched_;
   Model model_;
   Options options_;
   bool is_stateful_;

@@ -59,6 +59,22 @@ def test_arrays_go_through_in_any_layout(runtime, name):
         assert_array_equal(infer(interpreter, array), array, strict=True)
 
 
+def test_calibration_can_read_every_tensor_of_any_signature(runtime):
+    interpreter = ready(runtime, small_models.memory(), experimental_preserve_all_tensors=True)
+    interpreter.get_signature_runner("store")(value=np.float32([3]))
+    runner = interpreter.get_signature_runner("apply")
+    runner(a=np.float32([7]), b=np.float32([2]))
+    graph = runner._subgraph_index
+    floats = [each for each in interpreter.get_tensor_details(graph) if each["dtype"] == np.float32]
+    assert [interpreter.get_tensor(each["index"], graph).item() for each in floats] == [
+        7,
+        2,
+        3,
+        5,
+        15,
+    ]
+
+
 def test_a_result_is_a_writable_copy(runtime):
     interpreter = ready(runtime, small_models.adder())
     ones = np.ones((1, 2), "float32")

@@ -1,5 +1,6 @@
 """neurun.load, the short API."""
 
+import runpy
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -19,6 +20,30 @@ def test_inputs_go_in_order_or_by_name(write):
     assert_array_equal(model(ROWS, ROWS), 2 * ROWS, strict=True)
     assert model([[1, 2]], t1=[[0.5, 0.5]]).tolist() == [[1.5, 2.5]]
     assert_array_equal(model.run({"t1": ROWS[::2], "t0": ROWS[:2]})["t2"], ROWS[::2] + ROWS[:2])
+
+
+def test_one_example_may_lack_its_batch_axis():
+    assert neurun.load(small_models.adder())(ROWS[1], [1, 1]).tolist() == [[3, 4]]
+    assert neurun.load(small_models.identity("float32", [1, 3, 2]))(ROWS).shape == (1, 3, 2)
+    assert neurun.load(small_models.identity("string", [1]))("text").tolist() == [b"text"]
+    with pytest.raises(ValueError, match=r"not float32\[2\]"):
+        neurun.load(small_models.identity("float32", [3, 2]))(ROWS[0])
+
+
+def test_run_takes_its_arguments_in_order_too():
+    assert neurun.load(small_models.memory()).run({"a": [3], "b": [1]}, "apply", 60)["product"] == 2
+
+
+def test_the_example_serves_several_clients_at_once(digits):
+    app = runpy.run_path(str(digits.parent / "serve.py"))["create_app"](digits / "model.tflite")
+
+    def post(body):
+        answer = app.test_client().post("/classify", data=body)
+        return answer.status_code, answer.json.get("class")
+
+    with ThreadPoolExecutor(4) as clients:
+        answers = [*clients.map(post, [(digits / "seven.png").read_bytes(), b"text"] * 8)]
+    assert answers == [(200, 7), (400, None)] * 8
 
 
 def test_names_are_the_signatures():

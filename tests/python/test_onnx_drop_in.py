@@ -53,13 +53,13 @@ def app(python, write, build, tmp_path):
     def run(text, has_original=True):
         write("app.py", (PRELUDE + text).encode())
         if has_original:
-            result = python("-m", "neurun", "app.py")
+            result = python("-m", "neurun", "-q", "app.py")
         else:
             (tmp_path / "site").mkdir()
             for folder in Path(np.__file__).parents[1].glob("numpy*"):
                 (tmp_path / "site" / folder.name).symlink_to(folder)
             path = f"{build.resolve() / 'python'}{os.pathsep}{tmp_path / 'site'}"
-            result = python("-S", "-m", "neurun", "app.py", PYTHONPATH=path)
+            result = python("-S", "-m", "neurun", "-q", "app.py", PYTHONPATH=path)
         assert result.returncode == 0, result.stderr
         notes = [line for line in result.stderr.splitlines() if line.startswith("neurun")]
         return result.stdout.splitlines(), notes

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from neurun import _native
+from neurun import _native, _notices
 from neurun._details import numpy_dtype
 from neurun._options import make_options
 from neurun.gpu_array import GpuArray, NewOnGpu, call_on_gpu
@@ -136,6 +136,7 @@ class Engine:
             self._idle = [_native.Caller(self._compiled)]
         except (ValueError, RuntimeError) as error:
             raise _failure(error) from None
+        _notices.announce(source)
 
         main = model.main_signature()
         inputs, outputs = main.inputs, main.outputs

@@ -17,19 +17,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from neurun import _notices
+
 _NAME = "onnxruntime"
 _ALIAS = "_original_onnxruntime"
 
 #: Its folder, if it is installed.
 folders: list[str] = []
-_told: set[str] = set()
 
 
 def tell(what: str, topic: str) -> None:
-    """One line for each topic."""
-    if topic not in _told:
-        _told.add(topic)
-        print("neurun: ONNX Runtime serves", *what.split(), file=sys.stderr)
+    _notices.tell(f"ONNX Runtime serves {what}", topic)
 
 
 def _aliased(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Puts neurun's interpreter module in front of the modules of the original ai_edge_litert."""
+"""Puts neurun's modules in front of those of the original ai_edge_litert."""
 
 import pkgutil
 

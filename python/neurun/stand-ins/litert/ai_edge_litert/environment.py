@@ -1,0 +1,1 @@
+from neurun.compiled_model import Environment, EnvironmentOptions  # noqa: F401
