@@ -46,30 +46,32 @@ CLI::Option* add_destination(CLI::App& command, const char* flag, auto& path,
   CLI::Option* option = add_file(command, flag, path, help);
   return option->each([name = option->get_name(), extensions](const std::string& given) {
     // Only --dot has a use for the standard output.
-    if (given != "-" || name != "--dot") check_destination(name, given, extensions);
+    if (given == "-" && name == "--dot") return;
+    check_extension(name, given, extensions);
+    // Only the model can tell an output's name from the start of a path.
+    if (name != "--output" || given.find('=') == std::string::npos) check_writable(given);
   });
 }
 
 std::vector<std::string_view> graphviz_extensions() { return {".dot", ".gv"}; }
 
-Normalization parse_pixel_range(const std::string& text) {
-  if (text == "0..1") return {{0}, {255}};
-  if (text == "-1..1") return {{127.5}, {127.5}};
-  if (text == "0..255") return {{0}, {1}};
-  if (text == "imagenet") return {{123.675, 116.28, 103.53}, {58.395, 57.12, 57.375}};
-  throw CLI::ValidationError("--pixels",
-                             printable(text) + " is not 0..1, -1..1, 0..255 or imagenet");
+CLI::Option* add_pixel_range(CLI::App& command, const char* flag, Normalization& range,
+                             const char* help) {
+  const auto parse = [flag, &range](const std::string& text) {
+    const auto named = std::ranges::find(pixel_ranges(), text, &PixelRange::name);
+    if (named == pixel_ranges().end()) {
+      throw CLI::ValidationError(flag, printable(text) + " is not 0..1, -1..1, 0..255 or imagenet");
+    }
+    range = named->normalization;
+  };
+  return command.add_option_function<std::string>(flag, parse, help)
+      ->option_text("0..1|-1..1|0..255|imagenet");
 }
 
-Dims parse_extents(const std::string& text) {
-  Dims shape;
-  if (text.empty()) return shape;
-  for (const std::string& extent : CLI::detail::split(text, ',')) {
-    if (!CLI::detail::lexical_cast(extent, shape.emplace_back()) || shape.back() < 0) {
-      throw CLI::ValidationError("--shape", text + " is not a shape such as 1,224,224,3");
-    }
-  }
-  return shape;
+CLI::Option* add_share(CLI::App& command, const char* flag, auto& share, const char* help) {
+  return command.add_option(flag, share, help)
+      ->check(between(0, 1, "between 0 and 1"))
+      ->option_text("SHARE");
 }
 
 void add_runtime_options(CLI::App& command, Options& options) {
@@ -84,29 +86,19 @@ void add_runtime_options(CLI::App& command, Options& options) {
         ->group("Runtime options (also as variables: NEURUN_THREADS and so on)");
   }
   command.get_option("--dot-file")->each([](const std::string& path) {
-    check_destination("--dot-file", path, graphviz_extensions());
+    check_extension("--dot-file", path, graphviz_extensions());
+    check_writable(path);
   });
 }
 
 void add_input_flags(CLI::App& command, ModelArguments& model) {
   add_file(command, "-i,--input", model.inputs,
-           "JPEG, PNG, BMP, WAV, .npy or a number; once for each input");
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--shape",
-          [&model](const std::vector<std::string>& texts) {
-            for (const std::string& text : texts) model.shapes.push_back(parse_extents(text));
-          },
-          "Resize an input; once for each, in order")
-      ->allow_extra_args(false)
-      ->option_text("N,N,...");
-  CLI::Option* pixels =
-      command
-          .add_option_function<std::string>(
-              "--pixels",
-              [&model](const std::string& text) { model.normalization = parse_pixel_range(text); },
-              "The range in which the model takes a picture")
-          ->option_text("0..1|-1..1|0..255|imagenet");
+           "JPEG, PNG, BMP, WAV, .npy or a number; once for each input, in order or by name")
+      ->option_text("[NAME=]FILE");
+  add_file(command, "--shape", model.shapes, "Resize an input; in order or by name")
+      ->option_text("[NAME=]N,N,...");
+  CLI::Option* pixels = add_pixel_range(command, "--pixels", model.normalization,
+                                        "The range in which the model takes a picture");
   const auto add_channels = [&](const char* flag, std::vector<double>& numbers, const char* text) {
     command.add_option(flag, numbers, text)
         ->delimiter(',')
@@ -116,7 +108,8 @@ void add_input_flags(CLI::App& command, ModelArguments& model) {
   };
   add_channels("--mean", model.normalization.mean, "Or subtract this from pixels of 0 to 255");
   add_channels("--std", model.normalization.deviation, "Then divide them by this");
-  command.add_option("--sample-rate", model.sample_rate, "The rate that the model hears at")
+  command.add_flag("--yolo", model.is_yolo, "The model is a YOLO detector that does not say so");
+  command.add_option("--sample-rate", model.sample_rate, "The rate of the model's sound")
       ->check(CLI::Range(1'000, 1'000'000))
       ->option_text("HERTZ");
 }
@@ -145,15 +138,27 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help,
 
 CLI::App& add(CLI::App& app, RunArguments& run) {
   CLI::App& command =
-      add_model_command(app, "run", "Run a model once, on files",
+      add_model_command(app, "run", "Run a model on files",
                         "run detector.tflite -i dogs.jpg --draw boxes.png", run.model);
+  command.add_option(
+      "files", run.model.batch,
+      "Files or folders to run in turn, for a line of JSON each. {} in the name of a file "
+      "to write stands for the input's name");
   add_file(command, "-l,--labels", run.labels, "The classes' names, one a line (the model's own)");
   add_count(command, "--top", run.top, "How many classes to print (5)");
-  command.add_option("--threshold", run.threshold, "The lowest score of a box or a mask (0.5)")
-      ->check(between(0, 1, "between 0 and 1"))
+  add_share(command, "--threshold", run.threshold,
+            "The lowest score of a box or a mask (0.5; YOLO 0.25)")
       ->option_text("SCORE");
-  add_destination(command, "-o,--output", run.outputs, {".npy"},
-                  "Write an output as .npy; once for each, in order");
+  add_share(command, "--iou", run.overlap,
+            "The most that YOLO's boxes of a class may overlap (0.7; v5 0.45)");
+  add_count(command, "--hop", run.hop, "From one window of a long sound to the next (a window)")
+      ->option_text("SAMPLES");
+  add_destination(command, "-o,--output", run.outputs,
+                  {".npy", ".png", ".jpg", ".jpeg", ".bmp", ".wav"},
+                  "Write an output as .npy, a picture or .wav; in order or by name")
+      ->option_text("[NAME=]FILE");
+  add_pixel_range(command, "--output-pixels", run.output_range,
+                  "The range in which the model gives a picture");
   add_destination(command, "--draw", run.drawing, {".png", ".jpg", ".jpeg", ".bmp"},
                   "Write the picture with its boxes or mask, as .png, .jpg or .bmp");
   return command;
@@ -165,7 +170,9 @@ CLI::App& add(CLI::App& app, BenchArguments& bench) {
   CLI::Option* seconds =
       add_seconds(command, "--seconds", bench.seconds, "How long to measure (2)");
   add_count(command, "--runs", bench.runs, "Measure this many runs instead")->excludes(seconds);
-  command.add_flag("--profile", bench.profile, "Also rank the plan's steps by time");
+  command.add_flag("--profile", bench.profile,
+                   "Also total the time by operation and backend, and rank the steps");
+  add_count(command, "--top", bench.top, "How many steps to print (20)");
   add_destination(command, "--trace", bench.trace, {".json"},
                   "Write a timeline for Perfetto, as .json");
   add_destination(command, "--html", bench.page, {".html", ".htm"},
@@ -188,11 +195,8 @@ CLI::App& add(CLI::App& app, CheckArguments& check) {
       app, "check",
       "Tell whether the outputs agree with the reference backend's, and where they part",
       "check model.tflite --backends opencl,cpu", check.model);
-  command
-      .add_option("--tolerance", check.tolerance,
-                  "For floats, as a share of a tensor's scale (0.0001)")
-      ->check(between(0, 1, "between 0 and 1"))
-      ->option_text("SHARE");
+  add_share(command, "--tolerance", check.tolerance,
+            "For floats, as a share of a tensor's scale (0.0001)");
   return command;
 }
 

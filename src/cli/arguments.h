@@ -6,34 +6,23 @@
 #include <variant>
 #include <vector>
 
+#include "cli/exit_code.h"
+#include "cli/media/pixel_range.h"
 #include "neurun/options.h"
 #include "neurun/tensor.h"
 
 namespace neurun::cli {
 
-enum class ExitCode : std::uint8_t {
-  kSuccess = 0,
-  kFailure = 1,
-  kBadUsage = 2,
-  kBadModel = 3,
-  kResultsDiffer = 4,
-};
-
-/// How pixels of 0 to 255 become a model's numbers: (pixel - mean) / deviation. Each list is empty,
-/// or has one number, or one for each channel.
-struct Normalization {
-  std::vector<double> mean;
-  std::vector<double> deviation;
-
-  [[nodiscard]] bool is_given() const { return !mean.empty() || !deviation.empty(); }
-};
-
 /// What every command that opens a model takes.
 struct ModelArguments {
   std::string path;
   std::string signature;
+  /// These two are in the inputs' order, or start with `NAME=`.
   std::vector<std::string> inputs;
-  std::vector<Dims> shapes;
+  std::vector<std::string> shapes;
+  /// Files and folders that one input takes in turn.
+  std::vector<std::string> batch;
+  bool is_yolo = false;
   Normalization normalization;
   std::optional<std::uint32_t> sample_rate;
   std::optional<double> timeout_seconds;
@@ -46,10 +35,12 @@ struct RunArguments {
   std::string labels;
   std::optional<int> top;
   std::optional<double> threshold;
+  std::optional<double> overlap;
+  std::optional<int> hop;
+  /// As ModelArguments::inputs.
   std::vector<std::string> outputs;
+  Normalization output_range;
   std::string drawing;
-
-  [[nodiscard]] double lowest_score() const { return threshold.value_or(0.5); }
 };
 
 struct BenchArguments {
@@ -57,6 +48,7 @@ struct BenchArguments {
   double seconds = 2;
   std::optional<int> runs;
   bool profile = false;
+  std::optional<int> top;
   std::string trace;
   std::string page;
 };

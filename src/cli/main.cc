@@ -2,22 +2,9 @@
 #include <exception>
 
 #include "cli/commands/commands.h"
-#include "neurun/error.h"
 
 namespace neurun::cli {
 namespace {
-
-ExitCode exit_code_of(ErrorCode code) {
-  switch (code) {
-    case ErrorCode::kInvalidArgument:
-      return ExitCode::kBadUsage;
-    case ErrorCode::kInvalidModel:
-    case ErrorCode::kUnsupported:
-      return ExitCode::kBadModel;
-    default:
-      return ExitCode::kFailure;
-  }
-}
 
 ExitCode complain(const char* message, ExitCode code) {
   std::fflush(stdout);
@@ -37,12 +24,9 @@ struct Dispatch {
 ExitCode run_program(int count, const char* const* words) {
   try {
     return std::visit(Dispatch{}, parse_arguments(count, words));
-  } catch (const Error& error) {
-    return complain(error.what(), exit_code_of(error.code()));
-  } catch (const std::bad_alloc&) {
-    return complain("out of memory", ExitCode::kFailure);
   } catch (const std::exception& error) {
-    return complain(error.what(), ExitCode::kFailure);
+    const Failure failure = failure_of(error);
+    return complain(failure.message.c_str(), failure.code);
   }
 }
 

@@ -15,6 +15,10 @@ inline bool has_reals(const TensorRef& tensor) {
   return tensor.dtype != DType::kString && tensor.dtype != DType::kComplex64;
 }
 
+inline bool is_class_index(double value) {
+  return value >= 0 && value <= UINT32_MAX && value == std::floor(value);
+}
+
 /// Orders NaN below every number.
 inline bool is_lower(double a, double b) { return std::isnan(a) ? !std::isnan(b) : a < b; }
 

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "cli/arguments.h"
-#include "cli/media/inputs.h"
+#include "cli/feeder.h"
 #include "neurun/execution.h"
 
 namespace neurun::cli {
@@ -18,16 +18,6 @@ Milliseconds timed_run(Execution& execution, const ModelArguments& arguments,
 /// A model that is loaded and compiled, and has its inputs.
 class Session {
  public:
-  enum class Purpose : std::uint8_t {
-    kAnswer,
-    kExamine,  ///< The answer is not read, so noise can stand in for files.
-  };
-
-  struct PictureInput {
-    std::string file;
-    PictureLayout layout;
-  };
-
   Session(const ModelArguments& arguments, Purpose purpose);
 
   /// Plans, and packs the weights.
@@ -38,6 +28,7 @@ class Session {
 
   [[nodiscard]] const ModelArguments& arguments() const { return arguments_; }
   [[nodiscard]] const Model& model() const { return compiled_.model(); }
+  [[nodiscard]] const CompiledModel& compiled() const { return compiled_; }
   [[nodiscard]] Execution& execution() { return execution_; }
   [[nodiscard]] std::size_t threads() const {
     return static_cast<std::size_t>(compiled_.threads());
@@ -45,18 +36,13 @@ class Session {
   [[nodiscard]] std::size_t memory_limit() const { return compiled_.memory_limit(); }
   /// Its inputs and outputs are in the order of the execution's.
   [[nodiscard]] const Metadata& metadata() const { return metadata_; }
-  /// The first input that was one.
-  [[nodiscard]] const std::optional<PictureInput>& picture() const { return picture_; }
+  [[nodiscard]] const std::optional<YoloDescription>& yolo() const { return yolo_; }
+  [[nodiscard]] Feeder& feeder() { return feeder_; }
   /// Loading and compiling, and then prepare().
   [[nodiscard]] Milliseconds load_time() const { return load_time_; }
   [[nodiscard]] Milliseconds prepare_time() const { return prepare_time_; }
 
  private:
-  void read_input(std::size_t index, const std::string& path, Purpose purpose);
-  /// Gives an input's named extents to the later inputs that have the same names and no --shape.
-  void share_extents(std::size_t index);
-  void note_open_extents() const;
-
   ModelArguments arguments_;
   Clock::time_point opened_ = Clock::now();
   CompiledModel compiled_;
@@ -64,8 +50,8 @@ class Session {
   Milliseconds load_time_;
   Milliseconds prepare_time_{};
   Metadata metadata_;
-  std::optional<PictureInput> picture_;
-  bool has_sound_ = false;
+  std::optional<YoloDescription> yolo_;
+  Feeder feeder_;
 };
 
 }  // namespace neurun::cli

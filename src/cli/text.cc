@@ -1,12 +1,18 @@
 #include "cli/text.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 namespace neurun::cli {
 
-void note(std::string_view message) { fmt::print(stderr, "neurun: note: {}\n", message); }
+void note(std::string_view message) {
+  static std::set<std::string> told;
+  if (!told.emplace(message).second) return;
+  fmt::print(stderr, "{}neurun: note: {}\n", isatty(STDERR_FILENO) != 0 ? kClearLine : "", message);
+}
 
 std::string printable(std::string_view text) {
   const std::string quoted = fmt::format("{:?}", text);

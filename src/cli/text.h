@@ -18,7 +18,9 @@ template <class... Args>
   throw Error(ErrorCode::kInvalidArgument, fmt::vformat(format, fmt::make_format_args(args...)));
 }
 
-/// Tells the user, on stderr, of something that does not stop the command.
+inline constexpr std::string_view kClearLine = "\r\x1b[K";
+
+/// Tells the user, on stderr and only once, of something that does not stop the command.
 void note(std::string_view message);
 
 /// With control characters and invalid UTF-8 escaped, so that no file can drive the terminal.

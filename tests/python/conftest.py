@@ -106,3 +106,10 @@ def fed(run_identity, tmp_path):
         return np.load(tmp_path / "out.npy")
 
     return feed
+
+
+@pytest.fixture
+def result(cli_json, write):
+    return lambda model, content, *flags: cli_json(
+        "run", write("m", model), "-i", write("x", content), *flags
+    )

@@ -17,7 +17,7 @@ BINARIZER = "g (float[n] x) => (float[n] y) { y = ai.onnx.ml.Binarizer <threshol
 
 
 def model(graph):
-    header = """<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 1], producer_name: "maker",
-        domain: "org.example", model_version: 3, doc_string: "About it",
+    header = """<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 1, "com.microsoft": 1],
+        producer_name: "maker", domain: "org.example", model_version: 3, doc_string: "About it",
         metadata_props: ["labels": "é\\nb", "stride": "32"]>"""
     return onnx.parser.parse_model(header + graph).SerializeToString()

@@ -4,6 +4,7 @@ import struct
 import zlib
 
 import numpy as np
+import onnx_text
 import pytest
 import small_models
 from builder import Type
@@ -93,6 +94,88 @@ def test_jpeg(fed):
     assert_allclose(fed("uint8", [1, 5, 6], photo)[0], expected, atol=1)
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_has_pillows_colours(fed, mode, progressive):
+    photo = picture(PIXELS.repeat(4, 0).repeat(4, 1), "JPEG", mode, progressive=progressive)
+    expected = np.asarray(Image.open(io.BytesIO(photo)).convert("RGBA"), int)
+    assert_allclose(fed("uint8", [1, 20, 24, 4], photo)[0], expected, atol=1)
+
+
+def test_a_jpeg_may_have_stray_bytes_but_not_lose_pixels(fed, run_identity):
+    photo = picture(PIXELS.repeat(8, 0).repeat(8, 1), "JPEG")
+    stray = photo.replace(b"\xff\xdb", b"stray\xff\xdb", 1) + b"a trailer"
+    assert_array_equal(fed("uint8", [1, 5, 6, 3], stray), fed("uint8", [1, 5, 6, 3], photo))
+    holed = photo[:-200] + photo[-2:]
+    assert "cannot decode" in run_identity("uint8", [1, 5, 6, 3], holed, status=BAD_USAGE)
+
+
+@pytest.mark.parametrize(
+    ("given", "type_"),
+    [
+        ("int64", "int32"),
+        ("int32", "int64"),
+        ("uint8", "float32"),
+        ("float64", "float32"),
+        ("int64", "bool"),
+        ("bool", "int32"),
+    ],
+)
+def test_an_array_that_fits_is_converted(fed, given, type_):
+    array = np.array([[1, 0, 1]], given)
+    assert_array_equal(fed(type_, [1, 3], npy(array)), array.astype(type_), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("number", "type_"), [(2**31, "int32"), (-1, "uint8"), (2, "bool"), (2**24 + 1, "float32")]
+)
+def test_an_integer_that_does_not_fit_is_named(run_identity, number, type_):
+    assert f"holds {number} as int64" in run_identity(
+        type_, [2], npy([0, number]), status=BAD_USAGE
+    )
+
+
+@pytest.mark.parametrize(
+    ("array", "flags"),
+    [
+        (PIXELS, []),
+        (np.int8(PIXELS - 128.0), []),
+        (np.float32(PIXELS / 255)[None], []),
+        (np.float32(PIXELS / 127.5 - 1).transpose(2, 0, 1)[None], []),
+        (np.float32(PIXELS), []),
+        (
+            np.float32((PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]),
+            ["--output-pixels", "imagenet"],
+        ),
+    ],
+    ids=range(6),
+)
+def test_an_output_as_a_picture(run_identity, tmp_path, array, flags):
+    run_identity(array.dtype.name, array.shape, npy(array), "-o", "out.png", *flags)
+    assert_array_equal(Image.open(tmp_path / "out.png"), PIXELS)
+
+
+def test_a_picture_comes_out_in_the_range_that_it_went_in(run_identity, tmp_path):
+    bright = PIXELS | 128
+    run_identity("float32", [1, 5, 6, 3], picture(bright), "--pixels", "-1..1", "-o", "out.bmp")
+    assert_array_equal(Image.open(tmp_path / "out.bmp"), bright)
+
+
+def test_a_matte_does_not_take_the_range_of_a_colour_picture(cli, write, tmp_path):
+    model = onnx_text.model("""g (float[1, 3, 5, 6] x) => (float[1, 1, 5, 6] y) {
+        a = Abs(x)
+        y = ReduceMax<axes = [1]>(a) }""")
+    cli("run", write("m", model), "-i", write("p", picture()), "--pixels", "-1..1", "-o", "out.png")
+    assert_allclose(Image.open(tmp_path / "out.png"), abs(2.0 * PIXELS - 255).max(-1), atol=1)
+
+
+def test_depths_are_stretched_and_scores_are_no_picture(run_identity, tmp_path):
+    run_identity("float32", [1, 2, 2], npy([[2, 4], [6, 12]]), "-o", "out.png")
+    assert np.asarray(Image.open(tmp_path / "out.png")).tolist() == [[0, 51], [102, 255]]
+    arguments = "float32", [1, 2], npy([1, 2]), "-o", "out.png"
+    assert "not one picture" in run_identity(*arguments, status=BAD_USAGE)
+
+
 @pytest.mark.parametrize("code", ["<f4", ">f4", "<f2", "i1", ">i2", "<i8", "?", ">c8"])
 @pytest.mark.parametrize("order", "CF")
 def test_arrays_in_and_out(fed, code, order):
@@ -135,6 +218,24 @@ def test_several_inputs_and_a_summary(cli, write):
     )
 
 
+def test_inputs_and_outputs_by_name(cli, write, tmp_path):
+    words = "run", write("m", small_models.memory()), "--signature", "apply"
+    for inputs in (["-i", "a=5", "-i", "b=1"], ["-i", "b=1", "-i", 5], ["-i", 1, "-i", "a=5"]):
+        cli(*words, *inputs, "-o", "product=out.npy")
+        assert np.load(tmp_path / "out.npy").tolist() == [4]
+    write("a=5", npy([2]))
+    assert "  3\n" in cli(*words, "-i", "a=5", "-i", 5)
+    assert "names c, but the model has\n  b: float32[1]" in cli(
+        *words, "-i", "c=1", status=BAD_USAGE
+    )
+    assert "twice for b" in cli(*words, "-i", "b=1", "-i", "b=1", status=BAD_USAGE)
+
+
+def test_the_main_graphs_inputs_have_their_signatures_names(cli_json, write):
+    words = "run", write("m", small_models.network()), "-i", "x=1", "--shape", "x=2,8,8,16"
+    assert cli_json(*words)["outputs"][0]["shape"] == [2, 8, 8, 16]
+
+
 def test_a_signature(cli, write):
     model, b, a = (
         write("m", small_models.memory()),
@@ -152,6 +253,7 @@ def test_a_signature(cli, write):
     [
         (b"cat\ndog\nfox", "cat"),
         (b"\xef\xbb\xbfcat \r\ndog\r\nfox\r\n\r\n", "cat"),
+        (b"background\ncat\ndog\nfox", "cat"),
         (b"cat\rdog\rfox\r", "cat"),
         (b"0 cat\n1 dog\n2 fox\n", "cat"),
         (b"2: fox\n\n0: cat\n", "cat"),
@@ -175,6 +277,8 @@ def test_label_files(run_identity, write, labels, best):
     ("labels", "complaint"),
     [
         (b"cat\ndog\n", "names 2 classes, but the model gives float32[1,3]"),
+        (b"cat\ndog\n", "add a first line"),
+        (b"none\ncat\ndog\nfox", "delete the first line"),
         (b"1 cat\n2 dog\n3 fox\n", "names 4 classes"),
         ("cat\ndog\nfox\n".encode("utf-16"), "not UTF-8"),
         (b"\n\n", "no labels"),
@@ -264,7 +368,7 @@ def test_a_large_picture_counts_against_the_memory_limit(cli, cli_json, write, k
 @pytest.mark.parametrize(
     ("command", "flag", "name", "format_"),
     [
-        ("run", "-o", "out.png", ".npy"),
+        ("run", "-o", "out.mp3", ".npy or .png"),
         ("run", "--draw", "out.gif", ".png or .jpg"),
         ("bench", "--trace", "out.html", ".json"),
         ("bench", "--html", "out.pdf", ".html"),
@@ -297,13 +401,13 @@ def test_a_picture_for_another_kind_of_model(run_identity):
         (["--timeout", "nan"], BAD_USAGE, "--timeout"),
         (["--top", "3"], BAD_USAGE, "a row of scores"),
         (["--shape", "1,x"], BAD_USAGE, "not a shape"),
-        (["--shape", "1", "--shape", "1"], BAD_USAGE, "needs 1 --shape, not 2"),
+        (["--shape", "1", "--shape", "1"], BAD_USAGE, "at most 1 --shape, not 2"),
         (["--sample-rate", "16000"], BAD_USAGE, "applies to WAV"),
         (["--threshold", "2"], BAD_USAGE, "between 0 and 1"),
         (["--draw", "missing/out.png"], FAILURE, "cannot write"),
         (["--labels", "."], BAD_USAGE, "Is a directory"),
         (["--labels", "missing"], BAD_USAGE, "No such file"),
-        (["-o", "a", "-o", "b"], BAD_USAGE, "2 times"),
+        (["-o", "a", "-o", "b"], BAD_USAGE, "at most 1 --output, not 2"),
         (["-o", "missing/out.npy"], FAILURE, "cannot write"),
         (["--dot-file", "missing/graph.dot"], FAILURE, "cannot write"),
         (["--memory-limit", "16"], FAILURE, "memory"),

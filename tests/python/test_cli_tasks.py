@@ -1,96 +1,14 @@
-"""What `neurun run` makes of metadata, sound, detectors and segmenters."""
-
-import struct
+"""What `neurun run` makes of metadata, detectors and segmenters."""
 
 import numpy as np
 import pytest
 import small_models
 from builder import options
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from PIL import Image
 from sample_files import BAD_USAGE, PIXELS, npy, picture
 
-SOUND = np.linspace(-0.9, 0.9, 50)
 BLACK = np.zeros((100, 200, 3), "uint8")
-
-
-def wav(samples=SOUND, code="<i2", rate=16000, encoding=None, extensible=False, size=None):
-    """`samples` has a column for each channel. The code "<i3" stands for 24 bits."""
-    width, channels = int(code[-1]), np.size(samples) // len(samples)
-    if "f" in code:
-        data = samples.astype(code).tobytes()
-    else:
-        whole = np.round(samples * 2 ** (8 * width - 1) + 128 * (width == 1)).astype("<i8")
-        data = whole.reshape(-1, 1).view("uint8")[:, :width].tobytes()
-    encoding = encoding or (3 if "f" in code else 1)
-    block = width * channels
-    form = struct.pack(
-        "<HHIIHH",
-        0xFFFE if extensible else encoding,
-        channels,
-        rate,
-        rate * block,
-        block,
-        8 * width,
-    )
-    form += struct.pack("<HHIH14x", 22, 8 * width, 0, encoding) * extensible
-    chunks = b"WAVEfmt " + struct.pack("<I", len(form)) + form + b"LIST\3\0\0\0odd\0"
-    chunks += b"data" + struct.pack("<I", len(data) if size is None else size) + data
-    return b"RIFF" + struct.pack("<I", len(chunks)) + chunks
-
-
-@pytest.fixture
-def result(cli_json, write):
-    return lambda model, content, *flags: cli_json(
-        "run", write("m", model), "-i", write("x", content), *flags
-    )
-
-
-@pytest.mark.parametrize("extensible", [False, True])
-@pytest.mark.parametrize("code", ["u1", "<i2", "<i3", "<i4", "<f4", "<f8"])
-def test_wav_encodings(fed, code, extensible):
-    heard = fed("float32", [1, 50, 1], wav(SOUND, code, extensible=extensible))
-    assert_allclose(heard.ravel(), SOUND, atol=max(0.5 ** (8 * int(code[-1])), 1e-7))
-
-
-@pytest.mark.parametrize("size", [0, 0x7FFFFFFF, 0xFFFFFFFF])
-def test_a_wav_from_a_pipe(fed, size):
-    assert_allclose(fed("float32", [50], wav(size=size)), SOUND, atol=1e-4)
-
-
-def test_sound_is_mixed_cut_and_padded(fed):
-    assert_allclose(fed("float32", [10], wav(np.c_[SOUND, 0 * SOUND])), SOUND[:10] / 2, atol=1e-4)
-    assert_array_equal(fed("int16", [1, 60], wav())[0], np.pad(np.round(SOUND * 32768), (0, 10)))
-
-
-@pytest.mark.parametrize("rate", [8000, 44100])
-def test_sound_gets_the_models_rate_and_an_open_length(result, rate):
-    def tone(hertz, at):
-        return 0.4 * np.sin(2 * np.pi * hertz * np.arange(at // 10) / at)
-
-    too_high = tone(12000, rate) if rate > 24000 else 0
-    content = wav(tone(1000, rate) + too_high, rate=rate)
-    model = small_models.identity("float32", [1, 1], shapeSignature=[-1, -1])
-    described = small_models.with_metadata(model, rate=16000)
-    for heard in (result(described, content), result(model, content, "--sample-rate", 16000)):
-        assert heard["outputs"][0]["shape"] == [1, 1600]
-        assert_allclose(heard["outputs"][0]["values"][40:-40], tone(1000, 16000)[40:-40], atol=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("shape", "content", "complaint"),
-    [
-        ([50], wav()[:-1], "cut short"),
-        ([50], wav()[:25], "cut short"),
-        ([50], wav(encoding=7), "encoding 7"),
-        ([50], wav(rate=0), "at 0 Hz"),
-        ([50], wav(size=0)[:-100], "no samples"),
-        ([1, 49, 10], wav(), "not one waveform"),
-    ],
-    ids=range(6),
-)
-def test_bad_sound(run_identity, shape, content, complaint):
-    assert complaint in run_identity("float32", shape, content, status=BAD_USAGE)
 
 
 def test_a_models_own_normalization_comes_after_the_users(result):

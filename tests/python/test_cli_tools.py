@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import numpy as np
+import onnx_text
 import pytest
 import small_models
 from builder import options
@@ -112,6 +113,50 @@ def test_bench(cli, cli_json, network):
     text = cli(*words, NEURUN_THREADS="2", NEURUN_BACKENDS="reference")
     assert "of 20 runs on 1 thread." in text
     assert len(re.findall(r"% .* reference .*:Conv2D", text)) == 2
+
+
+def test_a_profile_begins_with_totals(cli, cli_json, network):
+    words = "bench", network, "--runs", 3, "--profile", "--op-backends", "2=reference"
+    found = cli_json(*words)
+    for totals in found["totals"].values():
+        assert sum(each["ms"] for each in totals) == pytest.approx(
+            sum(s["ms"] for s in found["steps"])
+        )
+        assert sum(each["macs"] for each in totals) == 2 * CONVOLUTION_MACS
+    assert {each["name"] for each in found["totals"]["backends"]} == {"cpu", "reference"}
+    text = cli(*words, "--top", 1, "--shape", "3,8,8,16")
+    assert re.search(
+        r"(?s)Inputs .* float32\[3,8,8,16\].*operations\n.*backend\n.* all\n.*kernel.*1 more take",
+        text,
+    )
+
+
+def test_the_memory_adds_up_even_if_the_first_plan_has_no_weights(cli_json, write):
+    g = small_models.graph()
+    rows = g.op("WHERE", [g.input("bool", [4])], g.tensor("int64", [1, 1]), options("Where"))
+    x = g.op(
+        "GATHER",
+        [g.weights("float32", [4, 512]), rows],
+        g.tensor("float32", [1, 1, 512]),
+        options("Gather"),
+    )
+    weights = g.weights("float32", [1024, 512])
+    g.op("FULLY_CONNECTED", [x, weights], g.tensor("float32", [1, 1024]), options("FullyConnected"))
+    memory = cli_json("bench", write("m", g.model.to_bytes()), "-i", 1, "--runs", 1)["memory"]
+    parts = [
+        memory[f"{part}_bytes"] for part in ("packed_weight", "file", "tensor", "code", "other")
+    ]
+    assert sum(parts) == memory["resident_bytes"] <= memory["process_peak_bytes"]
+    assert min(parts) > 0
+    assert 2 << 20 <= memory["packed_weight_bytes"] < 3 << 20
+
+
+def test_weights_in_blocks_count_their_multiply_adds(cli_json, write):
+    model = onnx_text.model(f"""g (float[3, 32] x) => (float[3, 2] y)
+        <uint8[2, 1, 16] codes = {{{", ".join("7" * 32)}}}, float[2] scales = {{1, 2}}> {{
+        y = com.microsoft.MatMulNBits<K = 32, N = 2, block_size = 32>(x, codes, scales) }}""")
+    (step,) = cli_json("inspect", write("m", model))["steps"]
+    assert (step["operations"], step["macs"]) == (["BlockMatMul"], 3 * 2 * 32)
 
 
 def test_progress_shows_only_on_a_terminal(build, network):

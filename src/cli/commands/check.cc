@@ -83,7 +83,7 @@ Json culprit_json(const Culprit& culprit) {
 }  // namespace
 
 ExitCode execute(const CheckArguments& arguments) {
-  Session session(arguments.model, Session::Purpose::kExamine);
+  Session session(arguments.model, Purpose::kExamine);
   Checker checker(session, arguments.tolerance);
   const Verdict verdict = checker.judge();
   bool agrees = true;

@@ -268,7 +268,7 @@ ExitCode execute(const InspectArguments& arguments) {
   const bool prints_dot = arguments.dot == "-";
   const bool prints_text = !prints_dot && !arguments.model.json;
   if (prints_dot && arguments.model.json) refuse("--json and --dot - cannot share the output");
-  Session session(arguments.model, Session::Purpose::kExamine);
+  Session session(arguments.model, Purpose::kExamine);
   PlanReport plan;
   try {
     plan = session.execution().report();

@@ -66,13 +66,20 @@ void draw(Picture& picture, const Detection& detection) {
   };
   const auto [top, left, bottom, right] = std::array{edge(0), edge(1), edge(2), edge(3)};
   const auto& [index, label, score] = detection.what;
-  const Colour colour = class_colour(index);
+  // As in a segmenter's mask, whose classes count from 1.
+  const Colour colour = class_colour(index + 1);
   const int scale = 1 + std::max(picture.width, picture.height) / 600;
   const int line = scale + 1;
   fill(picture, left, top, right, top + line, colour);
   fill(picture, left, bottom - line, right, bottom, colour);
   fill(picture, left, top, left + line, bottom, colour);
   fill(picture, right - line, top, right, bottom, colour);
+  for (const Keypoint& point : detection.keypoints) {
+    if (point.score < 0.5 || !std::isfinite(point.x + point.y + point.score)) continue;
+    const auto x = static_cast<int>(point.x * picture.width);
+    const auto y = static_cast<int>(point.y * picture.height);
+    fill(picture, x - line, y - line, x + line + 1, y + line + 1, colour);
+  }
   const std::string name = label.empty() ? fmt::format("class {}", index) : label;
   write_caption(picture, fmt::format("{:.60} {:.2f}", name, score), left, top, scale, colour);
 }

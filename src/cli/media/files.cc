@@ -58,15 +58,23 @@ std::string extension_of(const std::string& path) {
   return extension;
 }
 
-void check_destination(std::string_view flag, const std::string& path,
-                       const std::vector<std::string_view>& extensions) {
+void check_extension(std::string_view flag, const std::string& path,
+                     const std::vector<std::string_view>& extensions) {
   const std::string extension = extension_of(path);
   if (!extension.empty() && std::ranges::count(extensions, extension) == 0) {
     refuse("{} cannot write {} as {}; it writes {}", flag, printable(path), printable(extension),
            joined(extensions, " or ", std::identity()));
   }
+}
+
+void check_writable(const std::string& path) {
   std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) fail_to_write(path, EISDIR);
+  if (std::filesystem::is_directory(path, ignored)) {
+    throw Error(ErrorCode::kIo,
+                fmt::format("cannot write {}: it is a folder. Name a file in it; when `run` has "
+                            "many inputs, {{}} stands for each one's name",
+                            printable(path)));
+  }
   const std::filesystem::path folder = std::filesystem::path(path).parent_path() / ".";
   const bool exists = std::filesystem::exists(path, ignored);
   if (access(exists ? path.c_str() : folder.c_str(), W_OK) != 0) fail_to_write(path, errno);
@@ -85,6 +93,12 @@ std::uint64_t little_endian(std::string_view bytes) {
 
 std::uint64_t big_endian(std::string_view bytes) {
   return std::accumulate(bytes.begin(), bytes.end(), std::uint64_t{0}, shift_in);
+}
+
+std::string to_little_endian(std::uint64_t number, std::size_t size) {
+  std::string bytes;
+  for (; bytes.size() < size; number >>= 8U) bytes += static_cast<char>(number);
+  return bytes;
 }
 
 }  // namespace neurun::cli

@@ -17,10 +17,11 @@ void write_file(const std::string& path, std::string_view contents);
 
 /// In lower case, such as ".png". Empty if there is none.
 std::string extension_of(const std::string& path);
-/// Throws unless `flag` could write the file. A name without an extension, such as /dev/stdout,
-/// promises no format and suits any.
-void check_destination(std::string_view flag, const std::string& path,
-                       const std::vector<std::string_view>& extensions);
+/// Throws unless `flag` writes that format. A name without an extension, such as /dev/stdout,
+/// promises none and suits any.
+void check_extension(std::string_view flag, const std::string& path,
+                     const std::vector<std::string_view>& extensions);
+void check_writable(const std::string& path);
 
 /// Throws kOutOfMemory if `what` takes more than the limit.
 void check_memory(std::string_view what, std::size_t bytes, std::size_t memory_limit);
@@ -28,6 +29,9 @@ void check_memory(std::string_view what, std::size_t bytes, std::size_t memory_l
 /// The unsigned number that up to eight bytes stand for.
 std::uint64_t little_endian(std::string_view bytes);
 std::uint64_t big_endian(std::string_view bytes);
+
+/// The lowest `size` bytes of the number.
+std::string to_little_endian(std::uint64_t number, std::size_t size);
 
 /// Puts `path` in front of the message of whatever `body` refuses.
 auto naming_file(const std::string& path, auto&& body) {

@@ -65,11 +65,27 @@ Labels::Labels(std::string_view contents) {
   if (lines.empty()) refuse("the file has no labels");
 
   if (std::optional<Names> indexed = read_indexed(lines)) {
-    names_ = std::move(*indexed);
-    has_gaps_ = size() - names_.begin()->first != names_.size();
+    *this = Labels(std::move(*indexed));
     return;
   }
   for (const std::string_view line : lines) names_.emplace(names_.size(), unquoted(line));
+}
+
+Labels::Labels(Names names)
+    : names_(std::move(names)), has_gaps_(size() - names_.begin()->first != names_.size()) {}
+
+bool Labels::starts_with_background() const {
+  const std::string_view first = strip(name(0), "_");
+  return size() > 1 &&
+         (first == "???" || first == "background" || first == "Background" || first == "dummy");
+}
+
+Labels Labels::without_first() const {
+  Names rest;
+  for (const auto& [index, text] : names_) {
+    if (index > 0) rest.emplace(index - 1, text);
+  }
+  return Labels(std::move(rest));
 }
 
 bool Labels::fit(std::size_t count) const { return has_gaps_ ? size() <= count : size() == count; }

@@ -68,31 +68,42 @@ Sound decode_samples(std::string_view data, const WavFormat& format, std::size_t
 
 /// A sinc under a Hann window, `kLobes` wide on each side.
 constexpr double kLobes = 16;
-double low_pass_tap(double x) {
-  const double angle = std::numbers::pi * x;
-  return x == 0 ? 1 : std::sin(angle) / angle * (0.5 + 0.5 * std::cos(angle / kLobes));
+constexpr double kStepsPerLobe = 512;
+std::vector<double> low_pass_table() {
+  std::vector<double> table(static_cast<std::size_t>(kLobes * kStepsPerLobe) + 2, 1);
+  for (std::size_t i = 1; i < table.size(); ++i) {
+    const double angle = std::numbers::pi * static_cast<double>(i) / kStepsPerLobe;
+    table[i] = std::sin(angle) / angle * (0.5 + 0.5 * std::cos(angle / kLobes));
+  }
+  return table;
 }
 
 }  // namespace
 
-std::vector<double> Sound::resampled(std::uint32_t new_rate, std::size_t count) const {
-  std::vector<double> result(count);
-  count = std::min(count, length_at(new_rate));
-  if (new_rate == rate) {
-    std::copy_n(samples.begin(), count, result.begin());
-    return result;
-  }
+Sound Sound::at_rate(std::uint32_t new_rate, std::size_t memory_limit) && {
+  if (new_rate == rate) return std::move(*this);
+  const std::size_t count = std::max<std::size_t>(samples.size() * new_rate / rate, 1);
+  check_memory("converting the sound", count * sizeof(float), memory_limit);
+  Sound result{new_rate, std::vector<float>(count)};
+  const std::vector<double> table = low_pass_table();
   const double step = static_cast<double>(rate) / new_rate;
   const double stretch = std::max(step, 1.0);
+  const double steps_per_sample = kStepsPerLobe / stretch;
   for (std::size_t i = 0; i < count; ++i) {
     const double centre = static_cast<double>(i) * step;
     const auto first =
-        static_cast<std::size_t>(std::max(std::ceil(centre - kLobes * stretch), 0.0));
-    const auto end = static_cast<std::size_t>(centre + kLobes * stretch) + 1;
-    for (std::size_t tap = first; tap < std::min(end, samples.size()); ++tap) {
-      result[i] += samples[tap] * low_pass_tap((static_cast<double>(tap) - centre) / stretch);
+        static_cast<std::int64_t>(std::max(std::ceil(centre - kLobes * stretch), 0.0));
+    const auto end =
+        std::min(static_cast<std::int64_t>(centre + kLobes * stretch) + 1, std::ssize(samples));
+    double sum = 0;
+    for (std::int64_t tap = first; tap < end; ++tap) {
+      const double place = std::abs(static_cast<double>(tap) - centre) * steps_per_sample;
+      const auto below = static_cast<std::int64_t>(place);
+      const double* near = table.data() + below;
+      sum += samples[static_cast<std::size_t>(tap)] *
+             (near[0] + (near[1] - near[0]) * (place - static_cast<double>(below)));
     }
-    result[i] /= stretch;
+    result.samples[i] = static_cast<float>(sum / stretch);
   }
   return result;
 }
@@ -118,6 +129,23 @@ Sound parse_wav(std::string_view contents, std::size_t memory_limit) {
     at += 8 + size + size % 2;
   }
   refuse("the WAV file is cut short");
+}
+
+std::string to_wav(const Sound& sound) {
+  const auto word = [](std::uint64_t number) { return to_little_endian(number, 4); };
+  const auto half = [](std::uint64_t number) { return to_little_endian(number, 2); };
+  const std::string format = half(1) + half(1) + word(sound.rate) +
+                             word(sound.rate * std::uint64_t{2}) + half(2) + half(16);
+  const std::size_t size = 2 * sound.samples.size();
+  const std::string head = "WAVEfmt " + word(format.size()) + format + "data" + word(size);
+  if (head.size() + size > UINT32_MAX)
+    refuse("a WAV file cannot hold {} samples", sound.samples.size());
+  std::string file = "RIFF" + word(head.size() + size) + head;
+  for (const float sample : sound.samples) {
+    file += half(static_cast<std::uint64_t>(
+        std::lround(std::clamp(sample * 0x1p15F, -0x1p15F, 0x1p15F - 1))));
+  }
+  return file;
 }
 
 }  // namespace neurun::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,16 +13,13 @@ struct Sound {
   std::uint32_t rate = 0;
   std::vector<float> samples{};
 
-  /// How many samples it has at another rate.
-  [[nodiscard]] std::size_t length_at(std::uint32_t new_rate) const {
-    return samples.size() * new_rate / rate;
-  }
-  /// The first `count` samples at another rate. Silence follows its end.
-  [[nodiscard]] std::vector<double> resampled(std::uint32_t new_rate, std::size_t count) const;
+  [[nodiscard]] Sound at_rate(std::uint32_t new_rate, std::size_t memory_limit) &&;
 };
 
 bool is_wav(std::string_view contents);
 /// Averages the channels.
 Sound parse_wav(std::string_view contents, std::size_t memory_limit);
+/// In 16 bits. What is too loud is clipped.
+std::string to_wav(const Sound& sound);
 
 }  // namespace neurun::cli

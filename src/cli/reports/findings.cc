@@ -3,22 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "cli/numbers.h"
 
 namespace neurun::cli {
 namespace {
 
-std::string label_of(const std::optional<Labels>& labels, std::size_t index) {
-  return labels ? std::string(labels->name(index)) : "";
-}
-
 bool scores_higher(const ScoredClass& a, const ScoredClass& b) {
   return is_lower(b.score, a.score);
-}
-
-bool is_class_index(double value) {
-  return value >= 0 && value <= UINT32_MAX && value == std::floor(value);
 }
 
 std::vector<double> first_reals(const TensorRef& tensor, double count) {
@@ -102,6 +95,10 @@ std::vector<ScoredClass> shares_of(const std::vector<std::uint32_t>& classes) {
 
 }  // namespace
 
+std::string label_of(const std::optional<Labels>& labels, std::size_t index) {
+  return labels ? std::string(labels->name(index)) : "";
+}
+
 std::optional<std::vector<ScoredClass>> find_classes(const TensorRef& output, std::size_t most,
                                                      const std::optional<Labels>& labels) {
   const auto is_long = [](std::int64_t extent) { return extent > 1; };
@@ -111,12 +108,17 @@ std::optional<std::vector<ScoredClass>> find_classes(const TensorRef& output, st
   }
   // [1,N,1] is a score for each of N boxes or moments, while [1,N,1,1] is NCHW.
   if (!labels && output.shape.size() == 3 && output.shape.back() == 1) return std::nullopt;
+  const std::vector<double> scores = to_reals(output);
+  if (labels && !labels->fit(scores.size())) return std::nullopt;
+  std::vector<std::size_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(
+      order, [&](std::size_t a, std::size_t b) { return is_lower(scores[b], scores[a]); });
+  order.resize(std::min(order.size(), most));
   std::vector<ScoredClass> classes;
-  for (const double score : to_reals(output)) classes.push_back({classes.size(), "", score});
-  if (labels && !labels->fit(classes.size())) return std::nullopt;
-  std::ranges::stable_sort(classes, scores_higher);
-  classes.resize(std::min(classes.size(), most));
-  for (ScoredClass& best : classes) best.label = label_of(labels, best.index);
+  classes.reserve(order.size());
+  for (const std::size_t index : order)
+    classes.push_back({index, label_of(labels, index), scores[index]});
   return classes;
 }
 
@@ -159,8 +161,7 @@ std::optional<std::vector<Detection>> find_detections(std::span<const TensorRef>
   }
 
   // A detector never gives its background, but many lists of labels start with one.
-  const std::size_t first =
-      label_of(labels, 0) == "???" || label_of(labels, 0) == "background" ? 1 : 0;
+  const std::size_t first = labels && labels->starts_with_background() ? 1 : 0;
   std::vector<Detection> found;
   for (std::size_t i = 0; i < scores.size(); ++i) {
     const auto index = static_cast<std::size_t>(classes[i]);

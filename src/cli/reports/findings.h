@@ -20,10 +20,18 @@ struct ScoredClass {
   double score;
 };
 
+/// In shares of the picture's width and height.
+struct Keypoint {
+  double x;
+  double y;
+  double score;
+};
+
 struct Detection {
   ScoredClass what;
   /// Top, left, bottom and right, as shares of the picture's height and width.
   std::array<double, 4> box;
+  std::vector<Keypoint> keypoints{};
 };
 
 struct Mask {
@@ -34,6 +42,9 @@ struct Mask {
   /// The classes that occur, largest first. A score is a share of the pixels.
   std::vector<ScoredClass> shares{};
 };
+
+/// Empty without labels.
+std::string label_of(const std::optional<Labels>& labels, std::size_t index);
 
 /// Which outputs hold the boxes, the classes, the scores and their count.
 using DetectorOutputs = std::array<std::size_t, 4>;

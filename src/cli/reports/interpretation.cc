@@ -3,17 +3,23 @@
 #include <algorithm>
 #include <utility>
 
+#include "cli/media/files.h"
 #include "cli/reports/operation_kinds.h"
-#include "cli/reports/provenance.h"
+#include "cli/reports/yolo.h"
 #include "cli/text.h"
 
 namespace neurun::cli {
 namespace {
 
 constexpr int kDefaultTop = 5;
+constexpr double kDefaultThreshold = 0.5;
+/// These two are Ultralytics'.
+constexpr int kMostYoloBoxes = 300;
+constexpr double kYoloThreshold = 0.25;
 
 /// The labels that the model carries for an output.
 std::optional<Labels> own_labels(const Session& session, std::size_t output) {
+  if (session.yolo()) return session.yolo()->names;
   const std::string& name = session.metadata().outputs[output].labels_file;
   if (name.empty()) return std::nullopt;
   try {
@@ -24,125 +30,177 @@ std::optional<Labels> own_labels(const Session& session, std::size_t output) {
   }
 }
 
-class Interpreter {
- public:
-  Interpreter(Session& session, const RunArguments& arguments, const std::optional<Labels>& given)
-      : session_(session),
-        arguments_(arguments),
-        graph_(session.model(), session.execution().signature().graph) {
-    for (const TensorInfo& info : session.execution().signature().outputs) {
-      labels_.push_back(given ? given : own_labels(session, tensors_.size()));
-      origins_.push_back(graph_.origin(info.index));
-      tensors_.push_back(session.execution().output(tensors_.size()));
-      result_.outputs.push_back({info.alias, tensors_.back()});
+std::size_t element_count(const TensorRef& tensor) {
+  return tensor.bytes.size() / size_of(tensor.dtype);
+}
+
+/// ImageNet's labels and models come both with a class for the background and without.
+std::string_view advice_on(const Labels& labels, const std::vector<Output>& outputs) {
+  for (const Output& output : outputs) {
+    if (element_count(output.tensor) + 1 == labels.size()) {
+      return ". Some lists start with a background class, which this model lacks: if so, delete "
+             "the first line";
+    }
+    if (element_count(output.tensor) == labels.size() + 1) {
+      return ". Some models start with a background class, which this list lacks: if so, add a "
+             "first line for it";
     }
   }
+  return "";
+}
 
-  Interpretation read() && {
-    read_detections();
-    for (std::size_t i = 0; i < tensors_.size() && !result_.detections; ++i) {
-      read_classes(i);
-      read_mask(i);
-    }
-    return std::move(result_);
+}  // namespace
+
+Interpreter::Interpreter(Session& session, const RunArguments& arguments)
+    : session_(&session),
+      arguments_(&arguments),
+      graph_(session.model(), session.execution().signature().graph) {
+  constexpr std::size_t kLabelFileLimit = std::size_t{64} << 20U;
+  if (const std::string& path = arguments.labels; !path.empty()) {
+    naming_file(path, [&] { given_labels_.emplace(read_file(path, kLabelFileLimit)); });
   }
-
- private:
-  /// The outputs that TensorFlow Lite's post-processing operator gives, if all four are there.
-  [[nodiscard]] std::optional<DetectorOutputs> postprocessed() const {
-    DetectorOutputs places{};
-    for (std::size_t port = 0; port < places.size(); ++port) {
-      const auto found = std::ranges::find_if(origins_, [&](const Provenance::Origin& origin) {
-        return origin.operation == "TFLite_Detection_PostProcess" && origin.port == port;
-      });
-      if (found == origins_.end()) return std::nullopt;
-      places.at(port) = static_cast<std::size_t>(found - origins_.begin());
-    }
-    return places;
+  for (const TensorInfo& info : session.execution().signature().outputs) {
+    labels_.push_back(given_labels_ ? given_labels_ : own_labels(session, labels_.size()));
+    origins_.push_back(graph_.origin(info.index));
   }
+}
 
-  void read_detections() {
-    const auto labelled =
-        std::ranges::find_if(labels_, [](const auto& l) { return l.has_value(); });
-    const std::optional<Labels> labels = labelled == labels_.end() ? std::nullopt : *labelled;
-    const bool suppresses = std::ranges::any_of(graph_.operations(), [](const OperationInfo& each) {
-      return each.name.starts_with("NON_MAX_SUPPRESSION");
+Interpretation Interpreter::read() const {
+  Interpretation result;
+  result.threshold = arguments_->threshold.value_or(kDefaultThreshold);
+  std::vector<TensorRef> tensors;
+  for (const TensorInfo& info : session_->execution().signature().outputs) {
+    tensors.push_back(session_->execution().output(tensors.size()));
+    result.outputs.push_back({info.alias, tensors.back()});
+  }
+  read_yolo(tensors, result);
+  if (!result.detections) read_detections(tensors, result);
+  for (std::size_t i = 0; i < tensors.size() && !result.detections; ++i) {
+    read_classes(i, result.outputs[i]);
+    read_mask(i, result);
+  }
+  return result;
+}
+
+const std::optional<Labels>& Interpreter::any_labels() const {
+  const auto found = std::ranges::find(labels_, true, &std::optional<Labels>::has_value);
+  return found == labels_.end() ? given_labels_ : *found;
+}
+
+void Interpreter::read_yolo(std::span<const TensorRef> tensors, Interpretation& result) const {
+  const std::optional<YoloDescription>& description = session_->yolo();
+  const FittedPicture* picture = session_->feeder().picture();
+  if (!description || !description->has_boxes() || picture == nullptr) return;
+  const double threshold = arguments_->threshold.value_or(kYoloThreshold);
+  std::optional<YoloResult> found = find_yolo(
+      tensors, {*description, any_labels(), picture->layout, threshold, arguments_->overlap,
+                static_cast<std::size_t>(arguments_->top.value_or(kMostYoloBoxes)),
+                !arguments_->drawing.empty()});
+  if (!found) return;
+  result.threshold = threshold;
+  result.detections = std::move(found->detections);
+  result.mask = std::move(found->mask);
+  for (const std::size_t place : found->places) {
+    result.outputs[place].is_of_detections = result.outputs[place].omits_values = true;
+  }
+}
+
+/// The outputs that TensorFlow Lite's post-processing operator gives, if all four are there.
+std::optional<DetectorOutputs> Interpreter::postprocessed() const {
+  DetectorOutputs places{};
+  for (std::size_t port = 0; port < places.size(); ++port) {
+    const auto found = std::ranges::find_if(origins_, [&](const Provenance::Origin& origin) {
+      return origin.operation == "TFLite_Detection_PostProcess" && origin.port == port;
     });
-    std::optional<DetectorOutputs> places = postprocessed();
-    if (!places && (suppresses || labels || arguments_.threshold || !arguments_.drawing.empty())) {
-      places = find_detector_outputs(tensors_);
-    }
-    if (!places) return;
-    result_.detections = find_detections(tensors_, *places, arguments_.lowest_score(), labels);
-    if (!result_.detections) return;
-    for (const std::size_t place : *places) result_.outputs[place].is_of_detections = true;
-    if (arguments_.top && std::cmp_greater(result_.detections->size(), *arguments_.top)) {
-      result_.detections->resize(static_cast<std::size_t>(*arguments_.top));
-    }
+    if (found == origins_.end()) return std::nullopt;
+    places.at(port) = static_cast<std::size_t>(found - origins_.begin());
   }
+  return places;
+}
 
-  void read_classes(std::size_t i) {
-    const std::string_view origin = origins_[i].operation;
-    if (!labels_[i] && !arguments_.top && !is_softmax(origin) && !is_log_softmax(origin)) return;
-    const auto top = static_cast<std::size_t>(arguments_.top.value_or(kDefaultTop));
-    result_.outputs[i].classes = find_classes(tensors_[i], top, labels_[i]);
+void Interpreter::read_detections(std::span<const TensorRef> tensors,
+                                  Interpretation& result) const {
+  const bool suppresses = std::ranges::any_of(graph_.operations(), [](const OperationInfo& each) {
+    return each.name.starts_with("NON_MAX_SUPPRESSION");
+  });
+  std::optional<DetectorOutputs> places = postprocessed();
+  if (!places &&
+      (suppresses || any_labels() || arguments_->threshold || !arguments_->drawing.empty())) {
+    places = find_detector_outputs(tensors);
   }
-
-  void read_mask(std::size_t i) {
-    const std::string_view origin = origins_[i].operation;
-    // Beside other outputs, a grid of scores is more often a detector's or a pose's.
-    const bool is_asked_for = !arguments_.drawing.empty() &&
-                              (tensors_.size() == 1 || is_argmax(origin) || is_softmax(origin));
-    if (!session_.picture() || (!labels_[i] && !is_asked_for)) return;
-    result_.outputs[i].mask =
-        find_mask(tensors_[i], session_.picture()->layout, arguments_.lowest_score(), labels_[i]);
+  if (!places) return;
+  result.detections = find_detections(tensors, *places, result.threshold, any_labels());
+  if (!result.detections) return;
+  for (const std::size_t place : *places) result.outputs[place].is_of_detections = true;
+  if (arguments_->top && std::cmp_greater(result.detections->size(), *arguments_->top)) {
+    result.detections->resize(static_cast<std::size_t>(*arguments_->top));
   }
+}
 
-  const Session& session_;
-  const RunArguments& arguments_;
-  Provenance graph_;
-  std::vector<TensorRef> tensors_;
-  std::vector<Provenance::Origin> origins_;
-  std::vector<std::optional<Labels>> labels_;
-  Interpretation result_;
-};
+void Interpreter::read_classes(std::size_t index, Output& output) const {
+  const std::string_view origin = origins_[index].operation;
+  const std::optional<Labels>& labels = labels_[index];
+  if (!labels && !arguments_->top && !is_softmax(origin) && !is_log_softmax(origin)) return;
+  const auto top = static_cast<std::size_t>(arguments_->top.value_or(kDefaultTop));
+  output.classes = find_classes(output.tensor, top, labels);
+  if (output.classes || !labels || !labels->starts_with_background() ||
+      labels->size() != element_count(output.tensor) + 1)
+    return;
+  output.classes = find_classes(output.tensor, top, labels->without_first());
+  if (!output.classes) return;
+  note(
+      fmt::format("there are {} labels for {} classes; the first, \"{}\", is a background that "
+                  "this model lacks, and is left out",
+                  labels->size(), labels->size() - 1, printable(labels->name(0))));
+}
 
-void check_flags_apply(const Interpretation& result, const RunArguments& arguments,
-                       const std::optional<Labels>& labels) {
-  if (result.detections || result.mask() != nullptr) return;
+void Interpreter::read_mask(std::size_t index, Interpretation& result) const {
+  const std::string_view origin = origins_[index].operation;
+  const FittedPicture* picture = session_->feeder().picture();
+  // Beside other outputs, a grid of scores is more often a detector's or a pose's.
+  const bool is_asked_for = !arguments_->drawing.empty() &&
+                            (result.outputs.size() == 1 || is_argmax(origin) || is_softmax(origin));
+  if (picture == nullptr || (!labels_[index] && !is_asked_for)) return;
+  // A grid over a letterbox or a crop is not one over the picture.
+  const PictureLayout& layout = picture->layout;
+  if (layout.content.height != layout.height || layout.content.width != layout.width) return;
+  Output& output = result.outputs[index];
+  output.mask = find_mask(output.tensor, layout, result.threshold, labels_[index]);
+  output.omits_values = output.mask.has_value();
+  if (!result.mask) result.mask = output.mask;
+}
+
+void Interpreter::check_flags_apply(const Interpretation& result) const {
+  const bool has_picture = session_->feeder().picture() != nullptr;
+  if (!arguments_->drawing.empty() && !has_picture) refuse("--draw needs a picture as input");
+  if (arguments_->overlap && !session_->yolo()) refuse("--iou applies to YOLO detectors");
+  if (result.detections || result.mask) return;
   const std::string types = joined(result.outputs, ", ", [](const Output& output) {
     return format_type(output.tensor.dtype, output.tensor.shape);
   });
   const bool has_classes =
       std::ranges::any_of(result.outputs, [](const Output& o) { return o.classes.has_value(); });
-  if (labels && !has_classes) {
-    refuse("{} names {} classes, but the model gives {}", printable(arguments.labels),
-           labels->size(), types);
+  if (given_labels_ && !has_classes) {
+    refuse("{} names {} classes, but the model gives {}{}", printable(arguments_->labels),
+           given_labels_->size(), types, advice_on(*given_labels_, result.outputs));
   }
-  if (!arguments.drawing.empty()) {
-    const bool has_grid = std::ranges::any_of(
-        result.outputs, [](const Output& output) { return output.tensor.shape.size() == 4; });
-    refuse("--draw needs boxes, classes, scores and a count, or a mask, but the model gives {}{}",
-           types, has_grid ? "; if that is a mask, name its classes with --labels" : "");
+  if (arguments_->model.is_yolo && !has_classes) {
+    refuse("--yolo needs a picture and a row for each box, but the model gives {}", types);
   }
-  if (arguments.top && !has_classes) {
+  if (!arguments_->drawing.empty()) {
+    const auto has_rank = [&](std::size_t rank) {
+      return std::ranges::any_of(result.outputs,
+                                 [&](const Output& o) { return o.tensor.shape.size() == rank; });
+    };
+    refuse("--draw needs boxes, classes, scores and a count, or a mask, but the model gives {}{}{}",
+           types, has_rank(3) && !session_->yolo() ? "; if it is a YOLO detector, add --yolo" : "",
+           has_rank(4)
+               ? "; if that is a mask, name its classes with --labels; --output writes a picture"
+               : "");
+  }
+  if (arguments_->top && !has_classes) {
     refuse("--top needs a row of scores, but the model gives {}", types);
   }
-}
-
-}  // namespace
-
-const Mask* Interpretation::mask() const {
-  const auto found =
-      std::ranges::find_if(outputs, [](const Output& o) { return o.mask.has_value(); });
-  return found == outputs.end() ? nullptr : &*found->mask;
-}
-
-Interpretation interpret(Session& session, const RunArguments& arguments,
-                         const std::optional<Labels>& given_labels) {
-  Interpretation result = Interpreter(session, arguments, given_labels).read();
-  check_flags_apply(result, arguments, given_labels);
-  return result;
 }
 
 }  // namespace neurun::cli
