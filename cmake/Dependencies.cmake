@@ -10,7 +10,10 @@ if(EXISTS "$ENV{CONDA_PREFIX}/include/hwy")
   endif()
 endif()
 # Archives are preferred, so that a copied library or a wheel needs only the C and C++ runtimes.
-set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
+set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+if(NOT NEURUN_PORTABLE)
+  list(APPEND CMAKE_FIND_LIBRARY_SUFFIXES .so)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
