@@ -121,7 +121,7 @@ ValueId Formulas::rope(ValueId x, int form) {
     members = {columns(x, 0, 2 * half, 2), columns(x, 1, 2 * half, 2)};
   } else {
     std::vector<std::int64_t> pairs = extents;
-    pairs.back() = half;
+    pairs.at(pairs.size() - 1) = half;
     pairs.push_back(2);
     members = g_.add_many(core::ops::Unpack{-1}, {reshaped(x, pairs)}, {floats({}), floats({})});
   }
