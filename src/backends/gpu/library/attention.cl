@@ -109,7 +109,14 @@ KERNEL {
     EACH(n, OWN_QUADS) sums[r][n].raw = ALL_FOUR(0u);
   }
 
-  ROLLED for (uint base = all.first + split * TILE_KEYS; base < all.end; base += SPLITS * TILE_KEYS) {
+#if CAPABILITY == 0
+  // A loop that is seen to turn at most once becomes a branch, and PoCL 6 aborts on its barriers.
+  const volatile uint hidden_end = all.end;
+  const uint end = hidden_end;
+#else
+  const uint end = all.end;
+#endif
+  ROLLED for (uint base = all.first + split * TILE_KEYS; base < end; base += SPLITS * TILE_KEYS) {
     uint4 next_keys[LOADS(QUADS)], next_values[LOADS(VALUE_QUADS)];
     EACH_CELL(QUADS, KEYS_HAVE_DEPTH_FIRST,
               next_keys[load] = base + place < all.end ? key_quad(ARGUMENTS, matrix, base + place, index) : ALL_FOUR(0u))
