@@ -38,6 +38,11 @@ add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 # Clang blames the caller of GCC 12's std::stable_sort for what that uses inside.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
+# For code that is optimised for speed but is no vector loop. Each cold part that GCC splits off has
+# unwind tables of its own, and with the padding they are 2% of a library.
+set(NEURUN_COMPACT "$<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>")
+set(NEURUN_UNPADDED "$<$<CXX_COMPILER_ID:GNU>:-falign-functions=1;-falign-jumps=1>")
+
 if(NEURUN_PORTABLE)
   add_link_options(-static-libstdc++)
 else()
