@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import enum
 import importlib.util
 import inspect
@@ -26,7 +27,8 @@ def _converted(value: object) -> object:
 def _interpreter_before(original: type[Any]) -> type[Any]:
     """TensorFlow keeps what neurun refuses: Flex operators, for one, need its runtime."""
 
-    class Choosing(type):
+    # ABCMeta, so that a subclass may be abstract too.
+    class Choosing(abc.ABCMeta):
         def __call__(cls, *arguments: object, **named: object) -> object:
             try:
                 return super().__call__(*arguments, **named)

@@ -62,9 +62,11 @@ class ReadAhead {
       : target_(&target), rest_(files), depth_(std::min(threads, kMostAtOnce)) {}
 
   std::future<Media> next() {
+    // Deferring also serves where no thread can be started.
+    const std::launch policy =
+        depth_ > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred;
     for (; started_.size() < depth_ && !rest_.empty(); rest_ = rest_.subspan(1)) {
-      started_.push_back(std::async(depth_ > 1 ? std::launch::async : std::launch::deferred,
-                                    &InputTarget::read, target_, rest_.front()));
+      started_.push_back(std::async(policy, &InputTarget::read, target_, rest_.front()));
     }
     std::future<Media> first = std::move(started_.front());
     started_.pop_front();

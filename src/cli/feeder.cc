@@ -208,8 +208,16 @@ const FittedPicture* Feeder::picture() const {
 }
 
 const FittedSound* Feeder::sound() const {
-  const Input* input = first_with<FittedSound>();
-  return input == nullptr ? nullptr : input->as<FittedSound>();
+  const auto windows_of = [](const FittedSound& heard) {
+    return static_cast<double>(heard.sound.samples.size()) / static_cast<double>(heard.window);
+  };
+  const FittedSound* longest = nullptr;
+  for (const Input& input : inputs_) {
+    const FittedSound* heard = input.as<FittedSound>();
+    if (heard != nullptr && (longest == nullptr || windows_of(*heard) > windows_of(*longest)))
+      longest = heard;
+  }
+  return longest;
 }
 
 Normalization Feeder::normalization() const {
@@ -221,18 +229,20 @@ Normalization Feeder::normalization() const {
 std::vector<std::pair<std::size_t, std::size_t>> Feeder::states() const {
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
   const std::size_t outputs = execution_->signature().outputs.size();
-  for (const Input& input : inputs_) {
-    const auto shape = execution_->input_shape(input.target.index);
+  // From the end, since an answer of the same shape would come before the state.
+  for (std::size_t index = inputs_.size(); index-- > 0;) {
+    const Input& input = inputs_[index];
+    const auto shape = execution_->input_shape(index);
     if (input.as<FittedSound>() != nullptr ||
         std::ranges::all_of(shape, [](auto extent) { return extent == 1; }))
       continue;
-    for (std::size_t output = 0; output < outputs; ++output) {
+    for (std::size_t output = outputs; output-- > 0;) {
       const TensorRef result = execution_->output(output);
       if (result.dtype != input.target.declared.dtype || !std::ranges::equal(result.shape, shape) ||
           std::ranges::count(pairs, output, &std::pair<std::size_t, std::size_t>::second) > 0) {
         continue;
       }
-      pairs.emplace_back(input.target.index, output);
+      pairs.emplace_back(index, output);
       break;
     }
   }
@@ -253,7 +263,14 @@ void Feeder::move_to(std::size_t start) {
     }
   }
   for (const Input& input : inputs_) {
-    if (input.as<FittedSound>() != nullptr) input.target.write(*execution_, *input.media, start);
+    const FittedSound* heard = input.as<FittedSound>();
+    if (heard == nullptr) continue;
+    if (heard->window == sound()->window) {
+      input.target.write(*execution_, *input.media, start);
+    } else if (heard->sound.samples.size() > heard->window) {
+      note(fmt::format("{} has windows of another length, so only its start is used",
+                       printable(input.target.declared.alias)));
+    }
   }
 }
 

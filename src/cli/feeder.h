@@ -29,12 +29,13 @@ class Feeder {
 
   /// The first input that is one, or null.
   [[nodiscard]] const FittedPicture* picture() const;
-  [[nodiscard]] const FittedSound* sound() const;
   /// That picture's, for each of its channels. Empty if it has none.
   [[nodiscard]] Normalization normalization() const;
 
-  /// After a run, moves every sound on to the sample `start`. An input that looks like an output
-  /// is the model's state, and gets that.
+  /// The one that fills the most windows, or null.
+  [[nodiscard]] const FittedSound* sound() const;
+  /// After a run, moves the sounds with such windows on to the sample `start`. An input that looks
+  /// like an output is the model's state, and gets that.
   void move_to(std::size_t start);
   /// Pairs of an input and such an output, after a run.
   [[nodiscard]] std::vector<std::pair<std::size_t, std::size_t>> states() const;

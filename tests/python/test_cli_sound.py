@@ -94,6 +94,24 @@ def test_state_goes_from_one_window_to_the_next(result):
     assert_allclose(sums, 1 + abs(SOUND).reshape(5, 10).sum(1).cumsum(), atol=1e-3)
 
 
+def test_the_state_may_look_like_the_answer(result, tmp_path):
+    model = onnx_text.model("""g (float[10] x, float[10] last) => (float[10] y, float[10] next) {
+        y = Identity(last)
+        next = Identity(x) }""")
+    result(model, wav(), "-i", "last=0", "-o", "y=out.wav")
+    assert_allclose(heard_in(tmp_path / "out.wav")[1], np.pad(SOUND, (10, 0))[:50], atol=1e-4)
+
+
+def test_sounds_move_together_but_a_whole_one_stays(result, write, tmp_path):
+    model = onnx_text.model("""g (float[10] a, float[10] b, float[n] whole) => (float[10] y) {
+        peak = ReduceMax(whole)
+        y = Sum(a, b, peak) }""")
+    others = "-i", write("b", wav()), "-i", write("whole", wav(np.float32([0.5, 0]), "<f4"))
+    result(model, wav(SOUND[:15]), *others, "-o", "out.npy")
+    expected = np.pad(SOUND[:15], (0, 35)) + SOUND + 0.5
+    assert_allclose(np.load(tmp_path / "out.npy").ravel(), expected, atol=1e-4)
+
+
 @pytest.mark.parametrize("type_", ["float32", "int16"])
 def test_windows_are_joined_into_a_sound_as_long_as_the_input(run_identity, tmp_path, type_):
     run_identity(type_, [1, 20, 1], wav(rate=8000), "-o", "out.wav")
