@@ -20,5 +20,8 @@ dependencies:
   - pip
   - pkgconf
   - python=3.12
+  # Later ones need a newer CPU.
+  - sysroot_linux-64=2.28
+  - sysroot_linux-aarch64=2.28
   - xxhash=0.8
   - zlib=1.3

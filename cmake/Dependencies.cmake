@@ -7,6 +7,8 @@ if(EXISTS "$ENV{CONDA_PREFIX}/include/hwy")
   list(APPEND CMAKE_IGNORE_PATH /usr/local/include /usr/include)
   if(NOT NEURUN_PORTABLE)
     add_link_options(LINKER:-rpath,$ENV{CONDA_PREFIX}/lib)
+    # A program may have loaded the system's older C++ runtime before it loads a library of ours.
+    add_link_options($<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:-static-libstdc++>)
   endif()
 endif()
 # Archives are preferred, so that a copied library or a wheel needs only the C and C++ runtimes.
