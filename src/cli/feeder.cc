@@ -213,7 +213,7 @@ const FittedSound* Feeder::sound() const {
   };
   const FittedSound* longest = nullptr;
   for (const Input& input : inputs_) {
-    const FittedSound* heard = input.as<FittedSound>();
+    const auto* heard = input.as<FittedSound>();
     if (heard != nullptr && (longest == nullptr || windows_of(*heard) > windows_of(*longest)))
       longest = heard;
   }
@@ -263,7 +263,7 @@ void Feeder::move_to(std::size_t start) {
     }
   }
   for (const Input& input : inputs_) {
-    const FittedSound* heard = input.as<FittedSound>();
+    const auto* heard = input.as<FittedSound>();
     if (heard == nullptr) continue;
     if (heard->window == sound()->window) {
       input.target.write(*execution_, *input.media, start);
