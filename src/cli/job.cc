@@ -5,6 +5,7 @@
 
 #include "cli/media/drawing.h"
 #include "cli/media/files.h"
+#include "cli/numbers.h"
 #include "cli/ports.h"
 #include "cli/progress.h"
 #include "cli/reports/answer.h"
@@ -121,7 +122,7 @@ OutputMeaning Job::meaning_of(std::size_t output, const Windows& cut, bool is_so
   }
   if (heard == nullptr || !is_sound) return meaning;
   const TensorRef last = session_->execution().output(output);
-  const std::size_t samples = last.bytes.size() / size_of(last.dtype);
+  const std::size_t samples = element_count(last);
   if (samples == cut.hop) meaning.sample_count = heard->sound.samples.size();
   if (cut.count > 1 && cut.hop != heard->window && samples != cut.hop) {
     refuse("windows of {} samples cannot be joined into a sound at a hop of {}", samples, cut.hop);

@@ -15,6 +15,10 @@ inline bool has_reals(const TensorRef& tensor) {
   return tensor.dtype != DType::kString && tensor.dtype != DType::kComplex64;
 }
 
+std::size_t element_count(const auto& tensor) {
+  return tensor.bytes.size() / size_of(tensor.dtype);
+}
+
 inline bool is_class_index(double value) {
   return value >= 0 && value <= UINT32_MAX && value == std::floor(value);
 }

@@ -178,7 +178,7 @@ void convert(NpyArray& array, DType dtype, std::size_t memory_limit) {
       (!is_exact && (from.dtype != DType::kFloat64 || !is_float(dtype)))) {
     return;
   }
-  const std::size_t count = from.bytes.size() / size_of(from.dtype);
+  const std::size_t count = element_count(from);
   check_memory("converting the array", count * (2 * sizeof(double) + size_of(dtype)), memory_limit);
   const std::vector<double> reals = to_reals(from);
   NpyArray to{dtype, array.shape, std::string(count * size_of(dtype), '\0')};
@@ -280,7 +280,7 @@ void InputTarget::write_noise(Execution& execution, std::minstd_rand& random) co
     std::uniform_real_distribution<float> between(-1, 1);
     std::ranges::generate(input.as<float>(), [&] { return between(random); });
   } else if (is_float(input.dtype)) {
-    std::vector<double> reals(input.bytes.size() / size_of(input.dtype));
+    std::vector<double> reals(element_count(input));
     std::uniform_real_distribution<double> between(-1, 1);
     std::ranges::generate(reals, [&] { return between(random); });
     from_reals(reals, input);

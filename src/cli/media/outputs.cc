@@ -132,8 +132,7 @@ void OutputFile::write(const OutputMeaning& meaning) const {
     if (shape.empty() || shape[0] != 1) shape.insert(shape.begin(), 1);
     shape[0] = windows_;
   }
-  if (is_sound())
-    shape = {static_cast<std::int64_t>(gathered_.bytes.size() / size_of(gathered_.dtype))};
+  if (is_sound()) shape = {static_cast<std::int64_t>(element_count(gathered_))};
   const TensorRef all{gathered_.dtype, shape, gathered_.ref().bytes, scale_, zero_point_};
   write_file(path_, naming_file(path_, [&] {
                if (extension_ == ".npy") return to_npy(all);

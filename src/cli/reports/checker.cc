@@ -134,7 +134,7 @@ Difference Checker::difference_in(std::uint32_t tensor, const TensorRef& got) {
   Allowance allowance{tolerance_of(tensor)};
   const Exactness exactness = graph_.exactness(tensor);
   if (exactness == Exactness::kStepped && tolerance_ > 0 && has_reals(got)) {
-    const std::size_t count = got.bytes.size() / size_of(got.dtype);
+    const std::size_t count = element_count(got);
     allowance.elements = static_cast<std::size_t>(allowance.share * static_cast<double>(count));
     if (got.scale != 0) allowance.absolute = 1;
   }

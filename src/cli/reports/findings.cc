@@ -183,7 +183,7 @@ std::optional<Mask> find_mask(const TensorRef& output, const PictureLayout& pict
   const auto sides = shape.subspan(planar ? 2 : 1);
   Mask mask{static_cast<int>(sides[0]), static_cast<int>(sides[1])};
   const std::size_t channels =
-      output.bytes.size() / size_of(output.dtype) / static_cast<std::size_t>(sides[0] * sides[1]);
+      element_count(output) / static_cast<std::size_t>(sides[0] * sides[1]);
   if (!covers(mask, picture)) return std::nullopt;
   const std::vector<double> reals = to_reals(output);
   if (std::ranges::any_of(reals, [](double real) { return std::isnan(real); })) return std::nullopt;

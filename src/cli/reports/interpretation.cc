@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cli/media/files.h"
+#include "cli/numbers.h"
 #include "cli/reports/operation_kinds.h"
 #include "cli/reports/yolo.h"
 #include "cli/text.h"
@@ -28,10 +29,6 @@ std::optional<Labels> own_labels(const Session& session, std::size_t output) {
     note(fmt::format("the model's labels are unusable: {}", error.what()));
     return std::nullopt;
   }
-}
-
-std::size_t element_count(const TensorRef& tensor) {
-  return tensor.bytes.size() / size_of(tensor.dtype);
 }
 
 /// ImageNet's labels and models come both with a class for the background and without.
